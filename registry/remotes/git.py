@@ -1,0 +1,166 @@
+"""The one place that runs git: argument lists, time limits and typed errors."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+TIME_LIMIT_SECONDS = 600
+
+# Hooks export these, and they would point git at another repository.
+_REPOSITORY_VARIABLES = frozenset(
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_NAMESPACE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_WORK_TREE",
+    }
+)
+
+
+class GitError(Exception):
+    """git failed or could not be run."""
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str
+    email: str
+
+    def variables(self, role: str) -> dict[str, str]:
+        return {f"GIT_{role}_NAME": self.name, f"GIT_{role}_EMAIL": self.email}
+
+
+SERVICE = Person("FactoryOps", "factoryops@localhost")
+
+
+@dataclass(frozen=True)
+class Git:
+    directory: Path
+    # A mirror ignores the machine's git config, whose filters a branch's attributes could start.
+    isolated: bool = False
+
+    def run(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        allow: Collection[int] = (0,),
+        timeout: float = TIME_LIMIT_SECONDS,
+    ) -> subprocess.CompletedProcess[bytes]:
+        try:
+            process = subprocess.Popen(
+                ["git", *arguments],
+                cwd=self.directory,
+                env={**self._environment(), **(env or {})},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitError(f"git could not be started: {error}") from error
+        with process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                raise GitError(f"git {arguments[0]} gave no answer in {timeout:g} s") from None
+            finally:
+                if process.returncode is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        if process.returncode not in allow:
+            said = (stderr or stdout).decode(errors="replace").strip()
+            raise GitError(f"git {arguments[0]} failed: {said[-2000:]}")
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def text(
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env).stdout).strip()
+
+    def paths(self, *arguments: str, env: Mapping[str, str] | None = None) -> list[str]:
+        """The fields of a command that was given -z."""
+        return os.fsdecode(self.run(*arguments, env=env).stdout).split("\0")[:-1]
+
+    def resolve(self, revision: str) -> str | None:
+        """The commit that a name stands for."""
+        found = self.run(
+            *("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"),
+            allow=(0, 1, 128),
+        )
+        return found.stdout.decode().strip() if found.returncode == 0 else None
+
+    def present(self, commits: Iterable[str]) -> set[str]:
+        """Those of the commit ids that this repository holds."""
+        listing = self.text(
+            "cat-file", "--batch-check=%(objectname) %(objecttype)", stdin=_lines(commits)
+        )
+        return {line.split()[0] for line in listing.splitlines() if line.endswith(" commit")}
+
+    def reachable(self, commits: Iterable[str], *, tip: str) -> set[str]:
+        """Those of the commit ids that are `tip` or its ancestors."""
+        known = self.present(commits)
+        beyond = self.text("rev-list", "--stdin", stdin=_lines([*known, f"^{tip}"]))
+        return known - set(beyond.split())
+
+    def is_ancestor(self, commit: str, *, of: str) -> bool:
+        return commit in self.reachable([commit], tip=of)
+
+    def read_blobs(self, ids: Sequence[str]) -> list[bytes]:
+        if not ids:
+            return []
+        stream = self.run("cat-file", "--batch", stdin=_lines(ids)).stdout
+        contents, start = [], 0
+        for blob_id in ids:
+            header_end = stream.index(b"\n", start)
+            size = stream[start:header_end].split()[-1]
+            if not size.isdigit():
+                raise GitError(f"object {blob_id} is missing")
+            start = header_end + 1 + int(size) + 1
+            contents.append(stream[header_end + 1 : start - 1])
+        return contents
+
+    def write_blob(self, content: bytes) -> str:
+        return self.text("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+
+    def commit(
+        self,
+        tree: str,
+        *,
+        parents: Sequence[str],
+        message: str,
+        author: Person | None = SERVICE,
+        committer: Person | None = SERVICE,
+    ) -> str:
+        """Write a commit and move no ref. A person of None is the one git is configured with."""
+        people = {
+            **(author.variables("AUTHOR") if author else {}),
+            **(committer.variables("COMMITTER") if committer else {}),
+        }
+        options = [part for parent in parents for part in ("-p", parent)]
+        return self.text(
+            "commit-tree", tree, *options, stdin=message.encode(errors="replace"), env=people
+        )
+
+    def _environment(self) -> dict[str, str]:
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in _REPOSITORY_VARIABLES and not name.startswith("FACTORYOPS_")
+        }
+        environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
+        if self.isolated:
+            environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        return environment
+
+
+def _lines(items: Iterable[str]) -> bytes:
+    return "".join(f"{item}\n" for item in items).encode()

@@ -1,0 +1,128 @@
+"""A local bare copy of a remote, and every exchange with that remote.
+
+A mirror is only a cache: any process may delete it, and the next use fetches what it needs.
+"""
+
+import fcntl
+import hashlib
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from registry.remotes.credentials import Remote
+from registry.remotes.git import TIME_LIMIT_SECONDS, Git, GitError
+
+LISTING_LIMIT_SECONDS = 30
+_PINS = "refs/pins/"
+_FORBIDDEN_IN_BRANCH = re.compile(
+    r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^(@|HEAD)?$"
+)
+
+
+class RemoteUnavailable(Exception):
+    """The remote could not be reached, or refused. The text holds no credential."""
+
+
+def is_branch_name(name: str) -> bool:
+    """The rules of `git check-ref-format --branch`, which also keep a name from being an option."""
+    return not _FORBIDDEN_IN_BRANCH.search(name)
+
+
+class Mirror:
+    def __init__(self, folder: Path, remote: Remote) -> None:
+        self.remote = remote
+        self.git = Git(folder, isolated=True)
+        if not (folder / "ready").exists():
+            self._create()
+
+    def default_branch(self) -> str | None:
+        listing = self._exchange("ls-remote", ["--symref"], ["HEAD"], LISTING_LIMIT_SECONDS)
+        match = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listing, re.MULTILINE)
+        return match[1] if match else None
+
+    def list_refs(self, *patterns: str) -> dict[str, str]:
+        listing = self._exchange("ls-remote", [], patterns, LISTING_LIMIT_SECONDS)
+        pairs = (line.split("\t", 1) for line in listing.split("\n") if line)
+        return {ref: commit for commit, ref in pairs}
+
+    def fetch_branch(self, branch: str) -> str | None:
+        """The commit that the branch is at, now held locally; None if there is no such branch."""
+        ref = f"refs/heads/{branch}"
+        commit = self.list_refs(ref).get(ref)
+        return commit if commit is None or self.git.present([commit]) else self._fetch(ref)
+
+    def obtain(self, commit: str, *, ref: str) -> bool:
+        """Make sure of holding a commit that `ref` once led to. False if it is gone."""
+        if self.git.present([commit]):
+            return True
+        if ref in self.list_refs(ref):
+            self._fetch(ref)
+        if not self.git.present([commit]):
+            try:
+                self._fetch(commit)
+            except RemoteUnavailable as error:
+                if not re.search("not our ref|unadvertised object", str(error)):
+                    raise
+        return bool(self.git.present([commit]))
+
+    def pin(self, commit: str) -> None:
+        """Keep a submitted commit, whatever becomes of its branch."""
+        with self._lock():
+            self.git.run("update-ref", f"{_PINS}{commit}", commit)
+
+    def pins(self) -> set[str]:
+        return set(self.git.text("for-each-ref", "--format=%(objectname)", _PINS).split())
+
+    def unpin(self, commits: Collection[str]) -> None:
+        if commits:
+            orders = "".join(f"delete {_PINS}{commit}\n" for commit in commits)
+            with self._lock():
+                self.git.run("update-ref", "--stdin", stdin=orders.encode())
+
+    def push(self, updates: Mapping[str, tuple[str, str]]) -> None:
+        """Move each ref from its expected commit to its new one, all or none. "" is no ref."""
+        leases = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in updates.items()]
+        refspecs = [f"{new}:{ref}" for ref, (_, new) in updates.items()]
+        self._exchange("push", ["--atomic", "--no-verify", "--no-follow-tags", *leases], refspecs)
+
+    def _fetch(self, source: str) -> str:
+        # Hashed, because "a" and "a/b" cannot both be refs, and branches come and go.
+        local = f"refs/fetched/{hashlib.sha256(source.encode()).hexdigest()[:2]}"
+        with self._lock():
+            self._exchange("fetch", ["--no-tags", "--no-write-fetch-head"], [f"+{source}:{local}"])
+            return self.git.text("rev-parse", local)
+
+    def _exchange(
+        self,
+        command: str,
+        options: list[str],
+        refs: Collection[str],
+        timeout: float = TIME_LIMIT_SECONDS,
+    ) -> str:
+        # Not isolated: the operator's proxy, certificate and SSH settings apply to the network.
+        git = Git(self.git.directory)
+        env = {**self.remote.environment(), "GIT_DIR": str(git.directory)}
+        try:
+            done = git.run(command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout)
+        except GitError as error:
+            raise RemoteUnavailable(self.remote.redact(str(error))) from None
+        return done.stdout.decode(errors="replace")
+
+    def _create(self) -> None:
+        self.git.directory.mkdir(parents=True, exist_ok=True)
+        with self._lock():
+            self.git.run("init", "--quiet", "--bare", "--template=")
+            self.git.run("config", "core.hooksPath", "/dev/null")
+            self.git.run("config", "gc.autoDetach", "false")
+            (self.git.directory / "ready").touch()
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        with (self.git.directory / "factoryops-lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            # Refs and config change only under this lock, so these were left by a killed git.
+            folder = self.git.directory
+            for leftover in (*folder.glob("*.lock"), *folder.glob("refs/*/*.lock")):
+                leftover.unlink(missing_ok=True)
+            yield

@@ -1,0 +1,102 @@
+"""A git tree as a value: read it, compare it, derive another, or copy it out."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from registry.remotes.git import Git
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_regular(self) -> bool:
+        return self.mode in ("100644", "100755")
+
+
+# What to put at each path; None removes it.
+Edits = dict[str, Blob | None]
+
+
+class Tree:
+    def __init__(self, git: Git, revision: str) -> None:
+        self.git = git
+        self.revision = revision
+
+    @cached_property
+    def id(self) -> str:
+        return self.git.text("rev-parse", f"{self.revision}^{{tree}}")
+
+    @cached_property
+    def files(self) -> dict[str, Blob]:
+        files = {}
+        for record in self.git.paths("ls-tree", "-r", "-z", "--full-tree", self.revision):
+            details, path = record.split("\t", 1)
+            mode, _type, blob_id = details.split()
+            files[path] = Blob(mode, blob_id)
+        return files
+
+    def has_file(self, path: str) -> bool:
+        """True for a regular file: links and submodules are never followed."""
+        return path in self.files and self.files[path].is_regular
+
+    def size(self, path: str) -> int:
+        return int(self.git.text("cat-file", "-s", self.files[path].id))
+
+    def read(self, path: str) -> bytes:
+        return self.read_many([path])[path]
+
+    def read_many(self, paths: Sequence[str]) -> dict[str, bytes]:
+        contents = self.git.read_blobs([self.files[path].id for path in paths])
+        return dict(zip(paths, contents, strict=True))
+
+    def read_text(self, path: str) -> str:
+        return self.read(path).decode("utf-8-sig", errors="replace")
+
+    def changed_paths(self, other: "Tree") -> list[str]:
+        """Every path that differs. A rename counts as both of its sides."""
+        return self.git.paths(
+            "diff-tree", "-r", "-z", "--name-only", "--no-renames", self.revision, other.revision
+        )
+
+    def store(self, content: bytes, mode: str = "100644") -> Blob:
+        return Blob(mode, self.git.write_blob(content))
+
+    def edit(self, edits: Mapping[str, Blob | None]) -> "Tree":
+        edits = {path: blob for path, blob in edits.items() if self.files.get(path) != blob}
+        if not edits:
+            return self
+        removal = Blob("0", "0" * len(self.id))
+        records = "".join(
+            f"{' '.join(blob or removal)}\t{path}\0"
+            for path, blob in sorted(edits.items(), key=lambda edit: edit[1] is not None)
+        )
+        with self._index() as env:
+            self.git.run("update-index", "-z", "--index-info", stdin=os.fsencode(records), env=env)
+            return Tree(self.git, self.git.text("write-tree", env=env))
+
+    def export(self, destination: Path, only: Iterable[str] | None = None) -> None:
+        """Write the files into an empty folder, with no .git beside them."""
+        selection = ["--all"] if only is None else ["-z", "--stdin"]
+        names = os.fsencode("".join(f"{path}\0" for path in only or ()))
+        with self._index() as env:
+            # An absolute prefix needs a work tree, even though nothing is written there.
+            work_tree = {"GIT_WORK_TREE": str(destination)} if self.git.isolated else {}
+            self.git.run(
+                *("checkout-index", f"--prefix={destination}/", *selection),
+                stdin=names,
+                env={**env, **work_tree},
+            )
+
+    @contextmanager
+    def _index(self) -> Iterator[dict[str, str]]:
+        with tempfile.TemporaryDirectory(prefix="factoryops-index-") as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self.git.run("read-tree", "--no-sparse-checkout", self.revision, env=env)
+            yield env
