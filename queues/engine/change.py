@@ -1,0 +1,69 @@
+"""A branch's commit, set against the commit that it would land on."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from queues.engine.findings import Finding, Rejected
+from registry.remotes.git import Git
+from registry.remotes.tree import Tree
+
+SQUASHED_TRAILER = "FactoryOps-Squashed"
+
+
+@dataclass(frozen=True)
+class Change:
+    head: Tree
+    onto: Tree
+    # Where the author started: the difference from here to `head` is the change as authored.
+    base: Tree
+    merge_bases: tuple[str, ...]
+    # How an author would name `onto` in a command, such as origin/main.
+    target_name: str
+
+    @classmethod
+    def between(cls, git: Git, *, head: str, onto: str, target_name: str) -> "Change":
+        bases = _merge_bases(git, head, [onto])
+        if not bases:
+            raise Rejected(
+                Finding(
+                    "conflict",
+                    f"The branch shares no history with {target_name}.",
+                    "Start a branch from the target and `git cherry-pick` your commits onto it.",
+                )
+            )
+        # A squash leaves no parent link, so a branch stacked on a squashed one needs the trailer.
+        if squashed := _squashed_heads(git, onto, since=bases):
+            bases = _merge_bases(git, head, [onto, *squashed])
+        base = bases[0]
+        if len(bases) > 1:
+            mainline = git.text("rev-list", "--first-parent", onto).split()
+            base = next((commit for commit in mainline if commit in bases), base)
+        trees = {commit: Tree(git, commit) for commit in (head, onto, base)}
+        return cls(trees[head], trees[onto], trees[base], tuple(bases), target_name)
+
+    @property
+    def git(self) -> Git:
+        return self.head.git
+
+    @property
+    def has_landed(self) -> bool:
+        return self.head.revision in self.merge_bases
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return self.base.changed_paths(self.head)
+
+
+def _merge_bases(git: Git, head: str, others: list[str]) -> list[str]:
+    return git.run("merge-base", "--all", head, *others, allow=(0, 1)).stdout.decode().split()
+
+
+def _squashed_heads(git: Git, onto: str, *, since: list[str]) -> list[str]:
+    trailers = git.text(
+        *("rev-list", "--first-parent", "--no-commit-header"),
+        f"--format=%(trailers:key={SQUASHED_TRAILER},valueonly)",
+        *(onto, "--not", *since),
+    )
+    heads = re.findall(r"^[0-9a-f]{40,64}$", trailers, re.MULTILINE)
+    return sorted(git.present(heads)) if heads else []

@@ -1,0 +1,134 @@
+"""`.factoryops.toml`: its keys, and errors that name the key at fault."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from queues.engine import globs
+from queues.engine.findings import Finding
+from registry.remotes.tree import Tree
+
+CONFIG_FILE = ".factoryops.toml"
+SIZE_LIMIT_BYTES = 256 * 1024
+
+
+class ConfigError(Exception):
+    @property
+    def finding(self) -> Finding:
+        hint = f"Correct {CONFIG_FILE}, then run `factoryops check --static`."
+        return Finding("invalid_config", f"{CONFIG_FILE}: {self}", hint, CONFIG_FILE)
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character")
+    return text
+
+
+def _relative(path: str) -> str:
+    if path.startswith("/") or not path.isprintable() or "\\" in path:
+        raise ValueError("write a relative path, with / between its parts")
+    return path
+
+
+def _pattern(text: str) -> str:
+    # A backslash may quote a bracket or the like, but it never parts folders.
+    _relative(re.sub(r"\\[^\w*.]", "", text))
+    try:
+        globs.Patterns([text])
+    except Exception as error:  # wcmatch and bracex raise private classes
+        raise ValueError(f"it is no usable pattern ({error})") from None
+    return text
+
+
+Text = Annotated[str, AfterValidator(_without_nul)]
+RelativePath = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_relative)]
+Pattern = Annotated[Text, Field(min_length=1, max_length=1024), AfterValidator(_pattern)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+NamespaceName = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,200}$")]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class QueueConfig(Table):
+    isolation: Literal["namespace", "strict"] = "namespace"
+    method: Literal["merge", "squash"] = "merge"
+    window: int = Field(default=8, ge=1, le=256)
+    setup: Text | None = None
+    setup_inputs: list[Pattern] = []
+    verify: list[Text] = []
+    checks: list[Text] = []
+    network: bool = False
+    timeout: int = Field(default=1800, ge=1, le=86_400)
+    env: dict[VariableName, Text] = {}
+
+
+class Config(Table):
+    queue: QueueConfig = QueueConfig()
+    # Each kind checks its own table. None means that namespaces are detected.
+    namespaces: dict[NamespaceName, dict[str, Any]] | None = None
+    tests: dict[Text, Text] = {}
+
+
+TableType = TypeVar("TableType", bound=Table)
+
+
+def read_config(tree: Tree) -> Config:
+    if CONFIG_FILE not in tree.files:
+        return Config()
+    if not tree.has_file(CONFIG_FILE):
+        raise ConfigError("it must be a regular file, not a link.")
+    if tree.size(CONFIG_FILE) > SIZE_LIMIT_BYTES:
+        raise ConfigError(f"it is larger than {SIZE_LIMIT_BYTES // 1024} KiB.")
+    return parse_config(tree.read(CONFIG_FILE))
+
+
+def parse_config(content: bytes) -> Config:
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+    except RecursionError:
+        raise ConfigError("its values are nested too deeply.") from None
+    except ValueError as error:
+        raise ConfigError(f"it is not valid TOML: {error}.") from None
+    return validate(Config, values)
+
+
+def validate(table: type[TableType], values: Mapping[str, Any], *where: str) -> TableType:
+    try:
+        return table.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors()[:5]:
+            location = [str(part) for part in problem["loc"]]
+            key = ".".join([*where, *location])
+            if problem["type"] == "extra_forbidden":
+                problems.append(f"unknown key `{key}`.{_nearest_key(table, location)}")
+            else:
+                problems.append(f"`{key}`: {problem['msg'].removeprefix('Value error, ')}.")
+        raise ConfigError(" ".join(problems)) from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5):
+        return f" Did you mean `{nearest[0]}`?"
+    return f" Choose from: {', '.join(choices)}."
+
+
+def _nearest_key(table: type[Table], location: list[str]) -> str:
+    if table is Config and len(location) == 1 and location[0] in QueueConfig.model_fields:
+        return " It belongs under [queue]."
+    owner = QueueConfig if table is Config and len(location) > 1 else table
+    return suggestion(location[-1], owner.model_fields)

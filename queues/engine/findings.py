@@ -1,0 +1,93 @@
+"""What the engine has to say about a change, and the ways in which work on it can stop."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    message: str
+    hint: str = ""
+    path: str = ""
+    severity: Severity = Severity.ERROR
+    # Tells the same fault on two commits from two faults of one code at one path.
+    subject: str = field(default="", compare=False)
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity is Severity.ERROR
+
+    def as_warning(self) -> "Finding":
+        return replace(self, severity=Severity.WARNING) if self.is_error else self
+
+    def as_old(self) -> "Finding":
+        return replace(self, severity=Severity.INFO, message=f"Already on the base: {self.message}")
+
+    def as_dict(self) -> dict[str, str]:
+        return {name: printable(value) for name, value in asdict(self).items() if name != "subject"}
+
+
+class Fault(Exception):
+    """Work on a change cannot go on. The subclass says whose fault that is."""
+
+    def __init__(self, finding: Finding, *others: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+        self.findings = [finding, *others]
+
+
+class Rejected(Fault):
+    """The change is at fault."""
+
+
+class TargetBroken(Fault):
+    """The commit beneath the change fails too."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        hint = hint or "Submit a change that mends the target. This entry then tries again."
+        super().__init__(Finding("target_broken", message, hint))
+
+
+class Unavailable(Fault):
+    """An outage, or something that the machine lacks. No commit is at fault."""
+
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(Finding("unavailable", message, hint))
+
+
+class CommandFailed(Fault):
+    """One of the repository's commands failed, and it is not yet known who is to blame."""
+
+    def __init__(self, finding: Finding, *, program_missing: bool = False) -> None:
+        super().__init__(finding)
+        self.program_missing = program_missing
+
+
+def reject_errors(findings: Sequence[Finding]) -> None:
+    ranked = sorted(findings, key=lambda finding: not finding.is_error)
+    if ranked and ranked[0].is_error:
+        raise Rejected(*ranked)
+
+
+def printable(text: str) -> str:
+    """Text that is safe to store and to show in a terminal."""
+    text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def listing(items: Iterable[str], most: int = 6) -> str:
+    names = list(items)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

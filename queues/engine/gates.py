@@ -1,0 +1,64 @@
+"""Judge a change as it was authored, before anything is merged or run."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from queues.engine.change import Change
+from queues.engine.config import CONFIG_FILE, ConfigError
+from queues.engine.findings import Finding
+from queues.engine.globs import Patterns
+from queues.engine.layout import Layout
+from registry.remotes.tree import Tree
+
+WAIVABLE_CODES = (
+    "data_loss",
+    "history_edited",
+    "migration_failed",
+    "missing_migration",
+    "schema_mismatch",
+    "snapshot_mismatch",
+)
+
+# Files that decide what is checked, or who must agree.
+_PROTECTED = Patterns(
+    [
+        CONFIG_FILE,
+        "CODEOWNERS",
+        "{.github,.gitlab,.gitea,.forgejo,docs}/CODEOWNERS",
+        "{.github,.gitea,.forgejo}/{workflows,actions}",
+        "{.gitlab-ci.yml,.gitlab/ci,.circleci,.buildkite,.woodpecker,.woodpecker.yml,.drone.yml}",
+        "{.travis.yml,Jenkinsfile,azure-pipelines.yml,bitbucket-pipelines.yml}",
+    ]
+)
+
+
+def protected_paths(paths: Iterable[str]) -> list[str]:
+    """The paths whose change needs an administrator's approval."""
+    return sorted(_PROTECTED.select(paths))
+
+
+def gate(change: Change, layout: Layout) -> list[Finding]:
+    findings = []
+    for namespace in layout.touched(change.paths):
+        for finding in namespace.inspect_change(change):
+            if finding.is_error and namespace.is_cured_by_settling(finding):
+                finding = replace(finding.as_warning(), hint="Nothing to do: landing settles it.")
+            findings.append(finding)
+    return findings
+
+
+def config_findings(tree: Tree) -> list[Finding]:
+    try:
+        Layout.read(tree)
+    except ConfigError as error:
+        return [error.finding]
+    return []
+
+
+def waive(findings: Sequence[Finding], codes: Collection[str]) -> list[Finding]:
+    return [
+        replace(finding.as_warning(), message=f"Waived: {finding.message}", hint="")
+        if finding.is_error and finding.code in codes
+        else finding
+        for finding in findings
+    ]

@@ -1,0 +1,45 @@
+"""Path patterns: rooted at the repository, and one that matches a folder covers what is in it."""
+
+import posixpath
+from collections.abc import Iterable
+
+from wcmatch import glob
+
+_FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.EXTGLOB | glob.FORCEUNIX
+
+
+class Patterns:
+    def __init__(self, patterns: Iterable[str] = (), *, literal: Iterable[str] = ()) -> None:
+        """`literal` paths are taken as they are, brackets and stars included."""
+        self.patterns = tuple(patterns)
+        self.literal = tuple(literal)
+        written = [*self.patterns, *map(escape, self.literal)]
+        covering = ["**" if text == "." else f"{text}/**" for text in written]
+        self._matcher = glob.compile([*written, *covering], flags=_FLAGS, limit=20_000)
+
+    def __contains__(self, path: str) -> bool:
+        return self._matcher.match(path)
+
+    def select(self, paths: Iterable[str]) -> list[str]:
+        return self._matcher.filter(list(paths))
+
+
+def escape(path: str) -> str:
+    return glob.escape(path, unix=True)
+
+
+def join(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def parent(path: str) -> str:
+    return posixpath.dirname(path) or "."
+
+
+def ancestors(folder: str) -> list[str]:
+    """The folder itself, then each one above it up to the root."""
+    return ["."] if folder == "." else [folder, *ancestors(parent(folder))]
+
+
+def stays_inside(path: str) -> bool:
+    return not (path.startswith("/") or posixpath.normpath(path).split("/")[0] == "..")

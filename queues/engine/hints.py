@@ -1,0 +1,21 @@
+"""Hints that several faults share. A hint is a command, never an edit to generated metadata."""
+
+import shlex
+
+from queues.engine.change import Change
+
+
+def restack_command(change: Change, *options: str) -> str:
+    return shlex.join(["factoryops", "restack", "--onto", change.target_name, *options])
+
+
+def restack_hint(change: Change) -> str:
+    return f"Run `git fetch` and `{restack_command(change)}`, then push and submit again."
+
+
+def correct_sql_hint(change: Change) -> str:
+    check = shlex.join(["factoryops", "check", "--base", change.target_name])
+    return (
+        f"Run `git fetch` and `{restack_command(change, '--no-proof')}`, correct your SQL until "
+        f"`{check}` passes, then push and submit again."
+    )

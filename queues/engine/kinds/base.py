@@ -1,0 +1,109 @@
+"""What every kind of namespace can do. A new kind is one subclass, listed in `KINDS`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from queues.engine.change import Change
+from queues.engine.findings import Finding
+from queues.engine.globs import Patterns
+from queues.engine.workbench import Workbench
+from registry.remotes.tree import Edits, Tree
+
+
+@dataclass(frozen=True)
+class Allocation:
+    namespace: str
+    old: str
+    new: str
+
+    @property
+    def trailer(self) -> str:
+        return " ".join(f"FactoryOps-Allocation: {self.namespace} {self.old} -> {self.new}".split())
+
+    def is_recorded_in(self, tree: Tree) -> bool:
+        """Whether the history of that commit holds this allocation."""
+        search = ("--fixed-strings", f"--grep={self.trailer}", "--max-count=1")
+        return bool(tree.git.text("rev-list", *search, tree.revision))
+
+
+@dataclass(frozen=True)
+class Settlement:
+    edits: Edits = field(default_factory=dict)
+    allocations: Sequence[Allocation] = ()
+    findings: Sequence[Finding] = ()
+
+
+class ProofStatus(StrEnum):
+    PASSED = "passed"
+    # Passed, but on a database built from the target's schema because its history does not replay.
+    WEAKER = "weaker"
+    NOT_RUN = "not_run"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Proof:
+    namespace: str
+    status: ProofStatus
+    detail: str
+    findings: Sequence[Finding] = ()
+
+    def as_dict(self) -> dict[str, str]:
+        return {"namespace": self.namespace, "status": self.status.value, "detail": self.detail}
+
+
+class Namespace(ABC):
+    kind: ClassVar[str]
+    name: str
+    workdir: str
+    # Files that people write and the tool reads. Conflicts of pure insertion merge in them.
+    sources: Patterns
+
+    @classmethod
+    @abstractmethod
+    def detect(cls, tree: Tree) -> Sequence["Namespace"]:
+        """Find this kind's namespaces, running none of the repository's code."""
+
+    @classmethod
+    @abstractmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "Namespace":
+        """Build one from its table in the config, detecting what the table leaves out."""
+
+    @abstractmethod
+    def as_table(self) -> dict[str, Any]:
+        """The config table that describes it."""
+
+    @abstractmethod
+    def is_touched_by(self, paths: Sequence[str]) -> bool: ...
+
+    @abstractmethod
+    def settled_paths(self, tree: Tree) -> set[str]:
+        """The files that `settle` answers for, and that git's merge therefore leaves alone."""
+
+    @abstractmethod
+    def inspect(self, tree: Tree) -> list[Finding]:
+        """Every fault that shows without running anything."""
+
+    @abstractmethod
+    def inspect_change(self, change: Change) -> list[Finding]:
+        """The faults that a change adds, and old ones marked as such."""
+
+    @abstractmethod
+    def is_cured_by_settling(self, finding: Finding) -> bool: ...
+
+    @abstractmethod
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        """Add the change to `merged`, which holds the target's copy of the settled paths."""
+
+    @abstractmethod
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof: ...
+
+    @abstractmethod
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        """Prove one tree by itself, with no base to share the blame."""
+
+    @abstractmethod
+    def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement: ...

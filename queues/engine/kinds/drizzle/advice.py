@@ -1,0 +1,66 @@
+"""The commands that mend a Drizzle folder. None of them is an edit to the journal or a snapshot."""
+
+import shlex
+from dataclasses import dataclass
+
+from queues.engine.kinds.drizzle.site import Site
+
+REPAIR = "Run `factoryops repair`, and commit the snapshot that it writes."
+
+
+@dataclass(frozen=True)
+class Advice:
+    site: Site
+    # What the branch would land on, where that is known.
+    target_name: str | None = None
+
+    def generate(self, *options: str) -> str:
+        site = self.site
+        config = site.from_workdir(site.config) if site.config else "drizzle.config.ts"
+        if config not in ("drizzle.config.ts", "drizzle.config.js", "drizzle.config.json"):
+            options = (f"--config={config}", *options)
+        command = shlex.join(["npx", "drizzle-kit", "generate", *options])
+        return command if site.workdir == "." else f"cd {shlex.quote(site.workdir)} && {command}"
+
+    def restore(self, *paths: str) -> str:
+        source = "<last good commit>"
+        if self.target_name:
+            source = f"$({shlex.join(['git', 'merge-base', 'HEAD', self.target_name])})"
+        return f"git restore --source={source} -- {shlex.join(paths)}"
+
+    @property
+    def restack(self) -> str:
+        onto = shlex.quote(self.target_name) if self.target_name else "<target>"
+        return (
+            f"On a branch, submit it as it is or run `factoryops restack --onto {onto}`: "
+            "drizzle-kit then writes this metadata afresh."
+        )
+
+    @property
+    def start_over(self) -> str:
+        return (
+            f"Run `{self.restore(self.site.path('meta'))}` and `{self.generate()}`, then move any "
+            "SQL that you wrote yourself into the new migration and delete your old one."
+        )
+
+    @property
+    def add_migration(self) -> str:
+        return (
+            f"Run `{self.generate()}`. If it finds no change, run `{self.generate('--custom')}` "
+            "and write the missing SQL into the file that it makes."
+        )
+
+    def list_sql(self, path: str) -> str:
+        return (
+            f"Run `{self.generate('--custom')}`, move this SQL into the file that it makes, and "
+            f"run `git rm {shlex.quote(path)}` and `factoryops repair`."
+        )
+
+    def supply_sql(self, path: str) -> str:
+        return f"If you have the file, run `git add {shlex.quote(path)}`. If not: {self.start_over}"
+
+    def undo_edit(self, path: str) -> str:
+        return (
+            f"Run `{self.restore(path)}` and make the change in a new migration. An administrator "
+            "can instead submit with `--waive history_edited --reason TEXT`."
+        )

@@ -1,0 +1,109 @@
+"""What a change does to a migration folder: what it adds, and what it does to what was there."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from queues.engine.change import Change
+from queues.engine.findings import Finding
+from queues.engine.kinds.base import Allocation
+from queues.engine.kinds.drizzle.advice import Advice
+from queues.engine.kinds.drizzle.folder import Folder
+from queues.engine.kinds.drizzle.metadata import JournalEntry
+from queues.engine.kinds.drizzle.site import Site
+
+
+class Delta:
+    def __init__(self, site: Site, change: Change) -> None:
+        self.site = site
+        self.change = change
+        self.advice = Advice(site, change.target_name)
+        self.base = Folder(site, change.base)
+        self.head = Folder(site, change.head)
+        self.onto = self.base if change.onto is change.base else Folder(site, change.onto)
+
+    @cached_property
+    def authored(self) -> list[JournalEntry]:
+        """The entries that the change adds to the journal, each tag once."""
+        if self.base.problem:
+            return []
+        new = (entry for entry in self.head.entries if entry.tag not in self.base.tags)
+        return list({entry.tag: entry for entry in new}.values())
+
+    @cached_property
+    def already_landed(self) -> dict[str, str]:
+        """Authored tags that reached the target with another branch, and their tags there."""
+        landed: dict[str, str] = {}
+        for entry in self.authored:
+            for twin in self.twins_on_target(entry, self.head):
+                # A twin from before the branch began may be a deliberate repeat.
+                is_recent = self.base.sql.get(twin) != self.onto.sql[twin]
+                move = Allocation(self.site.name, entry.tag, twin)
+                if twin not in landed.values() and (
+                    is_recent or move.is_recorded_in(self.change.onto)
+                ):
+                    landed[entry.tag] = twin
+                    break
+        return landed
+
+    @property
+    def added(self) -> list[JournalEntry]:
+        return [entry for entry in self.authored if entry.tag not in self.already_landed]
+
+    def twins_on_target(self, entry: JournalEntry, within: Folder) -> list[str]:
+        """The target's tags for the same name and SQL, whatever their numbers."""
+        blob = within.sql.get(entry.tag)
+        return [
+            other.tag
+            for other in self.onto.entries
+            if other.name == entry.name
+            and blob is not None
+            and self.onto.sql.get(other.tag) == blob
+        ]
+
+    @cached_property
+    def rewrites_journal(self) -> bool:
+        """Whether it removes, alters or reorders entries that were there."""
+        if self.base.problem or self.head.problem:
+            return False
+        kept = [entry for entry in self.head.entries if entry.tag in self.base.tags]
+        return kept != self.base.entries
+
+    @property
+    def base_tip_name(self) -> str | None:
+        return self.base.entries[-1].snapshot if self.base.entries else None
+
+    @cached_property
+    def rewrites_base_tip(self) -> bool:
+        """Whether it restores or alters the last snapshot of its base, as `repair` does."""
+        name = self.base_tip_name
+        return name is not None and name in self.head.meta and self.alters_snapshot(name)
+
+    def alters_snapshot(self, name: str) -> bool:
+        if self.base.meta.get(name) == self.head.meta.get(name):
+            return False
+        return self.base.snapshot(name) != self.head.snapshot(name)
+
+    def history_edits(self) -> Iterator[Finding]:
+        base, head = self.base, self.head
+        edited = [base.journal_path] if self.rewrites_journal else []
+        for tag, blob in base.sql.items():
+            is_landed = tag in base.tags or bool(base.problem)
+            if is_landed and (tag not in head.sql or head.sql[tag].id != blob.id):
+                edited.append(base.sql_path(tag))
+        for name in sorted({entry.snapshot for entry in base.entries} & base.links.keys()):
+            # Whether a rewritten tip is a repair shows only when the tool is run.
+            is_tip = name == self.base_tip_name and name in head.meta
+            if not (is_tip or base.links[name].problem) and self.alters_snapshot(name):
+                edited.append(base.snapshot_path(name))
+        return map(self.history_edit, edited)
+
+    def history_edit(self, path: str) -> Finding:
+        verb = "changes" if path in self.head.files else "removes"
+        what = f"landed entries of {path}" if path == self.base.journal_path else path
+        message = (
+            f"The branch {verb} {what}. That history has landed, and databases that have run it "
+            "will never see the change."
+        )
+        if path == self.base.journal_path and self.authored:
+            return Finding("history_edited", message, self.advice.start_over, path)
+        return Finding("history_edited", message, self.advice.undo_edit(path), path)

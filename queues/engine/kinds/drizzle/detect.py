@@ -1,0 +1,128 @@
+"""Find Drizzle projects by reading their files. A config is code, so it is never run for this."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from queues.engine import globs
+from queues.engine.kinds.drizzle.site import Site
+from registry.remotes.tree import Tree
+
+_JOURNAL = "meta/_journal.json"
+_CONFIG_NAME = re.compile(
+    r"(?:^|/)(?:[^/]*drizzle[^/]*/?[^/]*config|[^/]*config[^/]*/?[^/]*drizzle)[^/]*"
+    r"\.(?:[cm]?[jt]s|json)$"
+)
+_STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`$\n]*`)"""
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_RE_EXPORT = re.compile(r"""\bexport\s+(?:\*|\{[^{}]*\})\s*from\s*["'](\.[^"'\n]*)["']""")
+_SCRIPT_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs")
+_SIZE_LIMIT_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class KitConfig:
+    path: str
+    # None where the config computes it.
+    out: str | None
+    schema: Sequence[str]
+    dialect: str | None
+
+    @classmethod
+    def read(cls, tree: Tree, path: str) -> "KitConfig":
+        text = _COMMENT.sub(lambda match: match[1] or "", tree.read_text(path))
+        outs = _literals(text, "out") if re.search(r"\bout\b", text) else ["drizzle"]
+        # `migrations: { schema: "public" }` names a database schema, not a file.
+        schema = _literals(re.sub(r"\bmigrations\W?\s*:\s*\{[^{}]*\}", "", text), "schema")
+        dialects = _literals(text, "dialect")
+        return cls(path, next(iter(outs), None), schema, next(iter(dialects), None))
+
+    def workdir(self, tree: Tree) -> str:
+        """drizzle-kit resolves paths from where it is run, which may be above the config."""
+        folders = globs.ancestors(globs.parent(self.path))
+        for marker in (f"{self.out}/{_JOURNAL}", *self.schema, "package.json"):
+            for folder in folders:
+                if tree.has_file(globs.join(folder, marker)):
+                    return folder
+        return folders[0]
+
+    def sources(self, tree: Tree, workdir: str) -> globs.Patterns:
+        written = [globs.join(workdir, text) for text in self.schema if not text.startswith("/")]
+        written = [text for text in written if globs.stays_inside(text)]
+        files = [text for text in written if text in tree.files]
+        try:
+            named = globs.Patterns([text for text in written if text not in files], literal=files)
+        except Exception:  # wcmatch and bracex raise private classes
+            return globs.Patterns()
+        reached = _re_exported(tree, named.select(tree.files))
+        return globs.Patterns(named.patterns, literal=[*files, *reached])
+
+
+def find_sites(tree: Tree) -> list[Site]:
+    paths = [path for path in tree.files if "node_modules/" not in path]
+    folders = [globs.parent(globs.parent(p)) for p in paths if f"/{p}".endswith(f"/{_JOURNAL}")]
+    configs = [
+        KitConfig.read(tree, path)
+        for path in sorted(filter(_CONFIG_NAME.search, paths), key=lambda path: (len(path), path))
+        if tree.has_file(path) and tree.size(path) <= _SIZE_LIMIT_BYTES
+    ]
+    sites: dict[str, Site] = {}
+
+    def add(folder: str, config: KitConfig) -> None:
+        workdir = config.workdir(tree)
+        site = Site(folder, workdir, folder, config.path, config.sources(tree, workdir))
+        sites.setdefault(folder, site)
+
+    for config in configs:
+        if config.out is not None and (config.dialect or config.schema):
+            folder = globs.join(config.workdir(tree), config.out)
+            if globs.stays_inside(folder) and not has_folder_layout(tree, folder):
+                add(folder, config)
+    for folder in folders:
+        computed = [config for config in configs if config.out is None]
+        nearest = (
+            config
+            for above in globs.ancestors(folder)
+            for config in computed
+            if config.workdir(tree) == above
+        )
+        if folder not in sites and (match := next(nearest, None)):
+            add(folder, match)
+        packages = (f for f in globs.ancestors(folder) if globs.join(f, "package.json") in paths)
+        sites.setdefault(folder, Site(folder, next(packages, "."), folder))
+    return sorted(sites.values(), key=lambda site: site.name)
+
+
+def has_folder_layout(tree: Tree, folder: str) -> bool:
+    """Whether it holds drizzle-kit 1.0's folder for each migration, and no journal."""
+    if globs.join(folder, _JOURNAL) in tree.files:
+        return False
+    migrations = (path for path in tree.files if path.endswith("/migration.sql"))
+    return any(globs.parent(globs.parent(path)) == folder for path in migrations)
+
+
+def _literals(text: str, key: str) -> list[str]:
+    value = rf"{_STRING}|\[(?:\s*{_STRING}\s*,?)*+\s*\]"
+    match = re.search(rf"""\b{key}["']?\s*:\s*({value})\s*(?:[,}}]|as\b|$)""", text)
+    found = [literal[1:-1] for literal in re.findall(_STRING, match[1])] if match else []
+    return [literal for literal in found if literal and literal.isprintable()]
+
+
+def _re_exported(tree: Tree, start: list[str]) -> list[str]:
+    """Files whose tables reach drizzle-kit through `export * from`."""
+    seen, wave = set(start), start
+    while wave := [path for path in wave if path.endswith(_SCRIPT_ENDINGS) and tree.has_file(path)]:
+        reached = {
+            next(_resolutions(tree, globs.join(globs.parent(path), module)), path)
+            for path, content in tree.read_many(wave).items()
+            for module in _RE_EXPORT.findall(content.decode(errors="replace"))
+        }
+        wave = sorted(reached - seen)
+        seen |= reached
+    return sorted(seen - set(start))
+
+
+def _resolutions(tree: Tree, module: str) -> Iterator[str]:
+    stems = (module, posixpath.splitext(module)[0], f"{module}/index")
+    return filter(tree.has_file, (stem + ending for stem in stems for ending in _SCRIPT_ENDINGS))

@@ -1,0 +1,126 @@
+"""A migration folder as one commit holds it."""
+
+import contextlib
+import posixpath
+from dataclasses import dataclass
+from functools import cached_property
+
+from queues.engine.kinds.drizzle import metadata
+from queues.engine.kinds.drizzle.metadata import JOURNAL, JournalEntry, Json, Unreadable
+from queues.engine.kinds.drizzle.site import BUNDLE, Site
+from registry.remotes.tree import Blob, Tree
+
+_BUNDLE_MARK = b"import journal from './meta/_journal.json'"
+_REMEMBERED_LINKS = 20_000
+
+
+@dataclass(frozen=True)
+class Link:
+    """A snapshot's place in the chain, or why it cannot be read."""
+
+    id: str = ""
+    parent: str = ""
+    problem: str = ""
+
+
+# By blob id. Old snapshots run to tens of megabytes, and every landing asks about all of them.
+_links: dict[str, Link] = {}
+
+
+class Folder:
+    def __init__(self, site: Site, tree: Tree) -> None:
+        self.site = site
+        self.tree = tree
+        self.files = {p: blob for p, blob in tree.files.items() if site.is_migration_file(p)}
+        self.journal_path = site.path("meta", JOURNAL)
+        self.journal: Json | None = None
+        self.entries: list[JournalEntry] = []
+        self.problem = ""
+        if self.journal_path in self.files:
+            try:
+                self.journal = self._parse(self.journal_path)
+                self.entries = metadata.journal_entries(self.journal)
+            except Unreadable as error:
+                self.problem = str(error)
+
+    @property
+    def dialect(self) -> str:
+        return str((self.journal or {}).get("dialect", ""))
+
+    @cached_property
+    def tags(self) -> set[str]:
+        return {entry.tag for entry in self.entries}
+
+    @cached_property
+    def sql(self) -> dict[str, Blob]:
+        """SQL files by tag, whether the journal lists them or not."""
+        return {
+            posixpath.basename(path).removesuffix(".sql"): blob
+            for path, blob in self.files.items()
+            if blob.is_regular and posixpath.dirname(path) != self.site.path("meta")
+        }
+
+    @cached_property
+    def meta(self) -> dict[str, Blob]:
+        """What drizzle-kit takes for snapshots, in its order: names that do not begin with _."""
+        named = (
+            (posixpath.basename(path), blob)
+            for path, blob in self.files.items()
+            if posixpath.dirname(path) == self.site.path("meta")
+        )
+        return {name: blob for name, blob in sorted(named) if not name.startswith("_")}
+
+    @cached_property
+    def links(self) -> dict[str, Link]:
+        blobs = {n: blob for n, blob in self.meta.items() if n.endswith(metadata.SNAPSHOT_ENDING)}
+        known = {blob.id: _links.get(blob.id) for blob in blobs.values() if blob.is_regular}
+        unread = [blob_id for blob_id, link in known.items() if link is None]
+        fresh = dict(zip(unread, map(_link, self.tree.git.read_blobs(unread)), strict=True))
+        if len(_links) > _REMEMBERED_LINKS:
+            _links.clear()
+        _links.update(fresh)
+        irregular = Link(problem="is not a regular file")
+        return {n: known.get(b.id) or fresh.get(b.id, irregular) for n, b in blobs.items()}
+
+    @property
+    def bundle_path(self) -> str | None:
+        """The index of migrations that drizzle-kit writes for Expo and Durable Objects."""
+        path = self.site.path(BUNDLE)
+        return path if self.tree.has_file(path) and _BUNDLE_MARK in self.tree.read(path) else None
+
+    @property
+    def tip(self) -> Json | None:
+        """The last migration's snapshot."""
+        return self.snapshot(self.entries[-1].snapshot) if self.entries else None
+
+    def newest_snapshot(self, *, before: str | None = None) -> str | None:
+        usable = (name for name, link in self.links.items() if not link.problem)
+        return max((name for name in usable if before is None or name < before), default=None)
+
+    def snapshot(self, name: str) -> Json | None:
+        if name in self.meta:
+            with contextlib.suppress(Unreadable):
+                return self._parse(self.snapshot_path(name))
+        return None
+
+    def sql_path(self, tag: str) -> str:
+        return self.site.path(f"{tag}.sql")
+
+    def snapshot_path(self, name: str) -> str:
+        return self.site.path("meta", name)
+
+    def _parse(self, path: str) -> Json:
+        if not self.files[path].is_regular:
+            raise Unreadable("is not a regular file")
+        return metadata.parse(self.tree.read(path))
+
+
+def _link(content: bytes) -> Link:
+    try:
+        snapshot = metadata.parse(content)
+    except Unreadable as error:
+        return Link(problem=str(error))
+    own, parent = snapshot.get("id"), snapshot.get("prevId")
+    if isinstance(own, str) and isinstance(parent, str):
+        return Link(own, parent)
+    return Link(problem="has no `id` or `prevId`")

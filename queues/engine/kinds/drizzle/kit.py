@@ -1,0 +1,215 @@
+"""Run the repository's drizzle-kit on scratch folders, and believe only the files that it writes.
+
+It exits with 0 after most errors, so a run counts only with its success text and those files.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from queues.engine import globs, process
+from queues.engine.findings import CommandFailed, Finding, Unavailable
+from queues.engine.kinds.drizzle import metadata
+from queues.engine.kinds.drizzle.advice import Advice
+from queues.engine.kinds.drizzle.detect import find_sites
+from queues.engine.kinds.drizzle.metadata import JOURNAL, JournalEntry, Json, Unreadable
+from queues.engine.kinds.drizzle.site import BUNDLE, Site
+from queues.engine.kinds.drizzle.structure import now_ms
+from queues.engine.workbench import Workbench
+from queues.engine.workspace import Workspace, failure
+from registry.remotes.tree import Tree
+
+_SCRATCH = ".factoryops-kit"
+_LAUNCHER = Path(__file__).with_name("launch.cjs")
+_PLACEHOLDERS = {
+    r"UR[LI]|DSN|CONNECTION": "postgresql://placeholder:placeholder@localhost/placeholder",
+    r"PORT$": "5432",
+    r"HOST|USER|PASS|TOKEN|SECRET|KEY|DATABASE(_NAME)?$|DB(_NAME)?$|_ID$": "placeholder",
+}
+
+
+@dataclass(frozen=True)
+class Generated:
+    """One migration, as the tool wrote it."""
+
+    journal: bytes
+    entry: JournalEntry
+    snapshot: bytes
+    sql: str
+    bundle: bytes | None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a tree's schema files come to."""
+
+    facts: metadata.Facts
+    # Creates the whole schema. It is compared with, and never committed.
+    sql: str
+
+    @classmethod
+    def of(cls, generated: Generated | None) -> "Survey":
+        if generated is None:
+            return cls(frozenset(), "")
+        return cls(metadata.schema_facts(metadata.parse(generated.snapshot)), generated.sql)
+
+
+class Kit:
+    def __init__(self, site: Site, tree: Tree, workspace: Workspace) -> None:
+        self._site = site = _locate(site, tree)
+        self._workspace = workspace
+        self._variables = _placeholders(tree.read_text(site.config) if site.config else "")
+        self._runs = 0
+        self._write("launch.cjs", _LAUNCHER.read_bytes())
+
+    def generate(
+        self,
+        name: str,
+        *,
+        moment: int,
+        journal: Json | None = None,
+        parent: Json | None = None,
+        custom: bool = False,
+    ) -> Generated | None:
+        """Add a migration to a folder that holds only `journal` and `parent`. None: no change."""
+        self._runs += 1
+        out = str(self._runs)
+        self._write(f"{out}.config.cjs", self._config(out).encode())
+        if journal is not None:
+            self._write(f"{out}/meta/{JOURNAL}", metadata.serialize(journal))
+        if parent is not None:
+            self._write(f"{out}/meta/parent.json", metadata.serialize(parent))
+        options = [*(["--custom"] if custom else []), f"--name={name}"]
+        argv = ["node", f"{_SCRATCH}/launch.cjs", str(moment), "generate", *options]
+        result = self._workspace.run(
+            [*argv, f"--config={_SCRATCH}/{out}.config.cjs"],
+            title=" ".join(["drizzle-kit generate", *options]),
+            cwd=self._site.workdir,
+            env=self._variables,
+        )
+        if result.ok and not custom and "No schema changes" in result.output:
+            return None
+        if not (result.ok and "Your SQL migration file" in result.output):
+            raise self._failure(result)
+        try:
+            return self._collect(out, name, moment, journal, parent)
+        except Unreadable as error:
+            raise self._failure(replace(result, output=f"What it wrote {error}.")) from None
+
+    def reformat(self, files: Mapping[str, bytes], command: str) -> dict[str, bytes]:
+        """Run the namespace's formatter on new metadata. It may change the layout, nothing more."""
+        for path, content in files.items():
+            self._workspace.write(path, content)
+        result = self._workspace.shell(command, title="format", cwd=self._site.workdir)
+        hint = f"Run `{command}` in a fresh clone of the branch, and commit what mends it."
+        if not result.ok:
+            raise failure(result, what=f"`{command}`", code="verify_failed", hint=hint)
+        formatted = {path: self._workspace.read(path) or b"" for path in files}
+        for path, content in formatted.items():
+            if not _same_json(content, files[path]):
+                message = f"`{command}` changed more than the layout of {path}."
+                raise CommandFailed(Finding("verify_failed", message, hint, path))
+        return formatted
+
+    def _collect(
+        self, out: str, name: str, moment: int, journal: Json | None, parent: Json | None
+    ) -> Generated:
+        written = self._read(f"{out}/meta/{JOURNAL}")
+        entries = metadata.journal_entries(metadata.parse(written))
+        earlier = metadata.journal_entries(journal) if journal else []
+        if not entries or entries[:-1] != earlier or entries[-1].when != moment:
+            raise Unreadable("is not the journal with one more entry")
+        entry = entries[-1]
+        if not entry.prefix:
+            raise Unavailable(
+                'The Drizzle config sets the prefix "none", with which drizzle-kit ignores its own '
+                "snapshots.",
+                "Remove `migrations.prefix` from the Drizzle config on the target.",
+            )
+        snapshot = self._read(f"{out}/meta/{entry.snapshot}")
+        link = metadata.parse(snapshot)
+        if (
+            entry.name != name
+            or "id" not in link
+            or (parent and link.get("prevId") != parent["id"])
+        ):
+            raise Unreadable("is not the migration that was asked for")
+        sql = self._read(f"{out}/{entry.tag}.sql").decode(errors="replace")
+        return Generated(written, entry, snapshot, sql, self._workspace.read(self._at(out, BUNDLE)))
+
+    def _config(self, out: str) -> str:
+        """The project's config with another `out`, which must be a relative path."""
+        path = json.dumps(f"../{self._site.from_workdir(str(self._site.config))}")
+        return (
+            f"const real = require({path});\n"
+            f'module.exports = {{ ...(real.default ?? real), out: "{_SCRATCH}/{out}" }};\n'
+        )
+
+    def _failure(self, result: process.Result) -> CommandFailed:
+        hint = f"Run `{Advice(self._site).generate()}` to see the error, and commit what mends it."
+        if result.ok:
+            message = f"drizzle-kit wrote no usable migration.\n{result.excerpt()}"
+            return CommandFailed(Finding("verify_failed", message, hint))
+        return failure(result, what="drizzle-kit", code="verify_failed", hint=hint)
+
+    def _at(self, *parts: str) -> str:
+        return globs.join(self._site.workdir, "/".join([_SCRATCH, *parts]))
+
+    def _write(self, path: str, content: bytes) -> None:
+        self._workspace.write(self._at(path), content)
+
+    def _read(self, path: str) -> bytes:
+        if (content := self._workspace.read(self._at(path))) is None:
+            raise Unreadable(f"lacks {path.partition('/')[2]}")
+        return content
+
+
+@contextmanager
+def open_kit(site: Site, tree: Tree, bench: Workbench) -> Iterator[Kit]:
+    with bench.checkout(tree) as workspace:
+        yield Kit(site, tree, workspace)
+
+
+def survey(site: Site, tree: Tree, bench: Workbench) -> Survey:
+    key = ("drizzle", site.name, tree.id)
+    if key not in bench.remembered:
+        with open_kit(site, tree, bench) as kit:
+            remember_survey(site, tree, bench, Survey.of(kit.generate("schema", moment=now_ms())))
+    found: Survey = bench.remembered[key]
+    return found
+
+
+def remember_survey(site: Site, tree: Tree, bench: Workbench, found: Survey) -> None:
+    bench.remembered["drizzle", site.name, tree.id] = found
+
+
+def _locate(site: Site, tree: Tree) -> Site:
+    """The site with its config as this tree has it, since a branch may move that file."""
+    if site.config and tree.has_file(site.config):
+        return site
+    for found in find_sites(tree):
+        if found.folder == site.folder and found.config:
+            return replace(site, workdir=found.workdir, config=found.config)
+    message = f"No Drizzle config was found that writes to {site.folder}."
+    hint = "Run `factoryops init`, and name the file as `config` in the namespace's table."
+    raise CommandFailed(Finding("setup_failed", message, hint, site.folder))
+
+
+def _placeholders(config: str) -> dict[str, str]:
+    """Configs often throw without credentials, although `generate` connects to nothing."""
+    names = {"DATABASE_URL", *re.findall(r"""\benv(?:\.|\[["'])([A-Z][A-Z0-9_]*)""", config)}
+    values = {
+        name: next((v for pattern, v in _PLACEHOLDERS.items() if re.search(pattern, name)), None)
+        for name in names
+    }
+    return {name: value for name, value in values.items() if value}
+
+
+def _same_json(one: bytes, other: bytes) -> bool:
+    try:
+        return metadata.parse(one) == metadata.parse(other)
+    except Unreadable:
+        return False

@@ -1,0 +1,74 @@
+"""What a commit says about landing on it: its config, its namespaces and so its lanes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from queues.engine.config import CONFIG_FILE, Config, ConfigError, read_config, suggestion
+from queues.engine.kinds import KINDS
+from queues.engine.kinds.base import Namespace
+from queues.engine.setup import Installer, SetupPlan
+from queues.engine.workbench import Workbench
+from queues.engine.workspace import Runner
+from registry.remotes.tree import Tree
+
+GENERAL_LANE = "general"
+
+
+@dataclass(frozen=True)
+class Layout:
+    config: Config
+    namespaces: Sequence[Namespace]
+
+    @classmethod
+    def read(cls, tree: Tree) -> "Layout":
+        config = read_config(tree)
+        if config.namespaces is None:
+            return cls(config, detect(tree))
+        namespaces = []
+        for name, table in config.namespaces.items():
+            kind = table.get("kind")
+            if name == GENERAL_LANE:
+                raise ConfigError(f"`{name}` is the lane of everything else. Choose another name.")
+            if kind is None:
+                raise ConfigError(f"`namespaces.{name}` needs a `kind`.{suggestion('', KINDS)}")
+            if not isinstance(kind, str) or kind not in KINDS:
+                problem = f"`namespaces.{name}.kind`: this version has no kind `{kind}`."
+                raise ConfigError(problem + suggestion(str(kind), KINDS))
+            namespaces.append(KINDS[kind].configure(name, table, tree))
+        _refuse_overlap(namespaces, tree)
+        return cls(config, namespaces)
+
+    @property
+    def all_lanes(self) -> list[str]:
+        if self.config.queue.isolation == "strict":
+            return [GENERAL_LANE]
+        return [*sorted(namespace.name for namespace in self.namespaces), GENERAL_LANE]
+
+    def touched(self, paths: Sequence[str]) -> list[Namespace]:
+        return [namespace for namespace in self.namespaces if namespace.is_touched_by(paths)]
+
+    def lanes(self, paths: Sequence[str]) -> list[str]:
+        if CONFIG_FILE in paths or self.config.queue.isolation == "strict":
+            return self.all_lanes
+        return sorted(namespace.name for namespace in self.touched(paths)) or [GENERAL_LANE]
+
+    def workbench(self, runner: Runner, installer: Installer) -> Workbench:
+        queue = self.config.queue
+        workdirs = [".", *(namespace.workdir for namespace in self.namespaces)]
+        return Workbench(
+            replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
+            installer,
+            SetupPlan(queue.setup, workdirs, queue.setup_inputs),
+        )
+
+
+def detect(tree: Tree) -> list[Namespace]:
+    return [namespace for kind in KINDS.values() for namespace in kind.detect(tree)]
+
+
+def _refuse_overlap(namespaces: Sequence[Namespace], tree: Tree) -> None:
+    owners: dict[str, str] = {}
+    for namespace in namespaces:
+        for path in sorted(namespace.settled_paths(tree)):
+            if (other := owners.setdefault(path, namespace.name)) != namespace.name:
+                raise ConfigError(f"namespaces `{other}` and `{namespace.name}` both hold {path}.")

@@ -1,0 +1,117 @@
+"""Merge a source file whose conflicts are nothing but insertions at the same place.
+
+It reads diff3 hunks. `--union` and `--zdiff3` would not do: they hoist lines that both sides share,
+such as closing brackets, out of the conflict and leave the first insertion unclosed.
+"""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from queues.engine.merge.imports import join_imports
+from registry.remotes.git import Git
+
+_MARKER_SIZE = 41
+_OPEN, _BASE, _THEIRS, _CLOSE = (sign * _MARKER_SIZE for sign in "<|=>")
+
+
+@dataclass(frozen=True)
+class Hunk:
+    ours: list[str]
+    base: list[str]
+    theirs: list[str]
+
+
+def merge_insertions(git: Git, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    """The merged file, or None if some conflict is more than an insertion."""
+    if b"\0" in base + ours + theirs:
+        return None
+    versions = [_ended(text.decode(errors="surrogateescape")) for text in (base, ours, theirs)]
+    merged: list[str] = []
+    for part in _diff3(git, *join_imports(*versions)):
+        lines = [part] if isinstance(part, str) else _resolve(part)
+        if lines is None:
+            return None
+        merged += lines
+    return "".join(merged).encode(errors="surrogateescape")
+
+
+def conflicting_lines(git: Git, base: bytes, ours: bytes, theirs: bytes) -> list[str]:
+    """Where the conflicts are, as line ranges of the branch's version."""
+    if b"\0" in base + ours + theirs:
+        return []
+    texts = [text.decode(errors="surrogateescape") for text in (base, ours, theirs)]
+    their_lines = _split(_ended(texts[2]))
+    ranges, position = [], 0
+    for part in _diff3(git, *map(_ended, texts)):
+        # Lines that only the target added are not in the branch's version, so search for each.
+        wanted = [part] if isinstance(part, str) else part.theirs
+        if isinstance(part, Hunk):
+            start = _find(wanted, their_lines, position)
+            first = (position if start is None else start) + 1
+            last = first + len(wanted) - 1
+            ranges.append(f"{first}-{last}" if last > first else str(first))
+            position = last
+        elif their_lines[position : position + 1] == wanted:
+            position += 1
+    return ranges
+
+
+def _resolve(hunk: Hunk) -> list[str] | None:
+    ours, theirs, shared = hunk.ours, hunk.theirs, len(hunk.base)
+    if shared:
+        # Appending to a list that has no trailing comma also puts a comma on its last line.
+        continued = _with_comma(hunk.base)
+        if not ours[:shared] == theirs[:shared] == continued:
+            return None
+        return _with_comma(ours) + theirs[shared:] if theirs[shared:] else ours
+    # One side holding all of the other is a cherry-pick or a stacked branch.
+    if _find(ours, theirs, 0) is not None:
+        return theirs
+    return ours if _find(theirs, ours, 0) is not None else ours + theirs
+
+
+def _with_comma(lines: list[str]) -> list[str]:
+    text = lines[-1].rstrip()
+    return [*lines[:-1], text.removesuffix(",") + "," + lines[-1][len(text) :]]
+
+
+def _find(wanted: list[str], lines: list[str], start: int) -> int | None:
+    places = range(start, len(lines) - len(wanted) + 1)
+    return next((at for at in places if lines[at : at + len(wanted)] == wanted), None)
+
+
+def _ended(text: str) -> str:
+    ending = "\r\n" if "\r\n" in text else "\n"
+    return text if not text or text.endswith("\n") else text + ending
+
+
+def _split(text: str) -> list[str]:
+    return [f"{line}\n" for line in text.split("\n")[:-1]]
+
+
+def _diff3(git: Git, base: str, ours: str, theirs: str) -> list[str | Hunk]:
+    with tempfile.TemporaryDirectory(prefix="factoryops-merge-") as folder:
+        files = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for file, text in zip(files, (ours, base, theirs), strict=True):
+            file.write_bytes(text.encode(errors="surrogateescape"))
+        options = ["--stdout", "--diff3", f"--marker-size={_MARKER_SIZE}"]
+        output = git.run("merge-file", *options, *map(str, files), allow=range(128)).stdout
+    parts: list[str | Hunk] = []
+    hunk, section = Hunk([], [], []), None
+    for line in _split(output.decode(errors="surrogateescape")):
+        if section is None and line.startswith(_OPEN):
+            hunk = Hunk([], [], [])
+            parts.append(hunk)
+            section = hunk.ours
+        elif section is None:
+            parts.append(line)
+        elif line.startswith(_BASE):
+            section = hunk.base
+        elif line.startswith(_THEIRS):
+            section = hunk.theirs
+        elif line.startswith(_CLOSE):
+            section = None
+        else:
+            section.append(line)
+    return parts

@@ -1,0 +1,86 @@
+"""Merge a change onto its target in memory, leaving the namespaces' own files as the target's."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from queues.engine.change import Change
+from queues.engine.findings import Finding, Severity, listing
+from queues.engine.hints import restack_hint
+from queues.engine.kinds.base import Namespace
+from queues.engine.merge.insertions import conflicting_lines, merge_insertions
+from registry.remotes.tree import Blob, Edits, Tree
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: Tree
+    # Source files whose conflicts were all insertions.
+    joined: Edits
+    # What is left, each as a path and its description.
+    conflicts: dict[str, str]
+
+    def findings(self, change: Change) -> list[Finding]:
+        findings = []
+        if self.conflicts:
+            where = listing(self.conflicts.values(), most=20)
+            message = f"The branch conflicts with {change.target_name} in {where}."
+            findings.append(Finding("conflict", message, restack_hint(change), min(self.conflicts)))
+        for path in self.joined:
+            message = f"Both sides inserted at the same place in {path}; both insertions are kept."
+            findings.append(Finding("insertions_merged", message, "", path, Severity.INFO))
+        return findings
+
+
+def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
+    git = change.git
+    head = with_targets_copy(change.head, change, namespaces)
+    # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
+    sides = [
+        git.commit(tree.id, parents=change.merge_bases, message=name)
+        for name, tree in (("target", change.onto), ("branch", head))
+    ]
+    done = git.run("merge-tree", "--write-tree", "-z", *sides, allow=(0, 1))
+    listed, _, messages = os.fsdecode(done.stdout).partition("\0\0")
+    tree_id, *records = listed.rstrip("\0").split("\0")
+    merged = Tree(git, tree_id)
+
+    stages: dict[str, dict[str, Blob]] = defaultdict(dict)
+    for record in records:
+        details, path = record.split("\t", 1)
+        mode, blob_id, stage = details.split()
+        stages[path][stage] = Blob(mode, blob_id)
+
+    joined: Edits = {}
+    conflicts = {}
+    for path, blobs in stages.items():
+        if len(blobs) < 3 or not all(blob.is_regular for blob in blobs.values()):
+            conflicts[path] = f"{path} ({_clash(blobs)})"
+            continue
+        versions = git.read_blobs([blobs[stage].id for stage in "123"])
+        is_source = any(path in namespace.sources for namespace in namespaces)
+        if is_source and (content := merge_insertions(git, *versions)) is not None:
+            joined[path] = merged.store(content, merged.files[path].mode)
+        else:
+            lines = conflicting_lines(git, *versions)
+            conflicts[path] = f"{path} (lines {listing(lines)})" if lines else path
+    # Some conflicts, such as a folder split in two, belong to no one file.
+    if done.returncode and not stages:
+        said = [text.strip() for text in messages.split("\0") if text.endswith("\n")]
+        conflicts["."] = f"its folders ({listing(said, most=2)})"
+    # git follows renames, which can carry a file into a namespace from outside it.
+    for path in merged.changed_paths(with_targets_copy(merged, change, namespaces)):
+        conflicts.setdefault(path, f"{path} (moved by one side, changed by the other)")
+    return Merge(merged.edit(joined), joined, conflicts)
+
+
+def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[Namespace]) -> Tree:
+    settled = [n.settled_paths(side) for n in namespaces for side in (tree, change.onto)]
+    return tree.edit({path: change.onto.files.get(path) for paths in settled for path in paths})
+
+
+def _clash(blobs: dict[str, Blob]) -> str:
+    if blobs.keys() == {"2", "3"}:
+        return "added by both, from line 1"
+    return "changed by both" if len(blobs) == 3 else "removed or moved by one side"

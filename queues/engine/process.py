@@ -1,0 +1,152 @@
+"""Run a program with a time limit and capped output, and leave none of it running."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from queues.engine.findings import printable
+
+KEPT_START_BYTES = 64 * 1024
+KEPT_END_BYTES = 192 * 1024
+OUTPUT_LIMIT_BYTES = 64 * 1024 * 1024
+NOT_FOUND_STATUS = 127
+
+# The watcher reads a pipe that only the parent holds open, so it also notices kill -9.
+_LIFELINE = """
+signal=$1; shift
+exec 3<&0 </dev/null
+( (
+    trap '' INT TERM
+    read -r _ <&3
+    kill -s "$signal" 0
+    waited=0
+    while [ "$waited" -lt 10 ] && kill -0 $$; do sleep 1; waited=$((waited + 1)); done
+    kill -s KILL 0
+) >/dev/null 2>&1 & )
+exec "$@" 3<&-
+"""
+
+
+class Stopped(Exception):
+    """The work is no longer wanted."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    output: str
+    seconds: float
+    timed_out: bool = False
+    flooded: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not (self.timed_out or self.flooded)
+
+    @property
+    def ending(self) -> str:
+        if self.timed_out:
+            return f"was stopped at its time limit, after {self.seconds:.0f} s"
+        if self.flooded:
+            return f"was stopped for printing more than {OUTPUT_LIMIT_BYTES // 2**20} MiB"
+        return f"exited with status {self.status}"
+
+    def excerpt(self, lines: int = 12) -> str:
+        """The last lines that say something: stack frames are left to the log."""
+        telling = [
+            line[:300]
+            for line in self.output.splitlines()
+            if line.strip() and not line.startswith("    at ")
+        ]
+        return "\n".join(telling[-lines:])
+
+
+def with_lifeline(argv: Sequence[str], ending: signal.Signals) -> list[str]:
+    """Wrap a command so that its process group gets `ending` once its standard input closes.
+
+    Start it in a new session, with a pipe as standard input. The command itself reads /dev/null.
+    """
+    return ["/bin/sh", "-c", _LIFELINE, "lifeline", ending.name.removeprefix("SIG"), *argv]
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    timeout: float,
+    stop: threading.Event | None = None,
+) -> Result:
+    started = time.monotonic()
+    output = _CappedOutput()
+    timed_out = False
+    with (
+        subprocess.Popen(
+            with_lifeline(argv, signal.SIGKILL),
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        ) as process,
+        selectors.DefaultSelector() as selector,
+    ):
+        assert process.stdout is not None
+        selector.register(process.stdout, selectors.EVENT_READ)
+        try:
+            while not (output.flooded or timed_out):
+                if stop is not None and stop.is_set():
+                    raise Stopped
+                # Asked before reading, so that nothing written before the exit is missed.
+                exited = process.poll() is not None
+                if exited:
+                    kill_group(process.pid)
+                if selector.get_map() and selector.select(0 if exited else 0.1):
+                    if not output.add(os.read(process.stdout.fileno(), 2**16)):
+                        selector.unregister(process.stdout)
+                elif exited:
+                    break
+                elif not selector.get_map():
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(0.1)
+                timed_out = time.monotonic() - started > timeout
+        finally:
+            kill_group(process.pid)
+    seconds = time.monotonic() - started
+    return Result(process.returncode, output.text(), seconds, timed_out, output.flooded)
+
+
+class _CappedOutput:
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._total = 0
+
+    @property
+    def flooded(self) -> bool:
+        return self._total > OUTPUT_LIMIT_BYTES
+
+    def add(self, chunk: bytes) -> int:
+        self._total += len(chunk)
+        self._kept += chunk
+        del self._kept[KEPT_START_BYTES:-KEPT_END_BYTES]
+        return len(chunk)
+
+    def text(self) -> str:
+        kept = bytes(self._kept)
+        if left_out := self._total - len(kept):
+            gap = f"\n[{left_out:,} bytes left out]\n".encode()
+            kept = kept[:KEPT_START_BYTES] + gap + kept[KEPT_START_BYTES:]
+        return printable(kept.decode(errors="replace"))

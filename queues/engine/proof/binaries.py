@@ -1,0 +1,32 @@
+"""Find PostgreSQL's server programs, which most systems keep off the PATH."""
+
+import glob
+import os
+import re
+import shutil
+from pathlib import Path
+
+_USUAL_PLACES = (
+    "/usr/lib/postgresql/*/bin",
+    "/usr/pgsql-*/bin",
+    "/opt/homebrew/opt/postgresql@*/bin",
+    "/usr/local/opt/postgresql@*/bin",
+    "/home/linuxbrew/.linuxbrew/opt/postgresql@*/bin",
+)
+INSTALL_HINT = (
+    "Install PostgreSQL 14 or later (`apt-get install postgresql` or `brew install "
+    "postgresql@17`), or set FACTORYOPS_POSTGRES_BIN to the folder that holds its initdb."
+)
+
+
+def postgres_folders() -> list[Path]:
+    """Every folder with a server in it, the preferred one first."""
+    if chosen := os.environ.get("FACTORYOPS_POSTGRES_BIN"):
+        folders = [Path(chosen)]
+    else:
+        usual = [folder for pattern in _USUAL_PLACES for folder in glob.glob(pattern)]
+        usual.sort(key=lambda folder: int((re.findall(r"\d+", folder) or [0])[-1]), reverse=True)
+        on_path = shutil.which("initdb")
+        folders = [*([Path(on_path).resolve().parent] if on_path else []), *map(Path, usual)]
+    complete = (f for f in folders if (f / "initdb").is_file() and (f / "postgres").is_file())
+    return list(dict.fromkeys(folder.resolve() for folder in complete))

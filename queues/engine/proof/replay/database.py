@@ -1,0 +1,75 @@
+"""What a trial needs of a database engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+
+from queues.engine.proof.replay.protocol import Failure, Item, Script
+
+
+class Failed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Outage(Exception):
+    """The engine itself could not be started."""
+
+
+class Database(ABC):
+    @abstractmethod
+    def execute(self, script: str, statement: str) -> None:
+        """Run one piece of SQL, or raise Failed."""
+
+    @abstractmethod
+    def catalog(self) -> list[Item]: ...
+
+    @abstractmethod
+    def watch(self) -> None:
+        """Remember what is here now, for `lost`."""
+
+    @abstractmethod
+    def lost(self) -> list[Item]:
+        """What has been destroyed since `watch`. A rename destroys nothing."""
+
+    def prerequisites(self) -> list[str]:
+        """SQL for what the migrations made and schema files take for granted."""
+        return []
+
+    def run(self, script: Script) -> None:
+        for statement in script.statements:
+            self.execute(script.name, statement)
+
+    def run_atomically(self, scripts: Sequence[Script]) -> None:
+        name = scripts[-1].name if scripts else ""
+        self.execute(name, "BEGIN")
+        try:
+            for script in scripts:
+                self.run(script)
+            self.execute(name, "COMMIT")
+        except Failed:
+            with suppress(Failed):
+                self.execute(name, "ROLLBACK")
+            raise
+
+    def run_in_any_order(self, script: Script) -> None:
+        """Generated DDL may name a thing before making it, so what fails is tried again."""
+        waiting = script.statements
+        while waiting:
+            failures = []
+            for statement in waiting:
+                try:
+                    self.execute(script.name, statement)
+                except Failed as failed:
+                    failures.append((statement, failed))
+            if len(failures) == len(waiting):
+                raise failures[0][1]
+            waiting = [statement for statement, _ in failures]
+
+
+class Server(ABC):
+    description: str
+
+    @abstractmethod
+    def database(self) -> AbstractContextManager[Database]:
+        """An empty database that leaves nothing behind."""

@@ -1,0 +1,164 @@
+"""A PostgreSQL cluster that lives for one trial, reachable only through its own socket."""
+
+import os
+import pwd
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import errors, sql
+
+from queues.engine.proof.replay.database import Database, Failed, Outage, Server
+from queues.engine.proof.replay.protocol import Failure, Item
+
+_CATALOG = Path(__file__).with_name("catalog.sql").read_bytes()
+_PREREQUISITES = """
+    SELECT format('CREATE SCHEMA %I', nspname) FROM pg_namespace WHERE oid >= 16384
+    UNION ALL SELECT format('CREATE ROLE %I', rolname) FROM pg_roles WHERE oid >= 16384
+    UNION ALL SELECT format('CREATE EXTENSION %I SCHEMA %s CASCADE', extname,
+        extnamespace::regnamespace) FROM pg_extension WHERE oid >= 16384
+    UNION ALL SELECT pg_get_functiondef(oid) FROM pg_proc WHERE oid >= 16384 AND prokind = 'f'
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_proc.oid AND deptype = 'e')
+"""
+_SETTINGS = {
+    "listen_addresses": "",
+    "fsync": "off",
+    "full_page_writes": "off",
+    "autovacuum": "off",
+    "jit": "off",
+    "shared_buffers": "32MB",
+    "max_connections": "10",
+    "max_locks_per_transaction": "4096",
+    "dynamic_shared_memory_type": "mmap",
+}
+_MISSING = (
+    *(errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction),
+    *(errors.UndefinedObject, errors.InvalidSchemaName),
+)
+# What holds rows is lost once it is dropped, even if its name comes back.
+_HOLDS_DATA = ("table", "column")
+
+
+@contextmanager
+def running_postgres(*, binaries: Path, folder: Path) -> Iterator[Server]:
+    folder.mkdir(mode=0o700)
+    launch: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "stderr": subprocess.STDOUT}
+    if os.geteuid() == 0:
+        nobody = pwd.getpwnam("nobody")
+        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+        launch |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+    settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
+    log_path = folder / "log"
+    with log_path.open("w") as log:
+        try:
+            if subprocess.call([binaries / "initdb", *options, "data"], stdout=log, **launch):
+                raise Outage(log_path.read_text(errors="replace")[-1000:])
+            command = [str(binaries / "postgres"), "-D", "data", "-k", str(folder), *settings]
+            process = subprocess.Popen(command, stdout=log, **launch)
+        except OSError as error:
+            raise Outage(str(error)) from None
+        with process:
+            try:
+                yield _Cluster(folder, process)
+            finally:
+                process.send_signal(signal.SIGQUIT)
+
+
+class _Cluster(Server):
+    def __init__(self, folder: Path, process: subprocess.Popen[bytes]) -> None:
+        self._folder = folder
+        while True:
+            if process.poll() is not None:
+                raise Outage((folder / "log").read_text(errors="replace")[-1000:])
+            with suppress(psycopg.OperationalError):
+                self._admin = self._connect("postgres")
+                break
+            time.sleep(0.01)
+        self.description = f"PostgreSQL {self._admin.info.server_version // 10_000}"
+        self._count = 0
+
+    @contextmanager
+    def database(self) -> Iterator[Database]:
+        self._count += 1
+        name = sql.Identifier(f"scratch_{self._count}")
+        self._admin.execute(sql.SQL("CREATE DATABASE {}").format(name))
+        try:
+            with self._connect(f"scratch_{self._count}") as connection:
+                yield _Postgres(connection)
+        finally:
+            # Roles belong to the cluster, so the next database would find them.
+            if roles := self._admin.execute(
+                "SELECT rolname FROM pg_roles WHERE oid >= 16384"
+            ).fetchall():
+                self._admin.execute(sql.SQL("DROP DATABASE {} WITH (FORCE)").format(name))
+            for (role,) in roles:
+                self._admin.execute(
+                    sql.SQL("DROP OWNED BY {0}; DROP ROLE {0}").format(sql.Identifier(role))
+                )
+
+    def _connect(self, database: str) -> psycopg.Connection[Any]:
+        return psycopg.connect(
+            host=str(self._folder),
+            port=5432,
+            user="postgres",
+            dbname=database,
+            autocommit=True,
+            prepare_threshold=None,
+            client_encoding="utf8",
+        )
+
+
+class _Postgres(Database):
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self._connection = connection
+        self._watched: list[tuple[Item, str | None]] = []
+
+    def execute(self, script: str, statement: str) -> None:
+        if "\0" in statement:
+            raise Failed(Failure(script, "", "it holds a NUL character. Save it as UTF-8"))
+        try:
+            self._connection.execute(statement.encode())
+        except psycopg.Error as error:
+            text = error.diag.message_primary or str(error)
+            failure = Failure(
+                *(script, statement, text),
+                is_syntax=isinstance(error, errors.SyntaxError),
+                is_missing_object=isinstance(error, _MISSING),
+                is_missing_feature=isinstance(
+                    error, errors.UndefinedFile | errors.FeatureNotSupported
+                )
+                and ("is not available" in text or "extension control file" in text),
+            )
+            raise Failed(failure) from None
+
+    def catalog(self) -> list[Item]:
+        return [item for item, _identity in self._identified()]
+
+    def watch(self) -> None:
+        self._watched = self._identified()
+
+    def lost(self) -> list[Item]:
+        present = self._identified()
+        identities = {(item.kind, identity) for item, identity in present}
+        remade = {item.key for item, _identity in present if item.kind not in _HOLDS_DATA}
+        return [
+            item
+            for item, identity in self._watched
+            if identity and (item.kind, identity) not in identities and item.key not in remade
+        ]
+
+    def prerequisites(self) -> list[str]:
+        with suppress(psycopg.Error):
+            return [statement for (statement,) in self._connection.execute(_PREREQUISITES)]
+        return []
+
+    def _identified(self) -> list[tuple[Item, str | None]]:
+        # A migration may have changed the search path, and with it how names are printed.
+        self._connection.execute("RESET ROLE; RESET search_path")
+        return [(Item(*row[:4]), row[4]) for row in self._connection.execute(_CATALOG)]

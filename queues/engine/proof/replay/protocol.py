@@ -1,0 +1,73 @@
+"""What goes into the sandbox and what comes back, both as JSON."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+TRIAL_FILE = "trial.json"
+OUTCOME_FILE = "outcome.json"
+
+
+class Script(NamedTuple):
+    name: str
+    statements: list[str]
+
+
+class Item(NamedTuple):
+    """One thing in a database's catalog, such as a column, or one property of it."""
+
+    kind: str
+    # The table or type that it is part of; empty for those themselves.
+    owner: str
+    name: str
+    value: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.kind, self.owner, self.name
+
+
+@dataclass(frozen=True)
+class Trial:
+    engine: str
+    # Runs first on every database.
+    preparation: list[Script]
+    # Each in its own transaction, as they were deployed over time.
+    history: list[Script]
+    # All in one transaction, as the migrator runs them.
+    upgrade: list[Script]
+    # These create the schema at one go. The first also stands in for a history that fails.
+    schema_before: Script | None
+    schema_after: Script
+    fresh: list[Script] | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    script: str
+    statement: str
+    error: str
+    is_syntax: bool = False
+    is_missing_object: bool = False
+    # An extension or module that this machine's database lacks.
+    is_missing_feature: bool = False
+
+    def __str__(self) -> str:
+        mark = " It begins with a byte order mark." if self.statement.startswith("\ufeff") else ""
+        statement = " ".join(self.statement.split())[:200]
+        return f"{self.script} fails: {self.error[:500]}, at `{statement}`.{mark}"
+
+
+@dataclass
+class Outcome:
+    server: str = ""
+    # Set if no database could be started at all.
+    outage: str = ""
+    history_failure: Failure | None = None
+    upgrade_failure: Failure | None = None
+    schema_failure: Failure | None = None
+    fresh_failure: Failure | None = None
+    before: list[Item] | None = None
+    after: list[Item] | None = None
+    schema_before: list[Item] | None = None
+    schema_after: list[Item] | None = None
+    lost: list[Item] = field(default_factory=list)

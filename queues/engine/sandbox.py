@@ -1,0 +1,189 @@
+"""Where a branch's code runs.
+
+Under bubblewrap it sees the system's programs, its own copy of the tree and nothing else of the
+machine. What is mounted is a list of what is allowed, so a new secret is hidden by default.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from queues.engine.findings import Unavailable
+
+_TREE = Path("/workspace")
+_USER_ID = "1000"
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_SYSTEM_SETTINGS = (
+    *("alternatives", "ca-certificates", "fonts", "ld.so.cache", "localtime", "os-release"),
+    *("pki/ca-trust", "pki/tls/certs", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf"),
+)
+_NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf")
+_TOOLCHAIN_PROGRAMS = ("node", "npm", "pnpm", "yarn", "bun", "python3", "go")
+_CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+_DOWNLOAD_VARIABLES = (
+    *_CERTIFICATE_VARIABLES,
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("NPM_CONFIG_REGISTRY", "npm_config_registry"),
+)
+_COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "NO_COLOR": "1", "TZ": "UTC"}
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    # Holds `tree`, the copy to work in, and `tmp`.
+    root: Path
+    cwd: str = "."
+    env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    # A download also gets the operator's proxy and certificate settings.
+    downloads: bool = False
+    # Folders of the machine that the command needs to read, at their own paths.
+    programs: Sequence[Path] = ()
+    # Read-only folders to show inside the tree, by their path there.
+    borrowed: Mapping[str, Path] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+
+
+class Sandbox(Protocol):
+    @property
+    def can_lend(self) -> bool:
+        """Whether it can show a folder read-only, which spares copying it."""
+
+    def prepare(self, command: Command) -> Launch: ...
+
+
+@dataclass(frozen=True)
+class Unconfined:
+    """No walls: for FACTORYOPS_SANDBOX=off, and for people in their own checkout."""
+
+    keep_environment: bool = False
+    can_lend = False
+
+    def prepare(self, command: Command) -> Launch:
+        temporary = str(command.root / "tmp")
+        if self.keep_environment:
+            env = {**command.env, **os.environ, "NO_COLOR": "1"}
+            env |= {name: command.env[name] for name in ("PYTHONPATH",) if name in command.env}
+        else:
+            machine = {"PATH": os.environ.get("PATH", os.defpath), "HOME": temporary}
+            env = {**machine, "TMPDIR": temporary, **_variables(command)}
+        return Launch(command.argv, command.root / "tree" / command.cwd, env)
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+    # Stay hidden even where they lie inside a folder that is shown.
+    private: Sequence[Path]
+    toolchains: Sequence[Path]
+    can_lend = True
+
+    def prepare(self, command: Command) -> Launch:
+        # Not root inside, whoever runs the worker: PostgreSQL refuses root.
+        argv = [self.program, "--unshare-all", "--unshare-user", "--uid", _USER_ID]
+        argv += ["--gid", _USER_ID, "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
+        argv += ["--proc", "/proc", "--dev", "/dev", "--bind", str(command.root / "tmp"), "/tmp"]
+        argv += self._machine_mounts(command)
+        argv += ["--bind", str(command.root / "tree"), str(_TREE)]
+        for path, source in command.borrowed.items():
+            argv += ["--ro-bind", str(source), str(_TREE / path)]
+        if command.network or command.downloads:
+            argv.append("--share-net")
+        # Through a shell, so that a missing program has status 127, as it has unconfined.
+        argv += ["--chdir", str(_TREE / command.cwd), "--", "/bin/sh", "-c", 'exec "$@"', "sh"]
+        folders = [str(top / "bin" if (top / "bin").is_dir() else top) for top in self.toolchains]
+        machine = {"PATH": ":".join([*folders, *_SYSTEM_PATH]), "HOME": "/tmp", "TMPDIR": "/tmp"}
+        return Launch([*argv, *command.argv], Path("/"), {**machine, **_variables(command)})
+
+    def _machine_mounts(self, command: Command) -> list[str]:
+        online = command.network or command.downloads
+        settings = [*_SYSTEM_SETTINGS, *(_NETWORK_SETTINGS if online else ())]
+        shown = [Path(folder) for folder in _SYSTEM_FOLDERS]
+        shown += [*(Path("/etc", name) for name in settings), *self.toolchains]
+        extra = list(command.programs)
+        if command.downloads:
+            extra += [Path(os.environ[n]) for n in _CERTIFICATE_VARIABLES if os.environ.get(n)]
+        shown += [path for path in extra if not any(path.is_relative_to(top) for top in shown)]
+
+        argv = []
+        for path in shown:
+            argv += ["--ro-bind-try", str(path), str(path)]
+        for path in self.private:
+            if path.is_dir() and any(path.is_relative_to(top) for top in shown):
+                argv += ["--tmpfs", str(path)]
+        own_settings = {
+            "passwd": f"sandbox:x:{_USER_ID}:{_USER_ID}::/tmp:/bin/sh\n",
+            "group": f"sandbox:x:{_USER_ID}:\n",
+            **({} if online else {"hosts": "127.0.0.1 localhost\n::1 localhost\n"}),
+        }
+        for name, content in own_settings.items():
+            (command.root / name).write_text(content)
+            argv += ["--ro-bind", str(command.root / name), f"/etc/{name}"]
+        return argv
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Stands in where bubblewrap does not work, so that changes which run no code still land."""
+
+    problem: str
+    can_lend = False
+
+    def prepare(self, command: Command) -> Launch:
+        raise Unavailable(
+            f"This worker has no working sandbox, so it runs no branch code: {self.problem}",
+            "Run `factoryops doctor` on the worker's machine. To run branch code unconfined, "
+            "start the worker with FACTORYOPS_SANDBOX=off.",
+        )
+
+
+def from_environment(private: Sequence[Path]) -> Sandbox:
+    if os.environ.get("FACTORYOPS_SANDBOX") == "off":
+        return Unconfined()
+    if problem := bubblewrap_problem():
+        return Missing(problem)
+    hidden = [path.resolve() for path in private]
+    named = os.environ.get("FACTORYOPS_SANDBOX_PATHS", "").split(os.pathsep)
+    toolchains = [*(Path(path).resolve() for path in named if path), *_found_toolchains()]
+    return Bubblewrap(str(shutil.which("bwrap")), hidden, list(dict.fromkeys(toolchains)))
+
+
+def bubblewrap_problem() -> str | None:
+    program = shutil.which("bwrap")
+    if program is None:
+        return "bubblewrap (bwrap) is not installed."
+    options = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
+    trial = subprocess.run([program, *options, "true"], capture_output=True, text=True, timeout=30)
+    return None if trial.returncode == 0 else trial.stderr.strip() or "bwrap failed."
+
+
+def _found_toolchains() -> list[Path]:
+    """The install folders of programs from outside the system, such as nvm's Node.js."""
+    toolchains = []
+    for name in _TOOLCHAIN_PROGRAMS:
+        found = Path(shutil.which(name) or "/").resolve()
+        top = found.parent.parent
+        # The folder above ~/bin or ~/.local/bin holds far more than a toolchain.
+        is_personal = (Path.home() / ".local").is_relative_to(top)
+        is_system = str(found.parent) in _SYSTEM_PATH or "node_modules" in found.parts
+        if found.parent.name == "bin" and not (is_personal or is_system):
+            toolchains.append(top)
+    return toolchains
+
+
+def _variables(command: Command) -> dict[str, str]:
+    passed = _DOWNLOAD_VARIABLES if command.downloads else ()
+    operators = {name: os.environ[name] for name in passed if name in os.environ}
+    return {**_COMMON_VARIABLES, **operators, **command.env}

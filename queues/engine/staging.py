@@ -1,0 +1,58 @@
+"""Make the tree that would land: gate, merge, settle."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from queues.engine import gates
+from queues.engine.change import Change
+from queues.engine.config import CONFIG_FILE
+from queues.engine.findings import Finding, reject_errors
+from queues.engine.kinds.base import Allocation
+from queues.engine.layout import Layout
+from queues.engine.merge.repeats import repeats_from_merge
+from queues.engine.merge.trees import merge
+from queues.engine.workbench import Workbench
+from registry.remotes.tree import Tree
+
+
+@dataclass(frozen=True)
+class Staged:
+    tree: Tree
+    allocations: Sequence[Allocation]
+    findings: Sequence[Finding]
+
+
+def stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[str] = ()) -> Staged:
+    findings = gates.waive(gates.gate(change, layout), waived)
+    reject_errors(findings)
+    merged = merge(change, layout.touched(change.paths))
+    findings += merged.findings(change)
+    reject_errors(findings)
+    return settle(change, merged.tree, layout, bench, findings, waived)
+
+
+def settle(
+    change: Change,
+    merged: Tree,
+    layout: Layout,
+    bench: Workbench,
+    earlier: Sequence[Finding] = (),
+    waived: Collection[str] = (),
+) -> Staged:
+    findings = list(earlier)
+    if CONFIG_FILE in change.paths:
+        reject_errors([*gates.config_findings(merged), *findings])
+    allocations: list[Allocation] = []
+    for namespace in layout.touched(change.paths):
+        findings += repeats_from_merge(change, merged, namespace.sources, keys=False)
+        reject_errors(findings)
+        settlement = namespace.settle(change, merged, bench)
+        findings += gates.waive(settlement.findings, waived)
+        reject_errors(findings)
+        settled = merged.edit(settlement.edits)
+        declared = namespace.settled_paths(merged) | namespace.settled_paths(settled)
+        if strays := set(merged.changed_paths(settled)) - declared:
+            raise RuntimeError(f"Settling {namespace.name} changed {sorted(strays)}")
+        merged = settled
+        allocations += settlement.allocations
+    return Staged(merged, allocations, findings)

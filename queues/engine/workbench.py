@@ -1,0 +1,46 @@
+"""What a kind needs in order to run a repository's tools."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from queues.engine.findings import CommandFailed, Rejected, TargetBroken, Unavailable
+from queues.engine.setup import Installer, SetupPlan
+from queues.engine.workspace import Runner, Workspace
+from registry.remotes.tree import Tree
+
+
+@dataclass(frozen=True)
+class Workbench:
+    runner: Runner
+    installer: Installer
+    setup: SetupPlan
+    # Tool results by tree, for the length of one piece of work.
+    remembered: dict[Hashable, Any] = field(default_factory=dict)
+
+    @contextmanager
+    def checkout(self, tree: Tree, *, writable_install: bool = False) -> Iterator[Workspace]:
+        with self.runner.workspace() as workspace:
+            tree.export(workspace.tree)
+            self.installer.install(tree, self.setup, workspace, writable=writable_install)
+            yield workspace
+
+
+@contextmanager
+def blame_by(try_base: Callable[[], object]) -> Iterator[None]:
+    """Turn a failed command into a verdict: the change is at fault only if its base passes."""
+    try:
+        yield
+    except CommandFailed as failed:
+        try:
+            try_base()
+        except CommandFailed as base:
+            if base.program_missing:
+                raise Unavailable(
+                    f"A program is missing, on the target too: {base}",
+                    "Have `setup` in .factoryops.toml install it, or install it on the worker and "
+                    "name its folder in FACTORYOPS_SANDBOX_PATHS.",
+                ) from None
+            raise TargetBroken(f"The target fails without this change too: {base}") from None
+        raise Rejected(failed.finding) from None

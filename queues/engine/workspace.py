@@ -1,0 +1,150 @@
+"""A disposable copy of a tree in which a branch's code runs.
+
+Once that code has run, any path in the copy may be a link to somewhere else, so files go in and
+come out only through `read` and `write`, which follow none.
+"""
+
+import contextlib
+import os
+import shlex
+import shutil
+import stat
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from queues.engine import process
+from queues.engine.findings import CommandFailed, Finding
+from queues.engine.sandbox import Command, Sandbox
+
+READ_LIMIT_BYTES = 64 * 1024 * 1024
+
+Log = Callable[[str, process.Result], None]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """What every command of one piece of work shares."""
+
+    sandbox: Sandbox
+    scratch: Path | None = None
+    timeout: float = 1800
+    network: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    log: Log = lambda title, result: None
+    stop: threading.Event | None = None
+
+    @contextmanager
+    def workspace(self) -> Iterator["Workspace"]:
+        if self.scratch is not None:
+            self.scratch.mkdir(parents=True, exist_ok=True)
+        root = Path(tempfile.mkdtemp(prefix="factoryops-", dir=self.scratch))
+        try:
+            (root / "tree").mkdir()
+            (root / "tmp").mkdir()
+            yield Workspace(self, root)
+        finally:
+            remove_folder(root)
+
+
+@dataclass
+class Workspace:
+    runner: Runner
+    root: Path
+    borrowed: dict[str, Path] = field(default_factory=dict)
+
+    @property
+    def tree(self) -> Path:
+        return self.root / "tree"
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        title: str = "",
+        cwd: str = ".",
+        env: Mapping[str, str] | None = None,
+        downloads: bool = False,
+        programs: Sequence[Path] = (),
+    ) -> process.Result:
+        runner = self.runner
+        variables = {**(env or {}), **runner.env}
+        launch = runner.sandbox.prepare(
+            Command(
+                argv, self.root, cwd, variables, runner.network, downloads, programs, self.borrowed
+            )
+        )
+        result = process.run(
+            launch.argv, cwd=launch.cwd, env=launch.env, timeout=runner.timeout, stop=runner.stop
+        )
+        runner.log(title or shlex.join(argv), result)
+        return result
+
+    def shell(self, line: str, *, title: str, cwd: str = ".") -> process.Result:
+        return self.run(["/bin/sh", "-c", line], title=f"{title}: {line}", cwd=cwd)
+
+    def read(self, path: str) -> bytes | None:
+        """The content of a regular file; None for anything else."""
+        try:
+            with self._parent(path, create=False) as (folder, name):
+                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+                with open(name, "rb", opener=lambda n, _: os.open(n, flags, dir_fd=folder)) as file:
+                    details = os.fstat(file.fileno())
+                    if stat.S_ISREG(details.st_mode) and details.st_size <= READ_LIMIT_BYTES:
+                        return file.read(READ_LIMIT_BYTES)
+        except OSError:
+            pass
+        return None
+
+    def write(self, path: str, content: bytes) -> None:
+        try:
+            with self._parent(path, create=True) as (folder, name):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(name, dir_fd=folder)
+                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+                with open(os.open(name, flags, 0o644, dir_fd=folder), "wb") as file:
+                    file.write(content)
+        except (NotADirectoryError, IsADirectoryError, FileExistsError) as error:
+            message = f"{path} cannot be written: a link or a file stands in its way."
+            raise CommandFailed(
+                Finding("verify_failed", message, "Run `factoryops check`.")
+            ) from error
+
+    @contextmanager
+    def _parent(self, path: str, *, create: bool) -> Iterator[tuple[int, str]]:
+        *folders, name = PurePosixPath(path).parts
+        if path.startswith("/") or ".." in folders:
+            raise ValueError(f"{path} is outside the workspace")
+        with contextlib.ExitStack() as opened:
+            current = os.open(self.tree, os.O_RDONLY | os.O_DIRECTORY)
+            opened.callback(os.close, current)
+            for folder in folders:
+                if create:
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(folder, dir_fd=current)
+                flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+                current = os.open(folder, flags, dir_fd=current)
+                opened.callback(os.close, current)
+            yield current, name
+
+
+def failure(result: process.Result, *, what: str, code: str, hint: str) -> CommandFailed:
+    message = f"{what} {result.ending}.\n{result.excerpt()}".rstrip()
+    return CommandFailed(
+        Finding("timeout" if result.timed_out else code, message, hint),
+        program_missing=result.status == process.NOT_FOUND_STATUS,
+    )
+
+
+def remove_folder(root: Path) -> None:
+    """Remove it even if a command made parts of it read-only."""
+    shutil.rmtree(root, ignore_errors=True)
+    for folder, children, _files in os.walk(root):
+        for child in (Path(folder, name) for name in children):
+            if not child.is_symlink():
+                with contextlib.suppress(OSError):
+                    child.chmod(0o700)
+    shutil.rmtree(root, ignore_errors=True)
