@@ -104,7 +104,9 @@ class Mirror:
         git = Git(self.git.directory)
         env = {**self.remote.environment(), "GIT_DIR": str(git.directory)}
         try:
-            done = git.run(command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout)
+            done = git.run(
+                command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout
+            )
         except GitError as error:
             raise RemoteUnavailable(self.remote.redact(str(error))) from None
         return done.stdout.decode(errors="replace")

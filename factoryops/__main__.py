@@ -1,0 +1,3 @@
+from factoryops.cli import main
+
+main()

@@ -1,0 +1,82 @@
+"""`check`: the queue's gate and proof, on the files as they are now."""
+
+from dataclasses import dataclass, field, replace
+
+from factoryops.cli.checkout.local import Checkout
+from queues.engine import gates, staging, verifying
+from queues.engine.change import Change
+from queues.engine.config import ConfigError
+from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, TargetBroken
+from queues.engine.kinds.base import Proof, ProofStatus
+from queues.engine.layout import Layout
+from queues.engine.merge.trees import with_targets_copy
+from queues.engine.workbench import Workbench
+from registry.remotes.tree import Tree
+
+
+@dataclass
+class Checked:
+    namespaces: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)
+
+    def add(self, proof: Proof) -> None:
+        self.proofs.append(proof)
+        self.findings += proof.findings
+
+
+def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
+    tree = checkout.working_tree()
+    onto = checkout.commit_named(base) if base is not None else None
+    try:
+        layout = Layout.read(tree)
+    except ConfigError as error:
+        return Checked(findings=[error.finding])
+    checked = Checked([namespace.name for namespace in layout.namespaces])
+    bench = None if static else checkout.workbench(layout)
+    try:
+        if onto is None:
+            _check_whole(checked, tree, layout, bench)
+        else:
+            change = checkout.change(head=tree.revision, onto=onto, target_name=str(base))
+            _check_change(checked, change, layout, bench)
+    except CommandFailed as failed:
+        if failed.program_missing:
+            raise
+        checked.findings.append(failed.finding)
+    except (Rejected, TargetBroken) as fault:
+        checked.findings += fault.findings
+    checked.findings = list(dict.fromkeys(checked.findings))
+    return checked
+
+
+def _check_whole(checked: Checked, tree: Tree, layout: Layout, bench: Workbench | None) -> None:
+    for namespace in layout.namespaces:
+        checked.findings += namespace.inspect(tree)
+    for namespace in layout.namespaces if bench else ():
+        assert bench is not None
+        checked.add(namespace.examine(tree, bench))
+
+
+def _check_change(
+    checked: Checked, change: Change, layout: Layout, bench: Workbench | None
+) -> None:
+    for namespace in layout.namespaces:
+        checked.findings += namespace.inspect_change(change)
+    if bench is None:
+        return
+    touched = layout.touched(change.paths)
+    if any(finding.is_error for finding in gates.gate(change, layout)):
+        detail = "The errors above come first."
+        checked.proofs += [Proof(one.name, ProofStatus.NOT_RUN, detail) for one in touched]
+        return
+    # On its own base: what the target has gained since is for `restack` to bring in.
+    alone = replace(change, onto=change.base)
+    staged = staging.settle(alone, with_targets_copy(alone.head, alone, touched), layout, bench)
+    # The queue would rewrite a stale snapshot, but these files as they stand mislead the tool.
+    checked.findings += [
+        replace(finding, severity=Severity.ERROR) if finding.subject == "stale" else finding
+        for finding in staged.findings
+    ]
+    for proof in verifying.prove(alone, staged.tree, layout, bench):
+        checked.add(proof)

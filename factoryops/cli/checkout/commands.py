@@ -1,0 +1,163 @@
+"""The options and the output of `init`, `check`, `restack` and `repair`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import tomli_w
+import typer
+
+from factoryops.cli.checkout import checking, restacking
+from factoryops.cli.checkout.local import Checkout
+from factoryops.cli.output import (
+    FAULT_FOUND,
+    AsJson,
+    CannotRun,
+    print_findings,
+    print_json,
+    say,
+)
+from queues.engine.config import CONFIG_FILE
+from queues.engine.findings import Finding, Rejected, listing
+from queues.engine.kinds.base import Proof
+from queues.engine.layout import Layout, detect
+
+_QUEUE_TABLE = """\
+# Every key is optional. FactoryOps reads this file from the target branch.
+
+[queue]
+# Commands that must pass on each candidate before it lands, such as ["npm test"].
+verify = []
+"""
+
+
+def init(
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write .factoryops.toml, listing the namespaces found in this checkout."""
+    checkout = Checkout.here()
+    tree, file = checkout.working_tree(), checkout.root / CONFIG_FILE
+    is_written = force or not (file.exists() or file.is_symlink())
+    namespaces = detect(tree) if is_written else Layout.read(tree).namespaces
+    tables = {namespace.name: namespace.as_table() for namespace in namespaces}
+    if is_written:
+        listed = "\n" + tomli_w.dumps({"namespaces": tables}) if tables else ""
+        file.unlink(missing_ok=True)
+        file.write_text(_QUEUE_TABLE + listed, encoding="utf-8")
+    if as_json:
+        return print_json({"path": CONFIG_FILE, "written": is_written, "namespaces": tables})
+    for name, table in tables.items():
+        say(f"Found {table['kind']} namespace {name}.")
+    if not tables:
+        say("Found no namespace, so every change will use the lane `general`.")
+    if is_written:
+        return say(f"Wrote {CONFIG_FILE}. Run `factoryops check`, then commit it.")
+    return say(f"{CONFIG_FILE} exists and was left alone. `--force` replaces it.")
+
+
+def check(
+    base: Annotated[
+        str | None, typer.Option(metavar="REF", help="Count only faults added since REF.")
+    ] = None,
+    static: Annotated[
+        bool, typer.Option("--static", help="Run none of the repository's code.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find faults in the migrations of this checkout, committed or not."""
+    checked = checking.check(Checkout.here(), base=base, static=static)
+    errors = sum(finding.is_error for finding in checked.findings)
+    summary = f"Checked {listing(checked.namespaces)}: {errors or 'no'} error{'s' * (errors != 1)}."
+    if not checked.namespaces:
+        summary = "Nothing was checked." if errors else "Found no namespace to check."
+    elif static:
+        summary += " No tool or SQL was run."
+    _finish(checked.findings, checked.proofs, [summary], as_json, namespaces=checked.namespaces)
+
+
+def restack(
+    onto: Annotated[
+        str | None, typer.Option(metavar="REF", help="What to merge in, such as origin/main.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--continue", help="Finish once conflicts are resolved.")
+    ] = False,
+    abort: Annotated[bool, typer.Option("--abort", help="Undo an unfinished restack.")] = False,
+    prove: Annotated[
+        bool, typer.Option("--proof/--no-proof", help="Try the SQL on a scratch database first.")
+    ] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Merge REF into this branch, renumber the branch's migrations and commit."""
+    if [onto is not None, resume, abort].count(True) != 1:
+        raise CannotRun("Give one of --onto REF, --continue and --abort.")
+    checkout = Checkout.here()
+    if abort:
+        restacking.abort(checkout)
+        return _finish([], [], ["The restack was undone."], as_json, commit=None, allocations=[])
+    try:
+        if onto is None:
+            result = restacking.resume(checkout, prove=prove)
+        else:
+            result = restacking.start(checkout, onto, prove=prove)
+    except Rejected as rejected:
+        result = restacking.Restacked(findings=rejected.findings)
+    moved = [item for item in result.allocations if item.old != item.new]
+    lines = [f"{item.namespace}: {item.old} is now {item.new}" for item in moved]
+    if moved:
+        lines.append("Reset any database that ran them under their old numbers.")
+    lines.append(f"The branch is at {result.commit[:10]}." if result.commit else "No commit made.")
+    allocations = list(map(asdict, result.allocations))
+    return _finish(
+        result.findings,
+        result.proofs,
+        lines,
+        as_json,
+        commit=result.commit,
+        allocations=allocations,
+    )
+
+
+def repair(
+    force: Annotated[
+        bool, typer.Option("--force", help="Write it even if the SQL does not make the schema.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Restore a missing or stale last snapshot through the tool. Nothing is committed."""
+    checkout = Checkout.here()
+    tree = checkout.working_tree()
+    layout = Layout.read(tree)
+    bench = checkout.workbench(layout)
+    findings: list[Finding] = []
+    written: list[str] = []
+    for namespace in layout.namespaces:
+        settlement = namespace.repair(tree, bench, force=force)
+        checkout.write(settlement.edits)
+        findings += settlement.findings
+        written += settlement.edits
+    lines = [f"Wrote {path}. Commit it." for path in written]
+    if any(finding.is_error for finding in findings):
+        lines.append("A new snapshot would hide that from the tool. `--force` writes one anyway.")
+    _finish(findings, [], lines or ["Found no snapshot to repair."], as_json, written=written)
+
+
+def _finish(
+    findings: Sequence[Finding],
+    proofs: Sequence[Proof],
+    lines: Sequence[str],
+    as_json: bool,
+    **facts: Any,
+) -> None:
+    told = [finding.as_dict() for finding in findings]
+    if as_json:
+        print_json({"findings": told, "proofs": [proof.as_dict() for proof in proofs], **facts})
+    else:
+        print_findings(told)
+        for proof in proofs:
+            say(f"Proof of {proof.namespace}: {proof.status.replace('_', ' ')}. {proof.detail}")
+        for line in lines:
+            say(line)
+    if any(finding.is_error for finding in findings):
+        raise typer.Exit(FAULT_FOUND)

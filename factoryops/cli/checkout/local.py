@@ -1,0 +1,128 @@
+"""The user's own checkout, as the engine sees it: trees, and tools that are already installed."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from factoryops.cli.output import CannotRun, say
+from queues.engine.change import Change
+from queues.engine.layout import Layout
+from queues.engine.sandbox import Unconfined
+from queues.engine.setup import CachedInstaller, SetupPlan
+from queues.engine.workbench import Workbench
+from queues.engine.workspace import Runner, Workspace
+from registry.remotes.git import SERVICE, Git, GitError
+from registry.remotes.tree import Blob, Tree
+
+_MODULES = "node_modules"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    git: Git
+
+    @classmethod
+    def here(cls) -> "Checkout":
+        try:
+            return cls(Git(Path(Git(Path.cwd()).text("rev-parse", "--show-toplevel"))))
+        except GitError as error:
+            raise CannotRun(f"This command needs a git checkout. {error}") from None
+
+    @property
+    def root(self) -> Path:
+        return self.git.directory
+
+    def git_file(self, name: str) -> Path:
+        return self.root / self.git.text("rev-parse", "--git-path", name)
+
+    def commit_named(self, name: str) -> str:
+        if (commit := self.git.resolve(name)) is None:
+            raise CannotRun(f"There is no commit {name!r} here.", "Run `git fetch`.", "unknown_ref")
+        return commit
+
+    def change(self, *, head: str, onto: str, target_name: str) -> Change:
+        is_shallow = self.git.text("rev-parse", "--is-shallow-repository") == "true"
+        if is_shallow and self.git.run("merge-base", head, onto, allow=(0, 1)).returncode:
+            message = f"This shallow clone does not reach where the branch left {target_name}."
+            raise CannotRun(message, "Run `git fetch --unshallow`.")
+        return Change.between(self.git, head=head, onto=onto, target_name=target_name)
+
+    def working_tree(self) -> Tree:
+        """The files as they are now, committed or not, as a commit that no ref names."""
+        with tempfile.TemporaryDirectory(prefix="factoryops-index-") as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            if self.git_file("index").exists():
+                # With its time kept, or git would take a file changed in that second for clean.
+                shutil.copy2(self.git_file("index"), env["GIT_INDEX_FILE"])
+            self.git.run("add", "--update", env=env)
+            new = self.git.paths("ls-files", "-z", "-o", "--exclude-standard", "-x", _MODULES)
+            listed = "".join(f"{path}\0" for path in new if not path.endswith("/"))
+            self.git.run(
+                "update-index", "-z", "--add", "--stdin", stdin=os.fsencode(listed), env=env
+            )
+            tree = self.git.text("write-tree", env=env)
+        parents = [commit for name in ("HEAD", "MERGE_HEAD") if (commit := self.git.resolve(name))]
+        return Tree(self.git, self.git.commit(tree, parents=parents, message="Working tree"))
+
+    def commit(self, tree: Tree, *, parents: list[str], message: str) -> str:
+        is_known = self.git.run("var", "GIT_COMMITTER_IDENT", allow=(0, 128)).returncode == 0
+        person = None if is_known else SERVICE
+        return self.git.commit(
+            tree.id, parents=parents, message=message, author=person, committer=person
+        )
+
+    def write(self, edits: Mapping[str, Blob | None]) -> None:
+        for path, blob in edits.items():
+            (self.root / path).unlink(missing_ok=True)
+            if blob is not None:
+                (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+                (self.root / path).write_bytes(self.git.read_blobs([blob.id])[0])
+
+    def workbench(self, layout: Layout) -> Workbench:
+        return layout.workbench(Runner(Unconfined(keep_environment=True)), _OwnInstall(self))
+
+
+@dataclass(frozen=True)
+class _OwnInstall:
+    """Lends what the checkout has installed or built, and installs only if there is nothing."""
+
+    checkout: Checkout
+
+    def install(self, tree: Tree, plan: SetupPlan, into: Workspace, *, writable: bool) -> None:
+        git, root = self.checkout.git, self.checkout.root
+        listing = ("ls-files", "-z", "-oi", "--exclude-standard", "-x", _MODULES, "--directory")
+        lent = {Path(path): root / path for path in git.paths(*listing)}
+        if not any(path.name == _MODULES for path in lent):
+            # A worktree inside its main checkout uses that one's packages.
+            above = (folder / _MODULES for folder in root.parents)
+            if found := next((f for f in above if (f / "drizzle-kit").is_dir()), None):
+                lent[Path(_MODULES)] = found
+            else:
+                self._install_afresh(tree, plan, into)
+        for path, source in lent.items():
+            destination = into.tree / path
+            is_inside = destination.parent.resolve().is_relative_to(into.tree.resolve())
+            if is_inside and destination.parent.is_dir() and not os.path.lexists(destination):
+                self._lend(source, destination, into)
+
+    def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace) -> None:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")
+        if not cache.exists():
+            say(f"There is no {_MODULES} here, so packages are installed in {cache}.", stderr=True)
+        CachedInstaller(cache).install(tree, plan, into, writable=False)
+
+    def _lend(self, source: Path, destination: Path, into: Workspace) -> None:
+        is_scope = source.name.startswith("@") and source.parent.name == _MODULES
+        if (source.name == _MODULES or is_scope) and source.is_dir():
+            destination.mkdir()
+            for package in source.iterdir():
+                self._lend(package, destination / package.name, into)
+            return
+        # A workspace package is a link into the checkout. The copy's own version is the one meant.
+        real, root = source.resolve(), self.checkout.root.resolve()
+        if source.is_symlink() and real.is_relative_to(root) and _MODULES not in real.parts:
+            source = into.tree / real.relative_to(root)
+        destination.symlink_to(source)

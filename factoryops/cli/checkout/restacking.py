@@ -1,0 +1,161 @@
+"""`restack`: merge the target into a branch and settle it, as the queue would."""
+
+import json
+import os
+from dataclasses import dataclass, field, replace
+
+from factoryops.cli.checkout.local import Checkout
+from factoryops.cli.output import CannotRun
+from queues.engine import gates, staging, verifying
+from queues.engine.change import Change
+from queues.engine.findings import Finding, listing, reject_errors
+from queues.engine.kinds.base import Allocation, Proof
+from queues.engine.layout import Layout
+from queues.engine.merge.trees import Merge, merge, with_targets_copy
+from registry.remotes.tree import Tree
+
+_STATE_FILE = "FACTORYOPS_RESTACK"
+_OTHER_OPERATIONS = (
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+)
+_CONTINUE_HINT = (
+    "Resolve those files and `git add` them, then run `factoryops restack --continue`. "
+    "To give up, run `factoryops restack --abort`."
+)
+
+
+@dataclass
+class Restacked:
+    # None where nothing was committed.
+    commit: str | None = None
+    allocations: list[Allocation] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    proofs: list[Proof] = field(default_factory=list)
+
+
+def start(checkout: Checkout, target_name: str, *, prove: bool) -> Restacked:
+    git = checkout.git
+    if any(checkout.git_file(name).exists() for name in _OTHER_OPERATIONS):
+        hint = _CONTINUE_HINT if _saved_target(checkout) else "Finish or abort it first."
+        raise CannotRun("A merge, rebase or cherry-pick is in progress.", hint)
+    head, onto = checkout.commit_named("HEAD"), checkout.commit_named(target_name)
+    if dirty := git.paths("diff", "-z", "--name-only", "HEAD") + _staged(checkout):
+        message = f"There are uncommitted changes, in {listing(sorted(set(dirty)))}."
+        raise CannotRun(message, "Commit or stash them first.", "uncommitted_changes")
+    if head != onto and git.is_ancestor(head, of=onto):
+        git.run("merge", "--quiet", "--ff-only", onto)
+        return Restacked(onto)
+
+    change = checkout.change(head=head, onto=onto, target_name=target_name)
+    layout = Layout.read(change.onto)
+    findings = gates.gate(change, layout)
+    reject_errors(findings)
+    merged = merge(change, layout.touched(change.paths))
+    if merged.conflicts:
+        return _leave_conflicts(checkout, change, merged)
+    result, tree = _settle(
+        checkout, change, merged.tree, [*findings, *merged.findings(change)], prove
+    )
+    is_merged = git.is_ancestor(onto, of=head)
+    if not is_merged or tree.id != change.head.id:
+        parents = [head] if is_merged else [head, onto]
+        result.commit = checkout.commit(tree, parents=parents, message=_message(change, result))
+        # A fast-forward refuses to overwrite untracked files.
+        git.run("merge", "--quiet", "--ff-only", result.commit)
+    return result
+
+
+def resume(checkout: Checkout, *, prove: bool) -> Restacked:
+    git = checkout.git
+    target_name = _require_saved_target(checkout)
+    if unsettled := git.paths("diff", "-z", "--name-only"):
+        message = f"Not yet resolved and added: {listing(sorted(set(unsettled)))}."
+        raise CannotRun(message, _CONTINUE_HINT, "conflict")
+    head, onto = checkout.commit_named("HEAD"), checkout.commit_named("MERGE_HEAD")
+    change = checkout.change(head=head, onto=onto, target_name=target_name)
+    resolved = Tree(git, git.text("write-tree"))
+    namespaces = Layout.read(change.onto).touched(change.paths)
+    _refuse_edited_migrations(
+        resolved, change, {p for n in namespaces for p in n.settled_paths(resolved)}
+    )
+    result, tree = _settle(
+        checkout, change, with_targets_copy(resolved, change, namespaces), [], prove
+    )
+    result.commit = checkout.commit(tree, parents=[head, onto], message=_message(change, result))
+    git.run("read-tree", "-m", "-u", resolved.id, tree.id)
+    git.run("update-ref", "-m", "factoryops restack", "HEAD", result.commit, head)
+    git.run("merge", "--quit")
+    checkout.git_file(_STATE_FILE).unlink()
+    return result
+
+
+def abort(checkout: Checkout) -> None:
+    _require_saved_target(checkout)
+    checkout.git.run("merge", "--abort")
+    checkout.git_file(_STATE_FILE).unlink()
+
+
+def _settle(
+    checkout: Checkout, change: Change, merged: Tree, findings: list[Finding], prove: bool
+) -> tuple[Restacked, Tree]:
+    layout = Layout.read(change.onto)
+    bench = checkout.workbench(layout)
+    staged = staging.settle(change, merged, layout, bench, findings)
+    proofs = list(verifying.prove(change, staged.tree, layout, bench)) if prove else []
+    findings = [*staged.findings, *(finding for proof in proofs for finding in proof.findings)]
+    reject_errors(findings)
+    return Restacked(None, list(staged.allocations), findings, proofs), staged.tree
+
+
+def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge) -> Restacked:
+    """Start git's own merge, and resolve for the author all that is not theirs to resolve."""
+    git, onto = checkout.git, change.onto.revision
+    said = git.run("merge", "--no-commit", "--no-ff", onto, allow=(0, 1, 2))
+    if git.resolve("MERGE_HEAD") is None:
+        raise CannotRun(f"git could not start the merge: {os.fsdecode(said.stderr).strip()}")
+    state = {"onto": onto, "target_name": change.target_name}
+    checkout.git_file(_STATE_FILE).write_text(json.dumps(state))
+    unmerged = git.paths("diff", "-z", "--name-only", "--diff-filter=U")
+    if ours := sorted(set(unmerged) - merged.conflicts.keys()):
+        checkout.write({path: merged.tree.files.get(path) for path in ours})
+        git.run("update-index", "--add", "--remove", "--", *ours)
+    return Restacked(findings=[replace(merged.findings(change)[0], hint=_CONTINUE_HINT)])
+
+
+def _refuse_edited_migrations(resolved: Tree, change: Change, settled: set[str]) -> None:
+    """Settling takes migrations from the two commits, so an edit made meanwhile would be lost."""
+    known = {*change.head.files.values(), *change.onto.files.values()}
+    if edited := [
+        p for p in sorted(settled) if p.endswith(".sql") and resolved.files[p] not in known
+    ]:
+        message = f"Changed during the merge: {listing(edited)}."
+        hint = "Undo that, run `factoryops restack --continue --no-proof`, and make it again."
+        raise CannotRun(message, hint, "uncommitted_changes")
+
+
+def _staged(checkout: Checkout) -> list[str]:
+    return checkout.git.paths("diff", "-z", "--name-only", "--cached")
+
+
+def _saved_target(checkout: Checkout) -> str | None:
+    file = checkout.git_file(_STATE_FILE)
+    state = json.loads(file.read_text()) if file.exists() else {}
+    is_current = state and state["onto"] == checkout.git.resolve("MERGE_HEAD")
+    return str(state["target_name"]) if is_current else None
+
+
+def _require_saved_target(checkout: Checkout) -> str:
+    if (target_name := _saved_target(checkout)) is None:
+        raise CannotRun("No restack is in progress.", "Run `factoryops restack --onto REF`.")
+    return target_name
+
+
+def _message(change: Change, result: Restacked) -> str:
+    moves = [
+        f"{item.old} is now {item.new}." for item in result.allocations if item.old != item.new
+    ]
+    return "\n".join([f"Restack onto {change.target_name}", *([""] if moves else []), *moves, ""])

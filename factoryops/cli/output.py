@@ -1,0 +1,78 @@
+"""What every command shares: printing, `--json` and exit statuses."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from queues.engine.config import ConfigError
+from queues.engine.findings import Fault, printable
+from registry.remotes.git import GitError
+
+FAULT_FOUND = 1
+COULD_NOT_RUN = 2
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+
+_SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "dim"}
+
+
+class CannotRun(Exception):
+    def __init__(self, message: str, hint: str = "", code: str = "cannot_run") -> None:
+        super().__init__(message)
+        self.hint = hint
+        self.code = code
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Markup is off, since most of what is printed came from a branch or its author."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
+
+
+def say(*parts: str | tuple[str, str], stderr: bool = False) -> None:
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    text = Text.assemble(*((printable(words), style) for words, style in styled))
+    console(stderr=stderr).print(text, soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2), flush=True)
+
+
+def print_findings(findings: Iterable[Mapping[str, str]]) -> None:
+    for finding in findings:
+        severity = finding.get("severity", "error")
+        say((f"{severity} {finding['code']}", _SEVERITY_STYLES[severity]), ": ", finding["message"])
+        if finding["hint"] and severity != "info":
+            say(("  hint: ", "cyan"), finding["hint"])
+
+
+def reporting(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn whatever kept a command from running into a message and exit status 2."""
+
+    @functools.wraps(command)
+    def guarded(*arguments: Any, **options: Any) -> None:
+        try:
+            return command(*arguments, **options)
+        except CannotRun as error:
+            problem = {"code": error.code, "message": str(error), "hint": error.hint}
+        except (Fault, ConfigError) as error:
+            problem = {key: error.finding.as_dict()[key] for key in ("code", "message", "hint")}
+        except BrokenPipeError:
+            raise
+        except (GitError, OSError) as error:
+            problem = {"code": "cannot_run", "message": str(error), "hint": ""}
+        if options.get("as_json"):
+            print_json({"error": problem})
+        say(("error: ", "bold red"), problem["message"], stderr=True)
+        if problem["hint"]:
+            say(("hint: ", "cyan"), problem["hint"], stderr=True)
+        raise typer.Exit(COULD_NOT_RUN)
+
+    return guarded
