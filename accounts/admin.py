@@ -1,0 +1,126 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from accounts import audit, tokens
+from accounts.models import Event, Role, Token, User
+from accounts.pages import ServiceAdmin, actor_of, has_role
+
+# Roles take the place of groups and permissions.
+admin.site.unregister(Group)
+
+
+@admin.register(User)
+class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
+    list_display = ("username", "kind", "role_here", "is_staff", "is_active", "last_login")
+    list_filter = ("kind", "role", "is_active")
+    filter_horizontal = ()
+    fieldsets = (
+        (None, {"fields": ("username", "password", "kind", "email", "is_active")}),
+        ("These pages", {"fields": ("is_staff", "role")}),
+    )
+    add_fieldsets = (*UserAdmin.add_fieldsets, ("These pages", {"fields": ("is_staff", "role")}))
+
+    @admin.display(description="Role on these pages")
+    def role_here(self, user: User) -> str:
+        return ("admin" if user.is_superuser else user.role) if user.is_staff else "-"
+
+    def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> tuple[str, ...]:
+        # The audit trail knows an account by its name.
+        return ("username",) if obj else ()
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return has_role(request, Role.ADMIN)
+
+    def has_view_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return has_role(request, Role.ADMIN)
+
+    has_change_permission = has_view_permission
+    has_add_permission = has_module_permission
+
+    def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
+        return False
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        # Otherwise a superuser would stay an administrator whatever role was chosen.
+        obj.is_superuser = obj.is_superuser and "role" not in form.changed_data
+        super().save_model(request, obj, form, change)
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        with transaction.atomic():
+            return super().user_change_password(request, id, form_url)
+
+    def log_addition(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        self._record(request, "account.created", obj)
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        self._record(request, "account.changed", obj, changes=message)
+        return super().log_change(request, obj, message)
+
+    def _record(self, request: HttpRequest, action: str, user: User, **more: Any) -> None:
+        rights = {name: getattr(user, name) for name in ("kind", "role", "is_staff", "is_active")}
+        audit.record(actor_of(request), action, f"account:{user.username}", **rights, **more)
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(help_text="The account. A new name makes one, for an agent.")
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.AGENT)
+    repositories = forms.CharField(
+        required=False,
+        max_length=2000,
+        help_text="Names, with spaces between them. Leave it empty for all.",
+    )
+    days = forms.IntegerField(initial=tokens.DEFAULT_DAYS, label="Days until it expires")
+
+
+@admin.register(Token)
+class TokenAdmin(ServiceAdmin):
+    list_display = (
+        "__str__",
+        "role",
+        "scope",
+        "ending",
+        "expires_at",
+        "last_used_at",
+        "revoked_at",
+    )
+    list_filter = ("role",)
+    search_fields = ("user__username",)
+    exclude = ("digest",)
+    actions = ("revoke",)
+    add_form = TokenForm
+    add_title = "Create token"
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
+        return tokens.visible_tokens(actor_of(request))
+
+    def scope(self, token: Token) -> str:
+        return ", ".join(token.repositories) or "all repositories"
+
+    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        values["repositories"] = values["repositories"].replace(",", " ").split()
+        token, secret = tokens.create_token(actor_of(request), **values)
+        return self.page(
+            request, "admin/new_token.html", title="New token", token=token, secret=secret
+        )
+
+    @admin.action(description="Revoke", permissions=["administrator"])
+    def revoke(self, request: HttpRequest, rows: QuerySet[Token]) -> None:
+        self.for_each(
+            request, rows, lambda by, row: f"{tokens.revoke_token(by, row.pk)} is revoked."
+        )
+
+
+@admin.register(Event)
+class EventAdmin(ServiceAdmin):
+    list_display = ("id", "at", "actor", "action", "repository", "subject")
+    list_filter = ("action", "repository")
+    search_fields = ("=actor", "=subject")
+    search_help_text = "An actor's name, or a subject such as entry:12."

@@ -1,0 +1,87 @@
+"""tokens/ and events/."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts import tokens
+from accounts.api.parsing import Input
+from accounts.api.views import ApiViews
+from accounts.models import Event, Role, Token, User
+
+
+class TokenInput(Input):
+    name = serializers.CharField(max_length=150)
+    role = serializers.ChoiceField(Role.values)
+    repositories = serializers.ListField(
+        child=serializers.CharField(max_length=100), max_length=100, default=list
+    )
+    days = serializers.FloatField(default=tokens.DEFAULT_DAYS)
+    kind = serializers.ChoiceField(User.Kind.values, default=User.Kind.AGENT.value)
+
+
+class TokenSerializer(serializers.ModelSerializer[Token]):
+    name = serializers.CharField(source="user.username")
+
+    class Meta:
+        model = Token
+        fields = (
+            *("id", "name", "role", "repositories", "ending"),
+            *("created_at", "expires_at", "revoked_at", "last_used_at"),
+        )
+
+
+class NewTokenSerializer(TokenSerializer):
+    token = serializers.SerializerMethodField()
+
+    class Meta(TokenSerializer.Meta):
+        fields: Any = ("token", *TokenSerializer.Meta.fields)
+
+    def get_token(self, token: Token) -> str:
+        return str(self.context["secret"])
+
+
+class TokenViews(mixins.ListModelMixin, ApiViews):
+    queryset = Token.objects.none()
+    serializer_class = TokenSerializer
+
+    def get_queryset(self) -> QuerySet[Token]:
+        return tokens.visible_tokens(self.actor)
+
+    @extend_schema(request=TokenInput, responses={201: NewTokenSerializer})
+    def create(self, request: Request) -> Response:
+        """Create a token, and its account if the name is new. The secret is shown only here."""
+        asked = TokenInput.read(request.data)
+
+        def create() -> Response:
+            token, secret = tokens.create_token(self.actor, **asked)
+            return Response(NewTokenSerializer(token, context={"secret": secret}).data, 201)
+
+        return self.once(create)
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def revoke(self, request: Request, pk: str) -> Response:
+        return self.once(lambda: self.show(tokens.revoke_token(self.actor, int(pk))))
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    class Meta:
+        model = Event
+        fields = ("id", "at", "actor", "action", "repository", "subject", "data")
+
+
+class EventViews(mixins.ListModelMixin, ApiViews):
+    """The audit trail. An event's id is its cursor."""
+
+    queryset = Event.objects.none()
+    serializer_class = EventSerializer
+    filterset_fields = ("actor", "action", "repository", "subject")
+
+    def get_queryset(self) -> QuerySet[Event]:
+        return self.actor.visible(Event.objects.all(), "repository")

@@ -1,0 +1,45 @@
+"""The base of every API view."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import transaction
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.viewsets import GenericViewSet
+
+from accounts.actors import Actor
+from accounts.api.idempotency import KeyedRequest
+from accounts.models import Token
+
+
+class _AlreadyAnswered(Exception):
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
+class ApiViews(GenericViewSet[Any]):
+    """A POST does its slow work, such as asking a remote, and then hands its writes to `once`."""
+
+    lookup_value_regex = "[0-9]{1,18}"
+    actor: Actor
+    _keyed: KeyedRequest | None = None
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        assert isinstance(request.auth, Token)
+        self.actor = Actor.of_token(request.auth)
+        if request.method == "POST":
+            request.body  # noqa: B018 (reading it applies the size limit)
+            self._keyed = KeyedRequest.of(request, request.auth)
+            if self._keyed and (response := self._keyed.earlier_answer()):
+                raise _AlreadyAnswered(response)
+
+    def handle_exception(self, exc: Exception) -> Response:
+        return exc.response if isinstance(exc, _AlreadyAnswered) else super().handle_exception(exc)
+
+    def once(self, act: Callable[[], Response]) -> Response:
+        return self._keyed.answer(act) if self._keyed else transaction.atomic(act)()
+
+    def show(self, row: Any, status: int = 200) -> Response:
+        return Response(self.get_serializer(row).data, status)

@@ -1,0 +1,93 @@
+import pgtrigger
+from django.contrib.auth.models import AbstractUser
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+
+class Role(models.TextChoices):
+    """In rising order: each may do all that the one before it may."""
+
+    VIEWER = "viewer"
+    AGENT = "agent"
+    DISPATCHER = "dispatcher"
+    ADMIN = "admin"
+
+    def includes(self, other: "Role") -> bool:
+        return list(Role).index(self) >= list(Role).index(other)
+
+
+class User(AbstractUser):
+    class Kind(models.TextChoices):
+        PERSON = "person"
+        AGENT = "agent"
+
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.PERSON)
+    role = models.CharField(
+        max_length=10,
+        choices=Role,
+        default=Role.VIEWER,
+        help_text="What this account may do on these pages. Each token has a role of its own.",
+    )
+
+    class Meta:
+        verbose_name = "account"
+
+
+class Token(models.Model):
+    user = models.ForeignKey(User, models.PROTECT, related_name="tokens", verbose_name="account")
+    # Only a hash is kept. The secret is random and long, so a fast hash is enough.
+    digest = models.CharField(max_length=64, unique=True)
+    ending = models.CharField("ends in", max_length=4)
+    role = models.CharField(max_length=10, choices=Role)
+    # Empty for all of them.
+    repositories = ArrayField(models.CharField(max_length=100), blank=True, default=list)
+    created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Token {self.pk} of {self.user}"
+
+
+class Event(models.Model):
+    """One line of the audit trail. It holds names, not keys, so it outlives what it tells of."""
+
+    at = models.DateTimeField(db_default=Now(), db_index=True)
+    actor = models.CharField(max_length=150)
+    action = models.CharField(max_length=50)
+    repository = models.CharField(max_length=100, blank=True)
+    # Such as entry:12.
+    subject = models.CharField(max_length=200)
+    data = models.JSONField(default=dict)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["subject", "id"]),
+            models.Index(fields=["repository", "id"]),
+        ]
+        triggers = [
+            pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete)
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.action} ({self.subject})"
+
+
+class Answer(models.Model):
+    """The first answer to a request that had an Idempotency-Key."""
+
+    user = models.ForeignKey(User, models.CASCADE)
+    key = models.CharField(max_length=255)
+    request_digest = models.CharField(max_length=64)
+    status = models.PositiveSmallIntegerField(default=0)
+    # Encrypted, since it may hold a new token.
+    body = models.TextField()
+    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "key"], name="one_answer_per_key")]
+
+    def __str__(self) -> str:
+        return f"Answer {self.pk}"

@@ -1,0 +1,117 @@
+"""Issue, recognise and revoke API tokens."""
+
+import hashlib
+import secrets
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+
+from accounts import audit, clock
+from accounts.actors import Actor
+from accounts.errors import Conflict, Malformed, NotAllowed, NotFound
+from accounts.models import Role, Token, User
+
+DEFAULT_DAYS = 90
+MOST_DAYS = 3650
+_PREFIX = "fo_"
+_USE_RECORDED_EVERY = timedelta(minutes=1)
+
+
+class BadToken(Exception):
+    """Says why a token is of no use."""
+
+
+@transaction.atomic
+def create_token(
+    actor: Actor,
+    *,
+    name: str,
+    role: Role,
+    repositories: Collection[str] = (),
+    days: float = DEFAULT_DAYS,
+    kind: str = User.Kind.AGENT,
+) -> tuple[Token, str]:
+    """The token, and its secret, which is never shown again. A new name makes an account."""
+    actor.require(Role.ADMIN, to="create tokens")
+    if not _is_within_scope(actor, repositories):
+        raise NotAllowed("A token cannot create one that reaches more repositories than itself.")
+    if not 0 < days <= MOST_DAYS:
+        raise Malformed(f"A token must last for more than 0 days and at most {MOST_DAYS}.")
+    if any(len(repository) > 100 for repository in repositories):
+        raise Malformed("A repository's name has at most 100 characters.")
+    user = _account(actor, name, kind)
+    secret = _PREFIX + secrets.token_urlsafe(32)
+    token = Token.objects.create(
+        user=user,
+        digest=_digest(secret),
+        ending=secret[-4:],
+        role=role,
+        repositories=sorted(set(repositories)),
+        expires_at=clock.now() + timedelta(days=days),
+    )
+    scope = token.repositories
+    audit.record(actor, "token.created", f"token:{token.pk}", account=name, role=role, scope=scope)
+    return token, secret
+
+
+@transaction.atomic
+def revoke_token(actor: Actor, token_id: int) -> Token:
+    actor.require(Role.ADMIN, to="revoke tokens")
+    token = visible_tokens(actor).select_for_update(of=["self"]).filter(pk=token_id).first()
+    if token is None:
+        raise NotFound(f"There is no token {token_id}.", "Run `factoryops token list`.")
+    if token.revoked_at is None:
+        token.revoked_at = clock.now()
+        token.save(update_fields=["revoked_at"])
+        audit.record(actor, "token.revoked", f"token:{token.pk}", account=token.user.username)
+    return token
+
+
+def visible_tokens(actor: Actor) -> QuerySet[Token]:
+    tokens = Token.objects.select_related("user")
+    if actor.repositories:
+        within = tokens.filter(repositories__contained_by=sorted(actor.repositories))
+        tokens = within.exclude(repositories=[])
+    return tokens if actor.has(Role.ADMIN) else tokens.filter(user=actor.account)
+
+
+def recognise(secret: str) -> Token:
+    token = Token.objects.select_related("user").filter(digest=_digest(secret)).first()
+    now = clock.now()
+    if token is None:
+        raise BadToken("This token is not known here.")
+    if token.revoked_at is not None:
+        raise BadToken("This token has been revoked.")
+    if token.expires_at <= now:
+        raise BadToken(f"This token expired on {token.expires_at:%Y-%m-%d}.")
+    if not token.user.is_active:
+        raise BadToken("This token's account has been deactivated.")
+    if token.last_used_at is None or now - token.last_used_at > _USE_RECORDED_EVERY:
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
+def _account(actor: Actor, name: str, kind: str) -> User:
+    try:
+        User(username=name).clean_fields(exclude=["password"])
+    except ValidationError:
+        raise Malformed("A name has 1 to 150 letters, digits and @ . + - _ characters.") from None
+    defaults = {"kind": kind, "password": make_password(None)}
+    user, is_new = User.objects.get_or_create(username=name, defaults=defaults)
+    if is_new:
+        audit.record(actor, "account.created", f"account:{name}", kind=kind)
+    if not user.is_active:
+        raise Conflict(f"The account {name} has been deactivated.", code="account_inactive")
+    return user
+
+
+def _is_within_scope(actor: Actor, repositories: Collection[str]) -> bool:
+    return not actor.repositories or (bool(repositories) and actor.repositories >= {*repositories})
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
