@@ -1,0 +1,94 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+
+from accounts.pages import ServiceAdmin, actor_of
+from registry import selectors, services
+from registry.models import Repository, Target
+
+
+class _UnrepeatedInput(forms.TextInput):
+    """Comes back empty after an error, since a URL may hold a password."""
+
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+def target_field() -> forms.Field:
+    return forms.ModelChoiceField(
+        Target.objects.order_by("repository__name", "pk"), empty_label=None
+    )
+
+
+class UrlForm(forms.Form):
+    url = forms.CharField(
+        label="URL",
+        max_length=2000,
+        widget=_UnrepeatedInput({"size": 60, "autocomplete": "off"}),
+        help_text="A path, or an SSH or HTTPS URL. A password in it is stored encrypted.",
+    )
+
+
+class RepositoryForm(UrlForm):
+    field_order = ["name"]
+    name = forms.CharField(max_length=100, help_text="It can never be changed.")
+    target = forms.CharField(
+        max_length=255, required=False, help_text="By default, the remote's default branch."
+    )
+
+
+class TargetForm(forms.Form):
+    repository = forms.ModelChoiceField(Repository.objects.order_by("name"))
+    branch = forms.CharField(max_length=255)
+
+
+@admin.register(Repository)
+class RepositoryAdmin(ServiceAdmin):
+    list_display = ("name", "url", "branches", "created_at")
+    fields = ("name", "url", "credential", "branches", "created_at")
+    search_fields = ("name",)
+    add_form = RepositoryForm
+    add_title = "Add repository"
+
+    @admin.display(description="Targets")
+    def branches(self, repository: Repository) -> str:
+        return ", ".join(target.branch for target in repository.targets.order_by("pk"))
+
+    def credential(self, repository: Repository) -> str:
+        state = "Stored, encrypted." if repository.encrypted_credential else "None."
+        page = reverse("admin:registry_repository_url", args=[repository.name])
+        return format_html('{} <a href="{}">Change the URL or credential</a>', state, page)
+
+    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        actor = actor_of(request)
+        repository = services.add_repository(actor, services.reach(actor, **values))
+        return self.done(request, f"Added {repository}.", repository)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.url_view)
+        return [path("<name>/url/", view, name="registry_repository_url"), *super().get_urls()]
+
+    def url_view(self, request: HttpRequest, name: str) -> HttpResponse:
+        def change(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+            actor = actor_of(request)
+            repository = selectors.find_repository(actor, name)
+            services.set_url(actor, services.reach_new_url(actor, repository, values["url"]))
+            return self.done(request, "The URL is changed.", repository)
+
+        return self.form_page(request, "Change URL", UrlForm, change)
+
+
+@admin.register(Target)
+class TargetAdmin(ServiceAdmin):
+    list_display = ("branch", "repository", "is_default")
+    add_form = TargetForm
+    add_title = "Add target"
+
+    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        actor = actor_of(request)
+        repository = services.add_target(actor, services.reach_branch(actor, **values))
+        return self.done(request, f"{values['branch']} is a target.", repository)

@@ -1,0 +1,50 @@
+import pgtrigger
+from django.db import models
+from django.db.models.functions import Now
+
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+
+
+class Repository(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    # Without any user name or password that it was given with.
+    url = models.CharField("URL", max_length=2000)
+    encrypted_credential = models.TextField(blank=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        verbose_name_plural = "repositories"
+        # Tokens and the audit trail know a repository by its name.
+        triggers = [pgtrigger.ReadOnly(name="name_never_changes", fields=["name"])]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def subject(self) -> str:
+        return f"repository:{self.name}"
+
+
+class Target(models.Model):
+    """A branch that an administrator has registered for landing on."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT, related_name="targets")
+    branch = models.CharField(max_length=255)
+    is_default = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "branch"], name="one_target_per_branch"),
+            models.UniqueConstraint(
+                fields=["repository"],
+                condition=models.Q(is_default=True),
+                name="one_default_target",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.repository} {self.branch}"
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"

@@ -1,0 +1,73 @@
+"""Look up repositories and targets, and reach their remotes."""
+
+import hashlib
+from pathlib import Path
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from accounts import encryption
+from accounts.actors import Actor
+from accounts.errors import Malformed, NotFound, Refusal, did_you_mean
+from accounts.models import Role
+from registry.models import Repository, Target
+from registry.remotes.credentials import Remote
+from registry.remotes.mirror import Mirror, RemoteUnavailable, is_branch_name
+
+
+def visible_repositories(actor: Actor) -> QuerySet[Repository]:
+    return actor.visible(Repository.objects.all(), "name")
+
+
+def find_repository(actor: Actor, name: str) -> Repository:
+    actor.require(Role.VIEWER, to="read", repository=name)
+    repositories = visible_repositories(actor)
+    if repository := repositories.filter(name=name).first():
+        return repository
+    raise NotFound(
+        f"There is no repository {name!r}."
+        + did_you_mean(name, repositories.values_list("name", flat=True)),
+        "See `factoryops repo list`, or add it with `factoryops repo add NAME URL`.",
+        code="unknown_repository",
+    )
+
+
+def find_target(repository: Repository, branch: str | None) -> Target:
+    targets = repository.targets.all()
+    if target := (
+        targets.filter(branch=branch) if branch else targets.filter(is_default=True)
+    ).first():
+        return target
+    registered = ", ".join(targets.values_list("branch", flat=True))
+    raise Refusal(
+        f"{branch!r} is not a target of {repository}. Its targets are: {registered}.",
+        f"An administrator adds one with `factoryops repo add-target {repository} BRANCH`.",
+        code="unknown_target",
+    )
+
+
+def require_branch_name(name: str) -> None:
+    if not is_branch_name(name):
+        raise Malformed(
+            f"{name!r} is not a valid branch name.",
+            "Give it as `git branch` shows it. It may not begin with a hyphen.",
+            code="invalid_branch",
+        )
+
+
+def mirror_of(repository: Repository) -> Mirror:
+    try:
+        stored = repository.encrypted_credential
+        credential = encryption.decrypt(stored) if stored else ""
+    except encryption.Undecryptable:
+        raise RemoteUnavailable(
+            "Its credential was stored under another secret key. Restore that key, or run "
+            f"`factoryops repo set-url {repository} URL`."
+        ) from None
+    return mirror_at(repository.name, Remote(repository.url, credential))
+
+
+def mirror_at(name: str, remote: Remote) -> Mirror:
+    # The digest keeps apart names that differ only in case, as some disks would not.
+    digest = hashlib.sha256(name.encode()).hexdigest()[:8]
+    return Mirror(Path(settings.FACTORYOPS_HOME, "mirrors", f"{name}-{digest}.git"), remote)

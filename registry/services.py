@@ -1,0 +1,114 @@
+"""Register repositories and their targets. The remote is asked first, outside any transaction."""
+
+import re
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from accounts import audit, encryption
+from accounts.actors import Actor
+from accounts.errors import Conflict, Malformed, Refusal
+from accounts.models import Role
+from registry.models import NAME_PATTERN, Repository, Target
+from registry.remotes.credentials import InvalidRemote, Remote
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.selectors import find_target, mirror_at, mirror_of, require_branch_name
+
+
+class Unreachable(Refusal):
+    code = "unreachable_remote"
+    retryable = True
+
+    def __init__(self, error: RemoteUnavailable) -> None:
+        hint = "Check the URL with `git ls-remote URL`, as the user that FactoryOps runs as."
+        super().__init__(f"The remote cannot be read: {error}", hint)
+
+
+@dataclass(frozen=True)
+class Reached:
+    """A remote that has just been seen to hold `branch`."""
+
+    name: str
+    remote: Remote
+    branch: str
+
+
+def reach(actor: Actor, *, name: str, url: str, target: str | None = None) -> Reached:
+    actor.require(Role.ADMIN, to="register repositories", repository=name)
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise Malformed("A name has up to 100 letters, digits and . _ - and begins with no sign.")
+    try:
+        remote = Remote.parse(url)
+    except InvalidRemote as error:
+        raise Malformed(str(error), code="invalid_url") from None
+    return Reached(name, remote, _existing_branch(mirror_at(name, remote), target))
+
+
+def reach_new_url(actor: Actor, repository: Repository, url: str) -> Reached:
+    return reach(actor, name=repository.name, url=url, target=find_target(repository, None).branch)
+
+
+def reach_branch(actor: Actor, repository: Repository, branch: str) -> Reached:
+    actor.require(Role.ADMIN, to="register targets", repository=repository.name)
+    try:
+        mirror = mirror_of(repository)
+    except RemoteUnavailable as error:
+        raise Unreachable(error) from None
+    return Reached(repository.name, mirror.remote, _existing_branch(mirror, branch))
+
+
+@transaction.atomic
+def add_repository(actor: Actor, reached: Reached) -> Repository:
+    repository, is_new = Repository.objects.get_or_create(
+        name=reached.name, defaults=_stored(reached.remote)
+    )
+    if not is_new:
+        raise Conflict(
+            f"There is already a repository named {repository}.",
+            f"To change its URL or credential, run `factoryops repo set-url {repository} URL`.",
+            code="already_exists",
+        )
+    _record(actor, "repository.added", repository, url=repository.url)
+    return add_target(actor, reached)
+
+
+@transaction.atomic
+def add_target(actor: Actor, reached: Reached) -> Repository:
+    repository = Repository.objects.select_for_update(no_key=True).get(name=reached.name)
+    defaults = {"is_default": not repository.targets.exists()}
+    _target, is_new = Target.objects.get_or_create(
+        repository=repository, branch=reached.branch, defaults=defaults
+    )
+    if is_new:
+        _record(actor, "target.added", repository, branch=reached.branch)
+    return repository
+
+
+@transaction.atomic
+def set_url(actor: Actor, reached: Reached) -> Repository:
+    Repository.objects.filter(name=reached.name).update(**_stored(reached.remote))
+    repository = Repository.objects.get(name=reached.name)
+    _record(actor, "repository.url_changed", repository, url=repository.url)
+    return repository
+
+
+def _existing_branch(mirror: Mirror, branch: str | None) -> str:
+    try:
+        if not (branch := branch or mirror.default_branch()):
+            message = "The remote has no default branch: it is empty, or its HEAD leads nowhere."
+            raise Refusal(message, "Push a commit, or name a `--target`.", code="unknown_branch")
+        require_branch_name(branch)
+        if f"refs/heads/{branch}" not in mirror.list_refs(f"refs/heads/{branch}"):
+            raise Refusal(f"The remote has no branch {branch!r}.", code="unknown_branch")
+    except RemoteUnavailable as error:
+        raise Unreachable(error) from None
+    return branch
+
+
+def _stored(remote: Remote) -> dict[str, str]:
+    credential = encryption.encrypt(remote.credential) if remote.credential else ""
+    return {"url": remote.url, "encrypted_credential": credential}
+
+
+def _record(actor: Actor, action: str, repository: Repository, **data: str) -> None:
+    audit.record(actor, action, repository.subject, repository=repository.name, **data)
