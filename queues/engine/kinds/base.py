@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar
 
 from queues.engine.change import Change
-from queues.engine.findings import Finding
+from queues.engine.findings import Finding, printable
 from queues.engine.globs import Patterns
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Edits, Tree
@@ -18,6 +18,9 @@ class Allocation:
     namespace: str
     old: str
     new: str
+
+    def as_dict(self) -> dict[str, str]:
+        return {name: printable(value) for name, value in asdict(self).items()}
 
     @property
     def trailer(self) -> str:
@@ -52,7 +55,7 @@ class Proof:
     findings: Sequence[Finding] = ()
 
     def as_dict(self) -> dict[str, str]:
-        return {"namespace": self.namespace, "status": self.status.value, "detail": self.detail}
+        return {name: printable(getattr(self, name)) for name in ("namespace", "status", "detail")}
 
 
 class Namespace(ABC):

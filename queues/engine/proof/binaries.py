@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 _USUAL_PLACES = (
@@ -13,6 +14,7 @@ _USUAL_PLACES = (
     "/usr/local/opt/postgresql@*/bin",
     "/home/linuxbrew/.linuxbrew/opt/postgresql@*/bin",
 )
+OLDEST_VERSION = 14
 INSTALL_HINT = (
     "Install PostgreSQL 14 or later (`apt-get install postgresql` or `brew install "
     "postgresql@17`), or set FACTORYOPS_POSTGRES_BIN to the folder that holds its initdb."
@@ -30,3 +32,12 @@ def postgres_folders() -> list[Path]:
         folders = [*([Path(on_path).resolve().parent] if on_path else []), *map(Path, usual)]
     complete = (f for f in folders if (f / "initdb").is_file() and (f / "postgres").is_file())
     return list(dict.fromkeys(folder.resolve() for folder in complete))
+
+
+def major_version(folder: Path) -> int:
+    """0 for a program that does not run."""
+    try:
+        said = subprocess.run([folder / "postgres", "--version"], capture_output=True, text=True)
+    except OSError:
+        return 0
+    return int((re.findall(r"\d+", said.stdout) or [0])[0])

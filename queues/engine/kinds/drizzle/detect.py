@@ -60,7 +60,7 @@ class KitConfig:
 
 
 def find_sites(tree: Tree) -> list[Site]:
-    paths = [path for path in tree.files if "node_modules/" not in path]
+    paths = [path for path in tree.files if "node_modules/" not in path and path.isprintable()]
     folders = [globs.parent(globs.parent(p)) for p in paths if f"/{p}".endswith(f"/{_JOURNAL}")]
     configs = [
         KitConfig.read(tree, path)

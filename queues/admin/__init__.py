@@ -1,0 +1,3 @@
+from queues.admin import entries, queues
+
+__all__ = ["entries", "queues"]

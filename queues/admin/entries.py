@@ -1,0 +1,141 @@
+"""The list of entries, and each entry's page."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.html import format_html, format_html_join
+
+from accounts.actors import Actor
+from accounts.errors import Refusal
+from accounts.models import Event, Role
+from accounts.pages import ServiceAdmin, actor_of, page_of
+from queues import selectors
+from queues.engine.gates import WAIVABLE_CODES
+from queues.landing import services, submitting
+from queues.landing.states import State
+from queues.models import Entry
+from registry.admin import target_field
+
+_MOST_SHOWN = 200
+
+
+class SubmissionForm(forms.Form):
+    target = target_field()
+    branch = forms.CharField(max_length=255, help_text="It must be on the remote already.")
+    priority = forms.IntegerField(required=False, help_text="Each level moves it up ten minutes.")
+    waive = forms.MultipleChoiceField(
+        choices=[(code, code) for code in WAIVABLE_CODES],
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+    )
+    reason = forms.CharField(max_length=2000, required=False, help_text="A waiver needs one.")
+
+
+def _retry(actor: Actor, entry: Entry) -> Entry:
+    return services.prepare_retry(actor, entry)()[0]
+
+
+_BUTTONS: dict[str, Callable[[Actor, Entry], Entry]] = {
+    "approve": services.approve,
+    "retry": _retry,
+    "cancel": services.cancel,
+}
+
+
+@admin.register(Entry)
+class EntryAdmin(ServiceAdmin):
+    list_display = (
+        *("id", "branch", "shown_state", "queue", "shown_lanes", "numbers", "submitter"),
+        "submitted_at",
+    )
+    list_display_links = ("id", "branch")
+    list_filter = ("state", "queue__target__repository")
+    search_fields = ("branch", "^head_sha", "=submitter__username")
+    actions = ("approve", "retry", "cancel")
+    add_form = SubmissionForm
+    add_role = Role.AGENT
+    add_title = "Submit a branch"
+
+    class Media:
+        css = {"all": ["queues/admin.css"]}
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
+        return selectors.visible_entries(actor_of(request))
+
+    @admin.display(description="State", ordering="state")
+    def shown_state(self, entry: Entry) -> str:
+        code = (entry.reason or {}).get("code", "")
+        why = "" if code == entry.state else code
+        return format_html('<span class="state {0}">{0}</span> {1}', entry.state, why)
+
+    @admin.display(description="Lanes")
+    def shown_lanes(self, entry: Entry) -> str:
+        return ", ".join(entry.lanes)
+
+    def numbers(self, entry: Entry) -> str:
+        moves = ((item["old"], item["new"]) for item in entry.allocations)
+        shown = ([new if old == new else f"{old} → {new}"] for old, new in moves)
+        return format_html_join("", "<div>{}</div>", shown)
+
+    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        actor, target = actor_of(request), values.pop("target")
+        where = {"repository": target.repository.name, "target": target.branch}
+        entry, is_new = submitting.submit(actor, submitting.pin(actor, **where, **values))
+        return self.done(request, "Submitted." if is_new else "It was submitted before.", entry)
+
+    def change_view(
+        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
+    ) -> HttpResponse:
+        entry = self.viewed(request, object_id)
+        if request.method == "POST":
+            return self._press(request, entry)
+        events = Event.objects.filter(subject=entry.subject).order_by("-pk")[:_MOST_SHOWN]
+        return self.page(
+            request,
+            "admin/queues/entry.html",
+            title=f"{entry}: {entry.branch}",
+            entry=entry,
+            position=selectors.positions(entry.queue).get(entry.pk),
+            buttons=_offered(actor_of(request), entry),
+            events=list(events)[::-1],
+            logs=list(entry.logs.order_by("-pk")[:_MOST_SHOWN])[::-1],
+            most_shown=_MOST_SHOWN,
+        )
+
+    @admin.action(description="Approve", permissions=["administrator"])
+    def approve(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
+        self.for_each(request, rows, lambda by, row: f"{services.approve(by, row)} is approved.")
+
+    @admin.action(description="Retry", permissions=["agent"])
+    def retry(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
+        self.for_each(request, rows, lambda by, row: f"{_retry(by, row)} is queued.")
+
+    @admin.action(description="Cancel", permissions=["agent"])
+    def cancel(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
+        self.for_each(request, rows, lambda by, row: f"{services.cancel(by, row)} is cancelled.")
+
+    def _press(self, request: HttpRequest, entry: Entry) -> HttpResponse:
+        if (service := _BUTTONS.get(request.POST.get("button", ""))) is None:
+            raise PermissionDenied
+        try:
+            entry = service(actor_of(request), entry)
+        except Refusal as refusal:
+            messages.error(request, f"{refusal} {refusal.hint}")
+        return HttpResponseRedirect(page_of(entry))
+
+
+def _offered(actor: Actor, entry: Entry) -> list[str]:
+    controls = actor.has(Role.AGENT if entry.submitter == actor.user else Role.DISPATCHER)
+    is_open = entry.is_live and entry.state != State.LANDING
+    is_stalled = entry.state == State.WAITING and bool(entry.broken_tip or entry.not_before)
+    offers = {
+        "approve": is_open and entry.needs_approval and actor.has(Role.ADMIN),
+        "retry": controls and (is_stalled or not (entry.is_live or entry.state == State.LANDED)),
+        "cancel": controls and is_open,
+    }
+    return [name for name, is_offered in offers.items() if is_offered]

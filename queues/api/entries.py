@@ -1,0 +1,103 @@
+"""entries/."""
+
+import django_filters
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.api.parsing import Reason
+from accounts.api.views import ApiViews
+from queues import selectors
+from queues.api.serializers import (
+    EntrySerializer,
+    LogSerializer,
+    PriorityInput,
+    SubmissionInput,
+    WaitQuery,
+)
+from queues.landing import services, submitting
+from queues.landing.states import ENDED, LIVE, State
+from queues.models import Entry
+
+
+class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
+    repository = django_filters.CharFilter("queue__target__repository__name")
+    target = django_filters.CharFilter("queue__target__branch")
+    branch = django_filters.CharFilter()
+    submitter = django_filters.CharFilter("submitter__username")
+    state = django_filters.MultipleChoiceFilter(choices=[(state, state) for state in State])
+    live = django_filters.BooleanFilter(method="by_life")
+
+    def by_life(self, entries: QuerySet[Entry], _name: str, is_live: bool) -> QuerySet[Entry]:
+        return entries.filter(state__in=LIVE if is_live else ENDED)
+
+
+class EntryViews(mixins.ListModelMixin, ApiViews):
+    """Commits that wait to land, and those that have ended."""
+
+    queryset = Entry.objects.none()
+    serializer_class = EntrySerializer
+    filterset_class = EntryFilter
+
+    def get_queryset(self) -> QuerySet[Entry]:
+        return selectors.visible_entries(self.actor)
+
+    def get_object(self) -> Entry:
+        return selectors.find_entry(self.actor, int(self.kwargs["pk"]))
+
+    @extend_schema(request=SubmissionInput, responses={200: EntrySerializer, 201: EntrySerializer})
+    def create(self, request: Request) -> Response:
+        """Submit a branch. The same commit again returns its entry, with status 200."""
+        submission = submitting.pin(self.actor, **SubmissionInput.read(request.data))
+        return self.once(lambda: self._afresh(*submitting.submit(self.actor, submission)))
+
+    @extend_schema(parameters=[WaitQuery])
+    def retrieve(self, request: Request, pk: str) -> Response:
+        """One entry. With `wait`, the answer comes as soon as it has ended."""
+        query = WaitQuery(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        entry = self.get_object()
+        selectors.await_end(entry, query.validated_data["wait"])
+        return self._afresh(entry)
+
+    @extend_schema(request=Reason)
+    @action(["POST"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Withdraw an entry that has not begun to land."""
+        entry, asked = self.get_object(), Reason.read(request.data)
+        return self.once(lambda: self._afresh(services.cancel(self.actor, entry, **asked)))
+
+    @extend_schema(request=None, responses={200: EntrySerializer, 201: EntrySerializer})
+    @action(["POST"], detail=True)
+    def retry(self, request: Request, pk: str) -> Response:
+        """Queue an ended entry's commit as a new entry, or have a waiting one try again now."""
+        retry = services.prepare_retry(self.actor, self.get_object())
+        return self.once(lambda: self._afresh(*retry()))
+
+    @extend_schema(request=Reason)
+    @action(["POST"], detail=True)
+    def approve(self, request: Request, pk: str) -> Response:
+        """Allow this commit to change the config, an ownership file or CI workflows."""
+        entry, asked = self.get_object(), Reason.read(request.data)
+        return self.once(lambda: self._afresh(services.approve(self.actor, entry, **asked)))
+
+    @extend_schema(request=PriorityInput)
+    @action(["POST"], detail=True)
+    def prioritize(self, request: Request, pk: str) -> Response:
+        """Move an entry up or down among those that are not yet staged."""
+        entry, asked = self.get_object(), PriorityInput.read(request.data)
+        return self.once(lambda: self._afresh(services.prioritize(self.actor, entry, **asked)))
+
+    @extend_schema(responses=LogSerializer(many=True), filters=False)
+    @action(["GET"], detail=True)
+    def logs(self, request: Request, pk: str) -> Response:
+        """The output of each command that was run for the entry."""
+        page = self.paginate_queryset(self.get_object().logs.all())
+        return self.get_paginated_response(LogSerializer(page, many=True).data)
+
+    def _afresh(self, entry: Entry, is_new: bool = False) -> Response:
+        """The planner may have moved it on since the service returned it."""
+        return self.show(selectors.find_entry(self.actor, entry.pk), 201 if is_new else 200)

@@ -1,0 +1,70 @@
+"""queues/, and the routes under repositories/{name}/ that concern its queues."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import django_filters
+from django.db.models import QuerySet
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from accounts.api.views import ApiViews
+from queues.api.serializers import PauseInput, QueueSerializer, ResumeInput
+from queues.landing import services
+from queues.models import Queue
+from queues.reports.summary import report_on
+from queues.selectors import queue_for
+from registry.api import NamedRepositoryViews
+from registry.selectors import find_target
+
+
+class QueueFilter(django_filters.FilterSet):  # type: ignore[misc]
+    repository = django_filters.CharFilter("target__repository__name")
+
+
+class QueueViews(mixins.ListModelMixin, ApiViews):
+    """One for each target that has been used: its lanes, its pauses and any trouble."""
+
+    queryset = Queue.objects.none()
+    serializer_class = QueueSerializer
+    filterset_class = QueueFilter
+
+    def get_queryset(self) -> QuerySet[Queue]:
+        queues = Queue.objects.select_related("target__repository").prefetch_related("pauses")
+        return self.actor.visible(queues, "target__repository__name")
+
+
+class RepositoryQueueViews(NamedRepositoryViews):
+    serializer_class = QueueSerializer
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(["GET"], detail=True)
+    def report(self, request: Request, name: str) -> Response:
+        """Counts, and for each namespace its waits and allocations."""
+        return Response(asdict(report_on(self.get_object())))
+
+    @extend_schema(request=PauseInput)
+    @action(["POST"], detail=True)
+    def pause(self, request: Request, name: str) -> Response:
+        """Stop a target's queue, or one lane of it."""
+        return self._on_queue(services.pause, PauseInput.read(request.data))
+
+    @extend_schema(request=ResumeInput)
+    @action(["POST"], detail=True)
+    def resume(self, request: Request, name: str) -> Response:
+        """End one lane's pause, or all of a target's."""
+        return self._on_queue(services.resume, ResumeInput.read(request.data))
+
+    def _on_queue(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:
+        queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))
+
+        def act() -> Response:
+            service(self.actor, queue, **asked)
+            return self.show(queue)
+
+        return self.once(act)

@@ -1,0 +1,125 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from accounts.api.parsing import Input
+from queues import selectors
+from queues.models import Entry, Log, Pause, Queue
+
+
+class SubmissionInput(Input):
+    repository = serializers.CharField(max_length=100)
+    branch = serializers.CharField(max_length=255, trim_whitespace=False)
+    head_sha = serializers.CharField(
+        max_length=64, required=False, help_text="By default, the branch's newest commit."
+    )
+    target = serializers.CharField(max_length=255, required=False)
+    priority = serializers.IntegerField(required=False, help_text="Each level is ten minutes.")
+    waive = serializers.ListField(
+        child=serializers.CharField(max_length=50), max_length=20, required=False
+    )
+    reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
+
+
+class PriorityInput(Input):
+    priority = serializers.IntegerField()
+
+
+class ResumeInput(Input):
+    target = serializers.CharField(max_length=255, required=False)
+    lane = serializers.CharField(max_length=1024, required=False)
+
+
+class PauseInput(ResumeInput):
+    reason = serializers.CharField(max_length=2000)
+
+
+class WaitQuery(serializers.Serializer[Any]):
+    wait = serializers.FloatField(
+        min_value=0,
+        default=0,
+        help_text=f"Seconds to wait for it to end, at most {selectors.LONGEST_WAIT_SECONDS}.",
+    )
+
+
+class ReasonSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    hint = serializers.CharField()
+
+
+class FindingSerializer(ReasonSerializer):
+    severity = serializers.CharField()
+    path = serializers.CharField()
+
+
+class AllocationSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    old = serializers.CharField()
+    new = serializers.CharField()
+
+
+class ProofSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    status = serializers.CharField(help_text="passed, weaker, not_run or failed.")
+    detail = serializers.CharField()
+
+
+class EntrySerializer(serializers.ModelSerializer[Entry]):
+    repository = serializers.CharField(source="queue.repository_name")
+    target = serializers.CharField(source="queue.target.branch")
+    submitter = serializers.CharField(source="submitter.username")
+    reason = ReasonSerializer(allow_null=True)
+    position = serializers.SerializerMethodField()
+    landed_sha = serializers.SerializerMethodField()
+    allocations = AllocationSerializer(many=True)
+    findings = FindingSerializer(many=True)
+    proofs = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Entry
+        fields = (
+            *("id", "state", "reason", "repository", "target", "branch", "head_sha", "lanes"),
+            *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
+            *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
+        )
+
+    def get_position(self, entry: Entry) -> int | None:
+        # Planned once for each queue, however many of its entries a list shows.
+        by_queue: dict[int, dict[int, int | None]] = self.context.setdefault("positions", {})
+        if entry.is_live and entry.queue_id not in by_queue:
+            by_queue[entry.queue_id] = selectors.positions(entry.queue)
+        return by_queue.get(entry.queue_id, {}).get(entry.pk)
+
+    def get_landed_sha(self, entry: Entry) -> str | None:
+        return entry.landed_sha or None
+
+    @extend_schema_field(ProofSerializer(many=True))
+    def get_proofs(self, entry: Entry) -> Any:
+        return entry.candidate.proofs if entry.candidate else []
+
+
+class LogSerializer(serializers.ModelSerializer[Log]):
+    class Meta:
+        model = Log
+        fields = ("id", "at", "step", "title", "succeeded", "ending", "seconds", "output")
+
+
+class PauseSerializer(serializers.ModelSerializer[Pause]):
+    class Meta:
+        model = Pause
+        fields = ("lane", "reason", "paused_by", "created_at")
+
+
+class QueueSerializer(serializers.ModelSerializer[Queue]):
+    repository = serializers.CharField(source="repository_name")
+    target = serializers.CharField(source="target.branch")
+    pauses = PauseSerializer(many=True)
+
+    class Meta:
+        model = Queue
+        fields = (
+            *("id", "repository", "target", "tip", "tip_seen_at", "lanes", "pauses"),
+            *("config_problem", "remote_problem"),
+        )

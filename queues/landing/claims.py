@@ -1,0 +1,108 @@
+"""A worker's right to take one step of one entry.
+
+A claim is renewed while the work goes on, and lapses if the worker dies. Each claim has a fence of
+its own, so a worker that has been replaced, or whose work was called off, can write nothing.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
+from django.db.models.functions import Now
+
+from accounts import clock
+from queues.engine.process import Stopped
+from queues.landing import scheduling, transitions
+from queues.landing.states import State, Step
+from queues.models import Entry
+
+logger = logging.getLogger(__name__)
+
+LASTS = timedelta(seconds=20)
+RENEW_EVERY_SECONDS = 1.0
+
+# Set when this process is asked to shut down.
+shutting_down = threading.Event()
+
+
+class ClaimLost(Stopped):
+    """The entry is no longer this worker's to change."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    # As it was when claimed.
+    entry: Entry
+    step: Step
+    fence: int
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    @contextmanager
+    def writing(self) -> Iterator[Entry]:
+        with scheduling.changing(self.entry.queue_id) as queue:
+            entry = queue.entries.filter(pk=self.entry.pk, fence=self.fence).first()
+            if entry is None:
+                raise ClaimLost
+            yield entry
+
+    def renew(self) -> bool:
+        # Under the lock, or a renewal could revive a claim just as the planner hands it on.
+        with transaction.atomic():
+            scheduling.lock(self.entry.queue_id)
+            held = Entry.objects.filter(pk=self.entry.pk, fence=self.fence)
+            return bool(held.update(claim_expires_at=Now() + LASTS))
+
+    @contextmanager
+    def renewed(self) -> Iterator[None]:
+        renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+        renewer.start()
+        try:
+            yield
+        finally:
+            self.stop.set()
+            renewer.join()
+
+    def _keep_renewing(self) -> None:
+        renewed_at = time.monotonic()
+        while not self.stop.wait(RENEW_EVERY_SECONDS):
+            try:
+                is_held = self.renew()
+                renewed_at = time.monotonic()
+            except DatabaseError as error:
+                logger.warning("The claim on %s could not be renewed: %s", self.entry, error)
+                connection.close()
+                is_held = time.monotonic() - renewed_at < LASTS.total_seconds()
+            if shutting_down.is_set() or not is_held:
+                self.stop.set()
+        connection.close()
+
+
+@transaction.atomic
+def claim(entry_id: int, step: Step) -> Claim | None:
+    """None unless that very step is due now, which makes a late or repeated nudge harmless."""
+    queue_id = Entry.objects.live().filter(pk=entry_id).values_list("queue", flat=True).first()
+    if queue_id is None or shutting_down.is_set():
+        return None
+    queue = scheduling.lock(queue_id)
+    decision = scheduling.advance(queue).get(entry_id)
+    if decision is None or decision.step is not step:
+        return None
+    entry, now = queue.entries.select_related("candidate").get(pk=entry_id), clock.now()
+    if entry.claim_expires_at is not None:
+        transitions.note(entry, "resumed", message="The worker that had it fell silent.")
+    entry.fence += 1
+    entry.claim_expires_at, entry.not_before = now + LASTS, None
+    entry.verifications += step is Step.VERIFY
+    if entry.state == State.QUEUED:
+        entry.placed_at = entry.placed_at or now
+        entry.first_staged_at = entry.first_staged_at or now
+        transitions.move(entry, State.STAGING)
+    else:
+        entry.save()
+    return Claim(entry, step, entry.fence)

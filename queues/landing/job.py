@@ -1,0 +1,98 @@
+"""What a claimed step works with: the mirror, the change, the sandbox and the log."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from django.conf import settings
+
+from queues.engine import sandbox
+from queues.engine.change import Change
+from queues.engine.config import CONFIG_FILE, ConfigError
+from queues.engine.findings import Finding, Rejected, TargetBroken, Unavailable, printable
+from queues.engine.layout import Layout
+from queues.engine.process import Result
+from queues.engine.setup import CachedInstaller
+from queues.engine.workbench import Workbench
+from queues.engine.workspace import Runner
+from queues.landing.claims import Claim
+from queues.models import Candidate
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.selectors import mirror_of
+
+Value = TypeVar("Value")
+
+
+class CandidateGone(Exception):
+    """Someone has deleted the candidate's ref, and this machine does not hold the commit."""
+
+
+class Job:
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        self.entry = claim.entry
+        self.queue = claim.entry.queue
+        # The target's commit against which the work is done, once that is known.
+        self.base = claim.entry.candidate.base_sha if claim.entry.candidate else ""
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        return mirror_of(self.queue.target.repository)
+
+    def candidate(self) -> Candidate:
+        """The entry's candidate, with its commit in this machine's mirror."""
+        candidate = self.entry.candidate
+        assert candidate is not None
+        if not self.mirror.obtain(candidate.sha, ref=candidate.ref):
+            raise CandidateGone
+        return candidate
+
+    def change(self) -> Change:
+        entry, target = self.entry, self.queue.target
+        if not self.mirror.obtain(self.base, ref=target.ref):
+            raise RemoteUnavailable(f"The remote no longer has the commit {self.base[:10]}.")
+        if not self.mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
+            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
+            raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
+        return Change.between(
+            self.mirror.git,
+            head=entry.head_sha,
+            onto=self.base,
+            target_name=f"origin/{target.branch}",
+        )
+
+    def with_config(self, change: Change, work: Callable[[Layout, Workbench], Value]) -> Value:
+        """Work under the target's config. Only where that fails can an approved one mend it."""
+        try:
+            try:
+                layout = Layout.read(change.onto)
+            except ConfigError as error:
+                raise TargetBroken(f"On the target, {error.finding.message}") from None
+            return work(layout, self._workbench(layout))
+        except (TargetBroken, Unavailable):
+            if CONFIG_FILE not in change.paths or not self.entry.approved_by:
+                raise
+        try:
+            layout = Layout.read(change.head)
+        except ConfigError as error:
+            raise Rejected(error.finding) from None
+        return work(layout, self._workbench(layout))
+
+    def _workbench(self, layout: Layout) -> Workbench:
+        home = Path(settings.FACTORYOPS_HOME)
+        runner = Runner(
+            sandbox.from_environment([home]), home / "scratch", log=self._log, stop=self.claim.stop
+        )
+        return layout.workbench(runner, CachedInstaller(home / "installs"))
+
+    def _log(self, title: str, result: Result) -> None:
+        with self.claim.writing() as entry:
+            entry.logs.create(
+                step=self.claim.step,
+                title=printable(title),
+                ending=result.ending,
+                succeeded=result.ok,
+                seconds=result.seconds,
+                output=result.output,
+            )

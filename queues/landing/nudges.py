@@ -1,0 +1,32 @@
+"""Tell the workers that something is due. A nudge may be lost or repeated: the tick makes up."""
+
+import logging
+
+from celery import current_app
+from django.db import transaction
+
+from queues.landing.states import Step
+
+logger = logging.getLogger(__name__)
+
+# Celery queues. Verification has its own, so that long tests never hold up a landing.
+CONTROL, STAGING, VERIFYING = WORKER_QUEUES = ("control", "staging", "verifying")
+
+
+def step(entry_id: int, due: Step) -> None:
+    _after_commit("take_step", [entry_id, due.value], VERIFYING if due is Step.VERIFY else STAGING)
+
+
+def look(queue_id: int) -> None:
+    _after_commit("look_at_target", [queue_id], STAGING)
+
+
+def send(task: str, arguments: list[int | str], queue: str) -> None:
+    try:
+        current_app.send_task(f"queues.tasks.{task}", arguments, queue=queue, retry=False)
+    except Exception as error:  # each broker has errors of its own
+        logger.warning("The broker did not take a nudge, so the next tick repeats it: %s", error)
+
+
+def _after_commit(task: str, arguments: list[int | str], queue: str) -> None:
+    transaction.on_commit(lambda: send(task, arguments, queue))

@@ -1,0 +1,124 @@
+"""The lock on a queue, and carrying out the planner's decisions under it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models.functions import Now
+
+from accounts import clock
+from queues.engine.findings import Finding, listing
+from queues.landing import nudges, transitions
+from queues.landing.planner import WHOLE_QUEUE, Decision, Situation, Standing, plan
+from queues.landing.states import State
+from queues.models import Entry, Pause, Queue
+
+logger = logging.getLogger(__name__)
+
+NUDGE_AGAIN_AFTER = timedelta(seconds=10)
+# A look that is lost, or hangs, is asked for again after this. One that ends sets its own time.
+LOOK_AGAIN_AFTER = timedelta(seconds=30)
+
+
+@contextmanager
+def changing(queue_id: int) -> Iterator[Queue]:
+    """Lock the queue for a change, and afterwards set going whatever that makes due."""
+    with transaction.atomic():
+        queue = lock(queue_id)
+        yield queue
+        advance(queue)
+
+
+def lock(queue_id: int) -> Queue:
+    queues = Queue.objects.select_related("target__repository")
+    return queues.select_for_update(of=["self"], no_key=True).get(pk=queue_id)
+
+
+def live_entries(queue: Queue) -> list[Entry]:
+    return list(queue.entries.live().select_related("candidate").defer("changed_paths", "findings"))
+
+
+def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
+    situation = Situation(queue.tip, now, set(queue.pauses.values_list("lane", flat=True)))
+    return {d.entry: d for d in plan((_standing(entry, now) for entry in entries), situation)}
+
+
+def advance(queue: Queue) -> dict[int, Decision]:
+    now, entries = clock.now(), live_entries(queue)
+    decisions = decide(queue, entries, now)
+    pauses = list(queue.pauses.order_by("lane"))
+    for entry in entries:
+        decision = decisions[entry.pk]
+        if decision.wait:
+            _keep_waiting(entry, decision.wait, pauses)
+        elif decision.requeue:
+            _requeue(entry, queue)
+        if decision.step and (not entry.nudged_at or now - entry.nudged_at > NUDGE_AGAIN_AFTER):
+            Entry.objects.filter(pk=entry.pk).update(nudged_at=now)
+            nudges.step(entry.pk, decision.step)
+    if entries and queue.look_due_at is None:
+        queue.look_due_at = now
+        queue.save(update_fields=["look_due_at"])
+    return decisions
+
+
+def tick() -> None:
+    """Resume whatever is due, whichever nudges were lost and whichever workers died."""
+    watched = Queue.objects.filter(look_due_at__isnull=False).values_list("pk", flat=True)
+    for queue_id in watched:
+        try:
+            with changing(queue_id):
+                due = Queue.objects.filter(pk=queue_id, look_due_at__lte=Now())
+                if due.update(look_due_at=Now() + LOOK_AGAIN_AFTER):
+                    nudges.look(queue_id)
+        except Exception:  # one queue's trouble must not stall the others
+            logger.exception("Queue %s could not be advanced", queue_id)
+
+
+def _standing(entry: Entry, now: datetime) -> Standing:
+    candidate = entry.candidate
+    return Standing(
+        id=entry.pk,
+        state=State(entry.state),
+        branch=entry.branch,
+        lanes=entry.lanes,
+        submitted_at=entry.submitted_at,
+        priority=entry.priority,
+        placed_at=entry.placed_at,
+        is_claimed=entry.claim_expires_at is not None and entry.claim_expires_at > now,
+        not_before=entry.not_before,
+        candidate_base=candidate.base_sha if candidate else None,
+        verified_at=candidate.verified_at if candidate else None,
+        needs_approval=entry.needs_approval,
+        broken_tip=entry.broken_tip,
+        overtaken=entry.overtaken,
+    )
+
+
+def _requeue(entry: Entry, queue: Queue) -> None:
+    if entry.state == State.WAITING:
+        transitions.requeue(entry, "It is tried again.")
+    elif entry.candidate and entry.candidate.base_sha != queue.tip:
+        transitions.overtake(entry)
+    else:
+        transitions.requeue(entry, "Another entry is ahead in its lanes.")
+
+
+def _keep_waiting(entry: Entry, code: str, pauses: Sequence[Pause]) -> None:
+    if code == "needs_approval":
+        message = (
+            f"It changes {listing(entry.protected_paths)}, which an administrator must approve."
+        )
+        reason = Finding(code, message, f"An administrator runs `factoryops approve {entry.pk}`.")
+    elif code == "paused":
+        pause = next(pause for pause in pauses if pause.lane in (WHOLE_QUEUE, *entry.lanes))
+        hint = f"An administrator runs `factoryops resume --repo {entry.queue.repository_name}`."
+        reason = Finding(code, f"{pause} was paused by {pause.paused_by}: {pause.reason}", hint)
+    else:
+        # The step that met the trouble has said what it is.
+        return
+    if entry.state != State.WAITING or entry.reason != transitions.as_reason(reason):
+        entry.broken_tip, entry.not_before = "", None
+        transitions.wait(entry, reason)

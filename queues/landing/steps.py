@@ -1,0 +1,138 @@
+"""The three steps. Each does its slow work unlocked, and writes its result under its claim."""
+
+from collections.abc import Sequence
+
+from accounts import clock
+from queues.engine import gates, staging, verifying
+from queues.engine.change import Change
+from queues.engine.commits import commit_candidate
+from queues.engine.findings import Finding, printable, reject_errors
+from queues.engine.layout import Layout
+from queues.engine.workbench import Workbench
+from queues.landing import transitions, watching
+from queues.landing.claims import ClaimLost
+from queues.landing.job import Job
+from queues.landing.states import State
+from queues.models import Candidate, Entry
+from registry.remotes.mirror import RemoteUnavailable
+from registry.remotes.tree import Tree
+
+
+def stage(job: Job) -> None:
+    entry = job.entry
+    job.base = watching.look(job.queue, job.mirror)
+    change = job.change()
+    if change.has_landed:
+        with job.claim.writing() as entry:
+            entry.landed_sha = job.base
+            transitions.end(entry, State.LANDED, commit=job.base, allocations=[])
+        return
+    lanes = watching.TargetLayout.at(change.git, job.base).layout.lanes(change.paths)
+    _reclassify(job, change, lanes, change.paths)
+
+    def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, str]:
+        return staging.stage(change, layout, bench, entry.waived), layout.config.queue.method
+
+    staged, method = job.with_config(change, work)
+    # A merge follows renames, so it can change files that the branch's own diff does not name.
+    _reclassify(job, change, lanes, change.onto.changed_paths(staged.tree))
+    sha = commit_candidate(change, staged, method=method, branch=entry.branch, entry=entry.pk)
+    ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
+    job.mirror.push({ref: ("", sha)})
+    allocations = [item.as_dict() for item in staged.allocations]
+    with job.claim.writing() as entry:
+        entry.candidate = entry.candidates.create(
+            base_sha=job.base, sha=sha, ref=ref, allocations=allocations
+        )
+        entry.findings = [finding.as_dict() for finding in staged.findings]
+        transitions.release(entry)
+        transitions.move(entry, State.VERIFYING, base=job.base, commit=sha, allocations=allocations)
+
+
+def verify(job: Job) -> None:
+    candidate = job.candidate()
+    change, tree = job.change(), Tree(job.mirror.git, candidate.sha)
+
+    def work(layout: Layout, bench: Workbench) -> Sequence[Finding]:
+        proofs = list(verifying.prove(change, tree, layout, bench, job.entry.waived))
+        with job.claim.writing():
+            candidate.proofs = [proof.as_dict() for proof in proofs]
+            candidate.save(update_fields=["proofs"])
+        findings = [finding for proof in proofs for finding in proof.findings]
+        reject_errors(findings)
+        verifying.run_verify_commands(change, tree, layout, bench)
+        return findings
+
+    findings = job.with_config(change, work)
+    with job.claim.writing() as entry:
+        candidate.verified_at = clock.now()
+        candidate.save(update_fields=["verified_at"])
+        add_findings(entry, findings)
+        transitions.release(entry)
+        entry.reason = None
+        entry.save()
+        transitions.note(entry, "verified", commit=candidate.sha)
+
+
+def land(job: Job) -> None:
+    if job.entry.state == State.LANDING:
+        return _settle_unknown_push(job, "The push that was begun did not arrive.")
+    candidate = job.candidate()
+    watching.look(job.queue, job.mirror)
+    # A pause, a cancellation or a target that has moved would by now have raised the fence.
+    with job.claim.writing() as entry:
+        transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
+    target = job.queue.target
+    try:
+        job.mirror.push(
+            {target.ref: (candidate.base_sha, candidate.sha), candidate.ref: (candidate.sha, "")}
+        )
+    except RemoteUnavailable as refusal:
+        return _settle_unknown_push(job, f"The remote did not take the push: {refusal}", refusal)
+    return watching.observe(job.queue, job.mirror.git, candidate.sha, clock.now())
+
+
+def add_findings(entry: Entry, findings: Sequence[Finding]) -> None:
+    told = [finding.as_dict() for finding in findings]
+    entry.findings = [*(old for old in entry.findings if old not in told), *told]
+
+
+def _settle_unknown_push(job: Job, why: str, refusal: RemoteUnavailable | None = None) -> None:
+    """Once its ref is gone no push of the candidate can succeed, so what a look sees is final."""
+    candidate = job.entry.candidate
+    assert candidate is not None
+    was_there = _delete_ref(job, candidate)
+    tip = watching.look(job.queue, job.mirror)
+    with job.claim.writing() as entry:
+        if tip != candidate.base_sha:
+            return transitions.overtake(entry)
+        transitions.requeue(entry, printable(why))
+        if refusal and was_there:
+            hint = f"Allow FactoryOps to push to {job.queue.target.branch}. The entry tries again."
+            transitions.back_off(entry, Finding("unavailable", why, hint))
+        return None
+
+
+def _delete_ref(job: Job, candidate: Candidate) -> bool:
+    try:
+        job.mirror.push({candidate.ref: (candidate.sha, "")})
+    except RemoteUnavailable:
+        # Moved to another commit is as good as gone, since the landing push expects this one.
+        if job.mirror.list_refs(candidate.ref).get(candidate.ref) == candidate.sha:
+            raise
+        return False
+    return True
+
+
+def _reclassify(job: Job, change: Change, lanes: list[str], paths: Sequence[str]) -> None:
+    """What an entry changes depends on where the target is, so it may differ from at submission."""
+    with job.claim.writing() as entry:
+        protected = {*entry.protected_paths, *map(printable, gates.protected_paths(paths))}
+        is_moved = lanes != entry.lanes
+        entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)
+        entry.save()
+        if is_moved:
+            entry.placed_at = None
+            transitions.requeue(entry, f"Its lanes are now {', '.join(lanes)}.")
+    if is_moved or entry.needs_approval:
+        raise ClaimLost

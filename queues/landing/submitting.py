@@ -1,0 +1,220 @@
+"""Accept a commit into a queue. `pin` asks the remote, and `submit` then only writes."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from accounts import clock
+from accounts.actors import Actor
+from accounts.errors import Conflict, Malformed, NotAllowed, Refusal, TryLater, did_you_mean
+from accounts.models import Role
+from queues.engine import gates
+from queues.engine.change import Change
+from queues.engine.findings import Finding, Rejected, printable
+from queues.landing import scheduling, transitions, watching
+from queues.landing.states import State
+from queues.models import Entry, Queue
+from queues.selectors import queue_for
+from registry.remotes.git import GitError
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.selectors import find_repository, find_target, mirror_of, require_branch_name
+
+MOST_PRIORITY = 100
+
+
+@dataclass(frozen=True)
+class Submission:
+    queue: Queue
+    branch: str
+    head: str
+    paths: list[str]
+    lanes: list[str]
+    is_branch_tip: bool
+    # The entry that landed this commit, if it is still on the target.
+    landed: Entry | None
+    asked_at: datetime
+    priority: int | None = None
+    waive: Collection[str] = ()
+    reason: str = ""
+    retry_of: Entry | None = None
+
+
+def pin(
+    actor: Actor,
+    *,
+    repository: str,
+    branch: str,
+    head_sha: str | None = None,
+    target: str | None = None,
+    priority: int | None = None,
+    waive: Collection[str] = (),
+    reason: str = "",
+) -> Submission:
+    actor.require(Role.AGENT, to="submit", repository=repository)
+    if priority:
+        require_priority(actor, priority)
+    if waive:
+        _require_waivable(actor, waive, reason)
+    require_branch_name(branch)
+    queue = queue_for(find_target(find_repository(actor, repository), target))
+    if branch == queue.target.branch:
+        raise Refusal(
+            f"{branch} is the target itself.", "Submit another branch.", code="invalid_branch"
+        )
+    with _remote_of(queue) as mirror:
+        tip = mirror.fetch_branch(branch)
+        if tip is None:
+            raise _unknown_branch(mirror, branch)
+        head = _commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
+        pinned = _describe(queue, mirror, branch, head, is_branch_tip=head == tip)
+    return replace(pinned, priority=priority, waive=waive, reason=reason)
+
+
+def pin_again(entry: Entry) -> Submission:
+    with _remote_of(entry.queue) as mirror:
+        if not mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
+            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
+            raise Refusal(message, "Submit the branch again.", code="unknown_commit")
+        pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha, is_branch_tip=False)
+    return replace(pinned, priority=entry.priority, retry_of=entry)
+
+
+def submit(actor: Actor, submission: Submission) -> tuple[Entry, bool]:
+    """The entry for the commit, and whether it is new."""
+    if submission.landed:
+        return submission.landed, False
+    with scheduling.changing(submission.queue.pk) as queue:
+        same_commit = queue.entries.filter(head_sha=submission.head)
+        # One that landed after the remote was asked counts too, or a squash would land twice.
+        just_landed = same_commit.filter(state=State.LANDED, ended_at__gte=submission.asked_at)
+        if entry := same_commit.live().first():
+            _amend(actor, entry, submission)
+        elif not (entry := just_landed.first()):
+            return _create(actor, queue, submission), True
+    return entry, False
+
+
+def require_priority(actor: Actor, priority: int) -> None:
+    actor.require(Role.DISPATCHER, to="set a priority")
+    if abs(priority) > MOST_PRIORITY:
+        raise Malformed(f"A priority lies between -{MOST_PRIORITY} and {MOST_PRIORITY}.")
+
+
+def require_control(actor: Actor, entry: Entry, *, to: str) -> None:
+    actor.require(Role.AGENT, to=f"{to} an entry", repository=entry.queue.repository_name)
+    if entry.submitter != actor.user and not actor.has(Role.DISPATCHER):
+        raise NotAllowed(
+            f"{entry} belongs to {entry.submitter}, and only they or a dispatcher may {to} it."
+        )
+
+
+def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
+    earlier = submission.retry_of
+    own_approval = actor.name if actor.has(Role.ADMIN) else ""
+    entry = Entry(
+        queue=queue,
+        branch=submission.branch,
+        head_sha=submission.head,
+        submitter=earlier.submitter if earlier else actor.account,
+        submitted_at=clock.now(),
+        priority=submission.priority or 0,
+        retry_of=earlier,
+        waived=earlier.waived if earlier else sorted(set(submission.waive)),
+        lanes=submission.lanes,
+        protected_paths=list(map(printable, gates.protected_paths(submission.paths))),
+        approved_by=earlier.approved_by if earlier else own_approval,
+    )
+    entry.paths = submission.paths
+    entry.save()
+    details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
+    given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
+    given["retry_of"] = earlier and earlier.pk
+    transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
+    older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
+    for other in older.exclude(state=State.LANDING):
+        _supersede(actor, other, by=entry, is_branch_tip=submission.is_branch_tip)
+    return entry
+
+
+def _supersede(actor: Actor, old: Entry, *, by: Entry, is_branch_tip: bool) -> None:
+    if not is_branch_tip:
+        raise Conflict(
+            f"{old} is live for {old.branch}, and only the branch's newest commit replaces it.",
+            f"Run `factoryops cancel {old.pk}` first.",
+            code="stale_commit",
+        )
+    require_control(actor, old, to="supersede")
+    message = f"{by} holds a newer commit of the branch, {by.head_sha[:10]}."
+    reason = Finding("superseded", message, f"Run `factoryops status {by.pk}`.")
+    transitions.end(old, State.SUPERSEDED, reason, actor, by=by.pk)
+
+
+def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
+    """The same commit again changes nothing, unless it comes with a new priority or waiver."""
+    if submission.retry_of or entry.state == State.LANDING:
+        return
+    if submission.priority not in (None, entry.priority) and actor.has(Role.DISPATCHER):
+        entry.priority = submission.priority or 0
+        transitions.note(entry, "prioritized", actor, priority=entry.priority)
+    if entry.needs_approval and actor.has(Role.ADMIN):
+        entry.approved_by = actor.name
+        transitions.note(entry, "approved", actor, commit=entry.head_sha)
+    if added := sorted(set(submission.waive) - set(entry.waived)):
+        entry.waived = sorted([*entry.waived, *added])
+        transitions.note(entry, "waived", actor, waived=added, reason=submission.reason)
+        transitions.requeue(entry, "It is judged again, with the waiver.", actor)
+    entry.save()
+
+
+def _describe(
+    queue: Queue, mirror: Mirror, branch: str, head: str, *, is_branch_tip: bool
+) -> Submission:
+    mirror.pin(head)
+    asked_at = clock.now()
+    tip = watching.look(queue, mirror)
+    try:
+        paths = Change.between(mirror.git, head=head, onto=tip, target_name="").paths
+    except Rejected:
+        # Staging says the same, as the entry's reason.
+        paths = []
+    lanes = watching.TargetLayout.at(mirror.git, tip).layout.lanes(paths)
+    earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
+    landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
+    return Submission(queue, branch, head, paths, lanes, is_branch_tip, landed, asked_at)
+
+
+def _commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
+        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
+    commit = mirror.git.resolve(named)
+    if commit is None or not mirror.git.is_ancestor(commit, of=tip):
+        message = f"The commit {named} is not on {branch}, which is at {tip[:10]}."
+        raise Refusal(message, "Push it first.", code="unknown_commit")
+    return commit
+
+
+def _unknown_branch(mirror: Mirror, branch: str) -> Refusal:
+    names = [ref.removeprefix("refs/heads/") for ref in mirror.list_refs("refs/heads/*")]
+    message = f"The remote has no branch {branch!r}.{did_you_mean(branch, names)}"
+    return Refusal(message, "Push it first, with `git push origin HEAD`.", code="unknown_branch")
+
+
+def _require_waivable(actor: Actor, codes: Collection[str], reason: str) -> None:
+    actor.require(Role.ADMIN, to="waive a finding")
+    if unknown := sorted(set(codes) - set(gates.WAIVABLE_CODES)):
+        raise Malformed(
+            f"{unknown[0]!r} cannot be waived. These can: {', '.join(gates.WAIVABLE_CODES)}."
+        )
+    if not reason.strip():
+        raise Malformed("A waiver needs a reason.", "Add `--reason TEXT`.")
+
+
+@contextmanager
+def _remote_of(queue: Queue) -> Iterator[Mirror]:
+    try:
+        yield mirror_of(queue.target.repository)
+    except (RemoteUnavailable, GitError) as error:
+        message = f"The remote of {queue.repository_name} failed: {printable(str(error))}"
+        raise TryLater(message, "Nothing was queued. Submit again once it answers.") from None

@@ -1,0 +1,95 @@
+"""Every change of an entry's state, each with its audit event. The queue's row must be locked."""
+
+from datetime import timedelta
+from typing import Any
+
+from accounts import audit, clock
+from accounts.actors import SERVICE, Actor
+from queues.engine.findings import Finding
+from queues.landing.states import State
+from queues.models import Entry
+
+# An outage is tried again in place this often, before the entry steps aside for others.
+_QUICK_RETRIES = 2
+_LONGEST_BACKOFF_SECONDS = 120
+
+_BEFORE_LANDING = {State.QUEUED, State.WAITING, State.STAGING, State.VERIFYING}
+_COMES_FROM = {
+    State.QUEUED: {*_BEFORE_LANDING, State.LANDING},
+    State.WAITING: _BEFORE_LANDING,
+    State.STAGING: {State.QUEUED},
+    State.VERIFYING: {State.STAGING},
+    State.LANDING: {State.VERIFYING},
+    State.LANDED: {*_BEFORE_LANDING, State.LANDING},
+    State.REJECTED: {State.STAGING, State.VERIFYING},
+    State.CANCELLED: _BEFORE_LANDING,
+    State.SUPERSEDED: _BEFORE_LANDING,
+}
+
+
+def note(entry: Entry, what: str, actor: Actor = SERVICE, **data: Any) -> None:
+    repository = entry.queue.repository_name
+    audit.record(actor, f"entry.{what}", entry.subject, repository=repository, **data)
+
+
+def move(
+    entry: Entry, state: State, reason: Finding | None = None, actor: Actor = SERVICE, **data: Any
+) -> None:
+    if entry.state not in _COMES_FROM[state]:
+        raise RuntimeError(f"{entry} cannot go from {entry.state} to {state}")
+    entry.state, entry.nudged_at = state, None
+    entry.reason = as_reason(reason) if reason else None
+    entry.save()
+    note(entry, state, actor, **(entry.reason or {}), **data)
+
+
+def as_reason(finding: Finding) -> dict[str, str]:
+    told = finding.as_dict()
+    return {key: told[key] for key in ("code", "message", "hint")}
+
+
+def release(entry: Entry) -> None:
+    """End any claim. Its holder can write nothing more, and stops when it next renews."""
+    entry.fence += 1
+    entry.claim_expires_at = entry.nudged_at = None
+
+
+def requeue(entry: Entry, why: str, actor: Actor = SERVICE) -> None:
+    """Start again, keeping its place."""
+    release(entry)
+    entry.candidate, entry.broken_tip = None, ""
+    move(entry, State.QUEUED, actor=actor, message=why)
+
+
+def overtake(entry: Entry) -> None:
+    entry.overtaken += 1
+    requeue(entry, f"The target has moved to {entry.queue.tip[:10]}.")
+
+
+def wait(entry: Entry, reason: Finding) -> None:
+    """Step out of its lanes. It returns behind those that are staged by then."""
+    release(entry)
+    entry.candidate = entry.placed_at = None
+    entry.overtaken = 0
+    move(entry, State.WAITING, reason)
+
+
+def back_off(entry: Entry, reason: Finding) -> None:
+    entry.outages += 1
+    delay = min(2 ** min(entry.outages - 1, 10), _LONGEST_BACKOFF_SECONDS)
+    entry.not_before = clock.now() + timedelta(seconds=delay)
+    # In `landing` a push may have arrived, so it stays until the remote can say.
+    if entry.outages > _QUICK_RETRIES and entry.state != State.LANDING:
+        return wait(entry, reason)
+    release(entry)
+    entry.reason = as_reason(reason)
+    entry.save()
+    return note(entry, "deferred", SERVICE, seconds=delay, **entry.reason)
+
+
+def end(
+    entry: Entry, state: State, reason: Finding | None = None, actor: Actor = SERVICE, **data: Any
+) -> None:
+    release(entry)
+    entry.ended_at = clock.now()
+    move(entry, state, reason, actor, **data)

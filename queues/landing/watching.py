@@ -1,0 +1,149 @@
+"""Learn from the remote where the target is and what has landed on it, whoever pushed it."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from accounts import audit, clock
+from accounts.actors import SERVICE
+from queues.engine.config import Config, ConfigError
+from queues.engine.findings import printable
+from queues.engine.layout import Layout
+from queues.landing import scheduling, transitions
+from queues.landing.states import State
+from queues.models import Entry, Queue
+from registry.remotes.git import Git, GitError
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.tree import Tree
+from registry.selectors import mirror_of
+
+LOOK_EVERY = timedelta(seconds=4)
+
+
+@dataclass(frozen=True)
+class TargetLayout:
+    layout: Layout
+    problem: str = ""
+
+    @classmethod
+    def at(cls, git: Git, tip: str) -> "TargetLayout":
+        try:
+            return cls(Layout.read(Tree(git, tip)))
+        except ConfigError as error:
+            return cls(Layout(Config(), []), printable(error.finding.message))
+
+    @property
+    def digest(self) -> str:
+        tables = {namespace.name: namespace.as_table() for namespace in self.layout.namespaces}
+        facts = json.dumps([self.layout.config.model_dump(), tables], sort_keys=True, default=str)
+        return hashlib.sha256(facts.encode()).hexdigest()
+
+
+def look(queue: Queue, mirror: Mirror) -> str:
+    """Bring the queue up to date with its target, and return the tip, which the mirror holds."""
+    seen_at = clock.now()
+    tip = mirror.fetch_branch(queue.target.branch)
+    if tip is None:
+        raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
+    observe(queue, mirror.git, tip, seen_at)
+    return tip
+
+
+def observe(queue: Queue, git: Git, tip: str, seen_at: datetime) -> None:
+    commits = list(queue.entries.live().values_list("pk", "head_sha", "candidate__sha"))
+    present = git.reachable({sha for _pk, *pair in commits for sha in pair if sha}, tip=tip)
+    arrivals = {
+        pk: candidate if candidate in present else _arrival(git, head, tip)
+        for pk, head, candidate in commits
+        if present & {head, candidate}
+    }
+    known = Queue.objects.filter(pk=queue.pk, tip=tip).exists()
+    layout = None if known else TargetLayout.at(git, tip)
+    with scheduling.changing(queue.pk) as queue:
+        for entry in queue.entries.live().filter(pk__in=arrivals):
+            _mark_landed(entry, arrivals[entry.pk])
+        # A slow look must not undo what a later one saw.
+        is_latest = queue.tip_seen_at is None or seen_at >= queue.tip_seen_at
+        if is_latest and (layout or queue.tip == tip):
+            if layout:
+                _adopt(queue, layout)
+            if queue.remote_problem:
+                queue.entries.live().update(not_before=None)
+            queue.tip, queue.tip_seen_at, queue.remote_problem = tip, seen_at, ""
+            queue.save()
+
+
+def watch(queue_id: int) -> None:
+    """The regular look at a queue with work in it, and the last one after that work ends."""
+    queue = Queue.objects.select_related("target__repository").get(pk=queue_id)
+    was_idle, problem = not queue.entries.live().exists(), ""
+    try:
+        mirror = mirror_of(queue.target.repository)
+        look(queue, mirror)
+        _tidy(queue, mirror)
+    except (RemoteUnavailable, GitError) as error:
+        problem = printable(str(error))
+    with scheduling.changing(queue_id) as queue:
+        queue.remote_problem = problem
+        queue.look_due_at = None if was_idle else clock.now() + LOOK_EVERY
+        queue.save()
+
+
+def candidate_ref(queue: Queue, entry_id: int, fence: int) -> str:
+    return f"{queue.ref_prefix}{entry_id}-{fence}"
+
+
+def _mark_landed(entry: Entry, commit: str) -> None:
+    entry.landed_sha = commit
+    entry.candidate = entry.candidates.filter(sha=commit).last()
+    allocations = entry.candidate.allocations if entry.candidate else []
+    how = {} if entry.candidate else {"message": "Its commit reached the target by another way."}
+    transitions.end(
+        entry, State.LANDED, None, SERVICE, commit=commit, allocations=allocations, **how
+    )
+
+
+def _arrival(git: Git, head: str, tip: str) -> str:
+    """The first commit of the target's own line that contains `head`."""
+    span = f"{head}..{tip}"
+    descendants = set(git.text("rev-list", "--ancestry-path", span).split())
+    mainline = git.text("rev-list", "--first-parent", "--parents", span).splitlines()
+    for commit, first_parent, *_others in (f"{line} -".split() for line in reversed(mainline)):
+        if commit in descendants:
+            return head if first_parent == head else commit
+    return head
+
+
+def _adopt(queue: Queue, found: TargetLayout) -> None:
+    queue.config_problem = found.problem
+    if queue.layout_digest == found.digest:
+        return
+    queue.layout_digest, queue.lanes = found.digest, found.layout.all_lanes
+    repository = queue.target.repository
+    audit.record(
+        *(SERVICE, "queue.configured", repository.subject),
+        repository=repository.name,
+        target=queue.target.branch,
+        lanes=queue.lanes,
+    )
+    for entry in queue.entries.live():
+        if (lanes := found.layout.lanes(entry.paths)) != entry.lanes:
+            entry.lanes = lanes
+            entry.save(update_fields=["lanes"])
+            transitions.note(entry, "lanes_changed", lanes=lanes)
+
+
+def _tidy(queue: Queue, mirror: Mirror) -> None:
+    # Listed before the entries are read, so a ref that is pushed meanwhile is never among these.
+    refs, pins = mirror.list_refs(f"{queue.ref_prefix}*"), mirror.pins()
+    for pk, fence, ref in queue.entries.live().values_list("pk", "fence", "candidate__ref"):
+        refs.pop(ref, None)
+        refs.pop(candidate_ref(queue, pk, fence), None)
+    own = {ref: (sha, "") for ref, sha in refs.items() if ref.startswith(queue.ref_prefix)}
+    if own:
+        with suppress(RemoteUnavailable):
+            mirror.push(own)
+    live = Entry.objects.live().filter(queue__target__repository=queue.target.repository)
+    mirror.unpin(pins - set(live.values_list("head_sha", flat=True)))

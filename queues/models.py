@@ -1,0 +1,193 @@
+import os
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import pgtrigger
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models.functions import Now
+
+from queues.landing.states import ENDED, LIVE, State
+from registry.models import Target
+
+_IS_LIVE = models.Q(state__in=[state.value for state in LIVE])
+
+
+class Queue(models.Model):
+    """The entries for one target. Its row is the lock under which they all change."""
+
+    target = models.OneToOneField(Target, models.PROTECT, related_name="queue")
+    # Keeps its refs apart from those of any other queue on the same remote.
+    key = models.UUIDField(default=uuid.uuid4, editable=False)
+    tip = models.CharField(max_length=64, blank=True)
+    tip_seen_at = models.DateTimeField(null=True)
+    lanes = ArrayField(models.TextField(), default=list)
+    # Of the config and namespaces at `tip`. When it changes, entries' lanes are worked out again.
+    layout_digest = models.CharField(max_length=64, blank=True)
+    config_problem = models.TextField(blank=True)
+    remote_problem = models.TextField(blank=True)
+    # None while there is nothing to watch or tidy.
+    look_due_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return str(self.target)
+
+    @property
+    def repository_name(self) -> str:
+        return self.target.repository.name
+
+    @property
+    def ref_prefix(self) -> str:
+        return f"refs/factoryops/{self.key.hex[:12]}/"
+
+
+class Pause(models.Model):
+    queue = models.ForeignKey(Queue, models.CASCADE, related_name="pauses")
+    lane = models.TextField(blank=True, help_text="Empty for the whole queue.")
+    reason = models.TextField()
+    paused_by = models.CharField(max_length=150)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["queue", "lane"], name="one_pause_per_lane")]
+
+    def __str__(self) -> str:
+        return f"Lane {self.lane} of {self.queue}" if self.lane else str(self.queue)
+
+
+class EntryQuerySet(models.QuerySet["Entry"]):
+    def live(self) -> "EntryQuerySet":
+        return self.filter(_IS_LIVE)
+
+
+class Entry(models.Model):
+    queue = models.ForeignKey(Queue, models.PROTECT, related_name="entries")
+    branch = models.CharField(max_length=255)
+    head_sha = models.CharField("commit", max_length=64)
+    submitter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    submitted_at = models.DateTimeField()
+    priority = models.SmallIntegerField(default=0)
+    retry_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="retries")
+    waived = ArrayField(models.CharField(max_length=50), default=list)
+
+    # Joined by NUL, as bytes: a path need not be valid text.
+    changed_paths = models.BinaryField(default=bytes)
+    lanes = ArrayField(models.TextField())
+    protected_paths = ArrayField(models.TextField(), default=list)
+    approved_by = models.CharField(max_length=150, blank=True)
+
+    state = models.CharField(
+        max_length=12, choices=[(state.value, state.value) for state in State], default="queued"
+    )
+    # code, message and hint.
+    reason = models.JSONField(null=True)
+    findings = models.JSONField(default=list)
+    candidate = models.ForeignKey("Candidate", models.PROTECT, null=True, related_name="+")
+    landed_sha = models.CharField(max_length=64, blank=True)
+    first_staged_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    verifications = models.PositiveIntegerField(default=0)
+
+    # Rises with every claim and whenever work is called off. A worker writes only under its own.
+    fence = models.PositiveIntegerField(default=0)
+    claim_expires_at = models.DateTimeField(null=True)
+    nudged_at = models.DateTimeField(null=True)
+    placed_at = models.DateTimeField(null=True)
+    overtaken = models.PositiveIntegerField(default=0)
+    outages = models.PositiveIntegerField(default=0)
+    not_before = models.DateTimeField(null=True)
+    broken_tip = models.CharField(max_length=64, blank=True)
+
+    objects = EntryQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "entries"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["queue", "head_sha"], condition=_IS_LIVE, name="one_live_entry_per_commit"
+            ),
+            models.UniqueConstraint(
+                fields=["queue"], condition=models.Q(state="landing"), name="one_landing_at_a_time"
+            ),
+        ]
+        triggers = [
+            pgtrigger.Protect(
+                name="ended_stays_ended",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Q(old__state__in=[state.value for state in ENDED]),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Entry {self.pk}"
+
+    @property
+    def subject(self) -> str:
+        return f"entry:{self.pk}"
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE
+
+    @property
+    def needs_approval(self) -> bool:
+        return bool(self.protected_paths) and not self.approved_by
+
+    @property
+    def paths(self) -> list[str]:
+        return os.fsdecode(bytes(self.changed_paths)).split("\0")[:-1]
+
+    @paths.setter
+    def paths(self, paths: Iterable[str]) -> None:
+        self.changed_paths = os.fsencode("".join(f"{path}\0" for path in paths))
+
+    @property
+    def allocations(self) -> list[Any]:
+        """The numbers that it landed with, or that it is about to."""
+        stands = self.is_live or self.state == State.LANDED
+        return list(self.candidate.allocations) if self.candidate and stands else []
+
+
+class Candidate(models.Model):
+    """A commit that would land. In `landing`, it is the record of the push that is intended."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="candidates")
+    base_sha = models.CharField(max_length=64)
+    sha = models.CharField(max_length=64)
+    ref = models.CharField(max_length=200)
+    # namespace, old and new.
+    allocations = models.JSONField(default=list)
+    proofs = models.JSONField(default=list)
+    created_at = models.DateTimeField(db_default=Now())
+    verified_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.sha[:10]
+
+
+class Log(models.Model):
+    """The output of one command."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="logs")
+    step = models.CharField(max_length=10)
+    title = models.TextField()
+    ending = models.CharField(max_length=100)
+    succeeded = models.BooleanField()
+    seconds = models.FloatField()
+    output = models.TextField()
+    at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Pulse(models.Model):
+    """When beat, or a worker for one sort of task, was last known to be alive."""
+
+    name = models.CharField(max_length=50, primary_key=True)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

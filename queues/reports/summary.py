@@ -1,0 +1,113 @@
+"""What a repository's queues have done: counts, waits, renumberings and rejections."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from queues.landing.states import State
+from queues.models import Entry
+from registry.models import Repository
+
+
+@dataclass(frozen=True)
+class Waits:
+    count: int
+    median_seconds: float | None
+    longest_seconds: float | None
+
+
+@dataclass(frozen=True)
+class LandedAllocation:
+    entry: int
+    branch: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class NamespaceReport:
+    landed: int
+    # From submission until an entry first reached the head of its lanes.
+    waits: Waits
+    # From submission until it landed.
+    landing_times: Waits
+    allocations: list[LandedAllocation]
+
+
+@dataclass(frozen=True)
+class Rejection:
+    entry: int
+    branch: str
+    code: str
+    message: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class Report:
+    repository: str
+    landed: int
+    rejected: int
+    cancelled: int
+    superseded: int
+    live: int
+    # Migrations that landed under another number than their author's.
+    renumbered: int
+    verifications: int
+    namespaces: dict[str, NamespaceReport]
+    rejections: list[Rejection]
+
+
+def report_on(repository: Repository) -> Report:
+    rows = Entry.objects.filter(queue__target__repository=repository).select_related("candidate")
+    entries = list(rows.defer("changed_paths", "findings").order_by("ended_at", "pk"))
+    states = Counter(entry.state for entry in entries)
+    landed = [entry for entry in entries if entry.state == State.LANDED]
+    allocations = [item for entry in landed for item in entry.allocations]
+    names = {lane for entry in entries for lane in entry.lanes}
+    names |= {item["namespace"] for item in allocations}
+    return Report(
+        repository=repository.name,
+        landed=len(landed),
+        rejected=states[State.REJECTED],
+        cancelled=states[State.CANCELLED],
+        superseded=states[State.SUPERSEDED],
+        live=sum(entry.is_live for entry in entries),
+        renumbered=sum(item["old"] != item["new"] for item in allocations),
+        verifications=sum(entry.verifications for entry in entries),
+        namespaces={name: _namespace(name, entries) for name in sorted(names)},
+        rejections=[
+            Rejection(entry.pk, entry.branch, **(entry.reason or {}))
+            for entry in entries
+            if entry.state == State.REJECTED
+        ],
+    )
+
+
+def _namespace(name: str, entries: Sequence[Entry]) -> NamespaceReport:
+    def is_concerned(entry: Entry) -> bool:
+        # Under strict isolation, the lane does not tell the namespace.
+        return name in entry.lanes or any(item["namespace"] == name for item in entry.allocations)
+
+    concerned = list(filter(is_concerned, entries))
+    landed = [entry for entry in concerned if entry.state == State.LANDED]
+    return NamespaceReport(
+        landed=len(landed),
+        waits=_waits([(entry.submitted_at, entry.first_staged_at) for entry in concerned]),
+        landing_times=_waits([(entry.submitted_at, entry.ended_at) for entry in landed]),
+        allocations=[
+            LandedAllocation(entry.pk, entry.branch, item["old"], item["new"])
+            for entry in landed
+            for item in entry.allocations
+            if item["namespace"] == name
+        ],
+    )
+
+
+def _waits(spans: Sequence[tuple[datetime, datetime | None]]) -> Waits:
+    seconds = [(end - start).total_seconds() for start, end in spans if end is not None]
+    if not seconds:
+        return Waits(0, None, None)
+    return Waits(len(seconds), round(statistics.median(seconds), 1), round(max(seconds), 1))

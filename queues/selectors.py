@@ -1,0 +1,42 @@
+"""Read entries and queues."""
+
+import time
+
+from django.db.models import QuerySet
+
+from accounts import clock
+from accounts.actors import Actor
+from accounts.errors import NotFound
+from queues.landing import scheduling
+from queues.models import Entry, Queue
+from registry.models import Target
+
+LONGEST_WAIT_SECONDS = 60
+_POLL_SECONDS = 0.2
+
+
+def queue_for(target: Target) -> Queue:
+    return Queue.objects.select_related("target__repository").get_or_create(target=target)[0]
+
+
+def visible_entries(actor: Actor) -> QuerySet[Entry]:
+    entries = Entry.objects.select_related("queue__target__repository", "candidate", "submitter")
+    return actor.visible(entries.defer("changed_paths"), "queue__target__repository__name")
+
+
+def find_entry(actor: Actor, entry_id: int) -> Entry:
+    if entry := visible_entries(actor).filter(pk=entry_id).first():
+        return entry
+    raise NotFound(f"There is no entry {entry_id}.", "Run `factoryops status`.")
+
+
+def await_end(entry: Entry, seconds: float) -> None:
+    deadline = time.monotonic() + min(seconds, LONGEST_WAIT_SECONDS)
+    while time.monotonic() < deadline and Entry.objects.live().filter(pk=entry.pk).exists():
+        time.sleep(_POLL_SECONDS)
+
+
+def positions(queue: Queue) -> dict[int, int | None]:
+    """By live entry, in the queue's order. 1 is the head of its lanes; one that waits has None."""
+    decisions = scheduling.decide(queue, scheduling.live_entries(queue), clock.now())
+    return {entry_id: decision.position for entry_id, decision in decisions.items()}

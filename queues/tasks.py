@@ -1,0 +1,29 @@
+"""Celery's entry points. Each is safe to run late, twice, at once or never."""
+
+from celery import shared_task
+
+from accounts.api.idempotency import forget_old_answers
+from queues import health
+from queues.landing import scheduling, watching, worker
+from queues.landing.states import Step
+
+
+@shared_task
+def tick() -> None:
+    health.pulse(health.BEAT)
+    scheduling.tick()
+
+
+@shared_task
+def take_step(entry_id: int, step: str) -> None:
+    worker.take_step(entry_id, Step(step))
+
+
+@shared_task
+def look_at_target(queue_id: int) -> None:
+    watching.watch(queue_id)
+
+
+@shared_task
+def tidy() -> None:
+    forget_old_answers()
