@@ -1,9 +1,37 @@
 """The list of commands."""
 
+from collections.abc import Callable
+
 import typer
 
+from factoryops.cli import administration, doctor, entries, serving
 from factoryops.cli.checkout import commands as checkout
 from factoryops.cli.output import reporting
+
+Command = Callable[..., None]
+
+_WITH_A_SERVER = "With a server"
+_PANELS: dict[str, list[Command]] = {
+    "On any machine": [serving.demo, serving.up, doctor.doctor],
+    "In a git checkout": [checkout.init, checkout.check, checkout.restack, checkout.repair],
+    _WITH_A_SERVER: [
+        *(entries.submit, entries.status, entries.logs, entries.cancel, entries.retry),
+        *(entries.approve, entries.prioritize, entries.pause, entries.resume, entries.report),
+    ],
+}
+_GROUPS: dict[tuple[str, str], dict[str, Command]] = {
+    ("repo", "Register repositories and their targets."): {
+        "add": administration.add_repository,
+        "list": administration.list_repositories,
+        "add-target": administration.add_target,
+        "set-url": administration.set_url,
+    },
+    ("token", "Create, list and revoke API tokens."): {
+        "create": administration.create_token,
+        "list": administration.list_tokens,
+        "revoke": administration.revoke_token,
+    },
+}
 
 app = typer.Typer(
     help="Land parallel branches, with migrations numbered as they land.",
@@ -11,6 +39,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-for command in (checkout.init, checkout.check, checkout.restack, checkout.repair):
-    app.command(rich_help_panel="In a git checkout")(reporting(command))
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(reporting(command))
+for (group_name, summary), members in _GROUPS.items():
+    group = typer.Typer(help=summary, no_args_is_help=True)
+    app.add_typer(group, name=group_name, rich_help_panel=_WITH_A_SERVER)
+    for name, command in members.items():
+        group.command(name)(reporting(command))

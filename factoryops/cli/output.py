@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from factoryops.errors import CannotRun
 from queues.engine.config import ConfigError
 from queues.engine.findings import Fault, printable
 from registry.remotes.git import GitError
@@ -22,16 +23,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing el
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "dim"}
 
 
-class CannotRun(Exception):
-    def __init__(self, message: str, hint: str = "", code: str = "cannot_run") -> None:
-        super().__init__(message)
-        self.hint = hint
-        self.code = code
-
-
 def console(*, stderr: bool = False) -> Console:
     """Markup is off, since most of what is printed came from a branch or its author."""
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 200
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 140
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 

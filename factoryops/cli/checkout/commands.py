@@ -1,7 +1,6 @@
 """The options and the output of `init`, `check`, `restack` and `repair`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Annotated, Any
 
 import tomli_w
@@ -12,11 +11,11 @@ from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import (
     FAULT_FOUND,
     AsJson,
-    CannotRun,
     print_findings,
     print_json,
     say,
 )
+from factoryops.errors import CannotRun
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, Rejected, listing
 from queues.engine.kinds.base import Proof
@@ -108,7 +107,7 @@ def restack(
     if moved:
         lines.append("Reset any database that ran them under their old numbers.")
     lines.append(f"The branch is at {result.commit[:10]}." if result.commit else "No commit made.")
-    allocations = list(map(asdict, result.allocations))
+    allocations = [item.as_dict() for item in result.allocations]
     return _finish(
         result.findings,
         result.proofs,

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from factoryops.cli.output import CannotRun, say
+from factoryops.cli.output import say
+from factoryops.errors import CannotRun
 from queues.engine.change import Change
 from queues.engine.layout import Layout
 from queues.engine.sandbox import Unconfined

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout.local import Checkout
-from factoryops.cli.output import CannotRun
+from factoryops.errors import CannotRun
 from queues.engine import gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.findings import Finding, listing, reject_errors

@@ -1,0 +1,80 @@
+"""The Celery app. Its messages are only nudges: no results, no retries and nothing to lose."""
+
+import logging
+import os
+import threading
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 2
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "factoryops.settings")
+# Celery lets these override its config, and in a user's shell they mean their own broker.
+for _name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+    os.environ.pop(f"CELERY_{_name}", None)
+
+
+def _broker() -> dict[str, Any]:
+    if settings.FACTORYOPS_BROKER_URL:
+        return {"broker_url": settings.FACTORYOPS_BROKER_URL, "worker_prefetch_multiplier": 1}
+    folder = str(settings.FACTORYOPS_HOME / "broker")
+    folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), folder)
+    return {
+        "broker_url": "filesystem://",
+        "broker_transport": "factoryops.broker:Transport",
+        "broker_transport_options": {**folders, "polling_interval": 0.05},
+        # With a limit, a full worker on this transport sleeps for two seconds at a time.
+        "worker_prefetch_multiplier": 0,
+    }
+
+
+app = Celery("factoryops", include=["queues.tasks"])
+app.set_default()
+app.conf.update(
+    **_broker(),
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_default_queue="control",
+    task_ignore_result=True,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_pool="threads",
+    beat_schedule={
+        "tick": {"task": "queues.tasks.tick", "schedule": TICK_SECONDS, "options": {"expires": 10}},
+        "tidy": {"task": "queues.tasks.tidy", "schedule": 3600},
+    },
+    beat_scheduler="celery.beat:Scheduler",
+)
+
+
+@signals.worker_ready.connect
+def _start_pulse(**_details: Any) -> None:
+    threading.Thread(target=_pulse, args=list(app.amqp.queues.consume_from), daemon=True).start()
+
+
+@signals.worker_shutting_down.connect
+def _hand_back_work(**_details: Any) -> None:
+    from queues.landing import claims
+
+    claims.shutting_down.set()
+
+
+def _pulse(*queue_names: str) -> None:
+    """From a thread of its own, since a worker whose slots are all busy is alive all the same."""
+    from queues import health
+    from queues.landing import claims
+
+    while True:
+        try:
+            health.pulse(*queue_names)
+        except DatabaseError as error:
+            logger.warning("The database did not answer: %s", error)
+            connection.close()
+        if claims.shutting_down.wait(health.PULSE_EVERY_SECONDS):
+            return

@@ -1,0 +1,108 @@
+"""`doctor`: what this machine lacks, and how to mend each thing."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import typer
+
+from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
+from factoryops.client import Client
+from factoryops.errors import CannotRun
+from queues.engine import sandbox
+from queues.engine.proof.binaries import (
+    INSTALL_HINT,
+    OLDEST_VERSION,
+    major_version,
+    postgres_folders,
+)
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "not checked": "dim"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "error", "not checked"]
+    detail: str
+    hint: str = ""
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check this machine's programs and sandbox, and the server if there is one."""
+    checks = [
+        _program("git", (2, 38), "Install git 2.38 or later."),
+        _program("node", (18, 0), "Install Node.js 18 or later, which drizzle-kit needs."),
+        _program("npm", (7, 0), "Install npm 7 or later."),
+        _postgres(),
+        _sandbox(),
+        *_server(),
+    ]
+    if as_json:
+        print_json({"checks": list(map(asdict, checks))})
+    for check in () if as_json else checks:
+        say((f"{check.status:12}", _STYLES[check.status]), f"{check.name:11}{check.detail}")
+        if check.hint:
+            say((f"{'hint':>21}  ", "cyan"), check.hint)
+    if any(check.status == "error" for check in checks):
+        raise typer.Exit(FAULT_FOUND)
+
+
+def _program(name: str, oldest: tuple[int, int], hint: str) -> Check:
+    if not (path := shutil.which(name)):
+        return Check(name, "error", "not found", hint)
+    said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < oldest:
+        return Check(name, "error", said or "does not run", hint)
+    return Check(name, "ok", said)
+
+
+def _postgres() -> Check:
+    for folder in postgres_folders():
+        if (version := major_version(folder)) >= OLDEST_VERSION:
+            return Check("postgres", "ok", f"version {version} in {folder}")
+    return Check("postgres", "error", "no usable server programs were found", INSTALL_HINT)
+
+
+def _sandbox() -> Check:
+    if os.environ.get("FACTORYOPS_SANDBOX") == "off":
+        return Check(
+            "sandbox", "warning", "off: a branch's code runs with all of the worker's rights"
+        )
+    if problem := sandbox.bubblewrap_problem():
+        hint = (
+            "Install bubblewrap and allow it user namespaces. To run branch code unconfined, set "
+            "FACTORYOPS_SANDBOX=off."
+        )
+        return Check("sandbox", "error", problem, hint)
+    return Check("sandbox", "ok", "bubblewrap works")
+
+
+def _server() -> Iterator[Check]:
+    try:
+        client = Client.from_environment()
+    except CannotRun as error:
+        status: Literal["not checked", "error"] = (
+            "not checked" if error.code == "no_server" else "error"
+        )
+        yield Check("server", status, str(error), error.hint)
+        return
+    with client:
+        try:
+            silent = client.silent_parts()
+            queues = list(client.each("queues/"))
+        except CannotRun as error:
+            yield Check("server", "error", str(error), error.hint)
+            return
+    if silent:
+        hint = "See the logs folder in FACTORYOPS_HOME."
+        yield Check("server", "error", f"no sign of life from: {', '.join(silent)}", hint)
+    else:
+        yield Check("server", "ok", "the database, beat and all workers are alive")
+    for queue in queues:
+        for problem in filter(None, (queue["remote_problem"], queue["config_problem"])):
+            yield Check("queue", "warning", f"{queue['repository']} {queue['target']}: {problem}")

@@ -1,0 +1,108 @@
+"""How the API's answers look in a terminal."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from factoryops.cli.output import console, print_findings, say
+from factoryops.client import Json
+from queues.engine.findings import printable
+
+_STATE_STYLES = {"landed": "green", "rejected": "red", "waiting": "yellow"}
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        drawn.add_column(heading, overflow="fold")
+    for row in rows:
+        drawn.add_row(
+            *(cell if isinstance(cell, Text) else Text(printable(str(cell))) for cell in row)
+        )
+    return drawn
+
+
+def entries_table(entries: Iterable[Json]) -> Table:
+    rows = (
+        (
+            *(entry["id"], entry["repository"], entry["branch"]),
+            Text(entry["state"], _STATE_STYLES.get(entry["state"], "")),
+            *(", ".join(entry["lanes"]), note_on(entry)),
+        )
+        for entry in entries
+    )
+    return table(["Entry", "Repository", "Branch", "State", "Lanes", "Note"], rows)
+
+
+def note_on(entry: Json) -> str:
+    if entry["reason"] and entry["reason"]["code"] != entry["state"]:
+        return str(entry["reason"]["code"])
+    if entry["state"] == "queued" and entry["position"]:
+        return f"position {entry['position']}"
+    return ", ".join(map(_move, entry["allocations"]))
+
+
+def print_progress(entry: Json) -> None:
+    state = (entry["state"], _STATE_STYLES.get(entry["state"], "bold"))
+    note = note_on(entry)
+    say(f"Entry {entry['id']} ({entry['branch']}): ", state, f" ({note})" if note else "")
+
+
+def print_entry(entry: Json) -> None:
+    print_progress(entry)
+    if entry["landed_sha"]:
+        say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
+    reason = entry["reason"]
+    print_findings(f for f in entry["findings"] if not reason or f["message"] != reason["message"])
+    for proof in entry["proofs"]:
+        say(
+            f"Proof of {proof['namespace']}: {proof['status'].replace('_', ' ')}. {proof['detail']}"
+        )
+    if reason:
+        severity = "error" if entry["state"] == "rejected" else "warning"
+        print_findings([{**reason, "severity": severity}])
+
+
+def print_report(report: Json) -> None:
+    counts = ("landed", "rejected", "renumbered", "verifications", "live")
+    say(
+        (report["repository"], "bold"), ": ", ", ".join(f"{report[name]} {name}" for name in counts)
+    )
+    namespaces = report["namespaces"].items()
+    waits = [
+        (
+            name,
+            one["landed"],
+            *map(_seconds, _figures(one["waits"]) + _figures(one["landing_times"])),
+        )
+        for name, one in namespaces
+    ]
+    numbers = [
+        (name, item["entry"], item["branch"], item["old"], item["new"])
+        for name, one in namespaces
+        for item in one["allocations"]
+    ]
+    rejections = [(r["entry"], r["branch"], r["code"], r["message"]) for r in report["rejections"]]
+    for headings, rows in (
+        (["Namespace", "Landed", "Median wait", "Longest", "Median to land", "Longest"], waits),
+        (["Namespace", "Entry", "Branch", "As written", "Landed as"], numbers),
+        (["Entry", "Branch", "Rejected for", "Why"], rejections),
+    ):
+        if rows:
+            console().print("", table(headings, rows), sep="")
+
+
+def _move(allocation: Json) -> str:
+    old, new = allocation["old"], allocation["new"]
+    return str(new) if old == new else f"{old} -> {new}"
+
+
+def _figures(waits: Json) -> list[float | None]:
+    return [waits["median_seconds"], waits["longest_seconds"]]
+
+
+def _seconds(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f} s"

@@ -1,0 +1,118 @@
+"""A small client for the HTTP API. It retries what is safe to, and a POST is safe by its key."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from factoryops.errors import CannotRun
+from factoryops.home import Home
+from factoryops.local.children import still_running
+
+Json = dict[str, Any]
+
+_RETRY_PAUSES = (0.5, 1, 2)
+_START_HINT = "Start one with `factoryops up`, or set FACTORYOPS_URL and FACTORYOPS_TOKEN."
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        try:
+            address = httpx.URL(f"{self.url}/api/v1/")
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host:
+            raise CannotRun("The server's URL must look like http://host:port.", code="invalid_url")
+        if not (token and token.isascii() and token.isprintable()):
+            raise CannotRun("There is no usable token.", "Set FACTORYOPS_TOKEN.", "unauthenticated")
+        self._http = httpx.Client(
+            base_url=address,
+            headers={"Authorization": f"Bearer {token}"},
+            # A first submission waits for the whole repository to be fetched.
+            timeout=httpx.Timeout(660, connect=10),
+            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),
+        )
+
+    @classmethod
+    def from_environment(cls) -> "Client":
+        token = os.environ.get("FACTORYOPS_TOKEN", "").strip()
+        if url := os.environ.get("FACTORYOPS_URL", "").strip():
+            return cls(url, token)
+        home = Home.from_environment()
+        # Someone who has only ever run the demo means the demo.
+        if not home.secrets.path.exists() and home.demo.stack.path.exists():
+            home = home.demo
+        return cls.of_stack(home, token)
+
+    @classmethod
+    def of_stack(cls, home: Home, token: str = "") -> "Client":
+        stack = home.stack.read()
+        # After a crash the port may be someone else's, and must not be sent the token.
+        if not still_running(stack.get("processes", [])):
+            raise CannotRun(f"No server is running on {home.path}.", _START_HINT, "no_server")
+        return cls(stack["url"], token or home.secrets.read().get("admin_token", ""))
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self._http.close()
+
+    def get(self, route: str, **query: Any) -> Json:
+        return self._send("GET", route, params=_given(query))
+
+    def post(self, route: str, **body: Any) -> Json:
+        return self._send(
+            "POST", route, json=_given(body), headers={"Idempotency-Key": uuid.uuid4().hex}
+        )
+
+    def each(self, route: str, **query: Any) -> Iterator[Json]:
+        """Every row of a list, newest first."""
+        page = self.get(route, **query)
+        yield from page["results"]
+        while page["next"]:
+            page = self.get(route, **query, before=page["results"][-1]["id"])
+            yield from page["results"]
+
+    def silent_parts(self) -> list[str]:
+        """Which of the database, beat and the workers give no sign of life."""
+        return list(self._send("GET", f"{self.url}/healthz")["silent"])
+
+    def _send(self, method: str, route: str, **request: Any) -> Json:
+        pauses = iter(_RETRY_PAUSES)
+        while True:
+            try:
+                return _answer(self._http.request(method, route, **request))
+            except UnicodeEncodeError:
+                raise CannotRun("An argument is not valid UTF-8 text.", code="invalid") from None
+            except httpx.TransportError as error:
+                if (pause := next(pauses, None)) is None:
+                    server = self._http.base_url.netloc.decode()
+                    message = f"The server at {server} gave no answer: {error}"
+                    raise CannotRun(message, _START_HINT, "no_server", retryable=True) from None
+                time.sleep(pause)
+
+
+def repository_route(name: str, rest: str = "") -> str:
+    return f"repositories/{quote(name, safe='', errors='replace')}/{rest}"
+
+
+def _given(values: Json) -> Json:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _answer(response: httpx.Response) -> Json:
+    try:
+        body: Json = dict(response.json())
+        if response.is_success or "silent" in body:
+            return body
+        raise CannotRun(body["detail"], body["hint"], body["code"], retryable=body["retryable"])
+    except (ValueError, KeyError, TypeError):
+        message = f"The server's answer, with status {response.status_code}, is not FactoryOps's."
+        hint = "Check FACTORYOPS_URL, and FACTORYOPS_ALLOWED_HOSTS on the server."
+        raise CannotRun(message, hint, "bad_answer", retryable=response.is_server_error) from None

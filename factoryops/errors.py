@@ -1,0 +1,10 @@
+class CannotRun(Exception):
+    """Why a command or an API call could not be carried out, and what to do about it."""
+
+    def __init__(
+        self, message: str, hint: str = "", code: str = "cannot_run", *, retryable: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.hint = hint
+        self.code = code
+        self.retryable = retryable

@@ -1,0 +1,1 @@
+"""The embedded stack that `factoryops up` runs on one machine."""

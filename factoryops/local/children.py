@@ -1,0 +1,117 @@
+"""A child process that ends with its parent, however the parent ends."""
+
+import contextlib
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from queues.engine.process import kill_group, with_lifeline
+
+_LOG_LIMIT_BYTES = 10 * 1024 * 1024
+_LONGEST_PAUSE_SECONDS = 15
+_STEADY_AFTER_SECONDS = 30
+
+
+@dataclass
+class Child:
+    name: str
+    argv: Sequence[str]
+    log: Path
+    # For subprocess.Popen.
+    launch: Mapping[str, Any]
+    ending: signal.Signals = signal.SIGTERM
+    before_start: Callable[[], None] = lambda: None
+    _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
+    _started_at: float = field(default=0, init=False)
+    _pause: float = field(default=0, init=False)
+
+    def start(self) -> None:
+        self.before_start()
+        if self.log.exists() and self.log.stat().st_size > _LOG_LIMIT_BYTES:
+            self.log.replace(self.log.with_suffix(".old"))
+        with self.log.open("ab") as log:
+            self._process = subprocess.Popen(
+                with_lifeline(self.argv, self.ending),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **self.launch,
+            )
+        self._started_at = time.monotonic()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process and self._process.poll() is None else None
+
+    def revive(self) -> bool:
+        """Start it again if it has died, waiting longer each time that it dies young."""
+        lived = time.monotonic() - self._started_at
+        if self.pid is not None or lived < self._pause:
+            return False
+        is_steady = lived > _STEADY_AFTER_SECONDS
+        self._pause = 0 if is_steady else min(self._pause * 2 + 1, _LONGEST_PAUSE_SECONDS)
+        self.kill()
+        self.start()
+        return True
+
+    def ask_to_stop(self) -> None:
+        if self._process:
+            self._process.send_signal(self.ending)
+
+    def kill(self, *, not_before: float = 0) -> None:
+        """End it and its process group, once it has had until that monotonic time to stop."""
+        if process := self._process:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(max(0, not_before - time.monotonic()))
+            kill_group(process.pid)
+            process.communicate()
+            self._process = None
+
+    def last_words(self) -> str:
+        lines = self.log.read_text(errors="replace").strip().splitlines()
+        return "\n".join([*lines[-8:], f"The rest is in {self.log}."])
+
+
+def identify(pids: Iterable[int]) -> list[tuple[int, float]]:
+    """Each with its start time, which tells it from a later process with the same id."""
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            found.append((pid, psutil.Process(pid).create_time()))
+    return found
+
+
+def descendants(pids: Iterable[int]) -> list[int]:
+    found = []
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            found += [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    return found
+
+
+def still_running(identities: Iterable[Sequence[float]]) -> list[psutil.Process]:
+    found = []
+    for pid, started in identities:
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(int(pid))
+            if abs(process.create_time() - started) < 1 and process.status() != "zombie":
+                found.append(process)
+    return found
+
+
+def end_leftovers(identities: Sequence[Sequence[float]], *, grace: float) -> None:
+    """End what an earlier stack started, once it has had `grace` seconds to go by itself."""
+    below = identify(descendants(process.pid for process in still_running(identities)))
+    deadline = time.monotonic() + grace
+    while (running := still_running([*identities, *below])) and time.monotonic() < deadline + 5:
+        for process in running if time.monotonic() >= deadline else ():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.05)

@@ -1,0 +1,65 @@
+"""Make the database ready: migrate it, grant the application its rights, add an administrator."""
+
+import secrets
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, call_command
+from django.db import transaction
+
+from accounts import audit, clock, grants, tokens
+from accounts.actors import SERVICE
+from accounts.models import Role, User
+from factoryops.home import Home
+from queues.models import Pulse
+
+_LOCAL_TOKEN_DAYS = 365
+_RENEWED_WITH = timedelta(days=180)
+
+
+class Command(BaseCommand):
+    help = __doc__
+    requires_system_checks: Any = []
+
+    def handle(self, *arguments: Any, **options: Any) -> None:
+        has_owner = "owner" in settings.DATABASES
+        call_command("migrate", database="owner" if has_owner else "default", verbosity=0)
+        if has_owner:
+            grants.grant_to(str(settings.DATABASES["default"]["USER"]), owner_alias="owner")
+        # They would vouch for workers that are gone.
+        Pulse.objects.all().delete()
+        home = Home(settings.FACTORYOPS_HOME)
+        home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _keep_local_token(home, _administrator(home))
+
+
+@transaction.atomic
+def _administrator(home: Home) -> User:
+    """An installation with none that is active gets a new one, so that nobody is locked out."""
+    active = User.objects.filter(is_active=True, is_staff=True).order_by("pk")
+    if found := (active.filter(role=Role.ADMIN) | active.filter(is_superuser=True)).first():
+        return found
+    is_taken = User.objects.filter(username="admin").exists()
+    name = f"admin-{secrets.token_hex(2)}" if is_taken else "admin"
+    password = secrets.token_urlsafe(15)
+    user = User.objects.create_superuser(name, password=password, role=Role.ADMIN)
+    audit.record(SERVICE, "account.created", f"account:{name}", kind=user.kind, role=user.role)
+    home.secrets.update(admin_name=name, admin_password=password, admin_password_shown=False)
+    return user
+
+
+def _keep_local_token(home: Home, administrator: User) -> None:
+    """The token with which commands on this machine act."""
+    try:
+        old = tokens.recognise(home.secrets.read().get("admin_token", ""))
+        if old.expires_at - clock.now() > _RENEWED_WITH:
+            return
+        tokens.revoke_token(SERVICE, old.pk)
+    except tokens.BadToken:
+        pass
+    name = administrator.username
+    _token, secret = tokens.create_token(
+        SERVICE, name=name, role=Role.ADMIN, days=_LOCAL_TOKEN_DAYS
+    )
+    home.secrets.update(admin_token=secret)

@@ -1,0 +1,44 @@
+from django.contrib import admin
+from django.db import Error as DatabaseError
+from django.http import HttpRequest, JsonResponse
+from django.urls import include, path, re_path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularJSONAPIView
+from rest_framework.routers import SimpleRouter
+
+from accounts.api.problems import no_such_route
+from accounts.api.routes import EventViews, TokenViews
+from queues import health
+from queues.api.entries import EntryViews
+from queues.api.queues import QueueViews, RepositoryQueueViews
+from registry.api import RepositoryViews
+
+admin.site.site_header = admin.site.site_title = "FactoryOps"
+admin.site.index_title = "Home"
+admin.site.site_url = None
+
+api = SimpleRouter()
+api.register("repositories", RepositoryViews)
+api.register("repositories", RepositoryQueueViews, basename="repository-queue")
+api.register("queues", QueueViews)
+api.register("entries", EntryViews)
+api.register("events", EventViews)
+api.register("tokens", TokenViews)
+
+
+def healthz(request: HttpRequest) -> JsonResponse:
+    try:
+        silent = health.silent_parts()
+    except DatabaseError:
+        silent = ["database"]
+    return JsonResponse({"ok": not silent, "silent": silent}, status=503 if silent else 200)
+
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("healthz", healthz),
+    path("admin/", admin.site.urls),
+    path("api/v1/schema/", SpectacularJSONAPIView.as_view()),
+    path("api/v1/", include(api.urls)),
+    re_path("^api/", no_such_route),
+]
