@@ -120,7 +120,7 @@ def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge) -> Resta
     state = {"onto": onto, "target_name": change.target_name}
     checkout.git_file(_STATE_FILE).write_text(json.dumps(state))
     unmerged = git.paths("diff", "-z", "--name-only", "--diff-filter=U")
-    if ours := sorted(set(unmerged) - merged.conflicts.keys()):
+    if ours := sorted({*unmerged, *merged.joined} - merged.conflicts.keys()):
         checkout.write({path: merged.tree.files.get(path) for path in ours})
         git.run("update-index", "--add", "--remove", "--", *ours)
     return Restacked(findings=[replace(merged.findings(change)[0], hint=_CONTINUE_HINT)])

@@ -4,6 +4,7 @@ It reads diff3 hunks. `--union` and `--zdiff3` would not do: they hoist lines th
 such as closing brackets, out of the conflict and leave the first insertion unclosed.
 """
 
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,12 @@ from registry.remotes.git import Git
 
 _MARKER_SIZE = 41
 _OPEN, _BASE, _THEIRS, _CLOSE = (sign * _MARKER_SIZE for sign in "<|=>")
+_DECLARATION = re.compile(
+    r"(?:export\s+)?(?:default\s+|async\s+)*(?:const|let|var|function|class|type|interface|enum)"
+    r"\s+([\w$]+)"
+)
+_INNER_LINE = re.compile(r"[ \t]+\S|[)}\]]")
+_END_OF_MARK = "\x1f"
 
 
 @dataclass(frozen=True)
@@ -27,13 +34,14 @@ def merge_insertions(git: Git, base: bytes, ours: bytes, theirs: bytes) -> bytes
     if b"\0" in base + ours + theirs:
         return None
     versions = [_ended(text.decode(errors="surrogateescape")) for text in (base, ours, theirs)]
-    merged: list[str] = []
-    for part in _diff3(git, *join_imports(*versions)):
-        lines = [part] if isinstance(part, str) else _resolve(part)
-        if lines is None:
-            return None
-        merged += lines
-    return "".join(merged).encode(errors="surrogateescape")
+    joined = join_imports(*versions)
+    # Without the names too, since they make a renamed declaration differ on every line.
+    for texts in ([_marked(text, by_name) for text in joined] for by_name in (True, False)):
+        parts = [[p] if isinstance(p, str) else _resolve(p) for p in _diff3(git, *texts)]
+        if None not in parts:
+            lines = (line.partition(_END_OF_MARK)[2] for part in parts for line in part or ())
+            return "".join(lines).encode(errors="surrogateescape")
+    return None
 
 
 def conflicting_lines(git: Git, base: bytes, ours: bytes, theirs: bytes) -> list[str]:
@@ -55,6 +63,21 @@ def conflicting_lines(git: Git, base: bytes, ours: bytes, theirs: bytes) -> list
         elif their_lines[position : position + 1] == wanted:
             position += 1
     return ranges
+
+
+def _marked(text: str, by_name: bool) -> str:
+    """Put before each inner line the name of the declaration that holds it.
+
+    Tables end alike. Unmarked, a diff may pair one's last lines with another's, and a new
+    column then merges into the wrong table.
+    """
+    lines, owner = [], ""
+    for line in _split(text):
+        if declared := _DECLARATION.match(line):
+            owner = declared[1]
+        own = owner if by_name and _INNER_LINE.match(line) else ""
+        lines.append(f"{own}{_END_OF_MARK}{line}")
+    return "".join(lines)
 
 
 def _resolve(hunk: Hunk) -> list[str] | None:

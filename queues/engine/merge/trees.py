@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from queues.engine.change import Change
@@ -52,7 +52,7 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
         mode, blob_id, stage = details.split()
         stages[path][stage] = Blob(mode, blob_id)
 
-    joined: Edits = {}
+    joined = _straightened(change, merged, namespaces, stages)
     conflicts = {}
     for path, blobs in stages.items():
         if len(blobs) < 3 or not all(blob.is_regular for blob in blobs.values()):
@@ -78,6 +78,25 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
 def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[Namespace]) -> Tree:
     settled = [n.settled_paths(side) for n in namespaces for side in (tree, change.onto)]
     return tree.edit({path: change.onto.files.get(path) for paths in settled for path in paths})
+
+
+def _straightened(
+    change: Change, merged: Tree, namespaces: Sequence[Namespace], conflicted: Collection[str]
+) -> Edits:
+    """Source files that git merged without complaint, but with a line in the wrong declaration."""
+    edits: Edits = {}
+    trees = (change.base, change.onto, change.head, merged)
+    for path in {
+        path for namespace in namespaces for path in namespace.sources.select(change.paths)
+    }:
+        blobs = [tree.files[path].id for tree in trees if tree.has_file(path)]
+        if len(set(blobs)) == len(trees) and path not in conflicted:
+            *versions, by_git = change.git.read_blobs(blobs)
+            content = merge_insertions(change.git, *versions) or by_git
+            ours, gits = content.splitlines(), by_git.splitlines()
+            if ours != gits and sorted(ours) == sorted(gits):
+                edits[path] = merged.store(content, merged.files[path].mode)
+    return edits
 
 
 def _clash(blobs: dict[str, Blob]) -> str:
