@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.kinds.drizzle.kit import Generated, Kit, Survey
+from queues.engine.kinds.drizzle.kit import Clock, Generated, Kit, Survey
 from queues.engine.kinds.drizzle.metadata import JournalEntry, Json
 from queues.engine.kinds.drizzle.site import BUNDLE
 from queues.engine.kinds.drizzle.structure import CLOCK_TOLERANCE_MS, now_ms
@@ -37,7 +37,7 @@ class Extension:
         """Add one of the author's migrations, and return its final tag."""
         filler = self._filler()
         journal = self._journal and {**self._journal, "entries": self._raw_entries() + filler}
-        generated = self._generate(entry.name, self._moment(entry), journal, is_last)
+        generated = self._generate(entry.name, self._clock(entry), journal, is_last)
         final = generated.entry
         self._entries.append(final)
         self._journal = metadata.parse(generated.journal) | {"entries": self._raw_entries()}
@@ -56,7 +56,7 @@ class Extension:
         self._parent = self._start.snapshot(self._start.newest_snapshot(before=last.snapshot) or "")
         self._ids = {link.id for name, link in self._start.links.items() if name != last.snapshot}
         journal = {**(self._journal or {}), "entries": []}
-        generated = self._generate("repair", now_ms(), journal, is_last=True)
+        generated = self._generate("repair", Clock.real(), journal, is_last=True)
         self._place_snapshot(generated, last.snapshot, authored=last.snapshot)
 
     def finish(self) -> Edits:
@@ -67,15 +67,15 @@ class Extension:
             written = self._kit.reformat(written, command)
         return self._edits | {path: self._start.tree.store(text) for path, text in written.items()}
 
-    def _generate(self, name: str, moment: int, journal: Json | None, is_last: bool) -> Generated:
+    def _generate(self, name: str, clock: Clock, journal: Json | None, is_last: bool) -> Generated:
         generated, parent = None, self._parent
         if is_last:
             parent = parent and metadata.emptied(parent)
-            generated = self._kit.generate(name, moment=moment, journal=journal, parent=parent)
+            generated = self._kit.generate(name, clock=clock, journal=journal, parent=parent)
             self.survey = Survey.of(generated)
         # --custom copies the parent. That suits all but the last, and a schema with nothing in it.
         generated = generated or self._kit.generate(
-            name, moment=moment, journal=journal, parent=parent, custom=True
+            name, clock=clock, journal=journal, parent=parent, custom=True
         )
         assert generated is not None
         return generated
@@ -124,15 +124,14 @@ class Extension:
         is_needed = highest > last and self._start.bundle_path is None
         return [{"idx": highest, **_FILLER}] if is_needed else []
 
-    def _moment(self, entry: JournalEntry) -> int:
-        floors = [earlier.when + 1 for earlier in self._entries]
-        floors += [_next_second(prefix) for prefix in self._prefixes()]
-        floor, now = max(floors, default=0), now_ms()
+    def _clock(self, entry: JournalEntry) -> Clock:
+        floor = max((earlier.when + 1 for earlier in self._entries), default=0)
+        when = max(now_ms(), floor)
         keeps_place = entry.idx == (self._entries[-1].idx + 1 if self._entries else 0)
         # Keeping a valid stamp spares the author's own databases from running it twice.
-        if keeps_place and floor <= entry.when <= max(now, floor) + CLOCK_TOLERANCE_MS:
-            return entry.when
-        return max(now, floor)
+        if keeps_place and floor <= entry.when <= when + CLOCK_TOLERANCE_MS:
+            when = entry.when
+        return Clock(when, max([when, *map(_next_second, self._prefixes())]))
 
 
 def _next_second(prefix: str) -> int:

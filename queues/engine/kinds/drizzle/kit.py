@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from queues.engine import globs, process
 from queues.engine.findings import CommandFailed, Finding, Unavailable
@@ -29,6 +30,17 @@ _PLACEHOLDERS = {
     r"PORT$": "5432",
     r"HOST|USER|PASS|TOKEN|SECRET|KEY|DATABASE(_NAME)?$|DB(_NAME)?$|_ID$": "placeholder",
 }
+
+
+class Clock(NamedTuple):
+    """What the tool takes for now, in milliseconds: for the journal, and for a time prefix."""
+
+    when: int
+    prefix: int
+
+    @classmethod
+    def real(cls) -> "Clock":
+        return cls(now_ms(), now_ms())
 
 
 @dataclass(frozen=True)
@@ -69,7 +81,7 @@ class Kit:
         self,
         name: str,
         *,
-        moment: int,
+        clock: Clock,
         journal: Json | None = None,
         parent: Json | None = None,
         custom: bool = False,
@@ -83,7 +95,7 @@ class Kit:
         if parent is not None:
             self._write(f"{out}/meta/parent.json", metadata.serialize(parent))
         options = [*(["--custom"] if custom else []), f"--name={name}"]
-        argv = ["node", f"{_SCRATCH}/launch.cjs", str(moment), "generate", *options]
+        argv = ["node", f"{_SCRATCH}/launch.cjs", *map(str, clock), "generate", *options]
         result = self._workspace.run(
             [*argv, f"--config={_SCRATCH}/{out}.config.cjs"],
             title=" ".join(["drizzle-kit generate", *options]),
@@ -95,7 +107,7 @@ class Kit:
         if not (result.ok and "Your SQL migration file" in result.output):
             raise self._failure(result)
         try:
-            return self._collect(out, name, moment, journal, parent)
+            return self._collect(out, name, clock.when, journal, parent)
         except Unreadable as error:
             raise self._failure(replace(result, output=f"What it wrote {error}.")) from None
 
@@ -177,7 +189,9 @@ def survey(site: Site, tree: Tree, bench: Workbench) -> Survey:
     key = ("drizzle", site.name, tree.id)
     if key not in bench.remembered:
         with open_kit(site, tree, bench) as kit:
-            remember_survey(site, tree, bench, Survey.of(kit.generate("schema", moment=now_ms())))
+            remember_survey(
+                site, tree, bench, Survey.of(kit.generate("schema", clock=Clock.real()))
+            )
     found: Survey = bench.remembered[key]
     return found
 

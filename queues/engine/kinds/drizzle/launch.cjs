@@ -1,9 +1,9 @@
-// Runs the repository's own drizzle-kit, with its clock held at the time given in milliseconds.
-// That way the tool itself writes a `when` above every earlier one.
+// Runs the repository's own drizzle-kit with its clock held, so that the tool itself writes a
+// `when`, and any time prefix, above all earlier ones. Both are given in milliseconds.
 const fs = require("node:fs");
 const path = require("node:path");
 
-const [moment, ...kitArguments] = process.argv.slice(2);
+const [when, prefix, ...kitArguments] = process.argv.slice(2);
 
 function findKit(folder) {
   const program = path.join(folder, "node_modules", "drizzle-kit", "bin.cjs");
@@ -17,11 +17,16 @@ if (!kit) {
   process.exit(127);
 }
 
-const now = () => Number(moment);
-globalThis.Date = new Proxy(Date, {
+// The tool takes `when` from a date's value, and a prefix from its text or from Date.now().
+const RealDate = Date;
+const heldDate = () =>
+  Object.assign(new RealDate(Number(when)), {
+    toISOString: () => new RealDate(Number(prefix)).toISOString(),
+  });
+globalThis.Date = new Proxy(RealDate, {
   construct: (real, values, caller) =>
-    Reflect.construct(real, values.length ? values : [now()], caller),
-  get: (real, name) => (name === "now" ? now : real[name]),
+    values.length ? Reflect.construct(real, values, caller) : heldDate(),
+  get: (real, name) => (name === "now" ? () => Number(prefix) : real[name]),
 });
 
 process.argv = [process.argv[0], kit, ...kitArguments];
