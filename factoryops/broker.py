@@ -14,11 +14,11 @@ from kombu.utils.json import dumps, loads
 
 
 class Channel(filesystem.Channel):
-    def _put(self, queue: str, message: Any, **options: Any) -> None:
+    def _put(self, queue: str, payload: dict[str, Any], **options: Any) -> None:  # type: ignore[override]
         folder = Path(self.data_folder_out)
         partial = folder / f"{time.time_ns()}_{uuid.uuid4().hex}.partial"
         folder.mkdir(parents=True, exist_ok=True)
-        partial.write_text(dumps(message))
+        partial.write_text(dumps(payload))
         partial.rename(partial.with_suffix(f".{queue}.msg"))
 
     def _get(self, queue: str, timeout: float | None = None) -> Any:

@@ -44,5 +44,5 @@ class Input(serializers.Serializer[Any]):
         return dict(parsed.validated_data)
 
 
-class Reason(Input):
+class ReasonInput(Input):
     reason = serializers.CharField(max_length=2000, default="", allow_blank=True)

@@ -17,7 +17,7 @@ from accounts.models import Event, Role, Token, User
 
 class TokenInput(Input):
     name = serializers.CharField(max_length=150)
-    role = serializers.ChoiceField(Role.values)
+    role = serializers.ChoiceField(Role.choices)
     repositories = serializers.ListField(
         child=serializers.CharField(max_length=100), max_length=100, default=list
     )

@@ -8,7 +8,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Reason
+from accounts.api.parsing import ReasonInput
 from accounts.api.views import ApiViews
 from queues import selectors
 from queues.api.serializers import (
@@ -63,11 +63,11 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
         selectors.await_end(entry, query.validated_data["wait"])
         return self._afresh(entry)
 
-    @extend_schema(request=Reason)
+    @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)
     def cancel(self, request: Request, pk: str) -> Response:
         """Withdraw an entry that has not begun to land."""
-        entry, asked = self.get_object(), Reason.read(request.data)
+        entry, asked = self.get_object(), ReasonInput.read(request.data)
         return self.once(lambda: self._afresh(services.cancel(self.actor, entry, **asked)))
 
     @extend_schema(request=None, responses={200: EntrySerializer, 201: EntrySerializer})
@@ -77,11 +77,11 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
         retry = services.prepare_retry(self.actor, self.get_object())
         return self.once(lambda: self._afresh(*retry()))
 
-    @extend_schema(request=Reason)
+    @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)
     def approve(self, request: Request, pk: str) -> Response:
         """Allow this commit to change the config, an ownership file or CI workflows."""
-        entry, asked = self.get_object(), Reason.read(request.data)
+        entry, asked = self.get_object(), ReasonInput.read(request.data)
         return self.once(lambda: self._afresh(services.approve(self.actor, entry, **asked)))
 
     @extend_schema(request=PriorityInput)

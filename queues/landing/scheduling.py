@@ -12,7 +12,7 @@ from accounts import clock
 from queues.engine.findings import Finding, listing
 from queues.landing import nudges, transitions
 from queues.landing.planner import WHOLE_QUEUE, Decision, Situation, Standing, plan
-from queues.landing.states import State
+from queues.landing.states import State, Step
 from queues.models import Entry, Pause, Queue
 
 logger = logging.getLogger(__name__)
@@ -55,9 +55,7 @@ def advance(queue: Queue) -> dict[int, Decision]:
             _keep_waiting(entry, decision.wait, pauses)
         elif decision.requeue:
             _requeue(entry, queue)
-        if decision.step and (not entry.nudged_at or now - entry.nudged_at > NUDGE_AGAIN_AFTER):
-            Entry.objects.filter(pk=entry.pk).update(nudged_at=now)
-            nudges.step(entry.pk, decision.step)
+        _nudge(entry, decision.step, now)
     if entries and queue.look_due_at is None:
         queue.look_due_at = now
         queue.save(update_fields=["look_due_at"])
@@ -75,6 +73,15 @@ def tick() -> None:
                     nudges.look(queue_id)
         except Exception:  # one queue's trouble must not stall the others
             logger.exception("Queue %s could not be advanced", queue_id)
+
+
+def _nudge(entry: Entry, step: Step | None, now: datetime) -> None:
+    if step and (not entry.nudged_at or now - entry.nudged_at > NUDGE_AGAIN_AFTER):
+        Entry.objects.filter(pk=entry.pk).update(nudged_at=now)
+        nudges.step(entry.pk, step)
+    elif entry.nudged_at and not step:
+        # That nudge will find nothing due, so the entry's next turn needs a new one.
+        Entry.objects.filter(pk=entry.pk).update(nudged_at=None)
 
 
 def _standing(entry: Entry, now: datetime) -> Standing:
