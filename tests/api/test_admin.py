@@ -1,0 +1,121 @@
+import re
+import shutil
+
+import pytest
+from django.contrib import admin
+from django.urls import reverse
+from playwright.sync_api import sync_playwright
+
+from accounts.models import Event, User
+from queues.models import Entry, Pause, Queue
+from registry.models import Target
+
+MARKUP = "<img/src=x/onerror=document.title='taken'>"
+BROWSER = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+
+def staff(role):
+    return User.objects.create_user(f"{role}-person", password="secret", is_staff=True, role=role)
+
+
+def test_every_page_opens(world, plain, client):
+    world.land(plain, plain.file_branch("docs"))
+    world.admin.post("repositories/plain/pause/", reason="Freeze")
+    client.force_login(staff("admin"))
+
+    for model in admin.site._registry:
+        name = f"admin:{model._meta.app_label}_{model._meta.model_name}"
+        pages = [
+            reverse(f"{name}_changelist"),
+            reverse(f"{name}_change", args=[model.objects.first().pk]),
+        ]
+        assert [client.get(page).status_code for page in pages] == [200, 200], model
+        assert client.get(pages[0], {"q": "x"}).status_code == 200
+        assert client.get(reverse(f"{name}_add")).status_code == (
+            403 if model in (Event, Queue) else 200
+        )
+        assert (
+            client.post(reverse(f"{name}_delete", args=[model.objects.first().pk])).status_code
+            == 403
+        )
+
+
+def test_the_forms_go_through_the_services(world, plain, client):
+    client.force_login(staff("admin"))
+    client.post("/admin/registry/repository/add/", {"name": "plain", "url": str(plain.remote)})
+    world.projects["plain"] = plain
+    target = Target.objects.get().pk
+    client.post("/admin/queues/pause/add/", {"target": target, "reason": "Freeze"})
+    refused = client.post("/admin/queues/entry/add/", {"target": target, "branch": "docs"})
+    client.post("/admin/queues/entry/add/", {"target": target, "branch": plain.file_branch("docs")})
+    client.post(
+        "/admin/queues/pause/", {"action": "resume", "_selected_action": Pause.objects.get().pk}
+    )
+    token = client.post("/admin/accounts/token/add/", {"name": "new", "role": "agent", "days": 1})
+
+    assert "The remote has no branch" in refused.text
+    assert re.search(r'id="secret">fo_', token.text)
+    assert [
+        event.action for event in Event.objects.filter(actor="admin-person").order_by("pk")
+    ] == [
+        *("repository.added", "target.added", "queue.paused", "entry.submitted", "queue.resumed"),
+        *("account.created", "token.created"),
+    ]
+
+
+def test_a_viewer_changes_nothing_here_either(world, plain, client):
+    entry = world.submit(plain, plain.file_branch("docs"))
+    client.force_login(staff("viewer"))
+    events = Event.objects.count()
+
+    client.post(f"/admin/queues/entry/{entry}/change/", {"button": "cancel"})
+    client.post("/admin/queues/entry/", {"action": "cancel", "_selected_action": entry})
+    client.post("/admin/registry/repository/plain/url/", {"url": str(plain.remote)})
+
+    assert Event.objects.count() == events
+    for page in ("accounts/user/", "accounts/token/add/", "queues/entry/add/", "queues/pause/add/"):
+        assert client.get(f"/admin/{page}").status_code == 403
+
+
+def test_guessing_passwords_is_stopped(world, client):
+    name = staff("admin").username
+    for _ in range(10):
+        client.post("/admin/login/", {"username": name, "password": "guess"})
+
+    assert client.post("/admin/login/", {"username": name, "password": "secret"}).status_code == 429
+
+
+@pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+def test_an_entrys_page_in_a_browser(world, drizzle, live_server):
+    shop = drizzle()
+    shop.configure(queue={"verify": ["! cat bad.txt"]})
+    shop.file_branch(MARKUP, "bad.txt", MARKUP)
+    _, likes, bad = world.land(shop, shop.table_branch("posts"), shop.table_branch("likes"), MARKUP)
+    name = staff("admin").username
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
+        page.goto(live_server.url)
+        page.get_by_label("Username").fill(name)
+        page.get_by_label("Password").fill("secret")
+        page.get_by_role("button", name="Log in").click()
+        page.get_by_role("link", name="Entries").click()
+        page.get_by_role("link", name="likes").click()
+        landed = page.inner_text("#content")
+        page.goto(f"{live_server.url}/admin/queues/entry/{bad['id']}/change/")
+        rejected, images = page.inner_text("#content"), page.locator("#content img").count()
+        page.get_by_role("button", name="Retry").click()
+        page.get_by_text("Retry of").wait_for()
+
+    for words in (
+        "0001_likes",
+        "0002_likes",
+        likes["landed_sha"],
+        "Timeline",
+        "drizzle-kit generate",
+    ):
+        assert words in landed
+    assert (rejected.count(MARKUP) >= 3, images) == (True, 0)
+    assert Entry.objects.live().get().retry_of_id == bad["id"]

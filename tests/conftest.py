@@ -1,0 +1,107 @@
+import fcntl
+import os
+import shutil
+import subprocess
+import time
+from contextlib import ExitStack
+
+import pytest
+from django.conf import settings as django_settings
+from hypothesis import settings as hypothesis_settings
+
+from factoryops.demo.shop import PROJECT
+from factoryops.home import Home
+from factoryops.local.postgres import Cluster
+from queues.engine import sandbox
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.projects import Project  # noqa: E402
+from tests.support.world import World  # noqa: E402
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+for role in ("AUTHOR", "COMMITTER"):
+    os.environ |= {f"GIT_{role}_NAME": "author", f"GIT_{role}_EMAIL": "author@example.invalid"}
+SANDBOX_PROBLEM = sandbox.bubblewrap_problem()
+if SANDBOX_PROBLEM:
+    os.environ["FACTORYOPS_SANDBOX"] = "off"
+
+
+def pytest_report_header():
+    return f"sandbox: {f'off, since {SANDBOX_PROBLEM}' if SANDBOX_PROBLEM else 'bubblewrap'}"
+
+
+@pytest.fixture
+def needs_sandbox():
+    if SANDBOX_PROBLEM:
+        pytest.skip(f"bubblewrap does not work here: {SANDBOX_PROBLEM}")
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory, worker_id):
+    """One folder for all of pytest's processes."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
+@pytest.fixture(scope="session")
+def node_modules(shared_folder):
+    project = shared_folder / "packages"
+    with (shared_folder / "packages.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (project / "node_modules" / ".package-lock.json").exists():
+            shutil.copytree(PROJECT, project, dirs_exist_ok=True)
+            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=project, check=True)
+    return project / "node_modules"
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """How to log in to a cluster that is this process's own."""
+    home = Home(tmp_path_factory.mktemp("cluster"))
+    (home.path / "logs").mkdir()
+    home.secrets.update(owner_password="owner", factoryops_password="factoryops")
+    with ExitStack() as cleanup:
+        cluster = Cluster(home, cleanup)
+        server = cluster.server()
+        server.argv = [*server.argv, "--fsync=off"]
+        server.start()
+        cleanup.callback(lambda: server.kill(not_before=time.monotonic() + 10))
+        cleanup.callback(server.ask_to_stop)
+        cluster.await_ready(server)
+        yield {"host": str(cluster.socket_folder), "user": "owner", "password": "owner"}
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(postgres):
+    django_settings.DATABASES["default"] |= {key.upper(): value for key, value in postgres.items()}
+
+
+@pytest.fixture
+def plain(tmp_path):
+    """A repository with a remote, and no namespace."""
+    return Project.plain(tmp_path / "plain")
+
+
+@pytest.fixture
+def drizzle(tmp_path, node_modules):
+    """Makes a Drizzle repository with a remote, and one migration on main."""
+
+    def make(dialect="sqlite", **options):
+        return Project.drizzle(tmp_path / dialect, node_modules, dialect, **options)
+
+    return make
+
+
+@pytest.fixture
+def world(transactional_db, tmp_path, shared_folder, settings, monkeypatch):
+    settings.FACTORYOPS_HOME = tmp_path / "home"
+    (shared_folder / "installs").mkdir(exist_ok=True)
+    settings.FACTORYOPS_HOME.mkdir()
+    (settings.FACTORYOPS_HOME / "installs").symlink_to(shared_folder / "installs")
+    world = World(monkeypatch)
+    yield world
+    world.assert_guarantees()

@@ -1,0 +1,134 @@
+"""git served over HTTPS and SSH, on loopback, for the length of one test."""
+
+import asyncio
+import base64
+import datetime
+import ipaddress
+import os
+import shlex
+import ssl
+import subprocess
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import asyncssh
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+
+def _certificate(file):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=127.0.0.1"), datetime.timedelta(days=1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = draft.add_extension(address, critical=False).sign(key, hashes.SHA256())
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    file.write_bytes(certificate.public_bytes(pem) + private)
+
+
+@contextmanager
+def https_remote(folder, certificate, logins):
+    """Yields its port. `logins` holds each "user:password" that is accepted."""
+
+    class Backend(BaseHTTPRequestHandler):
+        def answer(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            login = base64.b64decode(self.headers.get("Authorization", "")[6:]).decode()
+            if login not in logins:
+                # As careless servers do, it repeats what it was sent.
+                head = (
+                    "HTTP/1.0 401 No\r\nWWW-Authenticate: Basic\r\nContent-Type: text/plain\r\n\r\n"
+                )
+                return self.wfile.write(f"{head}Refused {login}\n".encode())
+            path, _, query = self.path.partition("?")
+            request = {
+                "GIT_PROJECT_ROOT": str(folder),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "REMOTE_USER": "bot",
+                "REQUEST_METHOD": self.command,
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+                "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+                "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+            }
+            done = subprocess.run(
+                ["git", "http-backend"], input=body, env=os.environ | request, capture_output=True
+            )
+            return self.wfile.write(b"HTTP/1.0 200 OK\r\n" + done.stdout)
+
+        do_GET = do_POST = answer  # noqa: N815
+
+        def log_message(self, *_arguments):
+            pass
+
+    _certificate(certificate)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+
+    class Server(ThreadingHTTPServer):
+        def shutdown_request(self, request):
+            with suppress(OSError):
+                request.unwrap()
+            request.close()
+
+    with Server(("127.0.0.1", 0), Backend) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def ssh_remote(folder):
+    """Yields its port, and a GIT_SSH_COMMAND with a key that it accepts."""
+    host_key, client_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
+    client_key.write_private_key(folder / "key")
+    (folder / "key").chmod(0o600)
+
+    async def serve_git(session):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        git = await asyncio.create_subprocess_exec(*shlex.split(session.command), **pipes)
+
+        async def copy(source, destination):
+            while data := await source.read(65536):
+                destination.write(data)
+
+        feeding = asyncio.create_task(copy(session.stdin, git.stdin))
+        feeding.add_done_callback(lambda _: git.stdin.close())
+        await copy(git.stdout, session.stdout)
+        session.exit(await git.wait())
+        feeding.cancel()
+
+    async def listen():
+        keys = asyncssh.import_authorized_keys(client_key.export_public_key().decode())
+        return await asyncssh.listen(
+            *("127.0.0.1", 0),
+            server_host_keys=[host_key],
+            authorized_client_keys=keys,
+            process_factory=serve_git,
+            encoding=None,
+        )
+
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        server, loop = runner.run(listen()), runner.get_loop()
+        serving = threading.Thread(target=loop.run_forever)
+        serving.start()
+        known = f"[127.0.0.1]:{server.get_port()} {host_key.export_public_key().decode()}"
+        (folder / "known_hosts").write_text(known)
+        options = [
+            f"UserKnownHostsFile={folder}/known_hosts",
+            "IdentityAgent=none",
+            "IdentitiesOnly=yes",
+        ]
+        command = ["ssh", "-F", os.devnull, "-i", f"{folder}/key", *(f"-o{one}" for one in options)]
+        try:
+            yield server.get_port(), shlex.join(command)
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
+            serving.join()
+            server.close()

@@ -1,0 +1,165 @@
+"""The service in this process: real PostgreSQL, git, tools and API, with nudges taken by hand."""
+
+import json
+import re
+from collections import deque
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models.functions import Now
+from django.test import Client
+
+from accounts import tokens
+from accounts.actors import SERVICE
+from accounts.models import Event
+from queues import tasks
+from queues.landing import nudges
+from queues.landing.states import ENDED, State
+from queues.models import Entry, Queue
+from registry.remotes.git import Git
+
+_MIGRATION_FILE = re.compile(r"\.sql$|/meta/|/migrations\.js$")
+
+
+class Caller:
+    """Someone with a token."""
+
+    def __init__(self, name, role, repositories=()):
+        self.token, self.secret = tokens.create_token(
+            SERVICE, name=name, role=role, repositories=repositories
+        )
+        self.http = Client(headers={"Authorization": f"Bearer {self.secret}"})
+
+    def get(self, route, **query):
+        return self.http.get(f"/api/v1/{route}", query)
+
+    def post(self, route, key=None, **body):
+        headers = {"Idempotency-Key": key} if key else {}
+        return self.http.post(f"/api/v1/{route}", body, "application/json", headers=headers)
+
+
+class World:
+    def __init__(self, monkeypatch):
+        self.nudges = deque()
+        self.projects = {}
+        # Set by a test that moves the target backwards.
+        self.is_rewound = False
+        self.admin = Caller("admin", "admin")
+        self.agent = Caller("agent", "agent")
+        monkeypatch.setattr(
+            nudges, "send", lambda task, args, _queue: self.nudges.append((task, args))
+        )
+        run_git = Git.run
+
+        def run_outside_transactions(*arguments, **options):
+            assert not connection.in_atomic_block, "git was run inside a transaction"
+            return run_git(*arguments, **options)
+
+        monkeypatch.setattr(Git, "run", run_outside_transactions)
+
+    def register(self, project, url=None):
+        if project.name not in self.projects:
+            answer = self.admin.post(
+                "repositories/", name=project.name, url=url or str(project.remote)
+            )
+            assert answer.status_code == 201, answer.json()
+            self.projects[project.name] = project
+
+    def submit(self, project, branch, by=None, **more):
+        self.register(project)
+        answer = (by or self.agent).post("entries/", repository=project.name, branch=branch, **more)
+        assert answer.status_code in (200, 201), answer.json()
+        return answer.json()["id"]
+
+    def land(self, project, *branches, **more):
+        """Submit them all, let the queue run dry, and return their entries."""
+        submitted = [self.submit(project, branch, **more) for branch in branches]
+        self.settle()
+        return [self.entry(entry_id) for entry_id in submitted]
+
+    def entry(self, entry_id):
+        return self.admin.get(f"entries/{entry_id}/").json()
+
+    def outcome(self, entry):
+        entry = self.entry(entry) if isinstance(entry, int) else entry
+        return f"{entry['state']}: {entry['reason']['code']}" if entry["reason"] else entry["state"]
+
+    def outcomes(self, entries):
+        return [self.outcome(entry) for entry in entries]
+
+    def story(self, entry_id):
+        events = Event.objects.filter(subject=f"entry:{entry_id}").order_by("pk")
+        return [event.action.removeprefix("entry.") for event in events]
+
+    def step(self, entry_id, *steps):
+        for step in steps:
+            tasks.take_step(entry_id, step)
+
+    def settle(self):
+        for _ in range(500):
+            if not self.nudges:
+                return
+            task, arguments = self.nudges.popleft()
+            getattr(tasks, task)(*arguments)
+        raise AssertionError(f"The queue never came to rest: {list(Entry.objects.values())}")
+
+    def pass_time(self):
+        """Let every claim, pause and look fall due, and have beat tick."""
+        past = Now() - timedelta(minutes=1)
+        for field in ("claim_expires_at", "not_before", "nudged_at"):
+            Entry.objects.live().filter(**{f"{field}__isnull": False}).update(**{field: past})
+        Queue.objects.filter(look_due_at__isnull=False).update(look_due_at=past)
+        tasks.tick()
+        self.settle()
+
+    def assert_guarantees(self):
+        for entry in Entry.objects.all():
+            project = self.projects[entry.queue.repository_name]
+            states = [told for told in self.story(entry.pk) if told in set(State)]
+            assert ["queued", *states][-1] == entry.state, "a change of state has no event"
+            assert sum(state in ENDED for state in states) == (not entry.is_live)
+            if project.remote.exists() and not self.is_rewound:
+                _assert_on_target_if_landed(entry, project)
+        for queue in Queue.objects.all():
+            project = self.projects[queue.repository_name]
+            if project.remote.exists() and not queue.entries.live().exists():
+                tasks.look_at_target(queue.pk)
+                assert project.git("for-each-ref", "refs/factoryops", cwd=project.remote) == ""
+
+
+def _assert_on_target_if_landed(entry, project):
+    def git(*arguments):
+        return project.git(*arguments, cwd=project.remote)
+
+    history = git("rev-list", entry.queue.target.ref).split()
+    arrived = [candidate for candidate in entry.candidates.all() if candidate.sha in history]
+    if entry.state != State.LANDED:
+        assert not arrived or entry.is_live
+        return
+    assert entry.landed_sha in history
+    assert len({candidate.sha for candidate in arrived}) <= 1
+    for candidate in arrived:
+        assert candidate.verified_at is not None
+        assert git("rev-parse", f"{candidate.sha}^") == candidate.base_sha
+        changed = git(
+            "diff", "-z", "--name-only", "--no-renames", candidate.base_sha, candidate.sha
+        )
+        unexplained = set(changed.split("\0")[:-1]) - set(entry.paths)
+        assert all(_MIGRATION_FILE.search(path) for path in unexplained)
+        for item in candidate.allocations:
+            _assert_migration_is_whole(project, entry, candidate, item)
+
+
+def _assert_migration_is_whole(project, entry, candidate, item):
+    def is_its_file(path):
+        return path.endswith(f"/{item['new']}.sql")
+
+    landed = [path for path in project.files(candidate.sha) if is_its_file(path)]
+    folder = next((p for p in landed if p.startswith(item["namespace"])), landed[0]).rpartition(
+        "/"
+    )[0]
+    written = project.show(f"{folder}/{item['old']}.sql", entry.head_sha)
+    assert project.show(f"{folder}/{item['new']}.sql", candidate.sha) == written
+    journal = json.loads(project.show(f"{folder}/meta/_journal.json", candidate.sha))["entries"]
+    position = [row["tag"] for row in journal].index(item["new"])
+    assert all(earlier["when"] < journal[position]["when"] for earlier in journal[:position])
