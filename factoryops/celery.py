@@ -26,7 +26,7 @@ def _broker() -> dict[str, Any]:
     folder = str(settings.FACTORYOPS_HOME / "broker")
     folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), folder)
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost",
         "broker_transport": "factoryops.broker:Transport",
         "broker_transport_options": {**folders, "polling_interval": 0.05},
         # With a limit, a full worker on this transport sleeps for two seconds at a time.

@@ -1,4 +1,12 @@
+import io
+import sys
+
+
 def main() -> None:
+    # A terminal that cannot show a character is no reason to fail.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     # Imported late, so that importing one command does not load them all.
     from factoryops.cli.app import app
 

@@ -80,6 +80,7 @@ class Stack:
             "FACTORYOPS_HOME": str(self.home.path),
             "FACTORYOPS_ALLOWED_HOSTS": ",".join(filter(None, hosts)),
             "PYTHONUNBUFFERED": "1",
+            "PYTHONUTF8": "1",
             **self.variables,
         }
 
@@ -124,6 +125,8 @@ class Stack:
             self.home.log("prepare").write_text(done.stderr)
             last_lines = done.stderr.strip().rpartition("\n  ")[2].partition("\n")[2] or done.stderr
             raise CannotRun(f"The database could not be prepared.\n{last_lines.strip()}")
+        for line in done.stdout.splitlines():
+            self.tell(line)
 
     def _application(self, listener: socket.socket) -> Iterator[Child]:
         def child(name: str, argv: list[str], **more: object) -> Child:

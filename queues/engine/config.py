@@ -101,7 +101,8 @@ def parse_config(content: bytes) -> Config:
     except RecursionError:
         raise ConfigError("its values are nested too deeply.") from None
     except ValueError as error:
-        raise ConfigError(f"it is not valid TOML: {error}.") from None
+        unseen = " It holds a no-break space, which is no space to TOML." * ("\xa0" in text)
+        raise ConfigError(f"it is not valid TOML: {error}.{unseen}") from None
     return validate(Config, values)
 
 
@@ -116,7 +117,8 @@ def validate(table: type[TableType], values: Mapping[str, Any], *where: str) -> 
             if problem["type"] == "extra_forbidden":
                 problems.append(f"unknown key `{key}`.{_nearest_key(table, location)}")
             else:
-                problems.append(f"`{key}`: {problem['msg'].removeprefix('Value error, ')}.")
+                wrong = problem["msg"].removeprefix("Value error, ")
+                problems.append(f"`{key}` is {problem['input']!r:.80}: {wrong}.")
         raise ConfigError(" ".join(problems)) from None
 
 

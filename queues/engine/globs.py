@@ -12,8 +12,7 @@ class Patterns:
     def __init__(self, patterns: Iterable[str] = (), *, literal: Iterable[str] = ()) -> None:
         """`literal` paths are taken as they are, brackets and stars included."""
         self.patterns = tuple(patterns)
-        self.literal = tuple(literal)
-        written = [*self.patterns, *map(escape, self.literal)]
+        self.written = written = [*self.patterns, *map(escape, literal)]
         covering = ["**" if text == "." else f"{text}/**" for text in written]
         self._matcher = glob.compile([*written, *covering], flags=_FLAGS, limit=20_000)
 

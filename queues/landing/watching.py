@@ -36,7 +36,7 @@ class TargetLayout:
 
     @property
     def digest(self) -> str:
-        tables = {namespace.name: namespace.as_table() for namespace in self.layout.namespaces}
+        tables = {one.name: [one.as_table(), one.sources.written] for one in self.layout.namespaces}
         facts = json.dumps([self.layout.config.model_dump(), tables], sort_keys=True, default=str)
         return hashlib.sha256(facts.encode()).hexdigest()
 

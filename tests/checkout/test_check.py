@@ -87,7 +87,7 @@ def test_init_writes_a_config_that_means_what_was_detected_and_never_overwrites(
 
     _, kept = shop.cli_json("init")
 
-    assert written["namespaces"]["drizzle"]["sources"] == [SCHEMA]
+    assert written["namespaces"]["drizzle"]["config"] == "drizzle.config.ts"
     assert (kept["written"], kept["namespaces"]) == (False, written["namespaces"])
     assert shop.read(".factoryops.toml") == mine
     assert shop.cli("check", "--static").returncode == 0

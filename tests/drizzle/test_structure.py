@@ -110,7 +110,9 @@ def test_a_journal_of_any_wrong_shape_is_unreadable(tmp_path, journal):
 )
 def test_a_project_is_detected_from_its_files(tmp_path, files, expected):
     (namespace,) = detect(tree_of(tmp_path, files))
-    assert expected.items() <= namespace.as_table().items()
+    assert (
+        expected.items() <= {**namespace.as_table(), "sources": namespace.sources.written}.items()
+    )
 
 
 def test_the_layout_of_version_1_is_not_taken_for_a_journal_folder(tmp_path):

@@ -46,8 +46,9 @@ def init(
         file.write_text(_QUEUE_TABLE + listed, encoding="utf-8")
     if as_json:
         return print_json({"path": CONFIG_FILE, "written": is_written, "namespaces": tables})
-    for name, table in tables.items():
-        say(f"Found {table['kind']} namespace {name}.")
+    for one in namespaces:
+        sources = listing(one.sources.written) or "no file that could be found: set `sources`"
+        say(f"Found the {one.kind} namespace `{one.name}`, made from {sources}.")
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")
     if is_written:

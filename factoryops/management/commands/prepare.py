@@ -27,6 +27,11 @@ class Command(BaseCommand):
         call_command("migrate", database="owner" if has_owner else "default", verbosity=0)
         if has_owner:
             grants.grant_to(str(settings.DATABASES["default"]["USER"]), owner_alias="owner")
+        if grants.can_rewrite_audit_trail():
+            self.stdout.write(
+                "The application's database role could rewrite the audit trail. To prevent that, "
+                "run migrations as another role, with FACTORYOPS_MIGRATION_DATABASE_URL."
+            )
         # They would vouch for workers that are gone.
         Pulse.objects.all().delete()
         home = Home(settings.FACTORYOPS_HOME)

@@ -77,7 +77,7 @@ class Namespace(ABC):
 
     @abstractmethod
     def as_table(self) -> dict[str, Any]:
-        """The config table that describes it."""
+        """The config table that names it. What is best detected at each commit is left out."""
 
     @abstractmethod
     def is_touched_by(self, paths: Sequence[str]) -> bool: ...

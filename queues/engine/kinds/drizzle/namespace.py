@@ -44,13 +44,11 @@ class DrizzleNamespace(Namespace):
 
     def as_table(self) -> dict[str, Any]:
         site = self.site
-        sources = [*site.sources.patterns, *map(globs.escape, site.sources.literal)]
         return {
             "kind": self.kind,
             "workdir": site.workdir,
             "directory": site.from_workdir(site.folder),
             **({"config": site.from_workdir(site.config)} if site.config else {}),
-            **({"sources": list(map(site.from_workdir, sources))} if sources else {}),
         }
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:

@@ -142,7 +142,8 @@ def _stale_snapshot(delta: Delta, landed: Facts, bench: Workbench) -> Iterator[F
     same_schema = delta.change.onto is delta.change.base
     actual = landed if same_schema else survey(delta.site, delta.change.head, bench).facts
     if theirs != actual:
-        yield stale_snapshot(delta.head, actual).as_warning()
+        hint = "The queue rewrites it as the branch lands. To do so now, run `factoryops repair`."
+        yield replace(stale_snapshot(delta.head, actual).as_warning(), hint=hint)
 
 
 def stale_snapshot(folder: Folder, actual: Facts) -> Finding:
