@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from queues.engine import globs
 from queues.engine.findings import Finding
+from registry import globs
 from registry.remotes.tree import Tree
 
 CONFIG_FILE = ".factoryops.toml"

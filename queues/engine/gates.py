@@ -6,8 +6,8 @@ from dataclasses import replace
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE, ConfigError
 from queues.engine.findings import Finding
-from queues.engine.globs import Patterns
 from queues.engine.layout import Layout
+from registry.globs import Patterns
 from registry.remotes.tree import Tree
 
 WAIVABLE_CODES = (

@@ -21,9 +21,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from queues.engine import globs, process
+from queues.engine import process
 from queues.engine.findings import Unavailable
 from queues.engine.workspace import Workspace, failure, remove_folder
+from registry import globs
 from registry.remotes.tree import Tree
 
 CACHED_INSTALLS = 8

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding, printable
-from queues.engine.globs import Patterns
 from queues.engine.workbench import Workbench
+from registry.globs import Patterns
 from registry.remotes.tree import Edits, Tree
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding
-from queues.engine.globs import Patterns
 from queues.engine.hints import restack_hint
+from registry.globs import Patterns
 from registry.remotes.tree import Tree
 
 _TOKEN = re.compile(

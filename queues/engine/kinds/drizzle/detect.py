@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from queues.engine import globs
 from queues.engine.kinds.drizzle.site import Site
+from registry import globs
 from registry.remotes.tree import Tree
 
 _JOURNAL = "meta/_journal.json"

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from queues.engine import globs, process
+from queues.engine import process
 from queues.engine.findings import CommandFailed, Finding, Unavailable
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.advice import Advice
@@ -21,6 +21,7 @@ from queues.engine.kinds.drizzle.site import BUNDLE, Site
 from queues.engine.kinds.drizzle.structure import now_ms
 from queues.engine.workbench import Workbench
 from queues.engine.workspace import Workspace, failure
+from registry import globs
 from registry.remotes.tree import Tree
 
 _SCRATCH = ".factoryops-kit"

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from queues.engine import globs
 from queues.engine.change import Change
 from queues.engine.config import ConfigError, validate
 from queues.engine.findings import Finding, Severity, listing
@@ -19,6 +18,7 @@ from queues.engine.kinds.drizzle.repair import repair
 from queues.engine.kinds.drizzle.settle import settle
 from queues.engine.kinds.drizzle.site import DrizzleTable, Site
 from queues.engine.workbench import Workbench
+from registry import globs
 from registry.remotes.tree import Tree
 
 _REWRITTEN_BY_SETTLING = (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from queues.engine import globs
 from queues.engine.config import Pattern, RelativePath, Table, Text
+from registry import globs
 
 BUNDLE = "migrations.js"
 
