@@ -91,3 +91,14 @@ def test_init_writes_a_config_that_means_what_was_detected_and_never_overwrites(
     assert (kept["written"], kept["namespaces"]) == (False, written["namespaces"])
     assert shop.read(".factoryops.toml") == mine
     assert shop.cli("check", "--static").returncode == 0
+
+
+def test_moving_the_folder_is_the_same_edit_that_the_queue_would_refuse(drizzle):
+    shop = drizzle()
+    with shop.branch("moved"):
+        shop.git("mv", "drizzle", "migrations")
+        shop.replace("drizzle.config.ts", "./drizzle", "./migrations")
+
+    assert "history_edited" in codes(
+        shop.cli_json("check", "--base=main", "--static")[1]["findings"]
+    )

@@ -1,6 +1,8 @@
 import json
 
-from tests.support.projects import codes
+import pytest
+
+from tests.support.projects import SCHEMA, codes
 
 
 def test_repair_writes_one_tip_snapshot_and_nothing_else(drizzle):
@@ -25,9 +27,10 @@ def test_repair_writes_one_tip_snapshot_and_nothing_else(drizzle):
     shop.assert_kit_is_content()
 
 
-def test_repair_will_not_hide_a_change_that_has_no_sql(drizzle):
+@pytest.mark.parametrize("column", ['text("city"), bio: text("bio")', 'text("city").notNull()'])
+def test_repair_will_not_hide_a_change_that_has_no_sql(drizzle, column):
     shop = drizzle()
-    shop.add_column("bio")
+    shop.replace(SCHEMA, 'text("city")', column)
     shop.commit()
 
     status, answer = shop.cli_json("repair")

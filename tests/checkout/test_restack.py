@@ -58,6 +58,8 @@ def test_only_conflicts_in_code_are_left_to_the_author(shop):
     assert (status, codes(answer["findings"])) == (1, ["conflict"])
     assert shop.git("diff", "--name-only", "--diff-filter=U") == "app.txt"
     assert shop.cli("restack", "--continue").returncode == 2
+    shop.git("add", "app.txt")
+    assert "markers" in shop.cli("restack", "--continue").stderr
     shop.write("app.txt", "both\n")
     shop.git("add", "app.txt")
     assert shop.cli("restack", "--continue").returncode == 0
@@ -98,3 +100,31 @@ def test_a_failed_proof_changes_nothing_and_its_hint_leads_to_a_landing(world, d
     assert shop.cli("check", "--base", "origin/main").returncode == 0
     shop.push()
     assert world.outcomes(world.land(shop, "both")) == ["landed"]
+
+
+def test_merging_the_target_in_does_not_make_a_loss_intended(drizzle):
+    shop = drizzle()
+    with shop.branch("rebuild"):
+        shop.replace(SCHEMA, 'text("name")', 'text("name").notNull()')
+        shop.generate("rebuild")
+    with shop.on_main():
+        shop.add_column("phone")
+        shop.generate(
+            "phone", sql="ALTER TABLE users ADD phone text;\nCREATE INDEX by_city ON users (city);"
+        )
+    shop.git("switch", "rebuild")
+    shop.cli("restack", "--onto=main", "--no-proof")
+    path = "drizzle/0002_rebuild.sql"
+
+    def destroyed():
+        findings = shop.cli_json("check", "--base=main")[1]["findings"]
+        return "".join(
+            f["message"] for f in findings if (f["code"], f["severity"]) == ("data_loss", "error")
+        )
+
+    shop.replace(path, "`city` text", "`city` text, `phone` text")
+    assert "column users.phone" in destroyed()
+    shop.write(path, shop.read(path).replace('"city"', '"city", "phone"'))
+    assert "destroy index by_city of users," in destroyed()
+    shop.write(path, shop.read(path) + "\nCREATE INDEX by_city ON users (city);")
+    assert shop.cli("check", "--base=main").returncode == 0

@@ -190,3 +190,50 @@ export const names = pg.pgView("names").as((q) => q.select({ name: users.name })
     assert [entry["proofs"][0]["status"] for entry in entries] == ["passed", "passed"]
     assert entries[0]["findings"] == []
     assert codes(entries[1]["findings"], "warning") == ["duplicate_number"]
+
+
+def test_a_branch_may_not_put_back_a_view_or_a_check_that_another_changed(world, drizzle):
+    view = """
+import { pgView } from "drizzle-orm/pg-core";
+export const cards = pgView("cards").as((q) => q.select({
+  id: users.id,
+}).from(users));
+"""
+    check = """
+import { sql } from "drizzle-orm";
+import { check } from "drizzle-orm/sqlite-core";
+export const roles = table("roles", {
+  note: text("note"),
+  role: text("role"),
+}, (t) => [check("known", sql`${t.role} in ('a')`)]);
+"""
+    postgres, sqlite = drizzle("postgresql", schema=view), drizzle(schema=check)
+    for project, name, old, new in (
+        (postgres, "first", "  id: users.id,\n", "  id: users.id,\n  name: users.name,\n"),
+        (postgres, "second", "  id: users.id,\n", "  id: users.id,\n  city: users.city,\n"),
+        (sqlite, "first", "('a')", "('a', 'b')"),
+        (sqlite, "second", 'text("note")', 'text("note").notNull()'),
+    ):
+        with project.branch(name):
+            project.replace(SCHEMA, old, new)
+            project.generate(name)
+
+    for project in (postgres, sqlite):
+        first, second = world.land(project, "first", "second")
+        assert (first["state"], first["findings"]) == ("landed", [])
+        assert world.outcome(second) == "rejected: schema_mismatch"
+
+
+def test_an_edit_of_the_schema_after_the_last_migration_needs_sql_too(drizzle):
+    unique = '\nexport const tags = table("tags", { label: text("label").unique() });\n'
+    shop = drizzle("postgresql", schema=unique)
+    renamed_key = (".unique()", '.unique("other_name")')
+    shop.table_branch("posts")
+    for start, edit in (
+        ("posts", ('text("city")', 'text("city").notNull()')),
+        ("main", renamed_key),
+    ):
+        with shop.branch("edited", start):
+            shop.replace(SCHEMA, *edit)
+
+        assert "missing_migration" in codes(shop.cli_json("check", "--base=main")[1]["findings"])

@@ -106,6 +106,15 @@ def test_a_journal_of_any_wrong_shape_is_unreadable(tmp_path, journal):
             },
             {"sources": ["db/index.ts", "\\[shared\\]/a/index.ts", "db/users.ts"]},
         ),
+        (
+            {
+                "drizzle.config.ts": kit_config("sqlite", "db.ts"),
+                "tsconfig.json": '{"compilerOptions": {"paths": {"@/*": ["./src/*"],}}} // Aliases',
+                "db.ts": 'export * from "@/tables"; export * from "drizzle-orm";',
+                "src/tables/index.ts": "",
+            },
+            {"sources": ["db.ts", "src/tables/index.ts"]},
+        ),
     ],
 )
 def test_a_project_is_detected_from_its_files(tmp_path, files, expected):

@@ -1,5 +1,6 @@
 """`check`: the queue's gate and proof, on the files as they are now."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout.local import Checkout
@@ -39,7 +40,7 @@ def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
             _check_whole(checked, tree, layout, bench)
         else:
             change = checkout.change(head=tree.revision, onto=onto, target_name=str(base))
-            _check_change(checked, change, layout, bench)
+            _check_change(checked, change, _with_targets_namespaces(layout, change.base), bench)
     except CommandFailed as failed:
         if failed.program_missing:
             raise
@@ -75,8 +76,21 @@ def _check_change(
     staged = staging.settle(alone, with_targets_copy(alone.head, alone, touched), layout, bench)
     # The queue would rewrite a stale snapshot, but these files as they stand mislead the tool.
     checked.findings += [
-        replace(finding, severity=Severity.ERROR) if finding.subject == "stale" else finding
+        replace(finding, severity=Severity.ERROR) if _is_newly_stale(finding) else finding
         for finding in staged.findings
     ]
     for proof in verifying.prove(alone, staged.tree, layout, bench):
         checked.add(proof)
+
+
+def _is_newly_stale(finding: Finding) -> bool:
+    return finding.subject == "stale" and finding.severity is Severity.WARNING
+
+
+def _with_targets_namespaces(layout: Layout, target: Tree) -> Layout:
+    """The queue goes by the target's, so one that the branch moves or removes still counts."""
+    known = [namespace.as_table() for namespace in layout.namespaces]
+    with suppress(ConfigError):
+        others = [one for one in Layout.read(target).namespaces if one.as_table() not in known]
+        return replace(layout, namespaces=[*layout.namespaces, *others])
+    return layout

@@ -78,6 +78,7 @@ def resume(checkout: Checkout, *, prove: bool) -> Restacked:
     head, onto = checkout.commit_named("HEAD"), checkout.commit_named("MERGE_HEAD")
     change = checkout.change(head=head, onto=onto, target_name=target_name)
     resolved = Tree(git, git.text("write-tree"))
+    _refuse_markers(resolved, change)
     namespaces = Layout.read(change.onto).touched(change.paths)
     _refuse_edited_migrations(
         resolved, change, {p for n in namespaces for p in n.settled_paths(resolved)}
@@ -124,6 +125,15 @@ def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge) -> Resta
         checkout.write({path: merged.tree.files.get(path) for path in ours})
         git.run("update-index", "--add", "--remove", "--", *ours)
     return Restacked(findings=[replace(merged.findings(change)[0], hint=_CONTINUE_HINT)])
+
+
+def _refuse_markers(resolved: Tree, change: Change) -> None:
+    written = set(resolved.changed_paths(change.head)) & set(resolved.changed_paths(change.onto))
+    contents = resolved.read_many(sorted(filter(resolved.has_file, written)))
+    if marked := [path for path, text in contents.items() if b"\n<<<<<<< " in b"\n" + text]:
+        raise CannotRun(
+            f"Conflict markers are left in {listing(marked)}.", _CONTINUE_HINT, "conflict"
+        )
 
 
 def _refuse_edited_migrations(resolved: Tree, change: Change, settled: set[str]) -> None:

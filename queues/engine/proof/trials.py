@@ -42,7 +42,7 @@ def run_trial(trial: Trial, bench: Workbench) -> Outcome:
             remove_folder(cluster)
         written = workspace.read(OUTCOME_FILE)
     hint = "Run `factoryops check` to see which SQL is at fault."
-    if result.timed_out or result.flooded:
+    if result.was_stopped:
         raise failure(result, what="The proof", code="migration_failed", hint=hint)
     try:
         outcome = _OUTCOME.validate_json(written or b"")

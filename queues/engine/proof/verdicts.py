@@ -1,6 +1,6 @@
 """Which differences and losses stop a change, and which are only worth a word."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from enum import IntEnum
 
 from queues.engine.findings import Finding, Severity, listing
@@ -23,13 +23,19 @@ class Rigour(IntEnum):
 
 
 def own_drift(
-    drifts: Sequence[Drift], rigour: Rigour, hint: str, path: str, *, has_sql: bool = True
+    drifts: Sequence[Drift],
+    rigour: Rigour,
+    hint: str,
+    path: str,
+    *,
+    has_sql: bool = True,
+    forgotten: Collection[Drift] = (),
 ) -> list[Finding]:
     # With no SQL added, an object that is now extra is one that was taken out of the schema.
     told = [drift for drift in drifts if not (has_sql and _is_custom_object(drift))]
-    refused = [drift for drift in told if _refused_from(drift) <= rigour]
+    refused = [d for d in drifts if d in forgotten or (d in told and _refused_from(d) <= rigour)]
     tolerated = [drift for drift in told if drift not in refused]
-    is_unmade = any(drift.how != "differs" for drift in refused)
+    is_unmade = any(drift.how != "differs" or drift in forgotten for drift in refused)
     code = "missing_migration" if is_unmade or not has_sql else "schema_mismatch"
     warnings = _finding("schema_mismatch", _DISAGREE, tolerated, hint, path)
     return [*_finding(code, _DISAGREE, refused, hint, path), *map(Finding.as_warning, warnings)]
@@ -50,7 +56,7 @@ def old_drift(drifts: Sequence[Drift], path: str) -> list[Finding]:
 
 
 def losses(
-    lost: Sequence[Item], *, intended: Sequence[Item], hint: str, path: str
+    lost: Sequence[Item], *, intended: Sequence[Item], sql: str, hint: str, path: str
 ) -> Iterator[Finding]:
     meant = {item.key for item in intended}
     if by_accident := outermost([item for item in lost if item.key not in meant]):
@@ -59,9 +65,16 @@ def losses(
             "target gained after that SQL was written."
         )
         yield Finding("data_loss", message, hint, path)
-    elif dropped := [item for item in outermost(lost) if item.kind in _ESSENTIAL]:
+        return
+    if dropped := [item for item in outermost(lost) if item.kind in _ESSENTIAL]:
         message = f"The branch drops {listing(map(describe, dropped))}, as it did on its own base."
         yield Finding("data_loss", message, "", path, Severity.INFO)
+    objects = (item for item in outermost(lost) if item.kind in ("index", "trigger"))
+    if in_passing := [item for item in objects if item.name not in sql]:
+        message = (
+            f"The branch's SQL removes {listing(map(describe, in_passing))} without naming it."
+        )
+        yield Finding("data_loss", message, "", path, Severity.WARNING)
 
 
 def _is_custom_object(drift: Drift) -> bool:

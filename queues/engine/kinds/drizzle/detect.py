@@ -16,7 +16,8 @@ _CONFIG_NAME = re.compile(
 )
 _STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`$\n]*`)"""
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_RE_EXPORT = re.compile(r"""\bexport\s+(?:\*|\{[^{}]*\})\s*from\s*["'](\.[^"'\n]*)["']""")
+_RE_EXPORT = re.compile(r"""\bexport\s+(?:\*|\{[^{}]*\})\s*from\s*["']([^"'\n]+)["']""")
+_ALIAS = re.compile(r'"([^"*\n]*)(\*?)"\s*:\s*\[\s*"([^"*\n]*)\2"')
 _SCRIPT_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs")
 _SIZE_LIMIT_BYTES = 256 * 1024
 
@@ -114,7 +115,7 @@ def _re_exported(tree: Tree, start: list[str]) -> list[str]:
     seen, wave = set(start), start
     while wave := [path for path in wave if path.endswith(_SCRIPT_ENDINGS) and tree.has_file(path)]:
         reached = {
-            next(_resolutions(tree, globs.join(globs.parent(path), module)), path)
+            next(_resolutions(tree, globs.parent(path), module), path)
             for path, content in tree.read_many(wave).items()
             for module in _RE_EXPORT.findall(content.decode(errors="replace"))
         }
@@ -123,6 +124,24 @@ def _re_exported(tree: Tree, start: list[str]) -> list[str]:
     return sorted(seen - set(start))
 
 
-def _resolutions(tree: Tree, module: str) -> Iterator[str]:
-    stems = (module, posixpath.splitext(module)[0], f"{module}/index")
-    return filter(tree.has_file, (stem + ending for stem in stems for ending in _SCRIPT_ENDINGS))
+def _resolutions(tree: Tree, folder: str, module: str) -> Iterator[str]:
+    places = (
+        [globs.join(folder, module)] if module.startswith(".") else _aliased(tree, folder, module)
+    )
+    for place in places:
+        for stem in (place, posixpath.splitext(place)[0], f"{place}/index"):
+            yield from filter(tree.has_file, (stem + ending for ending in _SCRIPT_ENDINGS))
+
+
+def _aliased(tree: Tree, folder: str, module: str) -> Iterator[str]:
+    """Where `paths` and `baseUrl`, in the TypeScript configs above the folder, would lead."""
+    for above in globs.ancestors(folder):
+        for name in ("tsconfig.json", "tsconfig.base.json", "jsconfig.json"):
+            if not tree.has_file(path := globs.join(above, name)):
+                continue
+            text = _COMMENT.sub(lambda match: match[1] or "", tree.read_text(path))
+            roots = [globs.join(above, root) for root in _literals(text, "baseUrl")]
+            for alias, star, target in _ALIAS.findall(text):
+                if module == alias or (star and module.startswith(alias)):
+                    yield globs.join([*roots, above][0], target + module.removeprefix(alias))
+            yield from (globs.join(root, module) for root in roots)

@@ -44,6 +44,10 @@ class Clock(NamedTuple):
         return cls(now_ms(), now_ms())
 
 
+# Always the same, so that a schema that reads the clock still equals itself.
+_SURVEY_CLOCK = Clock(10**12, 10**12)
+
+
 @dataclass(frozen=True)
 class Generated:
     """One migration, as the tool wrote it."""
@@ -191,7 +195,7 @@ def survey(site: Site, tree: Tree, bench: Workbench) -> Survey:
     if key not in bench.remembered:
         with open_kit(site, tree, bench) as kit:
             remember_survey(
-                site, tree, bench, Survey.of(kit.generate("schema", clock=Clock.real()))
+                site, tree, bench, Survey.of(kit.generate("schema", clock=_SURVEY_CLOCK))
             )
     found: Survey = bench.remembered[key]
     return found

@@ -38,7 +38,7 @@ class JournalEntry:
     def name(self) -> str:
         """What follows the number, in characters that are safe to give to drizzle-kit."""
         written = self.tag.removeprefix(self.prefix).removeprefix("_")
-        return re.sub(r"[^A-Za-z0-9_-]", "_", written)[:150] or "migration"
+        return re.sub(r"[^\w .+-]", "_", written)[:200] or "migration"
 
     @property
     def snapshot(self) -> str:

@@ -6,63 +6,26 @@ or loses something do further trials ask whose doing it is.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from queues.engine.findings import Finding, TargetBroken, listing
 from queues.engine.hints import correct_sql_hint
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.kinds.drizzle import chain
 from queues.engine.kinds.drizzle.advice import Advice
+from queues.engine.kinds.drizzle.blame import blame, forgotten
 from queues.engine.kinds.drizzle.delta import Delta
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.kit import survey
-from queues.engine.kinds.drizzle.metadata import JournalEntry, describe_difference, schema_facts
+from queues.engine.kinds.drizzle.metadata import describe_difference, schema_facts
 from queues.engine.kinds.drizzle.settle import stale_snapshot
+from queues.engine.kinds.drizzle.upgrade import Unprovable, Upgrade
 from queues.engine.proof import verdicts
 from queues.engine.proof.drift import Drift, compare
-from queues.engine.proof.replay.protocol import Failure, Outcome, Script, Trial
-from queues.engine.proof.trials import run_trial
+from queues.engine.proof.replay.protocol import Failure, Outcome
 from queues.engine.workbench import Workbench, blame_by
 
 _CHECK_HINT = "Correct the SQL until `factoryops check` passes."
-
-
-class _Unprovable(Exception):
-    """Says why no scratch database can judge this folder."""
-
-
-@dataclass(frozen=True)
-class _Upgrade:
-    """A database taken from one folder's end to another's."""
-
-    start: Folder
-    end: Folder
-    entries: Sequence[JournalEntry]
-    bench: Workbench
-
-    def run(self, *, compare_start: bool = False, fresh: bool = False) -> Outcome:
-        engine = chain.engine_for(self.end)
-        if engine is None:
-            raise _Unprovable(f"There is no scratch database for the dialect {self.end.dialect!r}.")
-        trial = Trial(
-            engine,
-            preparation=chain.preparation(self.end),
-            history=chain.scripts(self.start, self.start.entries),
-            upgrade=chain.scripts(self.end, self.entries),
-            schema_before=self._schema(self.start) if compare_start else None,
-            schema_after=self._schema(self.end),
-            fresh=chain.scripts(self.end, self.end.entries) if fresh else None,
-        )
-        outcome = run_trial(trial, self.bench)
-        if outcome.history_failure and self.start is not self.end and not compare_start:
-            outcome = run_trial(replace(trial, schema_before=self._schema(self.start)), self.bench)
-        failure = outcome.upgrade_failure or outcome.history_failure
-        if failure and self.end.dialect == "turso" and failure.is_syntax and outcome.after is None:
-            raise _Unprovable(f"SQLite does not understand this libSQL: {failure}")
-        return outcome
-
-    def _schema(self, folder: Folder) -> Script:
-        return chain.script("the schema", survey(folder.site, folder.tree, self.bench).sql)
 
 
 def prove_change(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
@@ -81,7 +44,7 @@ def prove_change(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
             return Proof(site.name, ProofStatus.PASSED, detail)
         try:
             return _prove_upgrade(delta, candidate, bench)
-        except _Unprovable as reason:
+        except Unprovable as reason:
             findings = _judge_without_database(delta, bench)
             return Proof(site.name, ProofStatus.NOT_RUN, str(reason), findings)
 
@@ -91,39 +54,40 @@ def examine(folder: Folder, bench: Workbench) -> Proof:
     if folder.problem:
         return Proof(site.name, ProofStatus.NOT_RUN, "The journal cannot be read.")
     facts = survey(site, folder.tree, bench).facts
-    proof = prove_alone(folder, bench, strict=site.options.strict_schema)
+    proof = prove_alone(folder, bench)
     if folder.tip is not None and schema_facts(folder.tip) != facts:
         return replace(proof, findings=[*proof.findings, stale_snapshot(folder, facts)])
     return proof
 
 
-def prove_alone(folder: Folder, bench: Workbench, *, strict: bool) -> Proof:
+def prove_alone(folder: Folder, bench: Workbench, *, for_repair: bool = False) -> Proof:
     """Replay the whole chain and compare it with the schema."""
     site = folder.site
     if not folder.entries:
         return Proof(site.name, ProofStatus.NOT_RUN, "There are no migrations yet.")
     try:
-        outcome = _Upgrade(folder, folder, [], bench).run()
+        outcome = Upgrade(folder, folder, [], bench).run()
         if failure := outcome.history_failure:
             return _result(site.name, outcome, [_failed(folder, failure, _CHECK_HINT)])
         drifts = _drift_after(outcome)
-    except _Unprovable as reason:
+    except Unprovable as reason:
         return Proof(site.name, ProofStatus.NOT_RUN, str(reason))
     rigour = (
         verdicts.Rigour.EVERYTHING if site.options.strict_schema else verdicts.Rigour.ESSENTIALS
     )
-    if strict:
+    if for_repair:
         rigour = max(rigour, verdicts.Rigour.OBJECTS)
-    findings = verdicts.own_drift(drifts, rigour, Advice(site).add_migration, site.folder)
+    hint, unseen = Advice(site).add_migration, forgotten(folder, drifts, bench)
+    findings = verdicts.own_drift(drifts, rigour, hint, site.folder, forgotten=unseen)
     return _result(site.name, outcome, findings)
 
 
 def _prove_upgrade(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
     name, hint = delta.site.name, correct_sql_hint(delta.change)
-    upgrade = _Upgrade(delta.onto, candidate, chain.pending(candidate, after=delta.onto), bench)
+    upgrade = Upgrade(delta.onto, candidate, chain.pending(candidate, after=delta.onto), bench)
     outcome = upgrade.run(fresh=True)
     if outcome.before is None:
-        raise _Unprovable(f"The target's own migrations fail: {outcome.history_failure}")
+        raise Unprovable(f"The target's own migrations fail: {outcome.history_failure}")
     if failure := outcome.upgrade_failure:
         if outcome.history_failure and failure.is_missing_object:
             raise TargetBroken(
@@ -131,7 +95,7 @@ def _prove_upgrade(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
                 f"made from its schema instead, {failure}",
                 "Name SQL that creates what they need as `bootstrap` in .factoryops.toml.",
             )
-        return _result(name, outcome, [_failed(candidate, failure, hint)])
+        return _result(name, outcome, [_explained(_failed(candidate, failure, hint), delta, bench)])
 
     findings = _replay_edited_history(delta, candidate, outcome, bench)
     if outcome.fresh_failure and not outcome.history_failure and not findings:
@@ -143,51 +107,32 @@ def _prove_upgrade(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
             Finding("migration_failed", message, path=candidate.site.folder).as_warning()
         )
     if outcome.schema_failure:
-        findings += _blame(delta, upgrade, outcome, [], bench)
+        findings += blame(delta, upgrade, outcome, [])
         findings += _judge_without_database(delta, bench)
         detail = f"The SQL ran, but was not compared with the schema: {outcome.schema_failure}"
         return Proof(name, ProofStatus.NOT_RUN, detail, findings)
-    if drifts := _drift_after(outcome):
+    drifts, old = _drift_after(outcome), set()
+    if drifts or not upgrade.entries:
         if outcome.schema_before is None:
             outcome = upgrade.run(compare_start=True)
         old = set(compare(outcome.before, outcome.schema_before))
-        findings += verdicts.old_drift([d for d in drifts if d in old], delta.site.folder)
-        drifts = [drift for drift in drifts if drift not in old]
-    return _result(name, outcome, [*findings, *_blame(delta, upgrade, outcome, drifts, bench)])
+    findings += verdicts.old_drift([drift for drift in drifts if drift in old], delta.site.folder)
+    findings += blame(delta, upgrade, outcome, [drift for drift in drifts if drift not in old])
+    # A catalog does not show everything. With no SQL, a schema may change only to match old SQL.
+    if not (upgrade.entries or old - set(drifts) or any(finding.is_error for finding in findings)):
+        findings += _unmigrated(delta, bench)
+    return _result(name, outcome, findings)
 
 
-def _blame(
-    delta: Delta, upgrade: _Upgrade, outcome: Outcome, drifts: list[Drift], bench: Workbench
-) -> list[Finding]:
-    """Tell the author's own doing from what only the merge brings about."""
-    if not (drifts or outcome.lost):
-        return []
-    site, change = delta.site, delta.change
-    own = outcome
-    if site.is_touched_by(change.base.changed_paths(change.onto)):
-        own = _Upgrade(delta.base, delta.head, delta.authored, bench).run()
-    own_drifts = set(compare(own.after, own.schema_after))
-    hint = correct_sql_hint(change)
-    rigour = _rigour(delta, upgrade, bench) if drifts else verdicts.Rigour.ESSENTIALS
-    return [
-        *verdicts.losses(outcome.lost, intended=own.lost, hint=hint, path=site.folder),
-        *verdicts.merge_drift([d for d in drifts if d not in own_drifts], hint, site.folder),
-        *verdicts.own_drift(
-            [d for d in drifts if d in own_drifts],
-            rigour,
-            delta.advice.add_migration,
-            site.folder,
-            has_sql=bool(upgrade.entries),
-        ),
-    ]
-
-
-def _rigour(delta: Delta, upgrade: _Upgrade, bench: Workbench) -> verdicts.Rigour:
-    """SQL may be tuned by hand, but a change that the tool never saw has simply been forgotten."""
-    if delta.site.options.strict_schema or not upgrade.entries:
-        return verdicts.Rigour.EVERYTHING
-    is_stale = schema_facts(delta.head.tip) != survey(delta.site, delta.change.head, bench).facts
-    return verdicts.Rigour.OBJECTS if is_stale else verdicts.Rigour.ESSENTIALS
+def _explained(failed: Finding, delta: Delta, bench: Workbench) -> Finding:
+    base = delta.base
+    if not base.entries or schema_facts(base.tip) == survey(base.site, base.tree, bench).facts:
+        return failed
+    cause = (
+        " The target's last snapshot was missing or behind its schema when the branch began, so "
+        "drizzle-kit may have repeated SQL that has landed. Take any such statements out."
+    )
+    return replace(failed, message=failed.message + cause)
 
 
 def _replay_edited_history(
@@ -197,17 +142,24 @@ def _replay_edited_history(
     onto = delta.onto
     is_edited = any(candidate.sql.get(tag) != onto.sql.get(tag) for tag in onto.tags)
     if is_edited and outcome.fresh_failure and not outcome.history_failure:
-        failure = _Upgrade(candidate, candidate, [], bench).run().history_failure
+        failure = Upgrade(candidate, candidate, [], bench).run().history_failure
         return [_failed(candidate, failure, _CHECK_HINT)] if failure else []
     return []
 
 
 def _judge_without_database(delta: Delta, bench: Workbench) -> list[Finding]:
     """With no proof, the author's own snapshot is the only sign that the tool saw the schema."""
-    site, head = delta.site, delta.head
-    facts = survey(site, head.tree, bench).facts
+    if not delta.authored:
+        return _unmigrated(delta, bench)
+    facts = survey(delta.site, delta.head.tree, bench).facts
+    return [] if schema_facts(delta.head.tip) == facts else [stale_snapshot(delta.head, facts)]
+
+
+def _unmigrated(delta: Delta, bench: Workbench) -> list[Finding]:
+    site = delta.site
+    facts = survey(site, delta.head.tree, bench).facts
     if delta.authored:
-        return [] if schema_facts(head.tip) == facts else [stale_snapshot(head, facts)]
+        return []
     if changed := describe_difference(facts, survey(site, delta.base.tree, bench).facts):
         message = f"The schema changes in {listing(changed)}, and the branch adds no migration."
         return [Finding("missing_migration", message, delta.advice.add_migration, site.folder)]
@@ -216,7 +168,7 @@ def _judge_without_database(delta: Delta, bench: Workbench) -> list[Finding]:
 
 def _drift_after(outcome: Outcome) -> list[Drift]:
     if outcome.schema_failure:
-        raise _Unprovable(f"The schema itself cannot be created: {outcome.schema_failure}")
+        raise Unprovable(f"The schema itself cannot be created: {outcome.schema_failure}")
     return compare(outcome.after, outcome.schema_after)
 
 

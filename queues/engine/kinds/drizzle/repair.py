@@ -22,7 +22,7 @@ def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
         return Settlement()
 
     # A snapshot hides from `generate` whatever it holds, so the SQL must hold that too.
-    proof = prove_alone(folder, bench, strict=True)
+    proof = prove_alone(folder, bench, for_repair=True)
     findings = list(proof.findings)
     path = folder.snapshot_path(folder.entries[-1].snapshot)
     if proof.status is ProofStatus.NOT_RUN:

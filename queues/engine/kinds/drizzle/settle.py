@@ -141,9 +141,12 @@ def _stale_snapshot(delta: Delta, landed: Facts, bench: Workbench) -> Iterator[F
         return
     same_schema = delta.change.onto is delta.change.base
     actual = landed if same_schema else survey(delta.site, delta.change.head, bench).facts
-    if theirs != actual:
-        hint = "The queue rewrites it as the branch lands. To do so now, run `factoryops repair`."
-        yield replace(stale_snapshot(delta.head, actual).as_warning(), hint=hint)
+    if theirs == actual:
+        return
+    hint = "The queue rewrites it as the branch lands. To do so now, run `factoryops repair`."
+    finding = replace(stale_snapshot(delta.head, actual).as_warning(), hint=hint)
+    old = schema_facts(delta.base.tip) ^ survey(delta.site, delta.change.base, bench).facts
+    yield finding.as_old() if theirs ^ actual == old else finding
 
 
 def stale_snapshot(folder: Folder, actual: Facts) -> Finding:

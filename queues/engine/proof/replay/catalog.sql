@@ -18,7 +18,7 @@ WITH spaces AS (
     FROM pg_type t JOIN spaces ON spaces.oid = typnamespace WHERE typtype = 'e'
 )
 SELECT CASE WHEN relkind IN ('r', 'p') THEN 'table' WHEN relkind = 'S' THEN 'sequence' ELSE 'view' END,
-    '', label, '', oid::text
+    '', label, coalesce(regexp_replace(pg_get_viewdef(oid), '\s+', ' ', 'g'), ''), oid::text
 FROM relations WHERE relkind IN ('r', 'p', 'v', 'm', 'S')
 UNION ALL
 SELECT 'row security', label, '', CASE WHEN relrowsecurity THEN 'on' ELSE 'off' END, NULL FROM tables
@@ -54,7 +54,8 @@ SELECT 'trigger', label, tgname::text, '', t.oid::text
 FROM relations JOIN pg_trigger t ON tgrelid = relations.oid WHERE NOT tgisinternal
 UNION ALL
 SELECT 'policy', label, polname::text,
-    concat_ws(' ', polcmd, pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)),
+    concat_ws(' ', polcmd, polpermissive, polroles::regrole[],
+        pg_get_expr(polqual, polrelid), pg_get_expr(polwithcheck, polrelid)),
     p.oid::text
 FROM tables JOIN pg_policy p ON polrelid = tables.oid
 UNION ALL

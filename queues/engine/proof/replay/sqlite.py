@@ -10,7 +10,10 @@ from typing import Any
 from queues.engine.proof.replay.database import Database, Failed, Server
 from queues.engine.proof.replay.protocol import Failure, Item
 
-_NAMED_CHECK = re.compile(r"""CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+CHECK\b""", re.IGNORECASE)
+_NAMED_CHECK = re.compile(r"""CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+CHECK\s*(?=\()""", re.IGNORECASE)
+_COPIES_ROWS = re.compile(r"\b(INSERT|REPLACE)\b|\bUPDATE\b.*\bSET\b|\bAS\s+SELECT\b", re.I | re.S)
+_SELECTS_ALL = re.compile(r"\bSELECT\s+\*\s+FROM\W+(\w+)", re.IGNORECASE)
+_TOKEN = re.compile(r"'[^']*'|\w+|[^\s\"`\[\]]")
 _PROPERTIES = ("type", "nullability", "default")
 
 
@@ -30,11 +33,16 @@ class _Sqlite(Database):
         # From a table's or column's present name to the one that it had at `watch`.
         self._tables: dict[str, str] = {}
         self._columns: dict[tuple[str, str], str] = {}
+        # Columns, by their names at `watch`: those copied elsewhere, and those dropped uncopied.
+        self._copied: set[tuple[str, str]] = set()
+        self._emptied: set[tuple[str, str]] = set()
 
     def execute(self, script: str, statement: str) -> None:
         for single in _split(statement):
-            may_rename = bool(self._watched) and "rename" in single.lower()
-            shape = self._shape() if may_rename else {}
+            reshapes = self._watched and re.search("rename|drop", single, re.IGNORECASE)
+            shape = self._shape() if reshapes else {}
+            copies = self._watched and _COPIES_ROWS.search(single)
+            self._connection.set_authorizer(self._note_read if copies else None)
             try:
                 self._connection.execute(single).fetchall()
             except (sqlite3.Error, ValueError) as error:
@@ -46,8 +54,13 @@ class _Sqlite(Database):
                     is_missing_feature="no such module" in text,
                 )
                 raise Failed(failure) from None
-            if may_rename:
-                self._follow_renames(shape, self._shape())
+            finally:
+                self._connection.set_authorizer(None)
+            # SQLite can copy a whole table without asking about its columns.
+            for table in _SELECTS_ALL.findall(single) if copies else ():
+                self._copied |= {self._origin(table, name) for name in self._shape()[table]}
+            if shape:
+                self._follow(shape, self._shape())
 
     def catalog(self) -> list[Item]:
         return list(self._items(as_watched=False))
@@ -57,27 +70,44 @@ class _Sqlite(Database):
         self._tables = {name: name for name in self._shape()}
 
     def lost(self) -> list[Item]:
-        # A name that is there again, after two renames or a rebuild, is not lost either.
         present = {item.key for flag in (True, False) for item in self._items(as_watched=flag)}
+        # A column whose name is back has still lost its rows, unless they were copied.
+        present -= {("column", *column) for column in self._emptied}
         return [item for item in self._watched if item.key not in present]
 
-    def _follow_renames(self, before: dict[str, list[str]], after: dict[str, list[str]]) -> None:
-        for old, new in zip(
-            before.keys() - after.keys(), after.keys() - before.keys(), strict=False
-        ):
+    def _origin(self, table: str, column: str) -> tuple[str, str]:
+        table = self._tables.get(table, table)
+        return table, self._columns.get((table, column), column)
+
+    def _note_read(self, action: int, table: str | None, column: str | None, *_rest: object) -> int:
+        if action == sqlite3.SQLITE_READ and table and column:
+            self._copied.add(self._origin(table, column))
+        return sqlite3.SQLITE_OK
+
+    def _follow(self, before: dict[str, list[str]], after: dict[str, list[str]]) -> None:
+        """One statement has run: it renamed a table, renamed a column, or dropped something."""
+        gone, come = before.keys() - after.keys(), after.keys() - before.keys()
+        if gone and come:
+            old, new = gone.pop(), come.pop()
             # A rebuild's new table takes on the identity of the one whose name it gets.
             self._tables[new] = self._tables.pop(old, "") or self._tables.get(new, new)
-        for name in before.keys() & after.keys():
-            table = self._tables.get(name, name)
-            if len(before[name]) == len(after[name]):
-                for old, new in zip(before[name], after[name], strict=True):
-                    self._columns[table, new] = self._columns.pop((table, old), old)
+            return
+        for table, columns in before.items():
+            left = after.get(table, [])
+            for position, old in enumerate(columns):
+                origin = self._origin(table, old)
+                if old not in left and len(left) == len(columns):
+                    self._columns.pop((origin[0], old), None)
+                    self._columns[origin[0], left[position]] = origin[1]
+                elif old not in left and origin not in self._copied:
+                    self._emptied.add(origin)
 
     def _shape(self) -> dict[str, list[str]]:
         shape = defaultdict(list)
         for table, column in self._rows(
             "SELECT t.name, c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c "
-            "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY c.cid"
+            "WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite!_%' ESCAPE '!' AND NOT c.hidden "
+            "ORDER BY c.cid"
         ):
             shape[table].append(column)
         return shape
@@ -96,7 +126,7 @@ class _Sqlite(Database):
         ):
             owner = table_name(table)
             if kind in ("table", "view"):
-                yield Item(kind, "", owner)
+                yield Item(kind, "", owner, _clause(sql, "as") if kind == "view" else "")
             if kind == "trigger":
                 yield Item(kind, owner, name)
             if kind != "table":
@@ -113,15 +143,18 @@ class _Sqlite(Database):
                 primary_key += [shown] if is_key else []
             if primary_key:
                 yield Item("constraint", owner, f"primary key ({', '.join(sorted(primary_key))})")
-            for check in _NAMED_CHECK.findall(sql):
-                yield Item("constraint", owner, f"check {check}")
-            for index, unique, origin in self._rows(
-                'SELECT name, "unique", origin FROM pragma_index_list(?)', name
+            for check in _NAMED_CHECK.finditer(sql):
+                yield Item("constraint", owner, f"check {check[1]}", _bracketed(sql[check.end() :]))
+            for index, unique, origin, made_by in self._rows(
+                'SELECT name, "unique", origin, sql FROM pragma_index_list(?) '
+                "LEFT JOIN sqlite_master USING (name)",
+                name,
             ):
                 parts = self._rows("SELECT name FROM pragma_index_info(?) ORDER BY seqno", index)
                 columns = column_names(name, [part for (part,) in parts])
                 if origin == "c":
-                    yield Item("index", owner, index, f"{'unique ' * unique}({columns})")
+                    covered = f"{'unique ' * unique}({columns}) {_clause(made_by, 'where')}"
+                    yield Item("index", owner, index, covered.strip())
                 elif origin == "u":
                     yield Item("constraint", owner, f"unique ({columns})")
             for other, columns, actions in self._rows(
@@ -136,6 +169,31 @@ class _Sqlite(Database):
 
     def _rows(self, query: str, *parameters: str) -> list[Any]:
         return self._connection.execute(query, parameters).fetchall()
+
+
+def _words(sql: str) -> list[str]:
+    """The same for SQL that differs only in quoting, case, spacing or a table's name."""
+    words: list[str] = []
+    for word in _TOKEN.findall(sql):
+        if word == "." and words and not words[-1].isdigit():
+            words.pop()
+        else:
+            words.append(word if word.startswith("'") else word.lower())
+    return words
+
+
+def _clause(sql: str, keyword: str) -> str:
+    words = _words(sql)
+    return " ".join(words[words.index(keyword) :]) if keyword in words else ""
+
+
+def _bracketed(sql: str) -> str:
+    words, depth = _words(sql), 0
+    for end, word in enumerate(words):
+        depth += (word == "(") - (word == ")")
+        if depth == 0:
+            return " ".join(words[1:end])
+    return ""
 
 
 def _split(sql: str) -> Iterator[str]:
