@@ -34,6 +34,11 @@ class Conflict(Refusal):
     code = "conflict"
 
 
+class LengthRequired(Refusal):
+    status = 411
+    code = "length_required"
+
+
 class TryLater(Refusal):
     status = 503
     code = "unavailable"

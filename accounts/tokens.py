@@ -104,6 +104,10 @@ def _account(actor: Actor, name: str, kind: str) -> User:
     user, is_new = User.objects.get_or_create(username=name, defaults=defaults)
     if is_new:
         audit.record(actor, "account.created", f"account:{name}", kind=kind)
+    elif actor.repositories and user != actor.user:
+        own = visible_tokens(actor).filter(user=user)
+        if user.is_staff or user.tokens.exclude(pk__in=own).exists():
+            raise NotAllowed(f"The account {name} reaches further than this token does.")
     if not user.is_active:
         raise Conflict(f"The account {name} has been deactivated.", code="account_inactive")
     return user

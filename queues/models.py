@@ -68,6 +68,8 @@ class Entry(models.Model):
     head_sha = models.CharField("commit", max_length=64)
     submitter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     submitted_at = models.DateTimeField()
+    # When the branch was read, if this was its newest commit then.
+    newest_at = models.DateTimeField(null=True)
     priority = models.SmallIntegerField(default=0)
     retry_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="retries")
     waived = ArrayField(models.CharField(max_length=50), default=list)

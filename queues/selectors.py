@@ -1,5 +1,6 @@
 """Read entries and queues."""
 
+import threading
 import time
 
 from django.db.models import QuerySet
@@ -13,6 +14,8 @@ from registry.models import Target
 
 LONGEST_WAIT_SECONDS = 60
 _POLL_SECONDS = 0.2
+# Each holds one of the web server's threads. Beyond these, a request is answered at once.
+_waiters = threading.Semaphore(64)
 
 
 def queue_for(target: Target) -> Queue:
@@ -32,8 +35,13 @@ def find_entry(actor: Actor, entry_id: int) -> Entry:
 
 def await_end(entry: Entry, seconds: float) -> None:
     deadline = time.monotonic() + min(seconds, LONGEST_WAIT_SECONDS)
-    while time.monotonic() < deadline and Entry.objects.live().filter(pk=entry.pk).exists():
-        time.sleep(_POLL_SECONDS)
+    if not _waiters.acquire(blocking=False):
+        return
+    try:
+        while time.monotonic() < deadline and Entry.objects.live().filter(pk=entry.pk).exists():
+            time.sleep(_POLL_SECONDS)
+    finally:
+        _waiters.release()
 
 
 def positions(queue: Queue) -> dict[int, int | None]:

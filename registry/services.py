@@ -7,7 +7,7 @@ from django.db import transaction
 
 from accounts import audit, encryption
 from accounts.actors import Actor
-from accounts.errors import Conflict, Malformed, Refusal
+from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role
 from registry.models import NAME_PATTERN, Repository, Target
 from registry.remotes.credentials import InvalidRemote, Remote
@@ -35,6 +35,8 @@ class Reached:
 
 def reach(actor: Actor, *, name: str, url: str, target: str | None = None) -> Reached:
     actor.require(Role.ADMIN, to="register repositories", repository=name)
+    if actor.repositories:
+        raise NotAllowed("A token limited to some repositories cannot say where a name leads.")
     if not re.fullmatch(NAME_PATTERN, name):
         raise Malformed("A name has up to 100 letters, digits and . _ - and begins with no sign.")
     try:

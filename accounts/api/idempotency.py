@@ -30,6 +30,8 @@ class KeyedRequest:
         key = request.headers.get("Idempotency-Key")
         if key is None:
             return None
+        # The standard writes it in quotes, and most clients do not.
+        key = key.removeprefix('"').removesuffix('"')
         if not (0 < len(key) <= 255 and key.isprintable()):
             raise Malformed("An Idempotency-Key has 1 to 255 printable characters.")
         # With the token's rights, so that a weaker token cannot read a stronger one's answer.

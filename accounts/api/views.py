@@ -10,6 +10,7 @@ from rest_framework.viewsets import GenericViewSet
 
 from accounts.actors import Actor
 from accounts.api.idempotency import KeyedRequest
+from accounts.errors import LengthRequired
 from accounts.models import Token
 
 
@@ -30,6 +31,9 @@ class ApiViews(GenericViewSet[Any]):
         assert isinstance(request.auth, Token)
         self.actor = Actor.of_token(request.auth)
         if request.method == "POST":
+            if "Transfer-Encoding" in request.headers:
+                # Django would read it as empty, and an empty body can be a valid request.
+                raise LengthRequired("Send the body with a Content-Length, not in chunks.")
             request.body  # noqa: B018 (reading it applies the size limit)
             self._keyed = KeyedRequest.of(request, request.auth)
             if self._keyed and (response := self._keyed.earlier_answer()):

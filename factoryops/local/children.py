@@ -1,4 +1,4 @@
-"""A child process that ends with its parent, however the parent ends."""
+"""The stack's child processes: start, revive and end them."""
 
 import contextlib
 import signal
@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from queues.engine.process import kill_group, with_lifeline
+from registry.lifeline import kill_group, with_lifeline
 
 _LOG_LIMIT_BYTES = 10 * 1024 * 1024
 _LONGEST_PAUSE_SECONDS = 15

@@ -138,7 +138,7 @@ class Stack:
         yield child("web", _python("gunicorn", *web), pass_fds=[listener.fileno()])
         celery = _python("celery", "--quiet", "--app=factoryops.celery")
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-        slots = {"control": 2, "staging": _STAGING_SLOTS, "verifying": self.workers}
+        slots = {"control": 16, "staging": _STAGING_SLOTS, "verifying": self.workers}
         for name, count in slots.items():
             options = [f"--queues={name}", f"--concurrency={count}", f"--hostname={name}@%h"]
             yield child(name, [*celery, "worker", "--pool=threads", *options, *alone])

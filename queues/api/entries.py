@@ -74,6 +74,7 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
         """Queue an ended entry's commit as a new entry, or have a waiting one try again now."""
+        ReasonInput.read(request.data)
         retry = services.prepare_retry(self.actor, self.get_object())
         return self.once(lambda: self._afresh(*retry()))
 

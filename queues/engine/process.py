@@ -12,26 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from queues.engine.findings import printable
+from registry.lifeline import kill_group, with_lifeline
 
 KEPT_START_BYTES = 64 * 1024
 KEPT_END_BYTES = 192 * 1024
 OUTPUT_LIMIT_BYTES = 64 * 1024 * 1024
 NOT_FOUND_STATUS = 127
-
-# The watcher reads a pipe that only the parent holds open, so it also notices kill -9.
-_LIFELINE = """
-signal=$1; shift
-exec 3<&0 </dev/null
-( (
-    trap '' INT TERM
-    read -r _ <&3
-    kill -s "$signal" 0
-    waited=0
-    while [ "$waited" -lt 10 ] && kill -0 $$; do sleep 1; waited=$((waited + 1)); done
-    kill -s KILL 0
-) >/dev/null 2>&1 & )
-exec "$@" 3<&-
-"""
 
 
 class Stopped(Exception):
@@ -48,7 +34,11 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return self.status == 0 and not (self.timed_out or self.flooded)
+        return self.status == 0 and not self.was_stopped
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.timed_out or self.flooded
 
     @property
     def ending(self) -> str:
@@ -66,19 +56,6 @@ class Result:
             if line.strip() and not line.startswith("    at ")
         ]
         return "\n".join(telling[-lines:])
-
-
-def with_lifeline(argv: Sequence[str], ending: signal.Signals) -> list[str]:
-    """Wrap a command so that its process group gets `ending` once its standard input closes.
-
-    Start it in a new session, with a pipe as standard input. The command itself reads /dev/null.
-    """
-    return ["/bin/sh", "-c", _LIFELINE, "lifeline", ending.name.removeprefix("SIG"), *argv]
-
-
-def kill_group(leader: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
 
 
 def run(

@@ -101,11 +101,15 @@ class Bubblewrap:
             argv += ["--ro-bind", str(source), str(_TREE / path)]
         if command.network or command.downloads:
             argv.append("--share-net")
+        variables = _variables(command)
+        # These would act on bubblewrap itself, outside the walls.
+        for name in [name for name in variables if name.startswith(("LD_", "GCONV_"))]:
+            argv += ["--setenv", name, variables.pop(name)]
         # Through a shell, so that a missing program has status 127, as it has unconfined.
         argv += ["--chdir", str(_TREE / command.cwd), "--", "/bin/sh", "-c", 'exec "$@"', "sh"]
         folders = [str(top / "bin" if (top / "bin").is_dir() else top) for top in self.toolchains]
         machine = {"PATH": ":".join([*folders, *_SYSTEM_PATH]), "HOME": "/tmp", "TMPDIR": "/tmp"}
-        return Launch([*argv, *command.argv], Path("/"), {**machine, **_variables(command)})
+        return Launch([*argv, *command.argv], Path("/"), {**machine, **variables})
 
     def _machine_mounts(self, command: Command) -> list[str]:
         online = command.network or command.downloads

@@ -71,7 +71,9 @@ class SetupPlan:
 
     def inputs(self, tree: Tree) -> list[str]:
         patterns = [f"**/{name}" for name in _MANIFESTS]
-        return globs.Patterns([*patterns, *self.extra_inputs]).select(tree.files)
+        words = re.findall(r"[\w./@+-]+", self.configured or "")
+        named = [posixpath.normpath(word) for word in words if globs.stays_inside(word)]
+        return globs.Patterns([*patterns, *self.extra_inputs], literal=named).select(tree.files)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class CachedInstaller:
         with beside.runner.workspace() as bare:
             tree.export(bare.tree, only=inputs)
             result = _run(command, bare, "setup")
-            if result.timed_out or result.flooded or _OUTAGE.search(result.excerpt(40)):
+            if result.was_stopped or _OUTAGE.search(result.excerpt(40)):
                 _require_success(result, command)
             # Any other failure may only mean that the command reads more than the manifests.
             if result.ok:

@@ -8,6 +8,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import signal
 import stat
 import tempfile
 import threading
@@ -17,7 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from queues.engine import process
-from queues.engine.findings import CommandFailed, Finding
+from queues.engine.findings import CommandFailed, Finding, Unavailable
 from queues.engine.sandbox import Command, Sandbox
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
@@ -81,6 +82,9 @@ class Workspace:
             launch.argv, cwd=launch.cwd, env=launch.env, timeout=runner.timeout, stop=runner.stop
         )
         runner.log(title or shlex.join(argv), result)
+        if -result.status in (signal.SIGKILL, signal.SIGTERM) and not result.was_stopped:
+            message = f"`{title or argv[0]}` was killed from outside, perhaps for lack of memory."
+            raise Unavailable(message, "Check the worker's machine. The entry tries again.")
         return result
 
     def shell(self, line: str, *, title: str, cwd: str = ".") -> process.Result:

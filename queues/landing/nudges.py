@@ -9,7 +9,7 @@ from queues.landing.states import Step
 
 logger = logging.getLogger(__name__)
 
-# Celery queues. Verification has its own, so that long tests never hold up a landing.
+# Celery queues. With three, neither long tests nor a remote that hangs holds up a landing.
 CONTROL, STAGING, VERIFYING = WORKER_QUEUES = ("control", "staging", "verifying")
 
 
@@ -18,7 +18,7 @@ def step(entry_id: int, due: Step) -> None:
 
 
 def look(queue_id: int) -> None:
-    _after_commit("look_at_target", [queue_id], STAGING)
+    _after_commit("look_at_target", [queue_id], CONTROL)
 
 
 def send(task: str, arguments: list[int | str], queue: str) -> None:

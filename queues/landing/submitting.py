@@ -31,10 +31,11 @@ class Submission:
     head: str
     paths: list[str]
     lanes: list[str]
-    is_branch_tip: bool
     # The entry that landed this commit, if it is still on the target.
     landed: Entry | None
     asked_at: datetime
+    # When the branch was read, if this was its newest commit then.
+    newest_at: datetime | None = None
     priority: int | None = None
     waive: Collection[str] = ()
     reason: str = ""
@@ -64,12 +65,18 @@ def pin(
             f"{branch} is the target itself.", "Submit another branch.", code="invalid_branch"
         )
     with _remote_of(queue) as mirror:
-        tip = mirror.fetch_branch(branch)
+        read_at, tip = clock.now(), mirror.fetch_branch(branch)
         if tip is None:
             raise _unknown_branch(mirror, branch)
         head = _commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
-        pinned = _describe(queue, mirror, branch, head, is_branch_tip=head == tip)
-    return replace(pinned, priority=priority, waive=waive, reason=reason)
+        pinned = _describe(queue, mirror, branch, head)
+    return replace(
+        pinned,
+        newest_at=read_at if head == tip else None,
+        priority=priority,
+        waive=waive,
+        reason=reason,
+    )
 
 
 def pin_again(entry: Entry) -> Submission:
@@ -77,7 +84,7 @@ def pin_again(entry: Entry) -> Submission:
         if not mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Refusal(message, "Submit the branch again.", code="unknown_commit")
-        pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha, is_branch_tip=False)
+        pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha)
     return replace(pinned, priority=entry.priority, retry_of=entry)
 
 
@@ -113,7 +120,11 @@ def require_control(actor: Actor, entry: Entry, *, to: str) -> None:
 def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     earlier = submission.retry_of
     own_approval = actor.name if actor.has(Role.ADMIN) else ""
+    # Cancelling is how an administrator takes back an approval or a waiver.
+    is_revoked = earlier is not None and earlier.state == State.CANCELLED and not own_approval
+    kept = None if is_revoked else earlier
     entry = Entry(
+        newest_at=submission.newest_at,
         queue=queue,
         branch=submission.branch,
         head_sha=submission.head,
@@ -121,10 +132,10 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         submitted_at=clock.now(),
         priority=submission.priority or 0,
         retry_of=earlier,
-        waived=earlier.waived if earlier else sorted(set(submission.waive)),
+        waived=kept.waived if kept else sorted(set(submission.waive)),
         lanes=submission.lanes,
         protected_paths=list(map(printable, gates.protected_paths(submission.paths))),
-        approved_by=earlier.approved_by if earlier else own_approval,
+        approved_by=kept.approved_by if kept else own_approval,
     )
     entry.paths = submission.paths
     entry.save()
@@ -134,12 +145,13 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
     older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
     for other in older.exclude(state=State.LANDING):
-        _supersede(actor, other, by=entry, is_branch_tip=submission.is_branch_tip)
+        _supersede(actor, other, by=entry)
     return entry
 
 
-def _supersede(actor: Actor, old: Entry, *, by: Entry, is_branch_tip: bool) -> None:
-    if not is_branch_tip:
+def _supersede(actor: Actor, old: Entry, *, by: Entry) -> None:
+    # A slow request may arrive with what was the newest commit a while ago.
+    if not by.newest_at or by.newest_at < (old.newest_at or by.newest_at):
         raise Conflict(
             f"{old} is live for {old.branch}, and only the branch's newest commit replaces it.",
             f"Run `factoryops cancel {old.pk}` first.",
@@ -168,9 +180,7 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     entry.save()
 
 
-def _describe(
-    queue: Queue, mirror: Mirror, branch: str, head: str, *, is_branch_tip: bool
-) -> Submission:
+def _describe(queue: Queue, mirror: Mirror, branch: str, head: str) -> Submission:
     mirror.pin(head)
     asked_at = clock.now()
     tip = watching.look(queue, mirror)
@@ -182,7 +192,7 @@ def _describe(
     lanes = watching.TargetLayout.at(mirror.git, tip).layout.lanes(paths)
     earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
-    return Submission(queue, branch, head, paths, lanes, is_branch_tip, landed, asked_at)
+    return Submission(queue, branch, head, paths, lanes, landed, asked_at)
 
 
 def _commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:

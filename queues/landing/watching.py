@@ -20,6 +20,8 @@ from registry.remotes.tree import Tree
 from registry.selectors import mirror_of
 
 LOOK_EVERY = timedelta(seconds=4)
+# While the last look, which tidies up, keeps failing.
+IDLE_LOOK_EVERY = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,8 @@ def watch(queue_id: int) -> None:
     except (RemoteUnavailable, GitError) as error:
         problem = printable(str(error))
     with scheduling.changing(queue_id) as queue:
-        queue.remote_problem = problem
-        queue.look_due_at = None if was_idle else clock.now() + LOOK_EVERY
+        queue.remote_problem, pause = problem, IDLE_LOOK_EVERY if was_idle else LOOK_EVERY
+        queue.look_due_at = None if was_idle and not problem else clock.now() + pause
         queue.save()
 
 

@@ -8,7 +8,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from registry.lifeline import kill_group, with_lifeline
+
 TIME_LIMIT_SECONDS = 600
+_EXCHANGES = ("fetch", "ls-remote", "push")
 
 # Hooks export these, and they would point git at another repository.
 _REPOSITORY_VARIABLES = frozenset(
@@ -55,27 +58,24 @@ class Git:
         allow: Collection[int] = (0,),
         timeout: float = TIME_LIMIT_SECONDS,
     ) -> subprocess.CompletedProcess[bytes]:
-        try:
-            process = subprocess.Popen(
-                ["git", *arguments],
-                cwd=self.directory,
-                env={**self._environment(), **(env or {})},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise GitError(f"git could not be started: {error}") from error
-        with process:
+        with contextlib.ExitStack() as stack:
+            argv, source = ["git", *arguments], subprocess.PIPE
+            if arguments[0] in _EXCHANGES:
+                # These can hang on a remote. SIGTERM lets git remove its lock files.
+                argv, (source, held) = with_lifeline(argv, signal.SIGTERM), os.pipe()
+                stack.callback(os.close, held)
+                stack.callback(os.close, source)
+            process = stack.enter_context(self._start(argv, source, env or {}))
             try:
-                stdout, stderr = process.communicate(stdin, timeout)
+                stdout, stderr = process.communicate(stdin or None, timeout)
             except subprocess.TimeoutExpired:
                 raise GitError(f"git {arguments[0]} gave no answer in {timeout:g} s") from None
             finally:
                 if process.returncode is None:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                    os.killpg(process.pid, signal.SIGTERM)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(2)
+                    kill_group(process.pid)
         if process.returncode not in allow:
             said = (stderr or stdout).decode(errors="replace").strip()
             raise GitError(f"git {arguments[0]} failed: {said[-2000:]}")
@@ -149,6 +149,22 @@ class Git:
         return self.text(
             "commit-tree", tree, *options, stdin=message.encode(errors="replace"), env=people
         )
+
+    def _start(
+        self, argv: list[str], stdin: int, env: Mapping[str, str]
+    ) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                argv,
+                cwd=self.directory,
+                env={**self._environment(), **env},
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitError(f"git could not be started: {error}") from error
 
     def _environment(self) -> dict[str, str]:
         environment = {

@@ -87,6 +87,11 @@ def test_a_scoped_token_neither_sees_nor_reaches_other_repositories(world, plain
     assert scoped.get("repositories/plain/report/").status_code == 403
     assert scoped.post("entries/", repository="plain", branch="docs").status_code == 403
     assert scoped.post("tokens/", name="wider", role="viewer").status_code == 403
+    assert (
+        scoped.post("tokens/", name="admin", role="viewer", repositories=["elsewhere"]).status_code
+        == 403
+    )
+    assert scoped.post("repositories/", name="elsewhere", url=str(plain.remote)).status_code == 403
 
 
 def test_a_token_is_stored_only_as_a_hash(world):

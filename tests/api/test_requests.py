@@ -71,6 +71,10 @@ def test_a_malformed_request_is_a_problem_not_a_crash(world):
         "half a character": (post('{"\\ud800": 1, "branch": "\\ud800"}'), 400),
         "huge": (post(" " * 2_000_000), 413),
         "a form": (post("a=b", "application/x-www-form-urlencoded"), 415),
+        "chunks": (
+            world.admin.http.post("/api/v1/entries/", headers={"Transfer-Encoding": "chunked"}),
+            411,
+        ),
         "no route": (world.admin.get("entries"), 404),
         "huge id": (world.admin.get(f"entries/{10**30}/"), 404),
         "no entry": (world.admin.get("entries/7/"), 404),

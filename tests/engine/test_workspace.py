@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from factoryops.local.children import identify, still_running
-from queues.engine.findings import CommandFailed
+from queues.engine.findings import CommandFailed, Unavailable
 from queues.engine.process import Stopped
 from queues.engine.sandbox import Unconfined
 from queues.engine.workspace import Runner
@@ -44,3 +44,8 @@ def test_work_that_is_called_off_stops(workspace):
 
 def test_output_is_made_safe_to_store_and_show(workspace):
     assert workspace.shell(r"printf 'a\0b\033[2Jc\377'", title="print").output == "a\ufffdbc\ufffd"
+
+
+def test_a_command_that_is_killed_has_not_failed(workspace):
+    with pytest.raises(Unavailable):
+        workspace.shell("kill -9 $$", title="verify")

@@ -5,8 +5,10 @@ import shutil
 import pytest
 from django.db import DatabaseError
 
+from accounts.actors import Actor
+from accounts.errors import Conflict
 from queues import tasks
-from queues.landing import claims, steps
+from queues.landing import claims, steps, submitting
 from queues.landing.job import Job
 from queues.landing.states import Step
 from queues.models import Entry
@@ -210,3 +212,16 @@ def test_the_database_itself_keeps_an_ended_entry_ended(world, plain):
 
     with pytest.raises(DatabaseError, match="Cannot update"):
         Entry.objects.update(state="queued")
+
+
+def test_a_slow_submission_of_an_older_commit_supersedes_nothing(world, plain):
+    world.register(plain)
+    agent = Actor.of_token(world.agent.token)
+    slow = submitting.pin(agent, repository="plain", branch=plain.file_branch("docs"))
+    plain.push()
+    newer = world.submit(plain, "docs")
+
+    with pytest.raises(Conflict):
+        submitting.submit(agent, slow)
+
+    assert world.outcome(newer) == "queued"

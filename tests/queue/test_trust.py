@@ -111,3 +111,22 @@ def test_with_no_sandbox_no_branch_code_runs_until_the_operator_allows_it(
     world.pass_time()
     assert world.outcome(entry["id"]) == "landed"
     assert (tmp_path / "ran").exists()
+
+
+def test_cancelling_takes_an_approval_back(world, plain):
+    entry = world.submit(plain, plain.file_branch("rules", ".factoryops.toml", ""))
+    world.admin.post(f"entries/{entry}/approve/")
+    world.admin.post(f"entries/{entry}/cancel/")
+
+    assert (
+        world.outcome(world.agent.post(f"entries/{entry}/retry/").json())
+        == "waiting: needs_approval"
+    )
+
+
+def test_what_setup_names_is_among_its_inputs(world, plain):
+    plain.configure(queue={"setup": "cat src/* > built; true", "verify": ["! grep bad built"]})
+
+    entries = world.land(plain, plain.file_branch("good"), plain.file_branch("bad", "src/a", "bad"))
+
+    assert world.outcomes(entries) == ["landed", "rejected: verify_failed"]

@@ -1,0 +1,34 @@
+"""Child processes that end with their parent, however the parent ends."""
+
+import contextlib
+import os
+import signal
+from collections.abc import Sequence
+
+# The watcher reads a pipe that only the parent holds open, so it also notices kill -9.
+_LIFELINE = """
+signal=$1; shift
+exec 3<&0 </dev/null
+( (
+    trap '' INT TERM
+    read -r _ <&3
+    kill -s "$signal" 0
+    waited=0
+    while [ "$waited" -lt 10 ] && kill -0 $$; do sleep 1; waited=$((waited + 1)); done
+    kill -s KILL 0
+) >/dev/null 2>&1 & )
+exec "$@" 3<&-
+"""
+
+
+def with_lifeline(argv: Sequence[str], ending: signal.Signals) -> list[str]:
+    """Wrap a command so that its process group gets `ending` once its standard input closes.
+
+    Start it in a new session, with a pipe as standard input. The command itself reads /dev/null.
+    """
+    return ["/bin/sh", "-c", _LIFELINE, "lifeline", ending.name.removeprefix("SIG"), *argv]
+
+
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
