@@ -40,13 +40,16 @@ class Actor:
     def has(self, role: Role) -> bool:
         return self.role.includes(role)
 
+    def reaches(self, repository: str) -> bool:
+        return not self.repositories or repository in self.repositories
+
     def require(self, role: Role, *, to: str, repository: str | None = None) -> None:
         if not self.has(role):
             raise NotAllowed(
                 f"It takes the role {role} to {to}, and {self.name} acts as {self.role}.",
                 f"Ask an administrator to run `factoryops token create NAME --role {role}`.",
             )
-        if self.repositories and repository is not None and repository not in self.repositories:
+        if repository is not None and not self.reaches(repository):
             raise NotAllowed(f"This token is limited to {', '.join(sorted(self.repositories))}.")
 
     def visible(self, rows: QuerySet[Row], repository_name: str) -> QuerySet[Row]:

@@ -9,10 +9,21 @@ class Refusal(Exception):
     code = "invalid"
     retryable = False
 
-    def __init__(self, message: str, hint: str = "", *, code: str | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        hint: str = "",
+        *,
+        code: str = "",
+        retryable: bool = False,
+        **more: object,
+    ) -> None:
         super().__init__(message)
         self.hint = hint
         self.code = code or self.code
+        self.retryable = retryable or self.retryable
+        # Further members of the API's answer.
+        self.more = more
 
 
 class Malformed(Refusal):

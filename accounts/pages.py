@@ -1,6 +1,6 @@
 """The base of every admin page: rows are read-only, and each change goes through a service."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from django import forms
@@ -10,12 +10,15 @@ from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.html import format_html
 
 from accounts.actors import Actor
 from accounts.errors import Refusal
-from accounts.models import Role, User
+from accounts.models import Event, Role, User
 
 Row = TypeVar("Row")
+
+MOST_SHOWN = 200
 
 
 def actor_of(request: HttpRequest) -> Actor:
@@ -31,11 +34,24 @@ def page_of(row: Any) -> str:
     return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
 
 
+def timeline(subject: str) -> list[Event]:
+    return list(Event.objects.filter(subject=subject).order_by("-pk")[:MOST_SHOWN])[::-1]
+
+
 class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     # The form behind "Add", and the role that it takes. `add` receives its values.
     add_form: type[forms.Form] | None = None
     add_role = Role.ADMIN
     add_title = "Add"
+
+    class Media:
+        css = {"all": ["accounts/admin.css"]}
+
+    @admin.display(description="State", ordering="state")
+    def shown_state(self, row: Any) -> str:
+        code = (getattr(row, "reason", None) or {}).get("code", "")
+        why = "" if code == row.state else code
+        return format_html('<span class="state {0}">{0}</span> {1}', row.state, why)
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         raise NotImplementedError
@@ -84,7 +100,11 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         act: Callable[[HttpRequest, dict[str, Any]], HttpResponse],
     ) -> HttpResponse:
         is_sent = request.method == "POST"
-        form = form_class(request.POST if is_sent else None, initial=request.GET.dict())
+        form = (
+            form_class(request.POST, request.FILES)
+            if is_sent
+            else form_class(initial=request.GET.dict())
+        )
         if is_sent and form.is_valid():
             try:
                 return act(request, form.cleaned_data)
@@ -95,11 +115,30 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return self.page(request, "admin/service_form.html", title=title, form=shown)
 
     def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-        shared = {**self.admin_site.each_context(request), "opts": self.opts}
+        shared = {
+            **self.admin_site.each_context(request),
+            "opts": self.opts,
+            "most_shown": MOST_SHOWN,
+        }
         return TemplateResponse(request, template, shared | context)
 
     def done(self, request: HttpRequest, message: str, row: Any) -> HttpResponse:
         messages.success(request, message)
+        return HttpResponseRedirect(page_of(row))
+
+    def press(
+        self,
+        request: HttpRequest,
+        row: Row,
+        buttons: Mapping[str, Callable[[Actor, Row], Row | None]],
+    ) -> HttpResponse:
+        """Run the service behind a button on a row's page, then show the row that came of it."""
+        if (service := buttons.get(request.POST.get("button", ""))) is None:
+            raise PermissionDenied
+        try:
+            row = service(actor_of(request), row) or row
+        except Refusal as refusal:
+            messages.error(request, f"{refusal} {refusal.hint}")
         return HttpResponseRedirect(page_of(row))
 
     def for_each(

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from accounts import audit, clock
@@ -19,6 +19,20 @@ DEFAULT_DAYS = 90
 MOST_DAYS = 3650
 _PREFIX = "fo_"
 _USE_RECORDED_EVERY = timedelta(minutes=1)
+# In the model's own order. Every request runs this, and through the ORM it cost a third of each.
+_TOKEN_COLUMNS = (
+    "id",
+    "user_id",
+    "role",
+    "repositories",
+    "expires_at",
+    "revoked_at",
+    "last_used_at",
+)
+_BY_DIGEST = f"""
+    SELECT clock_timestamp(), username, is_active, token.{", token.".join(_TOKEN_COLUMNS)}
+    FROM accounts_token token JOIN accounts_user ON accounts_user.id = user_id WHERE digest = %s
+"""
 
 
 class BadToken(Exception):
@@ -80,10 +94,15 @@ def visible_tokens(actor: Actor) -> QuerySet[Token]:
 
 
 def recognise(secret: str) -> Token:
-    token = Token.objects.select_related("user").filter(digest=_digest(secret)).first()
-    now = clock.now()
-    if token is None:
-        raise BadToken("This token is not known here.")
+    with connection.cursor() as cursor:
+        cursor.execute(_BY_DIGEST, [_digest(secret)])
+        if (row := cursor.fetchone()) is None:
+            raise BadToken("This token is not known here.")
+    now, username, is_active, *values = row
+    token = Token.from_db("default", _TOKEN_COLUMNS, values)
+    token.user = User.from_db(
+        "default", ["id", "username", "is_active"], [token.user_id, username, is_active]
+    )
     if token.revoked_at is not None:
         raise BadToken("This token has been revoked.")
     if token.expires_at <= now:

@@ -46,8 +46,8 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_pool="threads",
     beat_schedule={
-        "tick": {"task": "queues.tasks.tick", "schedule": TICK_SECONDS, "options": {"expires": 10}},
-        "tidy": {"task": "queues.tasks.tidy", "schedule": 3600},
+        name: {"task": f"queues.tasks.{name}", "schedule": every, "options": {"expires": 5 * every}}
+        for name, every in (("tick", TICK_SECONDS), ("expire", TICK_SECONDS), ("tidy", 3600))
     },
     beat_scheduler="celery.beat:Scheduler",
 )

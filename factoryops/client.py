@@ -66,9 +66,9 @@ class Client:
     def get(self, route: str, **query: Any) -> Json:
         return self._send("GET", route, params=_given(query))
 
-    def post(self, route: str, **body: Any) -> Json:
+    def post(self, route: str, key: str | None = None, /, **body: Any) -> Json:
         return self._send(
-            "POST", route, json=_given(body), headers={"Idempotency-Key": uuid.uuid4().hex}
+            "POST", route, json=_given(body), headers={"Idempotency-Key": key or uuid.uuid4().hex}
         )
 
     def each(self, route: str, **query: Any) -> Iterator[Json]:
@@ -108,10 +108,12 @@ def _given(values: Json) -> Json:
 
 def _answer(response: httpx.Response) -> Json:
     try:
-        body: Json = dict(response.json())
+        body: Json = dict(response.json()) if response.status_code != 204 else {}
         if response.is_success or "silent" in body:
             return body
-        raise CannotRun(body["detail"], body["hint"], body["code"], retryable=body["retryable"])
+        raise CannotRun(
+            body["detail"], body["hint"], body["code"], retryable=body["retryable"], details=body
+        )
     except (ValueError, KeyError, TypeError):
         message = f"The server's answer, with status {response.status_code}, is not FactoryOps's."
         hint = "Check FACTORYOPS_URL, and FACTORYOPS_ALLOWED_HOSTS on the server."

@@ -17,6 +17,7 @@ _secrets = _home.secrets.read()
 
 FACTORYOPS_HOME = _home.path
 FACTORYOPS_BROKER_URL = env.str("BROKER_URL", "")
+FACTORYOPS_MAX_ATTEMPTS = env.int("MAX_ATTEMPTS", 5)
 SECRET_KEY = env.str("SECRET_KEY", "") or _secrets.get("secret_key", "")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in env.list("ALLOWED_HOSTS", default=[])]
@@ -41,6 +42,7 @@ if env.str("DATABASE_URL", ""):
 else:
     DATABASES = {"default": _embedded_database("factoryops"), "owner": _embedded_database("owner")}
 for _database in DATABASES.values():
+    _database |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
     _database["OPTIONS"] = {"connect_timeout": 10, **_database.get("OPTIONS", {})}
     # A frozen process must not keep a queue locked for longer than its claim would last.
     _database["OPTIONS"].setdefault("options", "-c idle_in_transaction_session_timeout=20s")
@@ -48,6 +50,7 @@ for _database in DATABASES.values():
 INSTALLED_APPS = [
     "factoryops",
     "queues",
+    "workitems",
     "registry",
     "accounts",
     "django.contrib.admin",
@@ -123,7 +126,16 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "accounts.api.problems.handle",
 }
-SPECTACULAR_SETTINGS = {"TITLE": "FactoryOps", "VERSION": "1", "SERVE_INCLUDE_SCHEMA": False}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "FactoryOps",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "ENUM_NAME_OVERRIDES": {
+        "EntryState": "queues.models.ENTRY_STATES",
+        "ItemState": "workitems.models.ItemState",
+        "ReservationState": "queues.models.Reservation.State",
+    },
+}
 
 LOGGING = {
     "version": 1,

@@ -11,7 +11,10 @@ from accounts.api.routes import EventViews, TokenViews
 from queues import health
 from queues.api.entries import EntryViews
 from queues.api.queues import QueueViews, RepositoryQueueViews
+from queues.api.reservations import ReservationViews
 from registry.api import RepositoryViews
+from workitems import contracts
+from workitems.api.views import WorkItemViews
 
 admin.site.site_header = admin.site.site_title = "FactoryOps"
 admin.site.index_title = "Home"
@@ -22,6 +25,8 @@ api.register("repositories", RepositoryViews)
 api.register("repositories", RepositoryQueueViews, basename="repository-queue")
 api.register("queues", QueueViews)
 api.register("entries", EntryViews)
+api.register("reservations", ReservationViews)
+api.register("work-items", WorkItemViews)
 api.register("events", EventViews)
 api.register("tokens", TokenViews)
 
@@ -39,6 +44,7 @@ urlpatterns = [
     path("healthz", healthz),
     path("admin/", admin.site.urls),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view()),
+    path("api/v1/schema/contract/", lambda request: JsonResponse(contracts.json_schema())),
     path("api/v1/", include(api.urls)),
     re_path("^api/", no_such_route),
 ]

@@ -11,7 +11,9 @@ from django.db.models.functions import Now
 
 from queues.landing.states import ENDED, LIVE, State
 from registry.models import Target
+from workitems.models import WorkItem
 
+ENTRY_STATES = [(state.value, state.value) for state in State]
 _IS_LIVE = models.Q(state__in=[state.value for state in LIVE])
 
 
@@ -65,7 +67,7 @@ class EntryQuerySet(models.QuerySet["Entry"]):
 class Entry(models.Model):
     queue = models.ForeignKey(Queue, models.PROTECT, related_name="entries")
     branch = models.CharField(max_length=255)
-    head_sha = models.CharField("commit", max_length=64)
+    head_sha = models.CharField("commit", max_length=64, db_index=True)
     submitter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     submitted_at = models.DateTimeField()
     # When the branch was read, if this was its newest commit then.
@@ -73,19 +75,24 @@ class Entry(models.Model):
     priority = models.SmallIntegerField(default=0)
     retry_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="retries")
     waived = ArrayField(models.CharField(max_length=50), default=list)
+    work_item = models.ForeignKey(WorkItem, models.PROTECT, null=True, related_name="entries")
+    # The item's fence and revision when this was submitted.
+    work_fence = models.PositiveIntegerField(default=0)
+    work_revision = models.PositiveIntegerField(default=0)
 
     # Joined by NUL, as bytes: a path need not be valid text.
     changed_paths = models.BinaryField(default=bytes)
     lanes = ArrayField(models.TextField())
+    namespaces = ArrayField(models.TextField(), default=list)
     protected_paths = ArrayField(models.TextField(), default=list)
     approved_by = models.CharField(max_length=150, blank=True)
 
-    state = models.CharField(
-        max_length=12, choices=[(state.value, state.value) for state in State], default="queued"
-    )
+    state = models.CharField(max_length=12, choices=ENTRY_STATES, default="queued")
     # code, message and hint.
     reason = models.JSONField(null=True)
     findings = models.JSONField(default=list)
+    # On the contract: field, status and detail.
+    verdicts = models.JSONField(default=list)
     candidate = models.ForeignKey("Candidate", models.PROTECT, null=True, related_name="+")
     landed_sha = models.CharField(max_length=64, blank=True)
     first_staged_at = models.DateTimeField(null=True)
@@ -183,6 +190,60 @@ class Log(models.Model):
 
     def __str__(self) -> str:
         return self.title
+
+
+class Reservation(models.Model):
+    """A number, reserved or given at landing, or an exclusive hold on a namespace."""
+
+    class Type(models.TextChoices):
+        NUMBER = "number"
+        HOLD = "hold"
+
+    class State(models.TextChoices):
+        ACTIVE = "active"
+        RELEASED = "released"
+        EXPIRED = "expired"
+        LANDED = "landed"
+
+    queue = models.ForeignKey(Queue, models.PROTECT, related_name="reservations")
+    namespace = models.TextField()
+    type = models.CharField(max_length=10, choices=Type)
+    state = models.CharField(max_length=10, choices=State, default=State.ACTIVE)
+    holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    value = models.CharField(max_length=40, blank=True)
+    # The value without its padding.
+    number = models.DecimalField(max_digits=40, decimal_places=0, null=True)
+    final = models.BooleanField(default=False)
+    fence = models.PositiveIntegerField(default=0)
+    ttl = models.FloatField(default=0)
+    entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            # Landing ignores provisional numbers, and may repeat its own after a rewind.
+            models.UniqueConstraint(
+                fields=["queue", "namespace", "number"],
+                condition=~models.Q(state="landed"),
+                name="no_number_reserved_twice",
+            ),
+            models.UniqueConstraint(
+                fields=["queue", "namespace"],
+                condition=models.Q(type="hold", state="active"),
+                name="one_hold_per_namespace",
+            ),
+        ]
+        indexes = [
+            models.Index(
+                fields=["expires_at"],
+                condition=models.Q(state="active"),
+                name="active_reservations",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Reservation {self.pk}"
 
 
 class Pulse(models.Model):

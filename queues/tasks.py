@@ -6,12 +6,20 @@ from accounts.api.idempotency import forget_old_answers
 from queues import health
 from queues.landing import scheduling, watching, worker
 from queues.landing.states import Step
+from queues.reservations.services import expire_reservations
+from workitems.services.leasing import expire_leases
 
 
 @shared_task
 def tick() -> None:
     health.pulse(health.BEAT)
     scheduling.tick()
+
+
+@shared_task
+def expire() -> None:
+    expire_reservations()
+    expire_leases()
 
 
 @shared_task

@@ -14,7 +14,7 @@ class Patterns:
         self.patterns = tuple(patterns)
         self.written = written = [*self.patterns, *map(escape, literal)]
         covering = ["**" if text == "." else f"{text}/**" for text in written]
-        self._matcher = glob.compile([*written, *covering], flags=_FLAGS, limit=20_000)
+        self._matcher = glob.compile([*written, *covering], flags=_FLAGS, limit=100_000)
 
     def __contains__(self, path: str) -> bool:
         return self._matcher.match(path)
@@ -25,6 +25,14 @@ class Patterns:
 
 def escape(path: str) -> str:
     return glob.escape(path, unix=True)
+
+
+def checked(pattern: str, *, most_expansions: int = 1000) -> str:
+    try:
+        glob.compile([pattern], flags=_FLAGS, limit=most_expansions)
+    except Exception as error:  # wcmatch and bracex raise private classes
+        raise ValueError(f"it is no usable pattern ({error})") from None
+    return pattern
 
 
 def join(folder: str, path: str) -> str:

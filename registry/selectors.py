@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import QuerySet
 
 from accounts import encryption
@@ -30,6 +31,14 @@ def find_repository(actor: Actor, name: str) -> Repository:
         "See `factoryops repo list`, or add it with `factoryops repo add NAME URL`.",
         code="unknown_repository",
     )
+
+
+def repository_id_of(actor: Actor, name: str) -> int:
+    """Agents ask for work all day, so this skips the ORM."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT id FROM registry_repository WHERE name = %s", [name])
+        row = cursor.fetchone()
+    return int(row[0]) if row and actor.reaches(name) else find_repository(actor, name).pk
 
 
 def find_target(repository: Repository, branch: str | None) -> Target:

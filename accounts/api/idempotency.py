@@ -44,14 +44,16 @@ class KeyedRequest:
         return self._repeat(answer) if answer else None
 
     @transaction.atomic
-    def answer(self, act: Callable[[], Response]) -> Response:
+    def answer(self, act: Callable[[], Response | Refusal]) -> Response | Refusal:
         # A twin request waits on this row's unique index until the first one commits.
         answer, is_first = Answer.objects.get_or_create(
             user=self.token.user, key=self.key, defaults={"request_digest": self.digest}
         )
         if not is_first:
             return self._repeat(answer)
-        response = act()
+        if isinstance(response := act(), Refusal):
+            answer.delete()
+            return response
         answer.status = response.status_code
         answer.body = encryption.encrypt(json.dumps(response.data, cls=JSONEncoder))
         answer.save(update_fields=["status", "body"])

@@ -8,6 +8,9 @@ from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
 from accounts.errors import did_you_mean
+from accounts.jsontext import BadJson, parse_json
+
+LONGEST_TTL = 86_400
 
 
 class Parser(JSONParser):
@@ -18,9 +21,9 @@ class Parser(JSONParser):
         parser_context: Mapping[str, Any] | None = None,
     ) -> Any:
         try:
-            return super().parse(stream, media_type, {"encoding": "utf-8-sig"})
-        except RecursionError:
-            raise ParseError("The JSON is nested too deeply.") from None
+            return parse_json(stream.read())
+        except BadJson as error:
+            raise ParseError(f"The body cannot be read. {error}") from None
 
 
 class Input(serializers.Serializer[Any]):
@@ -46,3 +49,15 @@ class Input(serializers.Serializer[Any]):
 
 class ReasonInput(Input):
     reason = serializers.CharField(max_length=2000, default="", allow_blank=True)
+
+
+class ReasonSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    hint = serializers.CharField()
+
+
+def ttl_field() -> serializers.FloatField:
+    return serializers.FloatField(
+        min_value=1, max_value=LONGEST_TTL, required=False, help_text="In seconds."
+    )

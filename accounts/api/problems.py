@@ -34,7 +34,12 @@ def handle(error: Exception, context: object) -> JsonResponse:
     match error:
         case Refusal():
             return problem(
-                error.status, error.code, str(error), error.hint, retryable=error.retryable
+                error.status,
+                error.code,
+                str(error),
+                error.hint,
+                retryable=error.retryable,
+                **error.more,
             )
         case exceptions.NotAuthenticated() | exceptions.AuthenticationFailed():
             return problem(401, "unauthenticated", str(error.detail), _TOKEN_HINT)

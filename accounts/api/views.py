@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
 from accounts.actors import Actor
 from accounts.api.idempotency import KeyedRequest
-from accounts.errors import LengthRequired
+from accounts.errors import LengthRequired, Refusal
 from accounts.models import Token
 
 
@@ -24,7 +26,7 @@ class ApiViews(GenericViewSet[Any]):
 
     lookup_value_regex = "[0-9]{1,18}"
     actor: Actor
-    _keyed: KeyedRequest | None = None
+    keyed: KeyedRequest | None = None
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -35,15 +37,22 @@ class ApiViews(GenericViewSet[Any]):
                 # Django would read it as empty, and an empty body can be a valid request.
                 raise LengthRequired("Send the body with a Content-Length, not in chunks.")
             request.body  # noqa: B018 (reading it applies the size limit)
-            self._keyed = KeyedRequest.of(request, request.auth)
-            if self._keyed and (response := self._keyed.earlier_answer()):
+            self.keyed = KeyedRequest.of(request, request.auth)
+            if self.keyed and (response := self.keyed.earlier_answer()):
                 raise _AlreadyAnswered(response)
 
     def handle_exception(self, exc: Exception) -> Response:
         return exc.response if isinstance(exc, _AlreadyAnswered) else super().handle_exception(exc)
 
-    def once(self, act: Callable[[], Response]) -> Response:
-        return self._keyed.answer(act) if self._keyed else transaction.atomic(act)()
+    def once(self, act: Callable[[], Response | Refusal]) -> Response:
+        """`act` may return a refusal in place of raising it, to keep what it has written."""
+        outcome = self.keyed.answer(act) if self.keyed else transaction.atomic(act)()
+        if isinstance(outcome, Refusal):
+            raise outcome
+        return outcome
+
+    def page_of(self, rows: QuerySet[Any], serializer: type[BaseSerializer[Any]]) -> Response:
+        return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)
 
     def show(self, row: Any, status: int = 200) -> Response:
         return Response(self.get_serializer(row).data, status)

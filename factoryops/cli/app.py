@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import typer
 
-from factoryops.cli import administration, doctor, entries, serving
+from factoryops.cli import administration, doctor, entries, reserving, serving, supervising, work
 from factoryops.cli.checkout import commands as checkout
+from factoryops.cli.checkout import contracts
 from factoryops.cli.output import reporting
 
 Command = Callable[..., None]
@@ -25,6 +26,30 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "list": administration.list_repositories,
         "add-target": administration.add_target,
         "set-url": administration.set_url,
+    },
+    ("work", "Tasks with contracts. `preflight`, `check-diff` and `schema` need no server."): {
+        "import": work.import_contract,
+        "list": work.list_items,
+        "show": work.show,
+        "dispatch": work.dispatch,
+        "claim": work.claim,
+        "run": supervising.run,
+        "renew": work.renew,
+        "callback": work.callback,
+        "release": work.release,
+        "block": work.block,
+        "reopen": work.reopen,
+        "cancel": work.cancel,
+        "preflight": contracts.preflight,
+        "check-diff": contracts.check_diff,
+        "schema": contracts.schema,
+    },
+    ("reserve", "Reserve numbers, and hold namespaces."): {
+        "number": reserving.number,
+        "hold": reserving.hold,
+        "renew": reserving.renew,
+        "release": reserving.release,
+        "list": reserving.list_reservations,
     },
     ("token", "Create, list and revoke API tokens."): {
         "create": administration.create_token,

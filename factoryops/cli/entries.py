@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from factoryops.cli import views
+from factoryops.cli.options import Repo, TargetName, Why, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, say
 from factoryops.client import Client, Json, repository_route
 from factoryops.errors import CannotRun
@@ -13,13 +14,6 @@ from factoryops.errors import CannotRun
 _OUTAGE_BORNE_SECONDS = 120
 
 EntryId = Annotated[int, typer.Argument(metavar="ENTRY", help="The entry's number.")]
-Repo = Annotated[
-    str | None, typer.Option("--repo", metavar="NAME", help="Needed if there are several.")
-]
-TargetName = Annotated[
-    str | None, typer.Option("--target", metavar="BRANCH", help="If not the default target.")
-]
-Why = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="For the audit trail.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the entry until it ends.")]
 Timeout = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop following after this long.")
@@ -37,15 +31,28 @@ def submit(
         list[str] | None, typer.Option(metavar="CODE", help="Let this finding pass.")
     ] = None,
     reason: Why = None,
+    work_item: Annotated[
+        str | None, typer.Option(envvar="FACTORYOPS_WORK_ITEM", help="Its number, or its task id.")
+    ] = None,
+    fence: Annotated[
+        int | None, typer.Option(envvar="FACTORYOPS_FENCE", help="Of your lease on that item.")
+    ] = None,
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Queue a branch for landing."""
     with Client.from_environment() as client:
-        where = {"repository": _repository(client, repo), "branch": branch, "target": target}
+        body = {"branch": branch, "target": target, "head_sha": sha, "priority": priority}
+        item = client.get(f"work-items/{item_id(client, work_item, repo)}/") if work_item else {}
         entry = client.post(
-            "entries/", **where, head_sha=sha, priority=priority, waive=waive, reason=reason
+            "entries/",
+            repository=chosen_repository(client, repo or item.get("repository")),
+            **body,
+            waive=waive,
+            reason=reason,
+            work_item=item.get("id"),
+            fence=fence,
         )
         _conclude(client, entry, wait, timeout, as_json)
 
@@ -139,17 +146,8 @@ def resume(
 def report(repo: Repo = None, as_json: AsJson = False) -> None:
     """Show waits per namespace, each renumbering and each rejection."""
     with Client.from_environment() as client:
-        answer = client.get(repository_route(_repository(client, repo), "report/"))
+        answer = client.get(repository_route(chosen_repository(client, repo), "report/"))
     (print_json if as_json else views.print_report)(answer)
-
-
-def _repository(client: Client, named: str | None) -> str:
-    names = [named] if named is not None else [row["name"] for row in client.each("repositories/")]
-    if not names:
-        raise CannotRun("There is no repository yet.", "Run `factoryops repo add NAME URL`.")
-    if len(names) > 1:
-        raise CannotRun(f"Choose a repository with --repo: {', '.join(sorted(names))}.")
-    return names[0]
 
 
 def _act(entry: int, verb: str, as_json: bool, **body: Any) -> None:
@@ -160,7 +158,7 @@ def _act(entry: int, verb: str, as_json: bool, **body: Any) -> None:
 
 def _steer(repo: str | None, verb: str, as_json: bool, **body: Any) -> None:
     with Client.from_environment() as client:
-        queue = client.post(repository_route(_repository(client, repo), f"{verb}/"), **body)
+        queue = client.post(repository_route(chosen_repository(client, repo), f"{verb}/"), **body)
     if as_json:
         return print_json(queue)
     _print_trouble(queue)

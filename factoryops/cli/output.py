@@ -47,6 +47,24 @@ def print_findings(findings: Iterable[Mapping[str, str]]) -> None:
             say(("  hint: ", "cyan"), finding["hint"])
 
 
+def print_verdicts(verdicts: Iterable[Mapping[str, str]]) -> None:
+    """Informational fields share one line, so that the rest stand out."""
+    informational = []
+    for verdict in verdicts:
+        if verdict["status"] == "informational":
+            informational.append(verdict["field"])
+        else:
+            style = {"unmeasured": "yellow", "failed": "red"}.get(verdict["status"], "green")
+            say(
+                (f"{verdict['status']:14}", style),
+                (verdict["field"], "bold"),
+                ": ",
+                verdict["detail"],
+            )
+    if informational:
+        say(("informational ", "dim"), ", ".join(informational))
+
+
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
     """Turn whatever kept a command from running into a message and exit status 2."""
 

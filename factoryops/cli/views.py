@@ -7,11 +7,11 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from factoryops.cli.output import console, print_findings, say
+from factoryops.cli.output import console, print_findings, print_verdicts, say
 from factoryops.client import Json
 from queues.engine.findings import printable
 
-_STATE_STYLES = {"landed": "green", "rejected": "red", "waiting": "yellow"}
+_STATE_STYLES = {"landed": "green", "rejected": "red", "waiting": "yellow", "blocked": "yellow"}
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
@@ -57,6 +57,7 @@ def print_entry(entry: Json) -> None:
         say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
     reason = entry["reason"]
     print_findings(f for f in entry["findings"] if not reason or f["message"] != reason["message"])
+    print_verdicts(verdict for verdict in entry["verdicts"] if verdict["status"] != "failed")
     for proof in entry["proofs"]:
         say(
             f"Proof of {proof['namespace']}: {proof['status'].replace('_', ' ')}. {proof['detail']}"
@@ -64,6 +65,32 @@ def print_entry(entry: Json) -> None:
     if reason:
         severity = "error" if entry["state"] == "rejected" else "warning"
         print_findings([{**reason, "severity": severity}])
+
+
+def items_table(items: Iterable[Json]) -> Table:
+    rows = (
+        (
+            *(item["id"], item["repository"], item["task_id"]),
+            Text(item["state"], _STATE_STYLES.get(item["state"], "")),
+            *((item["lease"] or {}).get("holder", ""), item["contract"]["intent"][:60]),
+        )
+        for item in items
+    )
+    return table(["Item", "Repository", "Task", "State", "Holder", "Intent"], rows)
+
+
+def print_item(item: Json) -> None:
+    state = (item["state"], _STATE_STYLES.get(item["state"], "bold"))
+    say(f"Item {item['id']} ({item['task_id']}, revision {item['task_revision']}): ", state)
+    if item["state"] == "draft" and item["intent"] is None:
+        say(f"It is not dispatched. Run `factoryops work dispatch {item['id']}`.")
+    if lease := item["lease"]:
+        say(f"Leased to {lease['holder']} with fence {lease['fence']}, {until(lease)}.")
+    if needs := item["prerequisites"]:
+        say("Prerequisites: ", ", ".join(f"{one['task_id']} ({one['state']})" for one in needs))
+    print_verdicts(item["assessment"])
+    if item["reason"]:
+        print_findings([{**item["reason"], "severity": "warning"}])
 
 
 def print_report(report: Json) -> None:
@@ -93,6 +120,10 @@ def print_report(report: Json) -> None:
     ):
         if rows:
             console().print("", table(headings, rows), sep="")
+
+
+def until(row: Json) -> str:
+    return f"until {row['expires_at'][:19].replace('T', ' ')} UTC"
 
 
 def _move(allocation: Json) -> str:

@@ -69,7 +69,7 @@ class Cluster:
                 time.sleep(0.05)
         with connection:
             if not connection.execute("SELECT FROM pg_roles WHERE rolname = 'factoryops'").rowcount:
-                create = sql.SQL("CREATE ROLE factoryops LOGIN PASSWORD {}")
+                create = sql.SQL("CREATE ROLE factoryops LOGIN NOINHERIT PASSWORD {}")
                 connection.execute(create.format(secrets["factoryops_password"]))
             if not connection.execute(
                 "SELECT FROM pg_database WHERE datname = 'factoryops'"

@@ -1,3 +1,3 @@
-from queues.admin import entries, queues
+from queues.admin import entries, queues, reservations
 
-__all__ = ["entries", "queues"]
+__all__ = ["entries", "queues", "reservations"]

@@ -4,24 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 from django import forms
-from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
+from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
-from django.utils.html import format_html, format_html_join
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html_join
 
 from accounts.actors import Actor
-from accounts.errors import Refusal
-from accounts.models import Event, Role
-from accounts.pages import ServiceAdmin, actor_of, page_of
+from accounts.models import Role
+from accounts.pages import MOST_SHOWN, ServiceAdmin, actor_of, timeline
 from queues import selectors
 from queues.engine.gates import WAIVABLE_CODES
 from queues.landing import services, submitting
 from queues.landing.states import State
 from queues.models import Entry
 from registry.admin import target_field
-
-_MOST_SHOWN = 200
 
 
 class SubmissionForm(forms.Form):
@@ -61,17 +57,8 @@ class EntryAdmin(ServiceAdmin):
     add_role = Role.AGENT
     add_title = "Submit a branch"
 
-    class Media:
-        css = {"all": ["queues/admin.css"]}
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
         return selectors.visible_entries(actor_of(request))
-
-    @admin.display(description="State", ordering="state")
-    def shown_state(self, entry: Entry) -> str:
-        code = (entry.reason or {}).get("code", "")
-        why = "" if code == entry.state else code
-        return format_html('<span class="state {0}">{0}</span> {1}', entry.state, why)
 
     @admin.display(description="Lanes")
     def shown_lanes(self, entry: Entry) -> str:
@@ -93,8 +80,7 @@ class EntryAdmin(ServiceAdmin):
     ) -> HttpResponse:
         entry = self.viewed(request, object_id)
         if request.method == "POST":
-            return self._press(request, entry)
-        events = Event.objects.filter(subject=entry.subject).order_by("-pk")[:_MOST_SHOWN]
+            return self.press(request, entry, _BUTTONS)
         return self.page(
             request,
             "admin/queues/entry.html",
@@ -102,9 +88,8 @@ class EntryAdmin(ServiceAdmin):
             entry=entry,
             position=selectors.positions(entry.queue).get(entry.pk),
             buttons=_offered(actor_of(request), entry),
-            events=list(events)[::-1],
-            logs=list(entry.logs.order_by("-pk")[:_MOST_SHOWN])[::-1],
-            most_shown=_MOST_SHOWN,
+            events=timeline(entry.subject),
+            logs=list(entry.logs.order_by("-pk")[:MOST_SHOWN])[::-1],
         )
 
     @admin.action(description="Approve", permissions=["administrator"])
@@ -118,15 +103,6 @@ class EntryAdmin(ServiceAdmin):
     @admin.action(description="Cancel", permissions=["agent"])
     def cancel(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
         self.for_each(request, rows, lambda by, row: f"{services.cancel(by, row)} is cancelled.")
-
-    def _press(self, request: HttpRequest, entry: Entry) -> HttpResponse:
-        if (service := _BUTTONS.get(request.POST.get("button", ""))) is None:
-            raise PermissionDenied
-        try:
-            entry = service(actor_of(request), entry)
-        except Refusal as refusal:
-            messages.error(request, f"{refusal} {refusal.hint}")
-        return HttpResponseRedirect(page_of(entry))
 
 
 def _offered(actor: Actor, entry: Entry) -> list[str]:

@@ -27,6 +27,7 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
     repository = django_filters.CharFilter("queue__target__repository__name")
     target = django_filters.CharFilter("queue__target__branch")
     branch = django_filters.CharFilter()
+    work_item = django_filters.NumberFilter(max_value=2**62)
     submitter = django_filters.CharFilter("submitter__username")
     state = django_filters.MultipleChoiceFilter(choices=[(state, state) for state in State])
     live = django_filters.BooleanFilter(method="by_life")
@@ -96,8 +97,7 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
     @action(["GET"], detail=True)
     def logs(self, request: Request, pk: str) -> Response:
         """The output of each command that was run for the entry."""
-        page = self.paginate_queryset(self.get_object().logs.all())
-        return self.get_paginated_response(LogSerializer(page, many=True).data)
+        return self.page_of(self.get_object().logs.all(), LogSerializer)
 
     def _afresh(self, entry: Entry, is_new: bool = False) -> Response:
         """The planner may have moved it on since the service returned it."""

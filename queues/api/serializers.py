@@ -3,9 +3,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from accounts.api.parsing import Input
+from accounts.api.parsing import Input, ReasonSerializer
 from queues import selectors
 from queues.models import Entry, Log, Pause, Queue
+from workitems.api.serializers import VerdictSerializer
 
 
 class SubmissionInput(Input):
@@ -16,6 +17,8 @@ class SubmissionInput(Input):
     )
     target = serializers.CharField(max_length=255, required=False)
     priority = serializers.IntegerField(required=False, help_text="Each level is ten minutes.")
+    work_item = serializers.IntegerField(min_value=1, max_value=2**62, required=False)
+    fence = serializers.IntegerField(required=False, help_text="Of the live lease on `work_item`.")
     waive = serializers.ListField(
         child=serializers.CharField(max_length=50), max_length=20, required=False
     )
@@ -41,12 +44,6 @@ class WaitQuery(serializers.Serializer[Any]):
         default=0,
         help_text=f"Seconds to wait for it to end, at most {selectors.LONGEST_WAIT_SECONDS}.",
     )
-
-
-class ReasonSerializer(serializers.Serializer[Any]):
-    code = serializers.CharField()
-    message = serializers.CharField()
-    hint = serializers.CharField()
 
 
 class FindingSerializer(ReasonSerializer):
@@ -75,6 +72,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     landed_sha = serializers.SerializerMethodField()
     allocations = AllocationSerializer(many=True)
     findings = FindingSerializer(many=True)
+    verdicts = VerdictSerializer(many=True, help_text="On the work item's contract.")
     proofs = serializers.SerializerMethodField()
 
     class Meta:
@@ -83,6 +81,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("id", "state", "reason", "repository", "target", "branch", "head_sha", "lanes"),
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
+            *("work_item", "verdicts"),
         )
 
     def get_position(self, entry: Entry) -> int | None:

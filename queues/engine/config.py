@@ -39,11 +39,7 @@ def _relative(path: str) -> str:
 def _pattern(text: str) -> str:
     # A backslash may quote a bracket or the like, but it never parts folders.
     _relative(re.sub(r"\\[^\w*.]", "", text))
-    try:
-        globs.Patterns([text])
-    except Exception as error:  # wcmatch and bracex raise private classes
-        raise ValueError(f"it is no usable pattern ({error})") from None
-    return text
+    return globs.checked(text)
 
 
 Text = Annotated[str, AfterValidator(_without_nul)]
@@ -65,6 +61,7 @@ class QueueConfig(Table):
     setup_inputs: list[Pattern] = []
     verify: list[Text] = []
     checks: list[Text] = []
+    require_work_item: bool = False
     network: bool = False
     timeout: int = Field(default=1800, ge=1, le=86_400)
     env: dict[VariableName, Text] = {}
@@ -75,6 +72,7 @@ class Config(Table):
     # Each kind checks its own table. None means that namespaces are detected.
     namespaces: dict[NamespaceName, dict[str, Any]] | None = None
     tests: dict[Text, Text] = {}
+    budgets: dict[Text, Text] = {}
 
 
 TableType = TypeVar("TableType", bound=Table)

@@ -81,6 +81,12 @@ def reject_errors(findings: Sequence[Finding]) -> None:
         raise Rejected(*ranked)
 
 
+def split_by_age(findings: Iterable[Finding], old: Iterable[Finding]) -> list[Finding]:
+    """Mark as old those findings that the base has too."""
+    known = {(finding.code, finding.path, finding.subject) for finding in old}
+    return [f.as_old() if (f.code, f.path, f.subject) in known else f for f in findings]
+
+
 def printable(text: str) -> str:
     """Text that is safe to store and to show in a terminal."""
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")

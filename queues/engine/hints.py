@@ -19,3 +19,17 @@ def correct_sql_hint(change: Change) -> str:
         f"Run `git fetch` and `{restack_command(change, '--no-proof')}`, correct your SQL until "
         f"`{check}` passes, then push and submit again."
     )
+
+
+def restore_command(target_name: str | None, *paths: str) -> str:
+    source = "<last good commit>"
+    if target_name:
+        source = f"$({shlex.join(['git', 'merge-base', 'HEAD', target_name])})"
+    return f"git restore --source={source} -- {shlex.join(paths)}"
+
+
+def undo_edit_hint(restore: str) -> str:
+    return (
+        f"Run `{restore}` and make the change in a new migration. An administrator can instead "
+        "submit with `--waive history_edited --reason TEXT`."
+    )

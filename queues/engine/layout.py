@@ -47,10 +47,15 @@ class Layout:
     def touched(self, paths: Sequence[str]) -> list[Namespace]:
         return [namespace for namespace in self.namespaces if namespace.is_touched_by(paths)]
 
+    def concerned(self, paths: Sequence[str]) -> list[str]:
+        """The names of the namespaces that it touches. A change to the config concerns them all."""
+        namespaces = self.namespaces if CONFIG_FILE in paths else self.touched(paths)
+        return sorted(namespace.name for namespace in namespaces)
+
     def lanes(self, paths: Sequence[str]) -> list[str]:
         if CONFIG_FILE in paths or self.config.queue.isolation == "strict":
             return self.all_lanes
-        return sorted(namespace.name for namespace in self.touched(paths)) or [GENERAL_LANE]
+        return self.concerned(paths) or [GENERAL_LANE]
 
     def workbench(self, runner: Runner, installer: Installer) -> Workbench:
         queue = self.config.queue
@@ -63,7 +68,10 @@ class Layout:
 
 
 def detect(tree: Tree) -> list[Namespace]:
-    return [namespace for kind in KINDS.values() for namespace in kind.detect(tree)]
+    found: dict[str, Namespace] = {}
+    for namespace in (one for kind in KINDS.values() for one in kind.detect(tree)):
+        found.setdefault(namespace.name, namespace)
+    return list(found.values())
 
 
 def _refuse_overlap(namespaces: Sequence[Namespace], tree: Tree) -> None:

@@ -26,6 +26,10 @@ class Workbench:
             self.installer.install(tree, self.setup, workspace, writable=writable_install)
             yield workspace
 
+    def try_setup(self, tree: Tree) -> None:
+        with self.checkout(tree):
+            pass
+
 
 @contextmanager
 def blame_by(try_base: Callable[[], object]) -> Iterator[None]:

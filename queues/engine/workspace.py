@@ -87,8 +87,10 @@ class Workspace:
             raise Unavailable(message, "Check the worker's machine. The entry tries again.")
         return result
 
-    def shell(self, line: str, *, title: str, cwd: str = ".") -> process.Result:
-        return self.run(["/bin/sh", "-c", line], title=f"{title}: {line}", cwd=cwd)
+    def shell(
+        self, line: str, *, title: str, cwd: str = ".", env: Mapping[str, str] | None = None
+    ) -> process.Result:
+        return self.run(["/bin/sh", "-c", line], title=f"{title}: {line}", cwd=cwd, env=env)
 
     def read(self, path: str) -> bytes | None:
         """The content of a regular file; None for anything else."""

@@ -20,6 +20,7 @@ from queues.landing.claims import Claim
 from queues.models import Candidate
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import mirror_of
+from workitems.contracts import Contract
 
 Value = TypeVar("Value")
 
@@ -39,6 +40,11 @@ class Job:
     @cached_property
     def mirror(self) -> Mirror:
         return mirror_of(self.queue.target.repository)
+
+    @cached_property
+    def contract(self) -> Contract | None:
+        item = self.entry.work_item
+        return Contract.model_validate(item.contract) if item else None
 
     def candidate(self) -> Candidate:
         """The entry's candidate, with its commit in this machine's mirror."""

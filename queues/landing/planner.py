@@ -36,6 +36,8 @@ class Standing:
     candidate_base: str | None = None
     verified_at: datetime | None = None
     needs_approval: bool = False
+    # By someone else's hold on one of its namespaces.
+    is_held: bool = False
     # The target's commit that was found to be broken.
     broken_tip: str = ""
     overtaken: int = 0
@@ -94,6 +96,8 @@ def _reason_to_wait(entry: Standing, situation: Situation) -> str | None:
         return "needs_approval"
     if any(lane in situation.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes)):
         return "paused"
+    if entry.is_held:
+        return "held"
     if entry.broken_tip and entry.broken_tip == situation.tip:
         return "target_broken"
     if entry.state is State.WAITING and _is_backing_off(entry, situation):

@@ -13,7 +13,8 @@ from queues.engine.findings import Finding, listing
 from queues.landing import nudges, transitions
 from queues.landing.planner import WHOLE_QUEUE, Decision, Situation, Standing, plan
 from queues.landing.states import State, Step
-from queues.models import Entry, Pause, Queue
+from queues.models import Entry, Pause, Queue, Reservation
+from queues.reservations import ledger
 
 logger = logging.getLogger(__name__)
 
@@ -37,22 +38,27 @@ def lock(queue_id: int) -> Queue:
 
 
 def live_entries(queue: Queue) -> list[Entry]:
-    return list(queue.entries.live().select_related("candidate").defer("changed_paths", "findings"))
+    return list(
+        queue.entries.live()
+        .select_related("candidate")
+        .defer("changed_paths", "findings", "verdicts")
+    )
 
 
 def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
     situation = Situation(queue.tip, now, set(queue.pauses.values_list("lane", flat=True)))
-    return {d.entry: d for d in plan((_standing(entry, now) for entry in entries), situation)}
+    holds = ledger.holds_on(queue, now)
+    return {d.entry: d for d in plan((_standing(e, now, holds) for e in entries), situation)}
 
 
 def advance(queue: Queue) -> dict[int, Decision]:
     now, entries = clock.now(), live_entries(queue)
     decisions = decide(queue, entries, now)
-    pauses = list(queue.pauses.order_by("lane"))
+    pauses, holds = list(queue.pauses.order_by("lane")), ledger.holds_on(queue, now)
     for entry in entries:
         decision = decisions[entry.pk]
         if decision.wait:
-            _keep_waiting(entry, decision.wait, pauses)
+            _keep_waiting(entry, decision.wait, pauses, holds)
         elif decision.requeue:
             _requeue(entry, queue)
         _nudge(entry, decision.step, now)
@@ -84,7 +90,7 @@ def _nudge(entry: Entry, step: Step | None, now: datetime) -> None:
         Entry.objects.filter(pk=entry.pk).update(nudged_at=None)
 
 
-def _standing(entry: Entry, now: datetime) -> Standing:
+def _standing(entry: Entry, now: datetime, holds: list[Reservation]) -> Standing:
     candidate = entry.candidate
     return Standing(
         id=entry.pk,
@@ -99,6 +105,7 @@ def _standing(entry: Entry, now: datetime) -> Standing:
         candidate_base=candidate.base_sha if candidate else None,
         verified_at=candidate.verified_at if candidate else None,
         needs_approval=entry.needs_approval,
+        is_held=ledger.hold_against(entry, holds) is not None,
         broken_tip=entry.broken_tip,
         overtaken=entry.overtaken,
     )
@@ -113,7 +120,9 @@ def _requeue(entry: Entry, queue: Queue) -> None:
         transitions.requeue(entry, "Another entry is ahead in its lanes.")
 
 
-def _keep_waiting(entry: Entry, code: str, pauses: Sequence[Pause]) -> None:
+def _keep_waiting(
+    entry: Entry, code: str, pauses: Sequence[Pause], holds: list[Reservation]
+) -> None:
     if code == "needs_approval":
         message = (
             f"It changes {listing(entry.protected_paths)}, which an administrator must approve."
@@ -123,6 +132,9 @@ def _keep_waiting(entry: Entry, code: str, pauses: Sequence[Pause]) -> None:
         pause = next(pause for pause in pauses if pause.lane in (WHOLE_QUEUE, *entry.lanes))
         hint = f"An administrator runs `factoryops resume --repo {entry.queue.repository_name}`."
         reason = Finding(code, f"{pause} was paused by {pause.paused_by}: {pause.reason}", hint)
+    elif code == "held" and (hold := ledger.hold_against(entry, holds)):
+        hint = f"It goes on when the hold ends, or after `factoryops reserve release {hold.pk}`."
+        reason = Finding(code, f"{hold.holder} holds {hold.namespace}.", hint)
     else:
         # The step that met the trouble has said what it is.
         return

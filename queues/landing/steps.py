@@ -6,9 +6,12 @@ from accounts import clock
 from queues.engine import gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.commits import commit_candidate
+from queues.engine.contract.judging import judge
+from queues.engine.contract.running import run_commands
+from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, printable, reject_errors
 from queues.engine.layout import Layout
-from queues.engine.workbench import Workbench
+from queues.engine.workbench import Workbench, blame_by
 from queues.landing import transitions, watching
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
@@ -27,15 +30,17 @@ def stage(job: Job) -> None:
             entry.landed_sha = job.base
             transitions.end(entry, State.LANDED, commit=job.base, allocations=[])
         return
-    lanes = watching.TargetLayout.at(change.git, job.base).layout.lanes(change.paths)
-    _reclassify(job, change, lanes, change.paths)
+    on_target = watching.TargetLayout.at(change.git, job.base).layout
+    _reclassify(job, change, on_target, change.paths)
 
     def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, str]:
+        if job.contract:
+            _hold_to_contract(job, list(judge(job.contract, change, layout)), earlier=[])
         return staging.stage(change, layout, bench, entry.waived), layout.config.queue.method
 
     staged, method = job.with_config(change, work)
     # A merge follows renames, so it can change files that the branch's own diff does not name.
-    _reclassify(job, change, lanes, change.onto.changed_paths(staged.tree))
+    _reclassify(job, change, on_target, change.onto.changed_paths(staged.tree))
     sha = commit_candidate(change, staged, method=method, branch=entry.branch, entry=entry.pk)
     ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
     job.mirror.push({ref: ("", sha)})
@@ -61,6 +66,10 @@ def verify(job: Job) -> None:
         findings = [finding for proof in proofs for finding in proof.findings]
         reject_errors(findings)
         verifying.run_verify_commands(change, tree, layout, bench)
+        if job.contract:
+            with blame_by(lambda: bench.try_setup(change.onto)):
+                verdicts = list(run_commands(job.contract, change, tree, layout, bench))
+            _hold_to_contract(job, verdicts, earlier=job.entry.verdicts)
         return findings
 
     findings = job.with_config(change, work)
@@ -97,6 +106,14 @@ def add_findings(entry: Entry, findings: Sequence[Finding]) -> None:
     entry.findings = [*(old for old in entry.findings if old not in told), *told]
 
 
+def _hold_to_contract(job: Job, verdicts: list[Verdict], *, earlier: list[dict[str, str]]) -> None:
+    told = [*earlier, *(verdict.as_dict() for verdict in verdicts)]
+    with job.claim.writing() as entry:
+        entry.verdicts = list({one["field"]: one for one in told}.values())
+        entry.save(update_fields=["verdicts"])
+    enforce(verdicts)
+
+
 def _settle_unknown_push(job: Job, why: str, refusal: RemoteUnavailable | None = None) -> None:
     """Once its ref is gone no push of the candidate can succeed, so what a look sees is final."""
     candidate = job.entry.candidate
@@ -124,9 +141,11 @@ def _delete_ref(job: Job, candidate: Candidate) -> bool:
     return True
 
 
-def _reclassify(job: Job, change: Change, lanes: list[str], paths: Sequence[str]) -> None:
+def _reclassify(job: Job, change: Change, layout: Layout, paths: Sequence[str]) -> None:
     """What an entry changes depends on where the target is, so it may differ from at submission."""
+    lanes = layout.lanes(change.paths)
     with job.claim.writing() as entry:
+        entry.namespaces = layout.concerned(change.paths)
         protected = {*entry.protected_paths, *map(printable, gates.protected_paths(paths))}
         is_moved = lanes != entry.lanes
         entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)

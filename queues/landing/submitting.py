@@ -1,25 +1,26 @@
 """Accept a commit into a queue. `pin` asks the remote, and `submit` then only writes."""
 
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from accounts import clock
 from accounts.actors import Actor
-from accounts.errors import Conflict, Malformed, NotAllowed, Refusal, TryLater, did_you_mean
+from accounts.errors import Conflict, Malformed, NotAllowed, Refusal, did_you_mean
 from accounts.models import Role
 from queues.engine import gates
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, printable
-from queues.landing import scheduling, transitions, watching
+from queues.engine.layout import Layout
+from queues.landing import scheduling, transitions, watching, work
 from queues.landing.states import State
 from queues.models import Entry, Queue
 from queues.selectors import queue_for
-from registry.remotes.git import GitError
-from registry.remotes.mirror import Mirror, RemoteUnavailable
-from registry.selectors import find_repository, find_target, mirror_of, require_branch_name
+from registry.remotes.mirror import Mirror
+from registry.selectors import find_repository, find_target, require_branch_name
+from workitems.selectors import find_item
+from workitems.services import landing as items
 
 MOST_PRIORITY = 100
 
@@ -30,7 +31,8 @@ class Submission:
     branch: str
     head: str
     paths: list[str]
-    lanes: list[str]
+    layout: Layout
+    tip: str
     # The entry that landed this commit, if it is still on the target.
     landed: Entry | None
     asked_at: datetime
@@ -40,6 +42,8 @@ class Submission:
     waive: Collection[str] = ()
     reason: str = ""
     retry_of: Entry | None = None
+    work_item: int | None = None
+    fence: int = 0
 
 
 def pin(
@@ -52,24 +56,34 @@ def pin(
     priority: int | None = None,
     waive: Collection[str] = (),
     reason: str = "",
+    work_item: int | None = None,
+    fence: int | None = None,
 ) -> Submission:
     actor.require(Role.AGENT, to="submit", repository=repository)
     if priority:
         require_priority(actor, priority)
     if waive:
         _require_waivable(actor, waive, reason)
+    if (work_item is None) != (fence is None):
+        raise Malformed("`work_item` and `fence` go together. Claiming the item gives both.")
     require_branch_name(branch)
     queue = queue_for(find_target(find_repository(actor, repository), target))
     if branch == queue.target.branch:
         raise Refusal(
             f"{branch} is the target itself.", "Submit another branch.", code="invalid_branch"
         )
-    with _remote_of(queue) as mirror:
+    with watching.remote_of(queue) as mirror:
         read_at, tip = clock.now(), mirror.fetch_branch(branch)
         if tip is None:
             raise _unknown_branch(mirror, branch)
         head = _commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
-        pinned = _describe(queue, mirror, branch, head)
+        pinned = replace(
+            _describe(queue, mirror, branch, head), work_item=work_item, fence=fence or 0
+        )
+        if not _is_repeat(pinned.landed, pinned):
+            work.refuse_other_work(
+                actor, queue, mirror.git, head=head, tip=pinned.tip, item_id=work_item
+            )
     return replace(
         pinned,
         newest_at=read_at if head == tip else None,
@@ -80,27 +94,33 @@ def pin(
 
 
 def pin_again(entry: Entry) -> Submission:
-    with _remote_of(entry.queue) as mirror:
+    with watching.remote_of(entry.queue) as mirror:
         if not mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Refusal(message, "Submit the branch again.", code="unknown_commit")
         pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha)
-    return replace(pinned, priority=entry.priority, retry_of=entry)
+    return replace(
+        pinned,
+        priority=entry.priority,
+        retry_of=entry,
+        work_item=entry.work_item_id,
+        fence=entry.work_fence,
+    )
 
 
 def submit(actor: Actor, submission: Submission) -> tuple[Entry, bool]:
     """The entry for the commit, and whether it is new."""
     if submission.landed:
-        return submission.landed, False
+        return _same_work(submission.landed, submission), False
     with scheduling.changing(submission.queue.pk) as queue:
         same_commit = queue.entries.filter(head_sha=submission.head)
         # One that landed after the remote was asked counts too, or a squash would land twice.
         just_landed = same_commit.filter(state=State.LANDED, ended_at__gte=submission.asked_at)
         if entry := same_commit.live().first():
-            _amend(actor, entry, submission)
+            _amend(actor, _same_work(entry, submission), submission)
         elif not (entry := just_landed.first()):
             return _create(actor, queue, submission), True
-    return entry, False
+    return _same_work(entry, submission), False
 
 
 def require_priority(actor: Actor, priority: int) -> None:
@@ -133,19 +153,50 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         priority=submission.priority or 0,
         retry_of=earlier,
         waived=kept.waived if kept else sorted(set(submission.waive)),
-        lanes=submission.lanes,
+        lanes=submission.layout.lanes(submission.paths),
+        namespaces=submission.layout.concerned(submission.paths),
         protected_paths=list(map(printable, gates.protected_paths(submission.paths))),
         approved_by=kept.approved_by if kept else own_approval,
     )
     entry.paths = submission.paths
+    _bind_to_work(actor, entry, submission)
     entry.save()
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
-    given["retry_of"] = earlier and earlier.pk
+    given |= {"retry_of": earlier and earlier.pk, "work_item": entry.work_item_id}
     transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
     older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
     for other in older.exclude(state=State.LANDING):
         _supersede(actor, other, by=entry)
+    return entry
+
+
+def _bind_to_work(actor: Actor, entry: Entry, submission: Submission) -> None:
+    item_id, fence, earlier = submission.work_item, submission.fence, submission.retry_of
+    if item_id is None:
+        is_needed = submission.layout.config.queue.require_work_item
+        return work.require_no_item(actor, entry.queue, entry.branch, is_always_needed=is_needed)
+    if earlier:
+        items.hand_in_again(actor, item_id, fence, revision=earlier.work_revision)
+    else:
+        where = {"repository": entry.queue.repository_name, "branch": entry.branch}
+        items.hand_in(actor, item_id, fence, **where, commit=entry.head_sha)
+    entry.work_item = item = find_item(actor, item_id)
+    entry.work_fence, entry.work_revision = fence, item.revision
+    return None
+
+
+def _is_repeat(entry: Entry | None, submission: Submission) -> bool:
+    given = (submission.work_item, submission.fence)
+    return entry is not None and given in ((None, 0), (entry.work_item_id, entry.work_fence))
+
+
+def _same_work(entry: Entry, submission: Submission) -> Entry:
+    if not _is_repeat(entry, submission):
+        message = f"That commit is {entry}, which was not submitted under this lease."
+        raise Conflict(
+            message, "Cancel that entry, or push a new commit.", code="already_submitted"
+        )
     return entry
 
 
@@ -189,10 +240,10 @@ def _describe(queue: Queue, mirror: Mirror, branch: str, head: str) -> Submissio
     except Rejected:
         # Staging says the same, as the entry's reason.
         paths = []
-    lanes = watching.TargetLayout.at(mirror.git, tip).layout.lanes(paths)
+    layout = watching.TargetLayout.at(mirror.git, tip).layout
     earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
-    return Submission(queue, branch, head, paths, lanes, landed, asked_at)
+    return Submission(queue, branch, head, paths, layout, tip, landed, asked_at)
 
 
 def _commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:
@@ -219,12 +270,3 @@ def _require_waivable(actor: Actor, codes: Collection[str], reason: str) -> None
         )
     if not reason.strip():
         raise Malformed("A waiver needs a reason.", "Add `--reason TEXT`.")
-
-
-@contextmanager
-def _remote_of(queue: Queue) -> Iterator[Mirror]:
-    try:
-        yield mirror_of(queue.target.repository)
-    except (RemoteUnavailable, GitError) as error:
-        message = f"The remote of {queue.repository_name} failed: {printable(str(error))}"
-        raise TryLater(message, "Nothing was queued. Submit again once it answers.") from None

@@ -8,6 +8,8 @@ from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding
 from queues.landing.states import State
 from queues.models import Entry
+from queues.reservations import ledger
+from workitems.services import landing as work
 
 # An outage is tried again in place this often, before the entry steps aside for others.
 _QUICK_RETRIES = 2
@@ -88,8 +90,23 @@ def back_off(entry: Entry, reason: Finding) -> None:
 
 
 def end(
-    entry: Entry, state: State, reason: Finding | None = None, actor: Actor = SERVICE, **data: Any
+    entry: Entry,
+    state: State,
+    reason: Finding | None = None,
+    actor: Actor = SERVICE,
+    *,
+    tells_item: bool = True,
+    **data: Any,
 ) -> None:
     release(entry)
     entry.ended_at = clock.now()
     move(entry, state, reason, actor, **data)
+    if state is State.LANDED:
+        ledger.record_landing(entry)
+    if entry.work_item_id is None or not tells_item:
+        return
+    if state is State.LANDED:
+        work.complete(entry.work_item_id, entry.queue.target.repository_id, entry=entry.pk)
+    else:
+        why = {**(entry.reason or {}), "entry": entry.pk}
+        work.take_back(actor, entry.work_item_id, why, is_rejected=state is State.REJECTED)

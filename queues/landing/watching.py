@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from accounts import audit, clock
 from accounts.actors import SERVICE
+from accounts.errors import TryLater
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
 from queues.engine.layout import Layout
@@ -41,6 +44,16 @@ class TargetLayout:
         tables = {one.name: [one.as_table(), one.sources.written] for one in self.layout.namespaces}
         facts = json.dumps([self.layout.config.model_dump(), tables], sort_keys=True, default=str)
         return hashlib.sha256(facts.encode()).hexdigest()
+
+
+@contextmanager
+def remote_of(queue: Queue) -> Iterator[Mirror]:
+    """For a request, which cannot wait for the remote as an entry can."""
+    try:
+        yield mirror_of(queue.target.repository)
+    except (RemoteUnavailable, GitError) as error:
+        message = f"The remote of {queue.repository_name} failed: {printable(str(error))}"
+        raise TryLater(message, "Nothing was changed. Try again once it answers.") from None
 
 
 def look(queue: Queue, mirror: Mirror) -> str:
@@ -101,7 +114,9 @@ def _mark_landed(entry: Entry, commit: str) -> None:
     entry.landed_sha = commit
     entry.candidate = entry.candidates.filter(sha=commit).last()
     allocations = entry.candidate.allocations if entry.candidate else []
-    how = {} if entry.candidate else {"message": "Its commit reached the target by another way."}
+    how: dict[str, Any] = (
+        {} if entry.candidate else {"message": "Its commit reached the target by another way."}
+    )
     transitions.end(
         entry, State.LANDED, None, SERVICE, commit=commit, allocations=allocations, **how
     )
@@ -131,10 +146,14 @@ def _adopt(queue: Queue, found: TargetLayout) -> None:
         lanes=queue.lanes,
     )
     for entry in queue.entries.live():
-        if (lanes := found.layout.lanes(entry.paths)) != entry.lanes:
-            entry.lanes = lanes
-            entry.save(update_fields=["lanes"])
-            transitions.note(entry, "lanes_changed", lanes=lanes)
+        old_lanes = entry.lanes
+        entry.lanes, entry.namespaces = (
+            found.layout.lanes(entry.paths),
+            found.layout.concerned(entry.paths),
+        )
+        entry.save(update_fields=["lanes", "namespaces"])
+        if entry.lanes != old_lanes:
+            transitions.note(entry, "lanes_changed", lanes=entry.lanes)
 
 
 def _tidy(queue: Queue, mirror: Mirror) -> None:

@@ -1,6 +1,5 @@
 """Tokens, roles, scopes and the audit trail."""
 
-import re
 from datetime import timedelta
 
 import psycopg
@@ -10,49 +9,108 @@ from django.db.models.functions import Now
 from django.test import Client
 
 from accounts import grants
-from accounts.models import Answer, Event, Token, User
+from accounts.models import Answer, Event, Role, Token, User
+from tests.support.work import Desk, contract
 from tests.support.world import Caller
+
+# For each POST: the least role that may use it, and a body that is in order.
+POSTS = {
+    "entries/": ("agent", {"repository": "plain", "branch": "docs"}),
+    "entries/{id}/cancel/": ("agent", {}),
+    "entries/{id}/retry/": ("agent", {}),
+    "entries/{id}/prioritize/": ("dispatcher", {"priority": 1}),
+    "entries/{id}/approve/": ("admin", {}),
+    "repositories/": ("admin", {"name": "new", "url": "/remote"}),
+    "repositories/{name}/pause/": ("admin", {"reason": "x"}),
+    "repositories/{name}/resume/": ("admin", {}),
+    "repositories/{name}/targets/": ("admin", {"branch": "docs"}),
+    "repositories/{name}/url/": ("admin", {"url": "/remote"}),
+    "reservations/": (
+        "agent",
+        {"repository": "plain", "namespace": "migrations", "type": "number"},
+    ),
+    "reservations/{id}/renew/": ("agent", {}),
+    "reservations/{id}/release/": ("agent", {}),
+    "tokens/": ("admin", {"name": "me", "role": "admin"}),
+    "tokens/{id}/revoke/": ("admin", {}),
+    "work-items/": ("dispatcher", {"repository": "plain", "contract": contract("T-2")}),
+    "work-items/claim/": ("agent", {"repository": "plain"}),
+    "work-items/{id}/dispatch/": ("dispatcher", {}),
+    "work-items/{id}/claim/": ("agent", {}),
+    "work-items/{id}/renew/": ("agent", {"fence": 1}),
+    "work-items/{id}/release/": ("agent", {"fence": 1}),
+    "work-items/{id}/block/": ("agent", {"fence": 1, "state": "STUCK"}),
+    "work-items/{id}/callbacks/": ("agent", {"fence": 1, "sequence": 1, "kind": "x"}),
+    "work-items/{id}/reopen/": ("dispatcher", {}),
+    "work-items/{id}/cancel/": ("dispatcher", {}),
+}
 
 
 def routes(method):
-    schema = Client().get("/api/v1/schema/").json()
-    return [path for path, methods in schema["paths"].items() if method in methods]
+    paths = Client().get("/api/v1/schema/").json()["paths"]
+    return [path.removeprefix("/api/v1/") for path, methods in paths.items() if method in methods]
 
 
-def filled(route, entry=1):
-    return route.removeprefix("/api/v1/").format(id=entry, name="plain")
+@pytest.fixture
+def filled(world, plain):
+    """Fills a route in with a row that exists, and that belongs to the account `agent`."""
+    with plain.on_main():
+        plain.write("migrations/001_start.sql", "")
+    entry, desk = world.submit(plain, plain.file_branch("docs")), Desk(world, plain)
+    desk.claim(item := desk.ready())
+    reservation = world.agent.post("reservations/", **POSTS["reservations/"][1]).json()["id"]
+    ids = {
+        "entries": entry,
+        "work-items": item,
+        "reservations": reservation,
+        "tokens": world.agent.token.pk,
+    }
+    return lambda route: route.format(id=ids.get(route.partition("/")[0]), name="plain")
 
 
-def test_no_route_answers_without_a_token(world):
+def test_no_route_answers_without_a_token(filled):
     asked = [(method, route) for method in ("get", "post") for route in routes(method)]
     answers = [getattr(Client(), method)(f"/api/v1/{filled(route)}") for method, route in asked]
 
-    assert len(answers) > 20
     assert {(a.status_code, a["Content-Type"]) for a in answers} == {
         (401, "application/problem+json")
     }
 
 
-def test_a_viewer_reads_everything_and_changes_nothing(world, plain):
-    entry = world.submit(plain, plain.file_branch("docs"))
-    viewer = Caller("watcher", "viewer")
-    bodies = {
-        "entries/$": {"repository": "plain", "branch": "docs"},
-        "repositories/$": {"name": "other", "url": str(plain.remote)},
-        "tokens/$": {"name": "me", "role": "admin"},
-        "prioritize": {"priority": 1},
-        "pause": {"reason": "x"},
-        "targets": {"branch": "docs"},
-        "url": {"url": str(plain.remote)},
-    }
+def test_every_route_refuses_each_role_that_is_too_low(filled):
+    callers = [Caller("agent", role) for role in Role.values]
+    events = Event.objects.count()
+    assert set(POSTS) == set(routes("post"))
+
+    for route in routes("get"):
+        assert callers[0].get(filled(route)).status_code == 200, route
+    for route, (least, body) in POSTS.items():
+        for caller in callers[: Role.values.index(least)]:
+            assert caller.post(filled(route), "key", **body).status_code == 403, route
+    assert Event.objects.count() == events
+
+
+def test_every_route_refuses_another_repositorys_token(filled):
+    outsider = Caller("agent", "admin", ["elsewhere"])
     events = Event.objects.count()
 
     for route in routes("get"):
-        assert viewer.get(filled(route, entry)).status_code == 200, route
-    for route in routes("post"):
-        body = next((body for key, body in bodies.items() if re.search(key, route)), {})
-        assert viewer.post(filled(route, entry), **body).status_code == 403, route
+        answer = outsider.get(filled(route))
+        if "{" in route:
+            assert answer.status_code in (403, 404), route
+        else:
+            own = [outsider.token.pk] if route == "tokens/" else []
+            assert [row["id"] for row in answer.json()["results"]] == own, route
+    for route, (_least, body) in POSTS.items():
+        assert outsider.post(filled(route), "key", **body).status_code in (403, 404), route
     assert Event.objects.count() == events
+    assert (
+        outsider.post(
+            "tokens/", name="admin", role="viewer", repositories=["elsewhere"]
+        ).status_code
+        == 403
+    )
+    assert outsider.post("repositories/", name="elsewhere", url="/remote").status_code == 403
 
 
 def test_an_agent_controls_only_its_own_entries(world, plain):
@@ -73,25 +131,6 @@ def test_an_agent_controls_only_its_own_entries(world, plain):
     assert [answer.status_code for answer in refused] == [403] * 6
     assert [row["id"] for row in other.get("entries/").json()["results"]] == [entry]
     assert lead.post(f"entries/{entry}/cancel/").json()["state"] == "cancelled"
-
-
-def test_a_scoped_token_neither_sees_nor_reaches_other_repositories(world, plain):
-    entry = world.submit(plain, plain.file_branch("docs"))
-    scoped = Caller("scoped", "admin", ["elsewhere"])
-
-    for route in ("entries/", "events/", "repositories/", "queues/"):
-        assert scoped.get(route).json()["results"] == []
-    assert [row["name"] for row in scoped.get("tokens/").json()["results"]] == ["scoped"]
-    assert scoped.post(f"entries/{entry}/cancel/").status_code == 404
-    assert scoped.post(f"tokens/{world.admin.token.pk}/revoke/").status_code == 404
-    assert scoped.get("repositories/plain/report/").status_code == 403
-    assert scoped.post("entries/", repository="plain", branch="docs").status_code == 403
-    assert scoped.post("tokens/", name="wider", role="viewer").status_code == 403
-    assert (
-        scoped.post("tokens/", name="admin", role="viewer", repositories=["elsewhere"]).status_code
-        == 403
-    )
-    assert scoped.post("repositories/", name="elsewhere", url=str(plain.remote)).status_code == 403
 
 
 def test_a_token_is_stored_only_as_a_hash(world):

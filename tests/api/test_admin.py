@@ -7,8 +7,9 @@ from django.urls import reverse
 from playwright.sync_api import sync_playwright
 
 from accounts.models import Event, User
-from queues.models import Entry, Pause, Queue
+from queues.models import Entry, Pause, Queue, Reservation
 from registry.models import Target
+from tests.support.work import Desk
 
 MARKUP = "<img/src=x/onerror=document.title='taken'>"
 BROWSER = next(
@@ -21,7 +22,10 @@ def staff(role):
 
 
 def test_every_page_opens(world, plain, client):
-    world.land(plain, plain.file_branch("docs"))
+    with plain.on_main():
+        plain.write("migrations/001_start.sql", "")
+    desk = Desk(world, plain)
+    desk.land(desk.ready(), plain.file_branch("docs", "migrations/002_docs.sql"))
     world.admin.post("repositories/plain/pause/", reason="Freeze")
     client.force_login(staff("admin"))
 
@@ -34,7 +38,7 @@ def test_every_page_opens(world, plain, client):
         assert [client.get(page).status_code for page in pages] == [200, 200], model
         assert client.get(pages[0], {"q": "x"}).status_code == 200
         assert client.get(reverse(f"{name}_add")).status_code == (
-            403 if model in (Event, Queue) else 200
+            403 if model in (Event, Queue, Reservation) else 200
         )
         assert (
             client.post(reverse(f"{name}_delete", args=[model.objects.first().pk])).status_code
@@ -63,6 +67,28 @@ def test_the_forms_go_through_the_services(world, plain, client):
         *("repository.added", "target.added", "queue.paused", "entry.submitted", "queue.resumed"),
         *("account.created", "token.created"),
     ]
+
+
+def test_an_items_page_shows_its_contract_leases_callbacks_and_entries(world, plain, client):
+    desk = Desk(world, plain)
+    item = desk.ready(intent=MARKUP, forbidden_change_scope={"paths": ["docs.txt"]})
+    desk.call_back(item, desk.claim(item), 1, note=f"halfway {MARKUP}")
+    desk.expire(item)
+    desk.land(item, plain.file_branch("docs"))
+    client.force_login(staff("dispatcher"))
+    address = f"/admin/workitems/workitem/{item}/change/"
+
+    page = client.get(address).text
+    client.post(address, {"button": "cancel"})
+
+    for words in (
+        "forbidden_change_scope.paths",
+        "expired",
+        "halfway",
+        "which the contract forbids",
+    ):
+        assert words in page
+    assert (MARKUP in page, desk.state(item)) == (False, "cancelled")
 
 
 def test_a_viewer_changes_nothing_here_either(world, plain, client):

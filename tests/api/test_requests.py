@@ -19,7 +19,7 @@ def test_a_bad_submission_gets_a_clear_error_and_queues_nothing(world, plain):
         ({"branch": "-f"}, 400, "invalid_branch", "'-f'"),
         ({"branch": "do*"}, 400, "invalid_branch", "'do*'"),
         ({"branch": "docs:main"}, 400, "invalid_branch", "'docs:main'"),
-        ({"branch": "a\0b"}, 400, "invalid", "branch: Null"),
+        ({"branch": "a\0b"}, 400, "parse_error", "`branch` holds a NUL"),
         ({"branch": "main"}, 422, "invalid_branch", "the target itself"),
         ({"branch": None}, 400, "invalid", "branch: This field is required"),
         ({"repository": "plian"}, 404, "unknown_repository", "Did you mean 'plain'?"),

@@ -17,7 +17,7 @@ def log_in(stack, password):
         browser.get("/admin/login/")
         form = {"csrfmiddlewaretoken": browser.cookies["csrftoken"], "username": "admin"}
         browser.post("/admin/login/", data={**form, "password": password})
-        assert browser.get("/static/queues/admin.css").is_success
+        assert browser.get("/static/accounts/admin.css").is_success
         return browser.get("/admin/").is_success
 
 

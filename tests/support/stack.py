@@ -31,9 +31,7 @@ class RunningStack:
     def start(self):
         argv = [sys.executable, "-P", "-m", "factoryops", "up", "--port=0"]
         with self.output.open("w") as file:
-            self.process = subprocess.Popen(
-                argv, env=os.environ | self.env, stdout=file, stderr=file
-            )
+            self.process = subprocess.Popen(argv, env=self.environment, stdout=file, stderr=file)
         eventually(lambda: "Ctrl-C" in self.said or self.process.poll() is not None)
         assert self.process.poll() is None, self.said
         self.url = re.search(r"http://[^/]+", self.said)[0]
@@ -41,6 +39,10 @@ class RunningStack:
     def stop(self):
         self.process.terminate()
         return self.process.wait(60)
+
+    @property
+    def environment(self):
+        return os.environ | self.env
 
     @property
     def said(self):

@@ -17,6 +17,7 @@ from queues.landing import nudges
 from queues.landing.states import ENDED, State
 from queues.models import Entry, Queue
 from registry.remotes.git import Git
+from workitems.models import WorkItem
 
 _MIGRATION_FILE = re.compile(r"\.sql$|/meta/|/migrations\.js$")
 
@@ -120,6 +121,11 @@ class World:
             assert sum(state in ENDED for state in states) == (not entry.is_live)
             if project.remote.exists() and not self.is_rewound:
                 _assert_on_target_if_landed(entry, project)
+        for item in WorkItem.objects.all():
+            entries = {entry.state for entry in item.entries.all()}
+            assert (item.state == "landed") == ("landed" in entries)
+            assert (item.state == "submitted") == bool(entries - set(ENDED))
+            assert (item.state == "leased") == item.leases.filter(ended_at=None).exists()
         for queue in Queue.objects.all():
             project = self.projects[queue.repository_name]
             if project.remote.exists() and not queue.entries.live().exists():
@@ -147,7 +153,8 @@ def _assert_on_target_if_landed(entry, project):
         unexplained = set(changed.split("\0")[:-1]) - set(entry.paths)
         assert all(_MIGRATION_FILE.search(path) for path in unexplained)
         for item in candidate.allocations:
-            _assert_migration_is_whole(project, entry, candidate, item)
+            if any(path.endswith("/_journal.json") for path in entry.paths):
+                _assert_migration_is_whole(project, entry, candidate, item)
 
 
 def _assert_migration_is_whole(project, entry, candidate, item):

@@ -47,8 +47,8 @@ def init(
     if as_json:
         return print_json({"path": CONFIG_FILE, "written": is_written, "namespaces": tables})
     for one in namespaces:
-        sources = listing(one.sources.written) or "no file that could be found: set `sources`"
-        say(f"Found the {one.kind} namespace `{one.name}`, made from {sources}.")
+        sources = listing(one.sources.written) or "none"
+        say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")
     if is_written:

@@ -6,13 +6,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
-from django.db import transaction
+from django.db import connection, transaction
 
 from accounts import audit, clock, grants, tokens
 from accounts.actors import SERVICE
 from accounts.models import Role, User
 from factoryops.home import Home
 from queues.models import Pulse
+from workitems import grants as work_grants
 
 _LOCAL_TOKEN_DAYS = 365
 _RENEWED_WITH = timedelta(days=180)
@@ -24,9 +25,15 @@ class Command(BaseCommand):
 
     def handle(self, *arguments: Any, **options: Any) -> None:
         has_owner = "owner" in settings.DATABASES
-        call_command("migrate", database="owner" if has_owner else "default", verbosity=0)
+        owner = "owner" if has_owner else "default"
+        call_command("migrate", database=owner, verbosity=0)
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT current_user")
+            (role,) = cursor.fetchone()
         if has_owner:
-            grants.grant_to(str(settings.DATABASES["default"]["USER"]), owner_alias="owner")
+            grants.grant_to(role, owner_alias=owner)
+        work_grants.grant_to(role, owner_alias=owner)
+        work_grants.require_membership()
         if grants.can_rewrite_audit_trail():
             self.stdout.write(
                 "The application's database role could rewrite the audit trail. To prevent that, "

@@ -60,6 +60,8 @@ class Proof:
 
 class Namespace(ABC):
     kind: ClassVar[str]
+    # False where order matters, so that only landing can give a number for good.
+    are_numbers_final: ClassVar[bool] = False
     name: str
     workdir: str
     # Files that people write and the tool reads. Conflicts of pure insertion merge in them.
@@ -85,6 +87,18 @@ class Namespace(ABC):
     @abstractmethod
     def settled_paths(self, tree: Tree) -> set[str]:
         """The files that `settle` answers for, and that git's merge therefore leaves alone."""
+
+    @abstractmethod
+    def highest_number(self, tree: Tree) -> str:
+        """With its padding."""
+
+    @abstractmethod
+    def with_any_number(self, pattern: str) -> str | None:
+        """The pattern with its number left open, if it names a numbered file of this namespace."""
+
+    def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
+        """Those of the changed paths that the tool writes along with the permitted ones."""
+        return []
 
     @abstractmethod
     def inspect(self, tree: Tree) -> list[Finding]:

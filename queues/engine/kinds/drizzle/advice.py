@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
+from queues.engine.hints import restore_command
 from queues.engine.kinds.drizzle.site import Site
 
 REPAIR = "Run `factoryops repair`, and commit the snapshot that it writes."
@@ -23,10 +24,7 @@ class Advice:
         return command if site.workdir == "." else f"cd {shlex.quote(site.workdir)} && {command}"
 
     def restore(self, *paths: str) -> str:
-        source = "<last good commit>"
-        if self.target_name:
-            source = f"$({shlex.join(['git', 'merge-base', 'HEAD', self.target_name])})"
-        return f"git restore --source={source} -- {shlex.join(paths)}"
+        return restore_command(self.target_name, *paths)
 
     @property
     def restack(self) -> str:
@@ -58,9 +56,3 @@ class Advice:
 
     def supply_sql(self, path: str) -> str:
         return f"If you have the file, run `git add {shlex.quote(path)}`. If not: {self.start_over}"
-
-    def undo_edit(self, path: str) -> str:
-        return (
-            f"Run `{self.restore(path)}` and make the change in a new migration. An administrator "
-            "can instead submit with `--waive history_edited --reason TEXT`."
-        )

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding
+from queues.engine.hints import undo_edit_hint
 from queues.engine.kinds.base import Allocation
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.folder import Folder
@@ -106,4 +107,4 @@ class Delta:
         )
         if path == self.base.journal_path and self.authored:
             return Finding("history_edited", message, self.advice.start_over, path)
-        return Finding("history_edited", message, self.advice.undo_edit(path), path)
+        return Finding("history_edited", message, undo_edit_hint(self.advice.restore(path)), path)

@@ -7,7 +7,8 @@ from typing import Any
 
 from queues.engine.change import Change
 from queues.engine.config import ConfigError, validate
-from queues.engine.findings import Finding, Severity, listing
+from queues.engine.findings import Finding, Severity, listing, split_by_age
+from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Namespace, Proof, Settlement
 from queues.engine.kinds.drizzle import prove, structure
 from queues.engine.kinds.drizzle.advice import Advice
@@ -16,7 +17,7 @@ from queues.engine.kinds.drizzle.detect import KitConfig, find_sites, has_folder
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.repair import repair
 from queues.engine.kinds.drizzle.settle import settle
-from queues.engine.kinds.drizzle.site import DrizzleTable, Site
+from queues.engine.kinds.drizzle.site import BUNDLE, DrizzleTable, Site
 from queues.engine.workbench import Workbench
 from registry import globs
 from registry.remotes.tree import Tree
@@ -58,13 +59,28 @@ class DrizzleNamespace(Namespace):
         folder = Folder(self.site, tree)
         return {*folder.files, *filter(None, [folder.bundle_path])}
 
+    def highest_number(self, tree: Tree) -> str:
+        folder = Folder(self.site, tree)
+        return numbers.highest(map(numbers.number_of, [*folder.sql, *folder.tags])) or "0000"
+
+    def with_any_number(self, pattern: str) -> str | None:
+        return numbers.with_any_number(self.site.folder, pattern)
+
+    def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
+        site = self.site
+        if not any(path.endswith(".sql") and site.is_migration_file(path) for path in permitted):
+            return []
+        return [
+            p for p in changed if globs.parent(p) == site.path("meta") or p == site.path(BUNDLE)
+        ]
+
     def inspect(self, tree: Tree) -> list[Finding]:
         return structure.inspect(Folder(self.site, tree), Advice(self.site))
 
     def inspect_change(self, change: Change) -> list[Finding]:
         delta = Delta(self.site, change)
         old = structure.inspect(delta.base, delta.advice)
-        faults = structure.split_by_age(structure.inspect(delta.head, delta.advice), old)
+        faults = split_by_age(structure.inspect(delta.head, delta.advice), old)
         if delta.base.problem and not delta.head.problem:
             faults = [fault.as_warning() for fault in faults]
         return [*delta.history_edits(), *faults, *_overtaken(delta)]

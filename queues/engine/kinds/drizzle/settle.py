@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 
-from queues.engine.findings import Finding, Rejected, Severity, TargetBroken, listing
+from queues.engine.findings import Finding, Rejected, Severity, TargetBroken, listing, split_by_age
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Settlement
 from queues.engine.kinds.drizzle import structure
@@ -29,7 +29,7 @@ def settle(delta: Delta, merged: Tree, bench: Workbench) -> Settlement:
         with blame_by(lambda: survey(delta.site, onto.tree, bench)):
             settlement = _through_the_tool(delta, merged, bench)
     settled = Folder(delta.site, merged.edit(settlement.edits))
-    faults = structure.split_by_age(*(structure.inspect(f, delta.advice) for f in (settled, onto)))
+    faults = split_by_age(*(structure.inspect(f, delta.advice) for f in (settled, onto)))
     # What was only a warning on the branch, because settling cures it, may not survive settling.
     remaining = [] if onto.problem else [fault for fault in faults if fault.is_error]
     return replace(settlement, findings=[*settlement.findings, *remaining])

@@ -27,12 +27,6 @@ def inspect(folder: Folder, advice: Advice) -> list[Finding]:
     return [finding for check in checks for finding in check(folder, advice)]
 
 
-def split_by_age(findings: Iterable[Finding], old: Iterable[Finding]) -> list[Finding]:
-    """Mark as old those findings that the base has too."""
-    known = {(finding.code, finding.path, finding.subject) for finding in old}
-    return [f.as_old() if (f.code, f.path, f.subject) in known else f for f in findings]
-
-
 def _pairing(folder: Folder, advice: Advice) -> Iterator[Finding]:
     for tag in sorted(folder.tags - folder.sql.keys()):
         path = folder.sql_path(tag)

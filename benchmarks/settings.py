@@ -1,0 +1,5 @@
+"""The real settings, with one more route: the yardstick."""
+
+from factoryops.settings import *  # noqa: F403
+
+ROOT_URLCONF = "benchmarks.urls"

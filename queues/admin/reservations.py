@@ -1,0 +1,23 @@
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from accounts.pages import ServiceAdmin
+from queues.models import Reservation
+from queues.reservations import services
+
+
+@admin.register(Reservation)
+class ReservationAdmin(ServiceAdmin):
+    list_display = (
+        *("id", "queue", "namespace", "type", "value", "final", "shown_state", "holder"),
+        "expires_at",
+    )
+    list_filter = ("type", "state", "queue__target__repository")
+    list_select_related = ("queue__target__repository", "holder")
+    exclude = ("number", "ttl")
+    actions = ("release",)
+
+    @admin.action(description="Release", permissions=["agent"])
+    def release(self, request: HttpRequest, rows: QuerySet[Reservation]) -> None:
+        self.for_each(request, rows, lambda by, row: f"{services.release(by, row)} is released.")

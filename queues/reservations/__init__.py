@@ -1,0 +1,1 @@
+"""Numbers handed out early, and exclusive holds. They change under their queue's lock."""

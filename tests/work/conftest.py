@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.work import Desk
+
+
+@pytest.fixture
+def desk(world, plain):
+    return Desk(world, plain)

@@ -1,0 +1,54 @@
+"""Read work items."""
+
+from django.db.models import Prefetch, Q, QuerySet
+from django.db.models.functions import Now
+
+from accounts.actors import Actor
+from accounts.errors import NotFound
+from accounts.models import Role
+from registry.models import Repository
+from workitems.models import FINISHED, Intent, ItemState, Lease, WorkItem
+
+
+def visible_items(actor: Actor) -> QuerySet[WorkItem]:
+    return actor.visible(WorkItem.objects.select_related("repository"), "repository__name")
+
+
+def with_live_rows(items: QuerySet[WorkItem]) -> QuerySet[WorkItem]:
+    return items.prefetch_related(
+        Prefetch("leases", Lease.objects.filter(ended_at=None).select_related("holder")),
+        Prefetch("intents", Intent.objects.filter(ended_at=None)),
+    )
+
+
+def find_item(actor: Actor, item_id: int, *, in_full: bool = False) -> WorkItem:
+    items = visible_items(actor).filter(pk=item_id)
+    if item := (with_live_rows(items) if in_full else items).first():
+        return item
+    raise NotFound(f"There is no work item {item_id}.", "Run `factoryops work list`.")
+
+
+def prerequisites_of(item: WorkItem) -> list[dict[str, str]]:
+    known = WorkItem.objects.filter(repository=item.repository_id, task_id__in=item.prerequisites)
+    states = dict(known.values_list("task_id", "state"))
+    return [
+        {"task_id": task, "state": states.get(task, "unresolved")} for task in item.prerequisites
+    ]
+
+
+def binding_item(actor: Actor, repository: Repository, branch: str) -> WorkItem | None:
+    """An item whose contract this submission may not leave out.
+
+    Letting a lease go frees nobody: an agent stays bound until the item has ended.
+    """
+    own = Q(holder=actor.account)
+    bound = own & Q(ended_at=None)
+    if not actor.has(Role.ADMIN):
+        bound |= (own | Q(branch=branch)) & ~Q(item__state__in=FINISHED)
+        still_at_it = own & Q(expires_at__gt=Now())
+        bound |= (still_at_it | Q(branch=branch)) & Q(item__state=ItemState.CANCELLED)
+    leases = Lease.objects.filter(
+        own | (Q(branch=branch) & ~Q(branch="")), item__repository=repository
+    )
+    lease = leases.filter(bound).select_related("item").order_by("-pk").first()
+    return lease.item if lease else None

@@ -1,0 +1,46 @@
+"""What the queue tells an item, with the queue locked and in the entry's own transaction."""
+
+from accounts.actors import SERVICE, Actor
+from accounts.errors import Conflict, Refusal
+from accounts.models import Role
+from workitems import store
+from workitems.models import ItemState, WorkItem
+from workitems.services import leasing, states
+
+
+def hand_in(
+    actor: Actor, item_id: int, fence: int, *, repository: str, branch: str, commit: str
+) -> None:
+    item = states.lock(actor, item_id, Role.AGENT, to="submit")
+    if item.repository != repository:
+        message = f"{item.task_id} is work for {item.repository}, not for {repository}."
+        raise Refusal(message, code="wrong_repository")
+    leasing.require_lease(actor, item, fence)
+    store.end_lease(item, "submitted", branch=branch, commit=commit)
+    states.move(item, ItemState.SUBMITTED, actor, fence=fence, branch=branch, commit=commit)
+
+
+def hand_in_again(actor: Actor, item_id: int, fence: int, *, revision: int) -> None:
+    """A retry needs no lease, as long as nothing has happened to the item since."""
+    item = states.lock(actor, item_id, Role.AGENT, to="retry")
+    is_untouched = item.lease is not None and item.lease.fence == fence
+    is_same_contract = WorkItem.objects.filter(pk=item.id, revision=revision).exists()
+    if not (item.state == ItemState.READY and is_untouched and is_same_contract):
+        message = f"{item.task_id} has moved on since that entry, and is {item.state}."
+        raise Conflict(message, "Claim it, and submit with the new fence.", code="lease_lost")
+    states.move(item, ItemState.SUBMITTED, actor, fence=fence)
+
+
+def complete(item_id: int, repository_id: int, *, entry: int) -> None:
+    states.lock_graph(repository_id)
+    item = states.lock(SERVICE, item_id, Role.ADMIN, to="complete work")
+    store.end_intent(item)
+    states.move(item, ItemState.LANDED, SERVICE, entry=entry)
+    states.reconsider_dependents(item)
+
+
+def take_back(actor: Actor, item_id: int, reason: states.Reason, *, is_rejected: bool) -> None:
+    item = states.lock(SERVICE, item_id, Role.ADMIN, to="send work back")
+    if is_rejected:
+        WorkItem.objects.filter(pk=item.id).update(rejection=reason)
+    states.send_back(item, actor, reason, has_failed=is_rejected)

@@ -1,0 +1,89 @@
+"""The changes of state that the services share. The item must be locked."""
+
+import json
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from accounts import audit
+from accounts.actors import SERVICE, Actor
+from accounts.errors import NotFound
+from accounts.models import Role
+from workitems import store
+from workitems.models import FINISHED, Intent, ItemState, WorkItem
+from workitems.store import Locked
+
+Reason = dict[str, Any]
+
+_GRAPH_LOCK = 0x574F524B
+
+
+def lock(actor: Actor, item_id: int, role: Role, *, to: str) -> Locked:
+    actor.require(role, to=to)
+    item = store.lock(item_id)
+    if item is None or not actor.reaches(item.repository):
+        raise NotFound(f"There is no work item {item_id}.", "Run `factoryops work list`.")
+    return item
+
+
+def lock_graph(repository_id: int) -> None:
+    """Held while prerequisites are read or changed, so that no item misses its turn."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(%s, %s::int)", [_GRAPH_LOCK, repository_id])
+
+
+def note(item: Locked, what: str, actor: Actor, **data: Any) -> None:
+    audit.record(actor, f"work_item.{what}", item.subject, repository=item.repository, **data)
+
+
+def move(
+    item: Locked, state: ItemState, actor: Actor, reason: Reason | None = None, **data: Any
+) -> None:
+    item.state = state
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE workitems_workitem SET state = %s, reason = %s, failed_attempts = %s "
+            "WHERE id = %s",
+            [state.value, json.dumps(reason) if reason else None, item.failed_attempts, item.id],
+        )
+    note(item, state, actor, **(reason or {}), **data)
+
+
+def resting_state(item: Locked) -> ItemState:
+    """Where an item stands while nobody works on it."""
+    known = WorkItem.objects.filter(repository=item.repository_id, task_id__in=item.prerequisites)
+    is_dispatched = Intent.objects.filter(item=item.id, ended_at=None).exists()
+    is_ready = is_dispatched and not known.exclude(state=ItemState.LANDED).exists()
+    return ItemState.READY if is_ready else ItemState.DRAFT
+
+
+def reconsider(item: Locked, actor: Actor) -> None:
+    if (
+        item.state in (ItemState.DRAFT, ItemState.READY)
+        and (due := resting_state(item)) != item.state
+    ):
+        move(item, due, actor)
+
+
+def reconsider_dependents(item: Locked) -> None:
+    # Busy ones are locked too, or one that is being sent back could miss this.
+    dependents = WorkItem.objects.exclude(state__in=FINISHED).filter(
+        repository=item.repository_id, prerequisites__contains=[item.task_id]
+    )
+    for item_id in dependents.order_by("pk").values_list("pk", flat=True):
+        reconsider(lock(SERVICE, item_id, Role.ADMIN, to="advance work"), SERVICE)
+
+
+def send_back(item: Locked, actor: Actor, reason: Reason | None, *, has_failed: bool) -> None:
+    item.failed_attempts += has_failed
+    if has_failed and item.failed_attempts >= settings.FACTORYOPS_MAX_ATTEMPTS:
+        last = f" The last: {reason['message']}" if reason else ""
+        reason = {
+            "code": "too_many_attempts",
+            "message": f"{item.failed_attempts} attempts have failed.{last}",
+            "hint": f"Find out why, then run `factoryops work reopen {item.id}`.",
+        }
+        move(item, ItemState.BLOCKED, actor, reason)
+    else:
+        move(item, resting_state(item) if item.prerequisites else ItemState.READY, actor, reason)
