@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -52,17 +53,23 @@ def _refuse_near_misses(given: Any, known: tuple[str, ...]) -> Any:
     return given
 
 
+def _whole(number: Any) -> Any:
+    """To JSON, 1.0 is the integer 1."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+Count = Annotated[int, Field(ge=0, le=2**31 - 1), BeforeValidator(_whole)]
 Line = Annotated[str, Field(max_length=10_000), AfterValidator(_not_blank)]
 Name = Annotated[str, Field(max_length=200), AfterValidator(_not_blank)]
 Names = Annotated[list[Name], Field(max_length=200)]
 Budgets = Annotated[
-    dict[Name, Annotated[int, Field(ge=0)]],
+    dict[Name, Count],
     AfterValidator(lambda budgets: _refuse_near_misses(budgets, _KNOWN_BUDGETS)),
 ]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(extra="allow", strict=True, frozen=True)
+    model_config = ConfigDict(extra="allow", strict=True, frozen=True, str_strip_whitespace=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -93,7 +100,7 @@ class Contract(_Part):
 
     task_id: Annotated[str, Field(pattern=f"^{_TASK_ID}$")]
     intent: Line
-    task_revision: int = Field(default=1, ge=0, le=2**31 - 1)
+    task_revision: Count = 1
     base_repo_revision: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{4,64}$")] | None = None
     allowed_change_scope: ChangeScope = ChangeScope()
     forbidden_change_scope: ChangeScope = ChangeScope()

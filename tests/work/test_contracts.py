@@ -75,6 +75,13 @@ def test_an_error_names_its_field(fields, words):
     assert words in str(refused.value)
 
 
+def test_stray_spaces_and_a_point_in_a_whole_number_change_nothing():
+    loose = contract(" T-1 ", task_revision=2.0, canonical_state=["tax "])
+    assert contracts.validate(loose) == contracts.validate(
+        contract(task_revision=2, canonical_state=["tax"])
+    )
+
+
 def test_however_the_file_was_saved_it_is_the_same_item_by_upload_or_api(desk, client):
     text = json.dumps(FULL, indent="\t", ensure_ascii=False).replace("\n", "\r\n")
     client.force_login(User.objects.create_user("person", is_staff=True, role="dispatcher"))

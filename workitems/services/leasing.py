@@ -14,6 +14,7 @@ from accounts.models import Role
 from registry.remotes.mirror import is_branch_name
 from registry.selectors import repository_id_of
 from workitems import store
+from workitems.contracts import Contract
 from workitems.leaks import refuse_secrets
 from workitems.models import Callback, ItemState, Lease, WorkItem
 from workitems.services import states
@@ -91,7 +92,7 @@ def release(
 def block(actor: Actor, item_id: int, fence: int, *, state: str, detail: str = "") -> Answer:
     item = states.lock(actor, item_id, Role.AGENT, to="give up work")
     require_lease(actor, item, fence)
-    allowed = WorkItem.objects.get(pk=item.id).contract.get("terminal_gap_states") or []
+    allowed = Contract.model_validate(WorkItem.objects.get(pk=item.id).contract).terminal_gap_states
     if state not in allowed:
         listed = ", ".join(allowed) or "none"
         raise Refusal(
