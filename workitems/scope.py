@@ -65,5 +65,6 @@ def _matcher(
     patterns: Sequence[str], renumbered: Sequence[str], namespaces: Sequence[Numbered]
 ) -> globs.Patterns:
     widened = (one.with_any_number(pattern) for pattern in renumbered for one in namespaces)
-    # Also as they are written, since app/[id]/page.tsx is far more often a path than a pattern.
-    return globs.Patterns([*patterns, *filter(None, widened)], literal=patterns)
+    # app/[id]/ is far more often a folder than a choice of letters, so it is read both ways.
+    bracketed = (re.sub(r"[\[\]]", r"\\\g<0>", pattern) for pattern in patterns)
+    return globs.Patterns([*patterns, *bracketed, *filter(None, widened)], literal=patterns)

@@ -1,5 +1,7 @@
 """Read work items."""
 
+from collections.abc import Collection
+
 from django.db.models import Prefetch, Q, QuerySet
 from django.db.models.functions import Now
 
@@ -52,3 +54,13 @@ def binding_item(actor: Actor, repository: Repository, branch: str) -> WorkItem 
     )
     lease = leases.filter(bound).select_related("item").order_by("-pk").first()
     return lease.item if lease else None
+
+
+def items_behind(repository: Repository, commits: Collection[str]) -> list[WorkItem]:
+    """The unlanded items for which one of these commits was submitted or reported."""
+    leases = Lease.objects.filter(item__repository=repository).exclude(commit="")
+    reported = leases.exclude(item__state=ItemState.LANDED).values_list("item", "commit")
+    # A callback may have given a short id.
+    by_start = {commit[:7]: commit for commit in commits}
+    found = {item for item, commit in reported if by_start.get(commit[:7], "").startswith(commit)}
+    return list(WorkItem.objects.filter(pk__in=found).order_by("pk"))

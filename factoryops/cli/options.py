@@ -1,5 +1,7 @@
 """Options that several server commands share, and what they stand for."""
 
+import os
+import re
 from typing import Annotated
 
 import typer
@@ -28,14 +30,17 @@ def chosen_repository(client: Client, named: str | None) -> str:
 
 
 def item_id(client: Client, item: str, repository: str | None) -> int:
-    """Digits alone are always the item's number, so that no task id can stand in for one."""
-    if item.isascii() and item.isdigit():
-        return int(item[:30])
-    found = (
-        client.get("work-items/", task_id=item, repository=repository)["results"] if item else []
-    )
+    """ITEM is a number or a task id. Where it could be either, `id:` or `task:` says which."""
+    number = re.fullmatch(r"(id:)?([0-9]{1,18})", item)
+    if number and (number[1] or item == os.environ.get("FACTORYOPS_WORK_ITEM")):
+        return int(number[2])
+    task = item.removeprefix("task:")
+    rows = client.get("work-items/", task_id=task, repository=repository)["results"] if task else []
+    found = {int(row["id"]) for row in rows}
+    if number and found - {int(item)}:
+        raise CannotRun(f"{item} is also a task's id.", f"Write id:{item} or task:{item}.")
     if len(found) > 1:
-        raise CannotRun(f"Several repositories have a task {item}. Choose one with --repo.")
-    if not found:
-        raise CannotRun(f"There is no task {item!r}.", "Run `factoryops work list`.", "not_found")
-    return int(found[0]["id"])
+        raise CannotRun(f"Several repositories have a task {task}. Choose one with --repo.")
+    if not (found or number):
+        raise CannotRun(f"There is no task {task!r}.", "Run `factoryops work list`.", "not_found")
+    return found.pop() if found else int(item)

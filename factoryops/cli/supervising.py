@@ -23,6 +23,8 @@ from factoryops.local.children import descendants, end_leftovers, identify
 from registry.lifeline import kill_group
 
 _GRACE_SECONDS = 5
+# Stops the command if this process is killed. The usual lifeline would take its standard input.
+_WATCHER = f'read -r _; kill -s TERM -- "-$1" && sleep {_GRACE_SECONDS} && kill -s KILL -- "-$1"'
 # The command has ended the lease itself, and may well have more to do.
 _OWN_ENDINGS = ("submitted", "released", "blocked")
 
@@ -43,7 +45,11 @@ def run(
         lease = take(client, item, repo, ttl)
         say(f"Working on {lease['task_id']}, with fence {lease['fence']}.", stderr=True)
         keeper = _Keeper(client, lease, ttl, good_until=asked_at + ttl)
-        status = _supervise(command, _variables(lease, Path(folder)), keeper)
+        try:
+            status = _supervise(command, _variables(lease, Path(folder)), keeper)
+        except OSError as error:
+            say((f"{command[0]} could not be started: {error.strerror}.", "red"), stderr=True)
+            status = 126
         if keeper.loss:
             say((f"The command was stopped. {keeper.loss}", "red"), stderr=True)
             raise typer.Exit(FAULT_FOUND)
@@ -113,7 +119,16 @@ def _variables(lease: Json, folder: Path) -> dict[str, str]:
 
 
 def _supervise(command: list[str], variables: dict[str, str], keeper: _Keeper) -> int:
-    with subprocess.Popen(command, env=os.environ | variables, start_new_session=True) as child:
+    with (
+        subprocess.Popen(command, env=os.environ | variables, start_new_session=True) as child,
+        subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHER, "sh", str(child.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as watcher,
+    ):
 
         def pass_on(number: int, _frame: object = None) -> None:
             with contextlib.suppress(ProcessLookupError):
@@ -128,4 +143,5 @@ def _supervise(command: list[str], variables: dict[str, str], keeper: _Keeper) -
             pass_on(signal.SIGTERM)
             end_leftovers(started, grace=_GRACE_SECONDS)
         kill_group(child.pid)
+        kill_group(watcher.pid)
     return child.returncode

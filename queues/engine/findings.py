@@ -63,8 +63,8 @@ class TargetBroken(Fault):
 class Unavailable(Fault):
     """An outage, or something that the machine lacks. No commit is at fault."""
 
-    def __init__(self, message: str, hint: str) -> None:
-        super().__init__(Finding("unavailable", message, hint))
+    def __init__(self, message: str, hint: str, *, code: str = "unavailable") -> None:
+        super().__init__(Finding(code, message, hint))
 
 
 class CommandFailed(Fault):

@@ -16,6 +16,7 @@ from queues.landing import transitions, watching
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.states import State
+from queues.landing.work import own_commits, require_own_work
 from queues.models import Candidate, Entry
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
@@ -32,6 +33,9 @@ def stage(job: Job) -> None:
         return
     on_target = watching.TargetLayout.at(change.git, job.base).layout
     _reclassify(job, change, on_target, change.paths)
+    commits = own_commits(change.git, head=entry.head_sha, tip=job.base)
+    with job.claim.writing() as entry:
+        require_own_work(entry, commits)
 
     def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, str]:
         if job.contract:
@@ -88,8 +92,10 @@ def land(job: Job) -> None:
         return _settle_unknown_push(job, "The push that was begun did not arrive.")
     candidate = job.candidate()
     watching.look(job.queue, job.mirror)
-    # A pause, a cancellation or a target that has moved would by now have raised the fence.
+    commits = own_commits(job.change().git, head=job.entry.head_sha, tip=job.base)
+    # A pause, a hold, a cancellation or a target that has moved would by now have raised the fence.
     with job.claim.writing() as entry:
+        require_own_work(entry, commits)
         transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
     target = job.queue.target
     try:

@@ -81,7 +81,8 @@ def back_off(entry: Entry, reason: Finding) -> None:
     delay = min(2 ** min(entry.outages - 1, 10), _LONGEST_BACKOFF_SECONDS)
     entry.not_before = clock.now() + timedelta(seconds=delay)
     # In `landing` a push may have arrived, so it stays until the remote can say.
-    if entry.outages > _QUICK_RETRIES and entry.state != State.LANDING:
+    is_brief = entry.outages <= _QUICK_RETRIES and reason.code == "unavailable"
+    if not is_brief and entry.state != State.LANDING:
         return wait(entry, reason)
     release(entry)
     entry.reason = as_reason(reason)
@@ -103,7 +104,11 @@ def end(
     move(entry, state, reason, actor, **data)
     if state is State.LANDED:
         ledger.record_landing(entry)
-    if entry.work_item_id is None or not tells_item:
+    if entry.work_item_id is None:
+        return
+    # Any that build on this one can now be judged.
+    entry.queue.entries.live().filter(reason__code="held").update(not_before=None)
+    if not tells_item:
         return
     if state is State.LANDED:
         work.complete(entry.work_item_id, entry.queue.target.repository_id, entry=entry.pk)

@@ -1,13 +1,13 @@
 """The queue's side of work items: the handlers that it registers, and who must name an item."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from accounts.actors import Actor
 from accounts.errors import Conflict, Refusal
 from accounts.models import Role
 from queues.engine.contract.assessing import assess
-from queues.engine.findings import Finding
+from queues.engine.findings import Finding, Rejected, Unavailable
 from queues.landing import scheduling, transitions, watching
 from queues.landing.states import State
 from queues.models import Entry, Queue
@@ -17,7 +17,7 @@ from registry.remotes.git import Git
 from registry.remotes.tree import Tree
 from registry.selectors import find_target
 from workitems.models import ItemState, WorkItem
-from workitems.selectors import binding_item
+from workitems.selectors import binding_item, items_behind
 
 
 class LandingHandlers:
@@ -52,22 +52,40 @@ class LandingHandlers:
 def refuse_other_work(
     actor: Actor, queue: Queue, git: Git, *, head: str, tip: str, item_id: int | None
 ) -> None:
-    """A commit that was submitted under a contract does not shed it on another branch."""
-    commits = git.text("rev-list", f"{tip}..{head}").split()
+    """A commit that was made under a contract does not shed it on another branch."""
+    commits = own_commits(git, head=head, tip=tip)
     if item_id is not None and not commits:
         message = "That commit is on the target already, so there is no change to judge."
         raise Refusal(message, "Submit the branch that holds your work.", code="nothing_to_land")
-    earlier = Entry.objects.filter(
-        work_item__repository=queue.target.repository, head_sha__in=commits
-    )
-    if item_id is None:
-        # The same commit again only returns its live entry.
-        earlier = earlier.exclude(work_item__state=ItemState.LANDED)
-        earlier = earlier.none() if queue.entries.live().filter(head_sha=head).exists() else earlier
-    else:
-        earlier = earlier.filter(work_item__state=ItemState.CANCELLED)
-    if not actor.has(Role.ADMIN) and (entry := earlier.select_related("work_item").first()):
-        raise _bound(f"The branch holds {entry.head_sha[:10]}, which is work", entry.work_item)
+    # The same commit again only returns its live entry.
+    if actor.has(Role.ADMIN) or queue.entries.live().filter(head_sha=head).exists():
+        return
+    for item in items_behind(queue.target.repository, commits):
+        if item_id is None and item.state != ItemState.CANCELLED:
+            raise _bound("The branch holds work", item)
+        if item.state == ItemState.CANCELLED and item.pk != item_id:
+            fault = _cancelled_work(item)
+            raise Refusal(fault.message, fault.hint, code=fault.code)
+
+
+def require_own_work(entry: Entry, commits: Collection[str]) -> None:
+    """Landing an entry lands every commit beneath it. Call it with the queue locked."""
+    beneath = entry.queue.entries.live().filter(head_sha__in=commits, work_item__isnull=False)
+    for other in beneath.exclude(pk=entry.pk):
+        message = f"It builds on {other}, which has yet to meet the contract of {other.work_item}."
+        raise Unavailable(message, f"It goes on once {other} has ended.", code="held")
+    for item in items_behind(entry.queue.target.repository, commits):
+        if item.state == ItemState.CANCELLED and not entry.approved_by:
+            raise Rejected(_cancelled_work(item))
+
+
+def own_commits(git: Git, *, head: str, tip: str) -> list[str]:
+    return git.text("rev-list", f"{tip}..{head}").split()
+
+
+def _cancelled_work(item: WorkItem) -> Finding:
+    hint = "Leave those commits out with `git rebase --onto`, or have an administrator submit it."
+    return Finding("cancelled_work", f"The branch holds work on {item}, which is cancelled.", hint)
 
 
 def require_no_item(actor: Actor, queue: Queue, branch: str, *, is_always_needed: bool) -> None:

@@ -84,3 +84,9 @@ def test_work_run_keeps_the_lease_alive_and_stops_the_command_when_it_is_lost(
         "cancelled",
     ]
     assert "status 7" in stack.cli("work", "show", "FAILS").stdout
+
+    with subprocess.Popen([*argv[:-2], "--", "sleep", "600"], env=stack.environment) as killed:
+        eventually(lambda: len(psutil.Process(killed.pid).children()) == 2)
+        started = psutil.Process(killed.pid).children()
+        killed.kill()
+    eventually(lambda: not alive(started))

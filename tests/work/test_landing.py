@@ -10,6 +10,7 @@ from queues.landing.states import State, Step
 from tests.support.projects import codes
 from tests.support.work import Desk, code_of, contract
 from tests.support.world import Caller
+from workitems.models import WorkItem
 
 GIVEN = Path(__file__).parents[3] / "shared" / "problem" / "task-contract.json"
 OWN = contract(
@@ -112,7 +113,10 @@ def test_a_branch_must_contain_the_contracts_base(world, desk, plain):
     assert world.outcome(desk.land(item, plain.file_branch("new"))) == "landed"
 
 
-@pytest.mark.parametrize("text", ["test coverage", "no-such-program --all"])
+@pytest.mark.parametrize(
+    "text",
+    ["test coverage > 80%", "# by hand", "git history is clean", "no-such-program --all | cat"],
+)
 def test_a_test_that_cannot_run_never_passes_until_the_config_maps_it(
     world, desk, plain, tmp_path, text
 ):
@@ -153,7 +157,8 @@ def test_cancelled_or_revised_work_never_lands(world, desk, plain, how):
     assert desk.state(item) == ("cancelled" if how == "cancelled" else "ready")
     assert code_of(world.agent.post(f"entries/{entry}/retry/")) == (409, "lease_lost")
     stranger, disguise = Caller("stranger", "agent"), plain.file_branch("disguise", start="docs")
-    assert code_of(desk.submit(disguise, stranger)) == (422, "work_item_required")
+    refusal = "cancelled_work" if how == "cancelled" else "work_item_required"
+    assert code_of(desk.submit(disguise, stranger)) == (422, refusal)
 
 
 def test_once_the_push_has_begun_it_is_too_late_to_cancel_or_revise(world, desk, plain):
@@ -203,3 +208,37 @@ def test_a_repository_can_require_a_work_item(world, desk, plain):
 
     assert code_of(desk.submit(plain.file_branch("docs"), desk.lead)) == (422, "work_item_required")
     assert desk.submit("docs", world.admin).status_code == 201
+
+
+def test_a_stacked_branch_cannot_carry_another_item_past_its_contract(world, desk, plain):
+    lower, upper = desk.ready("A", required_tests=["by hand"]), desk.ready("B")
+    desk.land(lower, plain.file_branch("a"))
+    world.pass_time()
+    world.pass_time()
+    entry = desk.land(upper, plain.file_branch("b", start="a"))["id"]
+    assert (world.outcome(entry), "a.txt" in plain.files()) == ("waiting: held", False)
+
+    plain.configure(tests={"by hand": "test -f a.txt"})
+    world.pass_time()
+
+    assert [desk.state(lower), desk.state(upper)] == ["landed", "landed"]
+    assert world.story(WorkItem.objects.get(pk=lower).entries.get().pk)[-2:] == [
+        "landing",
+        "landed",
+    ]
+
+
+def test_work_cancelled_at_the_last_moment_does_not_land_beneath_another_item(world, desk, plain):
+    lower, upper = desk.ready("A"), desk.ready("B")
+    desk.call_back(lower, desk.claim(lower), 1, commit=plain.tip(plain.file_branch("a"))[:8])
+    entry = desk.hand_in(upper, plain.file_branch("b", start="a"))
+    world.step(entry, "stage", "verify")
+
+    desk.act(lower, "cancel", desk.lead)
+    world.settle()
+
+    assert (world.outcome(entry), "a.txt" in plain.files()) == ("rejected: cancelled_work", False)
+    assert code_of(desk.submit("b", work_item=upper, fence=desk.claim(upper))) == (
+        422,
+        "cancelled_work",
+    )

@@ -28,6 +28,8 @@ def namespaces(tmp_path_factory):
         ([], [], [], ["anything"]),
         (["app/[id]/page.tsx"], [], ["app/[id]/page.tsx"], ["app/[slug]/page.tsx"]),
         (["db/migrations/029_x.sql"], [], ["db/migrations/030_x.sql"], ["db/migrations/030_y.sql"]),
+        (None, ["app/[id]/**"], ["app/x/page.tsx"], ["app/[id]/page.tsx"]),
+        (["app/(shop)/[id]/*.tsx"], [], ["app/(shop)/[id]/p.tsx"], []),
         (["docs/029_x.md"], [], [], ["docs/030_x.md"]),
         (None, ["db/migrations/001_*"], ["db/migrations/002_b.sql"], ["db/migrations/001_a.sql"]),
         (None, ["db/migrations/005_x.sql"], [], ["db/migrations/006_x.sql"]),
@@ -87,6 +89,15 @@ def package(name="app", **groups):
                 "replace d.io/own => ./own\n"
             },
             ["b.io/y (Go)"],
+        ),
+        (
+            {},
+            {
+                "go.mod": "require b.io/pq v1 // indirect\n",
+                "main.go": 'import "b.io/pq/oid"',
+                "docs/product-requirements.txt": "Users can log in.\n",
+            },
+            ["b.io/pq (Go)"],
         ),
     ],
 )

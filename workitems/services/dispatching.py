@@ -21,7 +21,11 @@ def dispatch(actor: Actor, item_id: int, *, key: str, payload: Any) -> tuple[Int
     refuse_secrets(payload, "payload", logins_too=True)
     # The key is kept with the intent for good, long after the API has forgotten its answer.
     if keyed := Intent.objects.filter(dispatcher=actor.account, key=key).first():
-        if keyed.item_id != item.id or not same_json(keyed.payload, payload):
+        if (
+            keyed.item_id != item.id
+            or (keyed.ended_at and item.state not in FINISHED)
+            or not same_json(keyed.payload, payload)
+        ):
             raise _key_reused()
         return keyed, False
     if item.state in FINISHED:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from queues.engine.config import CONFIG_FILE, Config
-from queues.engine.contract.required import RequiredTest, program_of
+from queues.engine.contract.required import RequiredTest, search_for_program
 from queues.engine.contract.verdicts import Status, Verdict
 from registry.remotes.tree import Tree
 from workitems.contracts import THIRD_PARTY, Contract
@@ -61,12 +61,11 @@ def _budget(name: str, config: Config) -> Verdict:
 
 
 def _test(test: RequiredTest) -> Verdict:
-    if test.command is None or not _is_installed(program_of(test.command)):
+    if test.command is None or not _is_installed(test.command):
         return test.unrunnable()
     return Verdict(test.field, Status.ENFORCED, f"`{test.command}` must pass on the candidate.")
 
 
-def _is_installed(program: str) -> bool:
-    """On this machine. One that is named by a path may yet be written by the task."""
-    asking = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", program]
-    return "/" in program or subprocess.run(asking, capture_output=True).returncode == 0
+def _is_installed(command: str) -> bool:
+    search = search_for_program(command)
+    return search is None or subprocess.run(search, capture_output=True).returncode == 0

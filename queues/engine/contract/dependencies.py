@@ -25,6 +25,8 @@ class _Manifest:
     needs: set[str] = field(default_factory=set)
     # Packages of the repository itself.
     provides: set[str] = field(default_factory=set)
+    # Go modules that are marked as needed only by other modules.
+    indirect: set[str] = field(default_factory=set)
 
 
 def new_dependencies(base: Tree, head: Tree) -> list[str]:
@@ -33,7 +35,11 @@ def new_dependencies(base: Tree, head: Tree) -> list[str]:
     if not any(map(_reader, changed)):
         return []
     before, after = _survey(base, must_read=set()), _survey(head, must_read=changed)
-    return sorted(after.needs - after.provides - before.needs)
+    # `go get` marks a module as indirect if it runs before the import is written.
+    sources = [path for path in sorted(changed) if path.endswith(".go") and head.has_file(path)]
+    code = b"".join(head.read_many(sources).values()).decode(errors="replace")
+    imported = {f"{name} (Go)" for name in after.indirect - before.indirect if f'"{name}' in code}
+    return sorted((after.needs | imported) - after.provides - before.needs)
 
 
 def _survey(tree: Tree, *, must_read: set[str]) -> _Manifest:
@@ -49,6 +55,7 @@ def _survey(tree: Tree, *, must_read: set[str]) -> _Manifest:
                 raise Uncountable(f"{path} cannot be read: {error}") from None
             continue
         whole.needs |= {f"{name} ({ecosystem})" for name in found.needs}
+        whole.indirect |= found.indirect
         whole.provides |= {f"{name} ({ecosystem})" for name in found.provides}
     return whole
 
@@ -108,7 +115,7 @@ def _python_names(requirements: Iterable[str]) -> Iterator[str]:
         if url := re.match(r"[\w+]+://[^\s@#]+", requirement):
             if not requirement.startswith("file:"):
                 yield url[0]
-        elif name := re.match(r"[A-Za-z0-9][\w.-]*+(?!/)", requirement):
+        elif name := re.match(r"[A-Za-z0-9][\w.-]*+(?=\s*(?:$|[\[(<>=!~;@]|--))", requirement):
             yield re.sub(r"[-_.]+", "-", name[0]).lower()
 
 
@@ -121,9 +128,8 @@ def _go_mod(text: str) -> _Manifest:
             block = words[0].strip(")")
             continue
         verb, name, *rest = [*([block] if block else []), *words, "", ""]
-        # Indirect ones are to Go what a lock file's are to npm.
-        if verb == "require" and name and not comment.strip().startswith("indirect"):
-            found.needs.add(name)
+        if verb == "require" and name:
+            (found.indirect if comment.strip().startswith("indirect") else found.needs).add(name)
         elif verb == "module" or (verb == "replace" and any(word.startswith(".") for word in rest)):
             found.provides.add(name)
     return found

@@ -16,6 +16,7 @@ _RUNNERS = re.compile(
     r"bash|bazel|bun|bundle|cargo|cmake|composer|deno|dotnet|echo|git|go|gradle|hatch|just|make|mix"
     r"|mvn|mypy|node|nox|npm|npx|pnpm|poetry|pytest|python|rake|ruff|sh|swift|tox|uv|yarn"
 )
+_ONLY_IN_PROSE = frozenset({"are", "is", "must", "passes", "should", "sure", "that", "the"})
 _PROGRAM = re.compile(r"""[\s(!]*(?:\w+=(?:"[^"]*"|'[^']*'|\S*)\s+)*([^\s;&|<>()]*)""")
 
 
@@ -47,11 +48,25 @@ def program_of(command: str) -> str:
     return match[1].strip("\"'") if match else ""
 
 
+def search_for_program(command: str) -> list[str] | None:
+    """A command that fails if its program is not installed. None where that cannot be told."""
+    program = program_of(command)
+    # One that is named by a path may yet be written by the task.
+    if not program or "/" in program or "$" in program or "PATH=" in command:
+        return None
+    return ["/bin/sh", "-c", 'command -v -- "$1"', "sh", program]
+
+
 def _is_prose(text: str, tree: Tree) -> bool:
     program, words = program_of(text), text.split()
+    if program == "test":
+        return not any(word.startswith("-") or word in ("=", "!=") for word in words)
+    if text.startswith("#"):
+        return True
     if "/" in program:
         return not (
             program.startswith(("./", "/", "node_modules/", ".venv/")) or program in tree.files
         )
     are_plain = len(words) > 1 and all(re.fullmatch(r"[^\W\d_][\w,-]*\.?", word) for word in words)
-    return are_plain and not _RUNNERS.fullmatch(program.rstrip("0123456789"))
+    is_runner = _RUNNERS.fullmatch(program.rstrip("0123456789"))
+    return are_plain and (not is_runner or not _ONLY_IN_PROSE.isdisjoint(words))

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 from queues.engine.change import Change
 from queues.engine.contract.judging import within_budget
-from queues.engine.contract.required import RequiredTest, program_of
+from queues.engine.contract.required import RequiredTest, search_for_program
 from queues.engine.contract.verdicts import Status, Verdict
 from queues.engine.findings import Finding
 from queues.engine.history import give_history
 from queues.engine.layout import Layout
-from queues.engine.process import NOT_FOUND_STATUS
 from queues.engine.workbench import Workbench
 from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
@@ -48,14 +47,13 @@ def run_commands(
 
 
 def _test(workspace: Workspace, test: RequiredTest, command: str, env: dict[str, str]) -> Verdict:
+    # Asked first, since a missing program does not fail a pipeline.
+    search = search_for_program(command)
+    if search and not workspace.run(search, title=f"looking for {search[-1]}").ok:
+        return test.unrunnable()
     result = workspace.shell(command, title="required test", env=env)
     if result.ok:
         return Verdict(test.field, Status.PASSED, f"`{command}` passed.")
-    program = program_of(command)
-    if result.status == NOT_FOUND_STATUS and "/" not in program:
-        asking = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", program]
-        if not workspace.run(asking, title=f"looking for {program}").ok:
-            return test.unrunnable()
     what = f"The required test `{command}`"
     return Verdict.failed(
         test.field, failure(result, what=what, code="verify_failed", hint=_HINT).finding
