@@ -59,11 +59,12 @@ def test_a_branch_that_breaks_the_config_is_rejected(world, plain):
 def test_a_command_that_hangs_or_prints_without_end_is_stopped(world, plain):
     plain.write("check.sh", "")
     plain.push()
+    plain.configure(queue={"verify": ["sh check.sh"]})
+    (floods,) = world.land(plain, plain.file_branch("floods", "check.sh", "yes"))
     plain.configure(queue={"verify": ["sh check.sh"], "timeout": 3})
     plain.file_branch("hangs", "check.sh", "sleep 600 & sleep 600")
-    plain.file_branch("floods", "check.sh", "yes")
 
-    hangs, floods, good = world.land(plain, "hangs", "floods", plain.file_branch("good"))
+    hangs, good = world.land(plain, "hangs", plain.file_branch("good"))
 
     assert world.outcomes([hangs, floods, good]) == [
         "rejected: timeout",

@@ -25,12 +25,9 @@ def test_a_first_start_a_second_start_and_a_clean_stop(stack):
     password = re.search(r"with the password (\S+)", stack.said)[1]
     assert log_in(stack, password)
     assert (stack.home / "secrets.json").stat().st_mode & 0o077 == 0
-    listening = [
-        connection.laddr.ip
-        for process in stack.processes()
-        for connection in process.net_connections()
-        if connection.status == psutil.CONN_LISTEN
-    ]
+    own = {process.pid for process in stack.processes()}
+    sockets = (one for one in psutil.net_connections() if one.pid in own)
+    listening = [one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN]
     assert set(listening) == {"127.0.0.1"}
 
     second = stack.cli("up", "--port=0")
@@ -65,7 +62,7 @@ def test_after_kill_9_nothing_is_left_and_a_new_start_finishes_the_work(stack, p
     plain.configure(queue={"verify": ["sleep 4.25"]})
     stack.json("repo", "add", "plain", plain.remote)
     entry = stack.json("submit", plain.file_branch("docs"))["id"]
-    eventually(lambda: [one for one in alive(stack.processes()) if one.name() == "sleep"])
+    eventually(lambda: alive(stack.processes(), named="sleep"))
     processes = stack.processes()
 
     os.kill(stack.facts["children"]["verifying"], signal.SIGKILL)

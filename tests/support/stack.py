@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -70,5 +71,14 @@ class RunningStack:
         return json.loads(done.stdout)
 
 
-def alive(processes):
-    return [one for one in processes if one.is_running() and one.status() != "zombie"]
+def alive(processes, named=None):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if (
+                process.is_running()
+                and process.status() != "zombie"
+                and named in (None, process.name())
+            ):
+                found.append(process)
+    return found
