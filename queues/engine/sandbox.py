@@ -75,7 +75,6 @@ class Unconfined:
         temporary = str(command.root / "tmp")
         if self.keep_environment:
             env = {**command.env, **os.environ, "NO_COLOR": "1"}
-            env |= {name: command.env[name] for name in ("PYTHONPATH",) if name in command.env}
         else:
             machine = {"PATH": os.environ.get("PATH", os.defpath), "HOME": temporary}
             env = {**machine, "TMPDIR": temporary, **_variables(command)}
