@@ -46,15 +46,13 @@ def live_entries(queue: Queue) -> list[Entry]:
 
 
 def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
-    situation = Situation(queue.tip, now, set(queue.pauses.values_list("lane", flat=True)))
-    holds = ledger.holds_on(queue, now)
-    return {d.entry: d for d in plan((_standing(e, now, holds) for e in entries), situation)}
+    return _plan(queue, entries, now, list(queue.pauses.all()), ledger.holds_on(queue, now))
 
 
 def advance(queue: Queue) -> dict[int, Decision]:
     now, entries = clock.now(), live_entries(queue)
-    decisions = decide(queue, entries, now)
     pauses, holds = list(queue.pauses.order_by("lane")), ledger.holds_on(queue, now)
+    decisions = _plan(queue, entries, now, pauses, holds)
     for entry in entries:
         decision = decisions[entry.pk]
         if decision.wait:
@@ -79,6 +77,17 @@ def tick() -> None:
                     nudges.look(queue_id)
         except Exception:  # one queue's trouble must not stall the others
             logger.exception("Queue %s could not be advanced", queue_id)
+
+
+def _plan(
+    queue: Queue,
+    entries: Sequence[Entry],
+    now: datetime,
+    pauses: Sequence[Pause],
+    holds: list[Reservation],
+) -> dict[int, Decision]:
+    situation = Situation(queue.tip, now, {pause.lane for pause in pauses})
+    return {d.entry: d for d in plan((_standing(e, now, holds) for e in entries), situation)}
 
 
 def _nudge(entry: Entry, step: Step | None, now: datetime) -> None:
