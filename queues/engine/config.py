@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from queues.engine.findings import Finding
 from registry import globs
+from registry.policy import ApprovalPolicy, OwnersPolicy
 from registry.remotes.tree import Tree
 
 CONFIG_FILE = ".factoryops.toml"
@@ -73,6 +74,8 @@ class Config(Table):
     namespaces: dict[NamespaceName, dict[str, Any]] | None = None
     tests: dict[Text, Text] = {}
     budgets: dict[Text, Text] = {}
+    owners: OwnersPolicy = OwnersPolicy()
+    approvals: ApprovalPolicy = ApprovalPolicy()
 
 
 TableType = TypeVar("TableType", bound=Table)
@@ -130,5 +133,5 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def _nearest_key(table: type[Table], location: list[str]) -> str:
     if table is Config and len(location) == 1 and location[0] in QueueConfig.model_fields:
         return " It belongs under [queue]."
-    owner = QueueConfig if table is Config and len(location) > 1 else table
+    owner: Any = table.model_fields[location[0]].annotation if len(location) > 1 else table
     return suggestion(location[-1], owner.model_fields)

@@ -1,0 +1,1 @@
+"""CODEOWNERS files, as GitHub and GitLab read them. No Django here."""
