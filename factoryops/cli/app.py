@@ -6,7 +6,7 @@ import typer
 
 from factoryops.cli import administration, doctor, entries, reserving, serving, supervising, work
 from factoryops.cli.checkout import commands as checkout
-from factoryops.cli.checkout import contracts
+from factoryops.cli.checkout import contracts, owners
 from factoryops.cli.output import reporting
 
 Command = Callable[..., None]
@@ -50,6 +50,10 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "renew": reserving.renew,
         "release": reserving.release,
         "list": reserving.list_reservations,
+    },
+    ("owners", "Who answers for each path. `who` and `lint` need no server."): {
+        "who": owners.who,
+        "lint": owners.lint,
     },
     ("token", "Create, list and revoke API tokens."): {
         "create": administration.create_token,

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from registry.codeowners.matching import Matcher
 from registry.codeowners.patterns import meaning_of
-from registry.codeowners.rules import Dialect, Problem, Rule, shown
+from registry.codeowners.rules import Dialect, Problem, Rule, counted, shown
 
 _EXAMPLES = 3
 
@@ -56,7 +56,7 @@ def _idle_rules(
 def _shadowed(rule: Rule, winners: Sequence[Rule], subject: str) -> Problem:
     first, others = winners[0], len(winners) - 1
     by = f"`{shown(first.written)}`" + f" on line {first.line}" * bool(first.line)
-    by += f" and {_counted(others, 'other rule')}" * bool(others)
+    by += f" and {counted(others, 'other rule')}" * bool(others)
     hint = "Remove the rule, or move it down: the last match wins."
     if first.is_exclusion:
         hint = "Remove the rule, or narrow the exclusion, which holds for its whole section."
@@ -90,7 +90,7 @@ def _unowned(gaps: dict[str, _Gap | None]) -> Iterator[Problem]:
         examples += f" and {len(paths) - _EXAMPLES} more" * (len(paths) > _EXAMPLES)
         covering = "No rule" if gap is _Gap.NO_RULE else "Only a catch-all rule"
         place = f"`{shown(directory)}`" if directory else "the root"
-        message = f"{covering} covers {_counted(len(paths), 'file')} in {place}: {examples}."
+        message = f"{covering} covers {counted(len(paths), 'file')} in {place}: {examples}."
         hint = "Add a rule that names their owners."
         yield Problem.of("unowned_paths", message, hint, f"{gap}: /{directory}")
 
@@ -105,7 +105,3 @@ def _directories_of(path: str) -> list[str]:
 
 def _named(rule: Rule) -> str:
     return f"`{shown(rule.written)}`" + f" in [{shown(rule.section)}]" * bool(rule.section)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -84,3 +84,7 @@ def shown(text: str, most: int = 160) -> str:
         return safe
     digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
     return f"{safe[: most - 15]}...{digest}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
