@@ -1,6 +1,7 @@
 """A file's bytes as lines, in a way that gives the same bytes back."""
 
 import codecs
+import os
 import re
 from dataclasses import dataclass
 
@@ -28,6 +29,11 @@ class Text:
 
     def encode(self) -> bytes:
         return "".join(self.lines).encode(self.encoding, _lossless(self.encoding))
+
+
+def as_utf8(path: str) -> str:
+    """A path from git or the system as a pattern spells it, whatever the locale made of it."""
+    return os.fsencode(path).decode(errors="surrogateescape")
 
 
 def _encoding_of(content: bytes) -> str:

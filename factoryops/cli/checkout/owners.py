@@ -1,6 +1,5 @@
 """`owners who` and `owners lint`: the CODEOWNERS file of this checkout, with no server."""
 
-import codecs
 import os
 import posixpath
 import re
@@ -19,12 +18,12 @@ from queues.engine.config import read_config
 from registry.codeowners import files, linting
 from registry.codeowners.matching import Matcher
 from registry.codeowners.rules import Dialect, OwnersFile, Rule, counted, distinct, shown
-from registry.codeowners.text import Text
+from registry.codeowners.text import Text, as_utf8
 from registry.remotes.tree import Tree
 
 _LONGEST_PATH = 4096
 # How git prints a path with unusual characters, unless it is given -z.
-_QUOTED_BY_GIT = re.compile(r'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})++)"')
+_QUOTED_BY_GIT = re.compile(rb'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})++)"')
 
 DialectOption = Annotated[
     Dialect | None,
@@ -50,24 +49,26 @@ def who(
     file = _owners_file(tree, dialect)
     matcher = Matcher(file.rules, file.dialect)
     given = [*(paths or ()), *(_paths_on_stdin() if from_stdin else ())]
-    asked = list(_from_root(given, checkout.root, tree))
+    asked = [as_utf8(path) for path in _from_root(given, checkout.root, tree)]
     if bad_lines := sorted({problem.line for problem in file.problems}):
         count = counted(len(bad_lines), "bad line")
         warning = f"{file.path} has {count}, starting at line {bad_lines[0]}."
         say(("warning: ", "yellow"), warning, " Run `factoryops owners lint`.", stderr=True)
     if as_json:
         results = [_result(path, matcher, file) for path in asked]
-        return print_json({"results": results, "file": file.path, "dialect": file.dialect})
-    # Not through `say`, which takes too long for every file of a repository.
-    sys.stdout.writelines(f"{line}\n" for path in asked for line in _told(path, matcher, file))
-    return sys.stdout.flush()
+        print_json({"results": results, "file": file.path, "dialect": file.dialect})
+    else:
+        # Not through `say`, which takes too long for every file of a repository.
+        sys.stdout.writelines(f"{line}\n" for path in asked for line in _told(path, matcher, file))
+        sys.stdout.flush()
 
 
 def lint(dialect: DialectOption = None, as_json: AsJson = False) -> None:
     """Find bad lines, rules that never apply, and files that nobody owns."""
     tree = Checkout.here().working_tree()
     file = _owners_file(tree, dialect)
-    problems = [*file.problems, *linting.lint(file.rules, file.dialect, tree.files)]
+    paths = map(as_utf8, tree.files)
+    problems = [*file.problems, *linting.lint(file.rules, file.dialect, paths)]
     findings: list[dict[str, Any]] = [
         {
             "code": problem.code,
@@ -109,18 +110,16 @@ def _owners_file(tree: Tree, dialect: str | None) -> OwnersFile:
 def _paths_on_stdin() -> list[str]:
     try:
         lines = Text.decode(sys.stdin.buffer.read()).lines
-    except UnicodeDecodeError:
+        listed = "".join(lines).removeprefix("\ufeff").encode(errors="surrogateescape")
+    except UnicodeError:
         raise CannotRun("Standard input is not text.", "Give one path a line.") from None
-    whole = "".join(lines).removeprefix("\ufeff")
-    if "\0" in whole:
-        return [path for path in whole.split("\0") if path.strip()]
-    return [_unquoted(line) for line in re.split(r"[\r\n]", whole) if line.strip()]
+    paths = listed.split(b"\0") if b"\0" in listed else map(_unquoted, listed.splitlines())
+    return [os.fsdecode(path) for path in paths if path.strip()]
 
 
-def _unquoted(line: str) -> str:
+def _unquoted(line: bytes) -> bytes:
     if quoted := _QUOTED_BY_GIT.fullmatch(line):
-        as_bytes = quoted[1].encode(errors="surrogateescape")
-        return os.fsdecode(codecs.decode(as_bytes, "unicode_escape").encode("latin-1"))
+        return quoted[1].decode("unicode_escape").encode("latin-1")
     return line
 
 
