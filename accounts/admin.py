@@ -1,29 +1,43 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from accounts import audit, tokens
+from accounts import audit, hooks, tokens
+from accounts.errors import Refusal
 from accounts.models import Event, Role, Token, User
 from accounts.pages import ServiceAdmin, actor_of, has_role
+from accounts.trail import AuditedAdmin
 
 # Roles take the place of groups and permissions.
 admin.site.unregister(Group)
 
 
+class AccountForm(UserChangeForm):  # type: ignore[type-arg]
+    reason = forms.CharField(max_length=2000, required=False, help_text="For the audit trail.")
+
+    def clean_is_active(self) -> bool:
+        if self.cleaned_data["is_active"] and hooks.has_retired(self.instance.pk):
+            raise forms.ValidationError("Its maintainer is retired. Reinstate that instead.")
+        return bool(self.cleaned_data["is_active"])
+
+
 @admin.register(User)
-class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
+class AccountAdmin(AuditedAdmin, UserAdmin):  # type: ignore[type-arg]
+    form = AccountForm
     list_display = ("username", "kind", "role_here", "is_staff", "is_active", "last_login")
     list_filter = ("kind", "role", "is_active")
     filter_horizontal = ()
     fieldsets = (
         (None, {"fields": ("username", "password", "kind", "email", "is_active")}),
         ("These pages", {"fields": ("is_staff", "role")}),
+        (None, {"fields": ("reason",)}),
     )
     add_fieldsets = (*UserAdmin.add_fieldsets, ("These pages", {"fields": ("is_staff", "role")}))
 
@@ -51,6 +65,13 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
         # Otherwise a superuser would stay an administrator whatever role was chosen.
         obj.is_superuser = obj.is_superuser and "role" not in form.changed_data
         super().save_model(request, obj, form, change)
+        if change:
+            names = [name for name in form.changed_data if name != "reason"]
+            before = {name: form.initial.get(name) for name in names}
+            after = {name: getattr(obj, name) for name in names}
+            told = {"before": before, "after": after, "reason": form.cleaned_data["reason"]}
+            changes = self.construct_change_message(request, form, [])
+            self._record(request, "account.changed", obj, changes=changes, **told)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
         with transaction.atomic():
@@ -58,15 +79,20 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
 
     def log_addition(self, request: HttpRequest, obj: User, message: Any) -> Any:
         self._record(request, "account.created", obj)
+        try:
+            hooks.enrol(actor_of(request), obj)
+        except Refusal as refusal:
+            messages.warning(request, f"It has no maintainer: {refusal} {refusal.hint}")
         return super().log_addition(request, obj, message)
 
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
-        self._record(request, "account.changed", obj, changes=message)
+        if request.resolver_match and "password" in str(request.resolver_match.url_name):
+            self._record(request, "account.changed", obj, changes=message, message="New password.")
         return super().log_change(request, obj, message)
 
     def _record(self, request: HttpRequest, action: str, user: User, **more: Any) -> None:
         rights = {name: getattr(user, name) for name in ("kind", "role", "is_staff", "is_active")}
-        audit.record(actor_of(request), action, f"account:{user.username}", **rights, **more)
+        audit.record(actor_of(request), action, user.subject, **rights, **more)
 
 
 class TokenForm(forms.Form):
@@ -113,9 +139,8 @@ class TokenAdmin(ServiceAdmin):
 
     @admin.action(description="Revoke", permissions=["administrator"])
     def revoke(self, request: HttpRequest, rows: QuerySet[Token]) -> None:
-        self.for_each(
-            request, rows, lambda by, row: f"{tokens.revoke_token(by, row.pk)} is revoked."
-        )
+        ids = rows.values_list("pk", flat=True)
+        self.apply(request, ids, tokens.revoke_token, "is revoked")
 
 
 @admin.register(Event)

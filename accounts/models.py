@@ -33,6 +33,10 @@ class User(AbstractUser):
     class Meta:
         verbose_name = "account"
 
+    @property
+    def subject(self) -> str:
+        return f"account:{self.username}"
+
 
 class Token(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens", verbose_name="account")
@@ -49,6 +53,10 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"Token {self.pk} of {self.user}"
+
+    @property
+    def subject(self) -> str:
+        return f"token:{self.pk}"
 
 
 class Event(models.Model):
@@ -74,6 +82,16 @@ class Event(models.Model):
     def __str__(self) -> str:
         return f"{self.action} ({self.subject})"
 
+    @property
+    def changes(self) -> list[tuple[str, str, str]]:
+        """Each value's name, and the value before and after. What is new has no before."""
+        before, after = (self.data.get(side) or {} for side in ("before", "after"))
+        return [
+            (name, _shown(before[name]) if name in before else "", _shown(value))
+            for name, value in after.items()
+            if value or name in before
+        ]
+
 
 class Answer(models.Model):
     """The first answer to a request that had an Idempotency-Key."""
@@ -91,3 +109,8 @@ class Answer(models.Model):
 
     def __str__(self) -> str:
         return f"Answer {self.pk}"
+
+
+def _shown(value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list) else value
+    return "(none)" if text in (None, "") else str(text)

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from accounts import audit, clock
+from accounts import audit, clock, hooks
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, NotFound
 from accounts.models import Role, Token, User
@@ -48,6 +48,7 @@ def create_token(
     repositories: Collection[str] = (),
     days: float = DEFAULT_DAYS,
     kind: str = User.Kind.AGENT,
+    sponsor: str | None = None,
 ) -> tuple[Token, str]:
     """The token, and its secret, which is never shown again. A new name makes an account."""
     actor.require(Role.ADMIN, to="create tokens")
@@ -57,7 +58,7 @@ def create_token(
         raise Malformed(f"A token must last for more than 0 days and at most {MOST_DAYS}.")
     if any(len(repository) > 100 for repository in repositories):
         raise Malformed("A repository's name has at most 100 characters.")
-    user = _account(actor, name, kind)
+    user = _account(actor, name, kind, sponsor)
     secret = _PREFIX + secrets.token_urlsafe(32)
     token = Token.objects.create(
         user=user,
@@ -68,12 +69,12 @@ def create_token(
         expires_at=clock.now() + timedelta(days=days),
     )
     scope = token.repositories
-    audit.record(actor, "token.created", f"token:{token.pk}", account=name, role=role, scope=scope)
+    audit.record(actor, "token.created", token.subject, account=name, role=role, scope=scope)
     return token, secret
 
 
 @transaction.atomic
-def revoke_token(actor: Actor, token_id: int) -> Token:
+def revoke_token(actor: Actor, token_id: int, reason: str = "") -> Token:
     actor.require(Role.ADMIN, to="revoke tokens")
     token = visible_tokens(actor).select_for_update(of=["self"]).filter(pk=token_id).first()
     if token is None:
@@ -81,7 +82,9 @@ def revoke_token(actor: Actor, token_id: int) -> Token:
     if token.revoked_at is None:
         token.revoked_at = clock.now()
         token.save(update_fields=["revoked_at"])
-        audit.record(actor, "token.revoked", f"token:{token.pk}", account=token.user.username)
+        told = {"account": token.user.username, "reason": reason}
+        told |= audit.change("revoked_at", None, token.revoked_at)
+        audit.record(actor, "token.revoked", token.subject, **told)
     return token
 
 
@@ -114,7 +117,7 @@ def recognise(secret: str) -> Token:
     return token
 
 
-def _account(actor: Actor, name: str, kind: str) -> User:
+def _account(actor: Actor, name: str, kind: str, sponsor: str | None) -> User:
     try:
         User(username=name).clean_fields(exclude=["password"])
     except ValidationError:
@@ -123,12 +126,17 @@ def _account(actor: Actor, name: str, kind: str) -> User:
     user, is_new = User.objects.get_or_create(username=name, defaults=defaults)
     if is_new:
         audit.record(actor, "account.created", f"account:{name}", kind=kind)
+        hooks.enrol(actor, user, sponsor)
+    elif sponsor:
+        hint = f"To change its sponsor, run `factoryops maintainer edit {name} --sponsor NAME`."
+        raise Conflict(f"The account {name} is not new.", hint, code="already_exists")
     elif actor.repositories and user != actor.user:
         own = visible_tokens(actor).filter(user=user)
         if user.is_staff or user.tokens.exclude(pk__in=own).exists():
             raise NotAllowed(f"The account {name} reaches further than this token does.")
     if not user.is_active:
-        raise Conflict(f"The account {name} has been deactivated.", code="account_inactive")
+        hint = f"If it was retired, run `factoryops maintainer reinstate {name}`."
+        raise Conflict(f"The account {name} has been deactivated.", hint, code="account_inactive")
     return user
 
 

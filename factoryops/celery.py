@@ -13,6 +13,14 @@ from django.db import connection
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 2
+_EVERY_SECONDS = {
+    "queues.tasks.tick": TICK_SECONDS,
+    "queues.tasks.expire": TICK_SECONDS,
+    "queues.tasks.tidy": 3600,
+    # These only ask whether a sweep is due, so no restart of beat puts one off.
+    "registry.tasks.sweep_rot": 10,
+    "registry.tasks.sweep_retirement": 10,
+}
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "factoryops.settings")
 # Celery lets these override its config, and in a user's shell they mean their own broker.
@@ -34,7 +42,7 @@ def _broker() -> dict[str, Any]:
     }
 
 
-app = Celery("factoryops", include=["queues.tasks"])
+app = Celery("factoryops", include=["queues.tasks", "registry.tasks"])
 app.set_default()
 app.conf.update(
     **_broker(),
@@ -46,8 +54,12 @@ app.conf.update(
     worker_hijack_root_logger=False,
     worker_pool="threads",
     beat_schedule={
-        name: {"task": f"queues.tasks.{name}", "schedule": every, "options": {"expires": 5 * every}}
-        for name, every in (("tick", TICK_SECONDS), ("expire", TICK_SECONDS), ("tidy", 3600))
+        task.rpartition(".")[2]: {
+            "task": task,
+            "schedule": every,
+            "options": {"expires": 5 * every},
+        }
+        for task, every in _EVERY_SECONDS.items()
     },
     beat_scheduler="celery.beat:Scheduler",
 )

@@ -18,6 +18,21 @@ _secrets = _home.secrets.read()
 FACTORYOPS_HOME = _home.path
 FACTORYOPS_BROKER_URL = env.str("BROKER_URL", "")
 FACTORYOPS_MAX_ATTEMPTS = env.int("MAX_ATTEMPTS", 5)
+FACTORYOPS_ROT_SWEEP_MINUTES = env.float("ROT_SWEEP_MINUTES", 60)
+FACTORYOPS_RETIREMENT_SWEEP_MINUTES = env.float("RETIREMENT_SWEEP_MINUTES", 10)
+FACTORYOPS_AGENT_QUIET_HOURS = env.float("AGENT_QUIET_HOURS", 24)
+FACTORYOPS_AGENT_GRACE_HOURS = env.float("AGENT_GRACE_HOURS", 24)
+FACTORYOPS_AGENT_HANDOVER_HOURS = env.float("AGENT_HANDOVER_HOURS", 1)
+FACTORYOPS_PERSON_QUIET_DAYS = env.float("PERSON_QUIET_DAYS", 180)
+FACTORYOPS_PERSON_GRACE_DAYS = env.float("PERSON_GRACE_DAYS", 14)
+FACTORYOPS_PERSON_HANDOVER_DAYS = env.float("PERSON_HANDOVER_DAYS", 14)
+FACTORYOPS_MOST_RETIREMENTS = env.int("MOST_RETIREMENTS", 5)
+
+FACTORYOPS_SENDS_EMAIL = bool(env.str("EMAIL_URL", ""))
+globals().update(env.email_url_config(env.str("EMAIL_URL", "") or "dummymail://"))
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "factoryops@localhost")
+EMAIL_TIMEOUT = 20
+
 SECRET_KEY = env.str("SECRET_KEY", "") or _secrets.get("secret_key", "")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in env.list("ALLOWED_HOSTS", default=[])]
@@ -134,6 +149,15 @@ SPECTACULAR_SETTINGS = {
         "EntryState": "queues.models.ENTRY_STATES",
         "ItemState": "workitems.models.ItemState",
         "ReservationState": "queues.models.Reservation.State",
+        "KindEnum": ["person", "agent"],
+        "MaintainerKind": "registry.models.Maintainer.Kind",
+        "MaintainerState": "registry.models.Maintainer.State",
+        "OwnerRole": "registry.models.OwnerRow.Role",
+        "OwnerRowState": "registry.models.OwnerRow.State",
+        "RoleEnum": "accounts.models.Role",
+        "RotKind": "registry.models.sweeps.ROT_KINDS",
+        "RotState": "registry.models.Finding.State",
+        "SweepKind": "registry.models.SweepRun.Kind",
     },
 }
 

@@ -12,7 +12,12 @@ from queues import health
 from queues.api.entries import EntryViews
 from queues.api.queues import QueueViews, RepositoryQueueViews
 from queues.api.reservations import ReservationViews
-from registry.api import RepositoryViews
+from registry.api.areas import AreaViews
+from registry.api.maintainers import MaintainerViews
+from registry.api.owners import RepositoryOwnerViews
+from registry.api.repositories import RepositoryViews
+from registry.api.rows import OwnerRowViews
+from registry.api.sweeps import FindingViews, SweepViews
 from workitems import contracts
 from workitems.api.views import WorkItemViews
 
@@ -23,10 +28,16 @@ admin.site.site_url = None
 api = SimpleRouter()
 api.register("repositories", RepositoryViews)
 api.register("repositories", RepositoryQueueViews, basename="repository-queue")
+api.register("repositories", RepositoryOwnerViews, basename="repository-owners")
 api.register("queues", QueueViews)
 api.register("entries", EntryViews)
 api.register("reservations", ReservationViews)
 api.register("work-items", WorkItemViews)
+api.register("maintainers", MaintainerViews)
+api.register("areas", AreaViews)
+api.register("owner-rows", OwnerRowViews)
+api.register("findings", FindingViews)
+api.register("sweeps", SweepViews)
 api.register("events", EventViews)
 api.register("tokens", TokenViews)
 

@@ -5,7 +5,11 @@ class QueuesConfig(AppConfig):
     name = "queues"
 
     def ready(self) -> None:
+        from queues.landing.ownership import QueueHolder, RegistryHandlers
         from queues.landing.work import LandingHandlers
+        from registry import hooks as registry_hooks
         from workitems import hooks
 
         hooks.landing = LandingHandlers()
+        registry_hooks.landing = RegistryHandlers()
+        registry_hooks.holders.append(QueueHolder())

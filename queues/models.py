@@ -28,6 +28,9 @@ class Queue(models.Model):
     lanes = ArrayField(models.TextField(), default=list)
     # Of the config and namespaces at `tip`. When it changes, entries' lanes are worked out again.
     layout_digest = models.CharField(max_length=64, blank=True)
+    namespaces = ArrayField(models.TextField(), default=list)
+    # The `[approvals]` table. While the config is broken, the last sound one stands.
+    approval_policy = models.JSONField(null=True)
     config_problem = models.TextField(blank=True)
     remote_problem = models.TextField(blank=True)
     # None while there is nothing to watch or tidy.
@@ -35,6 +38,10 @@ class Queue(models.Model):
 
     def __str__(self) -> str:
         return str(self.target)
+
+    @property
+    def subject(self) -> str:
+        return self.target.subject
 
     @property
     def repository_name(self) -> str:
@@ -57,6 +64,10 @@ class Pause(models.Model):
 
     def __str__(self) -> str:
         return f"Lane {self.lane} of {self.queue}" if self.lane else str(self.queue)
+
+    @property
+    def subject(self) -> str:
+        return self.queue.subject
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
@@ -85,7 +96,11 @@ class Entry(models.Model):
     lanes = ArrayField(models.TextField())
     namespaces = ArrayField(models.TextField(), default=list)
     protected_paths = ArrayField(models.TextField(), default=list)
+    # The administrator who allowed the protected paths.
     approved_by = models.CharField(max_length=150, blank=True)
+    # The owners' approvals that it needs, and how each stands.
+    approvals = models.JSONField(default=list)
+    review_facts = models.JSONField(default=dict)
 
     state = models.CharField(max_length=12, choices=ENTRY_STATES, default="queued")
     # code, message and hint.
@@ -141,8 +156,17 @@ class Entry(models.Model):
         return self.state in LIVE
 
     @property
-    def needs_approval(self) -> bool:
+    def is_open(self) -> bool:
+        """Whether it can still be changed from outside."""
+        return self.is_live and self.state != State.LANDING
+
+    @property
+    def needs_administrator(self) -> bool:
         return bool(self.protected_paths) and not self.approved_by
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.needs_administrator or not all(one["is_met"] for one in self.approvals)
 
     @property
     def paths(self) -> list[str]:
@@ -157,6 +181,19 @@ class Entry(models.Model):
         """The numbers that it landed with, or that it is about to."""
         stands = self.is_live or self.state == State.LANDED
         return list(self.candidate.allocations) if self.candidate and stands else []
+
+
+class Approval(models.Model):
+    """Of an entry's commit, by an owner or by someone in an owner's place."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="given_approvals")
+    approver = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    # The areas that had fallen back to them. For any other, they must still be an owner.
+    stands_in_for = ArrayField(models.TextField(), default=list)
+    created_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return f"Approval {self.pk}"
 
 
 class Candidate(models.Model):
@@ -244,6 +281,10 @@ class Reservation(models.Model):
 
     def __str__(self) -> str:
         return f"Reservation {self.pk}"
+
+    @property
+    def subject(self) -> str:
+        return f"reservation:{self.pk}"
 
 
 class Pulse(models.Model):

@@ -32,3 +32,8 @@ class ApprovalPolicy(_Table):
     @property
     def asks_anything(self) -> bool:
         return bool(self.areas or self.namespaces or self.risk_tiers)
+
+    def guards_tier(self, risk_tier: object) -> bool:
+        """A contract may give its tier as text or as a number, in any letter case."""
+        guarded = {tier.casefold() for tier in self.risk_tiers}
+        return risk_tier is not None and bool({"*", str(risk_tier).strip().casefold()} & guarded)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
 
@@ -88,9 +89,12 @@ def add_target(actor: Actor, reached: Reached) -> Repository:
 
 @transaction.atomic
 def set_url(actor: Actor, reached: Reached) -> Repository:
-    Repository.objects.filter(name=reached.name).update(**_stored(reached.remote))
-    repository = Repository.objects.get(name=reached.name)
-    _record(actor, "repository.url_changed", repository, url=repository.url)
+    named = Repository.objects.filter(name=reached.name)
+    old_url = named.select_for_update(no_key=True).get().url
+    named.update(**_stored(reached.remote))
+    repository = named.get()
+    told = audit.change("url", old_url, repository.url)
+    _record(actor, "repository.url_changed", repository, url=repository.url, **told)
     return repository
 
 
@@ -112,5 +116,5 @@ def _stored(remote: Remote) -> dict[str, str]:
     return {"url": remote.url, "encrypted_credential": credential}
 
 
-def _record(actor: Actor, action: str, repository: Repository, **data: str) -> None:
+def _record(actor: Actor, action: str, repository: Repository, **data: Any) -> None:
     audit.record(actor, action, repository.subject, repository=repository.name, **data)

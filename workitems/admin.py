@@ -14,6 +14,7 @@ from accounts.errors import Malformed
 from accounts.models import Role
 from accounts.pages import MOST_SHOWN, ServiceAdmin, actor_of, has_role, timeline
 from registry.models import Repository
+from registry.ownership.directory import Directory
 from workitems import contracts, selectors
 from workitems.models import FINISHED, Callback, ItemState, Lease, WorkItem
 from workitems.services import dispatching, importing
@@ -26,14 +27,14 @@ class ContractForm(forms.Form):
     )
 
 
-def _dispatch(actor: Actor, item: WorkItem) -> None:
+def _dispatch(actor: Actor, item: WorkItem, _reason: str) -> None:
     dispatching.dispatch(actor, item.pk, key=uuid.uuid4().hex, payload={})
 
 
-_BUTTONS: dict[str, Callable[[Actor, WorkItem], None]] = {
+_BUTTONS: dict[str, Callable[[Actor, WorkItem, str], None]] = {
     "dispatch": _dispatch,
-    "reopen": lambda actor, item: dispatching.reopen(actor, item.pk),
-    "cancel": lambda actor, item: dispatching.cancel(actor, item.pk),
+    "reopen": lambda actor, item, reason: dispatching.reopen(actor, item.pk, reason),
+    "cancel": lambda actor, item, reason: dispatching.cancel(actor, item.pk, reason),
 }
 
 
@@ -87,6 +88,7 @@ class WorkItemAdmin(ServiceAdmin):
             item=item,
             buttons=[name for name, is_offered in offers.items() if is_offered and may_decide],
             prerequisites=selectors.prerequisites_of(item),
+            areas=Directory(item.repository).called(item.semantic_owner),
             contract=json.dumps(item.contract, indent=2, ensure_ascii=False),
             leases=leases.order_by("-pk")[:MOST_SHOWN],
             callbacks=[

@@ -110,9 +110,9 @@ class Contract(_Part):
     canonical_state: Names = []
     required_tests: Annotated[list[Line], Field(max_length=100)] = []
     terminal_gap_states: Names = []
+    risk_tier: Any = None
     # For the reader alone.
     architecture_revision: Any = None
-    risk_tier: Any = None
     requirement_ids: Any = None
     state_transitions: Any = None
     side_effects_and_privileges: Any = None

@@ -61,3 +61,8 @@ def ttl_field() -> serializers.FloatField:
     return serializers.FloatField(
         min_value=1, max_value=LONGEST_TTL, required=False, help_text="In seconds."
     )
+
+
+def names_field(help_text: str) -> serializers.ListField:
+    names = serializers.CharField(max_length=255)
+    return serializers.ListField(child=names, max_length=500, required=False, help_text=help_text)

@@ -23,6 +23,9 @@ class TokenInput(Input):
     )
     days = serializers.FloatField(default=tokens.DEFAULT_DAYS)
     kind = serializers.ChoiceField(User.Kind.values, default=User.Kind.AGENT.value)
+    sponsor = serializers.CharField(
+        max_length=255, required=False, help_text="Of a new agent. By default, the caller."
+    )
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):

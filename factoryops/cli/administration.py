@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from factoryops.cli import views
+from factoryops.cli.maintainers import Sponsor
 from factoryops.cli.output import AsJson, console, print_json, say
 from factoryops.client import Client, Json, repository_route
 
@@ -30,12 +31,19 @@ def create_token(
     days: Annotated[float | None, typer.Option(help="Until it expires: 90 unless given.")] = None,
     person: Annotated[bool, typer.Option("--person", help="A new account is a person's.")] = False,
     as_json: AsJson = False,
+    sponsor: Sponsor = None,
 ) -> None:
     """Create a token. Its secret is shown once."""
     kind = "person" if person else "agent"
     with Client.from_environment() as client:
         token = client.post(
-            "tokens/", name=name, role=role, repositories=repo, days=days, kind=kind
+            "tokens/",
+            name=name,
+            role=role,
+            repositories=repo,
+            days=days,
+            kind=kind,
+            sponsor=sponsor,
         )
     if as_json:
         return print_json(token)

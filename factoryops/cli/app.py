@@ -4,7 +4,18 @@ from collections.abc import Callable
 
 import typer
 
-from factoryops.cli import administration, doctor, entries, reserving, serving, supervising, work
+from factoryops.cli import (
+    administration,
+    doctor,
+    entries,
+    maintainers,
+    owning,
+    reserving,
+    serving,
+    supervising,
+    sweeping,
+    work,
+)
 from factoryops.cli.checkout import commands as checkout
 from factoryops.cli.checkout import contracts, owners
 from factoryops.cli.output import reporting
@@ -54,6 +65,38 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
     ("owners", "Who answers for each path. `who` and `lint` need no server."): {
         "who": owners.who,
         "lint": owners.lint,
+        "import": owning.import_file,
+        "export": owning.export,
+        "patch": owning.patch,
+        "rows": owning.rows,
+        "assign": owning.assign,
+        "confirm": owning.confirm,
+        "reassign": owning.reassign,
+        "end": owning.end_row,
+        "findings": owning.findings,
+        "snooze": owning.snooze,
+    },
+    ("area", "What can be owned: paths, a namespace or a name."): {
+        "add": owning.add_area,
+        "list": owning.list_areas,
+        "edit": owning.edit_area,
+        "end": owning.end_area,
+    },
+    ("maintainer", "People, teams and agents, and their retirement."): {
+        "add": maintainers.add,
+        "list": maintainers.list_maintainers,
+        "show": maintainers.show,
+        "edit": maintainers.edit,
+        "heartbeat": maintainers.heartbeat,
+        "away": maintainers.away,
+        "vouch": maintainers.vouch,
+        "retire": maintainers.retire,
+        "reinstate": maintainers.reinstate,
+    },
+    ("sweep", "Run the rot or the retirement sweep now."): {
+        "rot": sweeping.rot,
+        "retirement": sweeping.retirement,
+        "list": sweeping.list_runs,
     },
     ("token", "Create, list and revoke API tokens."): {
         "create": administration.create_token,

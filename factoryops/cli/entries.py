@@ -112,8 +112,10 @@ def retry(
 
 
 def approve(entry: EntryId, reason: Why = None, as_json: AsJson = False) -> None:
-    """Allow an entry to change the config, an ownership file or CI workflows."""
-    _act(entry, "approve", as_json, reason=reason)
+    """Approve an entry's commit: as an owner, or for protected files as an administrator."""
+    with Client.from_environment() as client:
+        answer = client.post(f"entries/{entry}/approve/", reason=reason)
+    (print_json if as_json else views.print_entry)(answer)
 
 
 def prioritize(

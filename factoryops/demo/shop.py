@@ -3,13 +3,17 @@
 import shutil
 import subprocess
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from factoryops.errors import CannotRun
 from registry.remotes.git import Git, Person
 
 PROJECT = Path(__file__).with_name("project")
+QUIET_OWNER, RETIREE, SUCCESSOR = "schema-lead", "agent-5", "agent-1"
 
+_OWNERS = f"/drizzle/ @{RETIREE}\n/src/ @{QUIET_OWNER}\n"
+_FOUNDED_AGO = timedelta(days=120)
 _CONFIG = """\
 import { defineConfig } from "drizzle-kit";
 
@@ -74,7 +78,8 @@ class Shop:
         (self.clone / ".gitignore").write_text("node_modules/\n")
         self._run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
         self.kit("generate", "--name=init")
-        self._push("demo", "main")
+        (self.clone / "CODEOWNERS").write_text(_OWNERS)
+        self._push(QUIET_OWNER, "main", ago=_FOUNDED_AGO)
 
     def do(self, task: Task) -> list[str]:
         """Work as an agent would, and return the migrations that drizzle-kit made."""
@@ -118,10 +123,12 @@ class Shop:
         output = self._run("node", "node_modules/drizzle-kit/bin.cjs", *arguments)
         return output.strip().rpartition("\n")[2]
 
-    def _push(self, author: str, branch: str) -> None:
+    def _push(self, author: str, branch: str, ago: timedelta = timedelta()) -> None:
         person = Person(author, f"{author}@example.invalid")
         self.git.run("add", "--all")
         names = person.variables("AUTHOR") | person.variables("COMMITTER")
+        when = f"{datetime.now(UTC) - ago:%Y-%m-%dT%H:%M:%SZ}"
+        names |= {"GIT_AUTHOR_DATE": when, "GIT_COMMITTER_DATE": when}
         self.git.run("commit", f"--message=Add {branch}", env=names)
         self.git.run("push", "origin", branch)
 

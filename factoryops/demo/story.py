@@ -8,6 +8,7 @@ from rich.live import Live
 from factoryops.cli import views
 from factoryops.cli.output import console, print_findings, say
 from factoryops.client import Client, Json
+from factoryops.demo.decay import sweep_and_retire
 from factoryops.demo.shop import TASKS, Shop
 from factoryops.home import Home
 from queues.engine import sandbox
@@ -76,9 +77,12 @@ def land_everything(home: Home, shop: Shop) -> bool:
     generated = shop.kit("generate")
     say(f"generate:   {generated}\ncheck:      {shop.kit('check')}")
     expected = ["rejected" if task.forgets_snapshot else "landed" for task in TASKS]
-    is_right = [
-        entry["state"] for entry in entries
-    ] == expected and "No schema changes" in generated
+    is_right = [entry["state"] for entry in entries] == expected
+    is_right &= "No schema changes" in generated
+
+    _heading("7. Ownership decays")
+    with Client.of_stack(home) as admin:
+        is_right &= sweep_and_retire(admin)
     if not is_right:
         say((f"That is not how the demo should end. See the logs in {home.path}.", "bold red"))
     return is_right

@@ -32,11 +32,11 @@ class SubmissionForm(forms.Form):
     reason = forms.CharField(max_length=2000, required=False, help_text="A waiver needs one.")
 
 
-def _retry(actor: Actor, entry: Entry) -> Entry:
-    return services.prepare_retry(actor, entry)()[0]
+def _retry(actor: Actor, entry: Entry, reason: str) -> Entry:
+    return services.prepare_retry(actor, entry, reason)()[0]
 
 
-_BUTTONS: dict[str, Callable[[Actor, Entry], Entry]] = {
+_BUTTONS: dict[str, Callable[[Actor, Entry, str], Entry]] = {
     "approve": services.approve,
     "retry": _retry,
     "cancel": services.cancel,
@@ -92,26 +92,25 @@ class EntryAdmin(ServiceAdmin):
             logs=list(entry.logs.order_by("-pk")[:MOST_SHOWN])[::-1],
         )
 
-    @admin.action(description="Approve", permissions=["administrator"])
+    @admin.action(description="Approve", permissions=["agent"])
     def approve(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.for_each(request, rows, lambda by, row: f"{services.approve(by, row)} is approved.")
+        self.apply(request, rows, services.approve, "is approved")
 
     @admin.action(description="Retry", permissions=["agent"])
     def retry(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.for_each(request, rows, lambda by, row: f"{_retry(by, row)} is queued.")
+        self.apply(request, rows, _retry, "is queued")
 
     @admin.action(description="Cancel", permissions=["agent"])
     def cancel(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.for_each(request, rows, lambda by, row: f"{services.cancel(by, row)} is cancelled.")
+        self.apply(request, rows, services.cancel, "is cancelled")
 
 
 def _offered(actor: Actor, entry: Entry) -> list[str]:
     controls = actor.has(Role.AGENT if entry.submitter == actor.user else Role.DISPATCHER)
-    is_open = entry.is_live and entry.state != State.LANDING
     is_stalled = entry.state == State.WAITING and bool(entry.broken_tip or entry.not_before)
     offers = {
-        "approve": is_open and entry.needs_approval and actor.has(Role.ADMIN),
+        "approve": entry.is_open and entry.needs_approval and actor.has(Role.AGENT),
         "retry": controls and (is_stalled or not (entry.is_live or entry.state == State.LANDED)),
-        "cancel": controls and is_open,
+        "cancel": controls and entry.is_open,
     }
     return [name for name, is_offered in offers.items() if is_offered]

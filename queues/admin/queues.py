@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
-from accounts.pages import ServiceAdmin, actor_of
+from accounts.pages import ServiceAdmin, actor_of, timeline
 from queues import selectors
 from queues.landing import services
 from queues.models import Pause, Queue
@@ -55,6 +55,7 @@ class QueueAdmin(ServiceAdmin):
             entries=[(position, entries[pk]) for pk, position in order if pk in entries],
             can_pause=self.has_administrator_permission(request),
             report=report_on(queue.target.repository),
+            events=timeline(queue.subject),
         )
 
 
@@ -73,7 +74,7 @@ class PauseAdmin(ServiceAdmin):
     @admin.action(description="Resume", permissions=["administrator"])
     def resume(self, request: HttpRequest, rows: QuerySet[Pause]) -> None:
         def end(actor: Actor, pause: Pause) -> str:
-            services.resume(actor, pause.queue, lane=pause.lane)
+            services.resume(actor, pause.queue, lane=pause.lane, reason=self.reason_given(request))
             return f"{pause} is resumed."
 
         self.for_each(request, rows, end)

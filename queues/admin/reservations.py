@@ -20,4 +20,4 @@ class ReservationAdmin(ServiceAdmin):
 
     @admin.action(description="Release", permissions=["agent"])
     def release(self, request: HttpRequest, rows: QuerySet[Reservation]) -> None:
-        self.for_each(request, rows, lambda by, row: f"{services.release(by, row)} is released.")
+        self.apply(request, rows, services.release, "is released")

@@ -75,14 +75,14 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
         """Queue an ended entry's commit as a new entry, or have a waiting one try again now."""
-        ReasonInput.read(request.data)
-        retry = services.prepare_retry(self.actor, self.get_object())
+        asked = ReasonInput.read(request.data)
+        retry = services.prepare_retry(self.actor, self.get_object(), **asked)
         return self.once(lambda: self._afresh(*retry()))
 
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)
     def approve(self, request: Request, pk: str) -> Response:
-        """Allow this commit to change the config, an ownership file or CI workflows."""
+        """Approve this commit: as an owner, or for protected files as an administrator."""
         entry, asked = self.get_object(), ReasonInput.read(request.data)
         return self.once(lambda: self._afresh(services.approve(self.actor, entry, **asked)))
 

@@ -63,6 +63,16 @@ class ProofSerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
 
 
+class ApprovalSerializer(serializers.Serializer[Any]):
+    area = serializers.IntegerField(allow_null=True)
+    name = serializers.CharField()
+    needed = serializers.IntegerField()
+    approved_by = serializers.ListField(child=serializers.CharField())
+    is_met = serializers.BooleanField()
+    approvers = serializers.ListField(child=serializers.CharField())
+    fallback = serializers.CharField(allow_null=True, help_text="stewards or administrators.")
+
+
 class EntrySerializer(serializers.ModelSerializer[Entry]):
     repository = serializers.CharField(source="queue.repository_name")
     target = serializers.CharField(source="queue.target.branch")
@@ -74,6 +84,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     findings = FindingSerializer(many=True)
     verdicts = VerdictSerializer(many=True, help_text="On the work item's contract.")
     proofs = serializers.SerializerMethodField()
+    approvals = ApprovalSerializer(many=True, help_text="Those that owners must give.")
 
     class Meta:
         model = Entry
@@ -81,7 +92,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("id", "state", "reason", "repository", "target", "branch", "head_sha", "lanes"),
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
-            *("work_item", "verdicts"),
+            *("work_item", "verdicts", "approvals"),
         )
 
     def get_position(self, entry: Entry) -> int | None:

@@ -9,7 +9,8 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from accounts import clock
-from queues.engine.findings import Finding, listing
+from queues.approvals.judging import why_it_waits
+from queues.engine.findings import Finding
 from queues.landing import nudges, transitions
 from queues.landing.planner import WHOLE_QUEUE, Decision, Situation, Standing, plan
 from queues.landing.states import State, Step
@@ -41,7 +42,7 @@ def live_entries(queue: Queue) -> list[Entry]:
     return list(
         queue.entries.live()
         .select_related("candidate")
-        .defer("changed_paths", "findings", "verdicts")
+        .defer("changed_paths", "findings", "verdicts", "review_facts")
     )
 
 
@@ -133,10 +134,7 @@ def _keep_waiting(
     entry: Entry, code: str, pauses: Sequence[Pause], holds: list[Reservation]
 ) -> None:
     if code == "needs_approval":
-        message = (
-            f"It changes {listing(entry.protected_paths)}, which an administrator must approve."
-        )
-        reason = Finding(code, message, f"An administrator runs `factoryops approve {entry.pk}`.")
+        reason = why_it_waits(entry)
     elif code == "paused":
         pause = next(pause for pause in pauses if pause.lane in (WHOLE_QUEUE, *entry.lanes))
         hint = f"An administrator runs `factoryops resume --repo {entry.queue.repository_name}`."

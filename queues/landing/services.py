@@ -1,11 +1,13 @@
 """What people and agents can do to entries and queues. The API and the admin both call these."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from accounts import audit
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, Refusal
 from accounts.models import Role
+from queues.approvals import giving
 from queues.engine.findings import Finding
 from queues.landing import scheduling, submitting, transitions
 from queues.landing.planner import WHOLE_QUEUE
@@ -25,26 +27,27 @@ def cancel(actor: Actor, entry: Entry, reason: str = "") -> Entry:
     return entry
 
 
-def prepare_retry(actor: Actor, entry: Entry) -> Callable[[], tuple[Entry, bool]]:
+def prepare_retry(actor: Actor, entry: Entry, reason: str = "") -> Callable[[], tuple[Entry, bool]]:
     """Ask the remote, and return the rest of the work: a new entry, or waking one that waits."""
     submitting.require_control(actor, entry, to="retry")
     if entry.state == State.LANDED:
         raise Conflict(f"{entry} has landed.", code="already_ended")
     if entry.is_live:
-        return lambda: (_wake(actor, entry), False)
-    submission = submitting.pin_again(entry)
+        return lambda: (_wake(actor, entry, reason), False)
+    submission = replace(submitting.pin_again(entry), reason=reason)
     return lambda: submitting.submit(actor, submission)
 
 
 def approve(actor: Actor, entry: Entry, reason: str = "") -> Entry:
-    actor.require(Role.ADMIN, to="approve an entry", repository=entry.queue.repository_name)
+    actor.require(Role.AGENT, to="approve an entry", repository=entry.queue.repository_name)
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
-        if not entry.approved_by:
+        is_repeat = entry.given_approvals.filter(approver=actor.account).exists() or (
+            entry.approved_by and actor.has(Role.ADMIN)
+        )
+        if entry.is_open or not is_repeat:
             _require_before_landing(entry, "approved")
-            entry.approved_by = actor.name
-            entry.save(update_fields=["approved_by"])
-            transitions.note(entry, "approved", actor, commit=entry.head_sha, reason=reason)
+            giving.give(actor, entry, reason)
     return entry
 
 
@@ -54,9 +57,10 @@ def prioritize(actor: Actor, entry: Entry, priority: int) -> Entry:
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
         _require_before_landing(entry, "given a priority")
+        told = audit.change("priority", entry.priority, priority)
         entry.priority = priority
         entry.save(update_fields=["priority"])
-        transitions.note(entry, "prioritized", actor, priority=priority)
+        transitions.note(entry, "prioritized", actor, priority=priority, **told)
     return entry
 
 
@@ -75,7 +79,7 @@ def pause(actor: Actor, queue: Queue, *, reason: str, lane: str = WHOLE_QUEUE) -
         _record(actor, "queue.paused", queue, lane=lane, reason=reason)
 
 
-def resume(actor: Actor, queue: Queue, *, lane: str | None = None) -> None:
+def resume(actor: Actor, queue: Queue, *, lane: str | None = None, reason: str = "") -> None:
     """End one pause, or with no lane named, all of them."""
     actor.require(Role.ADMIN, to="resume a queue", repository=queue.repository_name)
     with scheduling.changing(queue.pk) as queue:
@@ -84,10 +88,10 @@ def resume(actor: Actor, queue: Queue, *, lane: str | None = None) -> None:
             raise Conflict(f"The lane {lane!r} has no pause of its own.", code="not_paused")
         for ended in pauses:
             ended.delete()
-            _record(actor, "queue.resumed", queue, lane=ended.lane)
+            _record(actor, "queue.resumed", queue, lane=ended.lane, reason=reason)
 
 
-def _wake(actor: Actor, entry: Entry) -> Entry:
+def _wake(actor: Actor, entry: Entry, reason: str) -> Entry:
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
         if entry.state != State.WAITING or not (entry.broken_tip or entry.not_before):
@@ -95,7 +99,7 @@ def _wake(actor: Actor, entry: Entry) -> Entry:
             message = f"{entry} is {entry.state}, so there is nothing to try again."
             raise Conflict(message, hint, code="not_ended")
         entry.not_before, entry.outages = None, 0
-        transitions.requeue(entry, "It is tried again.", actor)
+        transitions.requeue(entry, f"It is tried again. {reason}".strip(), actor)
     return entry
 
 

@@ -1,8 +1,10 @@
 """The three steps. Each does its slow work unlocked, and writes its result under its claim."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from accounts import clock
+from queues.approvals.facts import Facts, gather
+from queues.approvals.judging import Judge
 from queues.engine import gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.commits import commit_candidate
@@ -32,7 +34,7 @@ def stage(job: Job) -> None:
             transitions.end(entry, State.LANDED, commit=job.base, allocations=[])
         return
     on_target = watching.TargetLayout.at(change.git, job.base).layout
-    _reclassify(job, change, on_target, change.paths)
+    _reclassify(job, change, on_target)
     commits = own_commits(change.git, head=entry.head_sha, tip=job.base)
     with job.claim.writing() as entry:
         require_own_work(entry, commits)
@@ -44,7 +46,9 @@ def stage(job: Job) -> None:
 
     staged, method = job.with_config(change, work)
     # A merge follows renames, so it can change files that the branch's own diff does not name.
-    _reclassify(job, change, on_target, change.onto.changed_paths(staged.tree))
+    settled = {path for one in on_target.namespaces for path in one.settled_paths(staged.tree)}
+    changed = set(change.onto.changed_paths(staged.tree))
+    _reclassify(job, change, on_target, further=changed - set(change.paths) - settled)
     sha = commit_candidate(change, staged, method=method, branch=entry.branch, entry=entry.pk)
     ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
     job.mirror.push({ref: ("", sha)})
@@ -96,7 +100,11 @@ def land(job: Job) -> None:
     # A pause, a hold, a cancellation or a target that has moved would by now have raised the fence.
     with job.claim.writing() as entry:
         require_own_work(entry, commits)
-        transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
+        Judge(entry.queue).refresh(entry)
+        if not entry.needs_approval:
+            transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
+    if entry.needs_approval:
+        raise ClaimLost
     target = job.queue.target
     try:
         job.mirror.push(
@@ -147,15 +155,18 @@ def _delete_ref(job: Job, candidate: Candidate) -> bool:
     return True
 
 
-def _reclassify(job: Job, change: Change, layout: Layout, paths: Sequence[str]) -> None:
+def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[str] = ()) -> None:
     """What an entry changes depends on where the target is, so it may differ from at submission."""
-    lanes = layout.lanes(change.paths)
+    lanes, paths = layout.lanes(change.paths), [*change.paths, *further]
+    facts = gather(job.queue, change, layout, [*further, *Facts.of(job.entry).further_paths])
     with job.claim.writing() as entry:
         entry.namespaces = layout.concerned(change.paths)
         protected = {*entry.protected_paths, *map(printable, gates.protected_paths(paths))}
         is_moved = lanes != entry.lanes
         entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)
+        entry.review_facts = facts.as_dict()
         entry.save()
+        Judge(entry.queue).refresh(entry)
         if is_moved:
             entry.placed_at = None
             transitions.requeue(entry, f"Its lanes are now {', '.join(lanes)}.")

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from accounts import clock
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, Refusal, did_you_mean
 from accounts.models import Role
+from queues.approvals.facts import Facts, gather
+from queues.approvals.judging import Judge
 from queues.engine import gates
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, printable
@@ -17,6 +19,7 @@ from queues.landing import scheduling, transitions, watching, work
 from queues.landing.states import State
 from queues.models import Entry, Queue
 from queues.selectors import queue_for
+from registry.ownership.people import has_retired, require_fit_for_work
 from registry.remotes.mirror import Mirror
 from registry.selectors import find_repository, find_target, require_branch_name
 from workitems.selectors import find_item
@@ -44,6 +47,7 @@ class Submission:
     retry_of: Entry | None = None
     work_item: int | None = None
     fence: int = 0
+    facts: Facts = field(default_factory=Facts)
 
 
 def pin(
@@ -139,6 +143,10 @@ def require_control(actor: Actor, entry: Entry, *, to: str) -> None:
 
 def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     earlier = submission.retry_of
+    # Whoever is retiring may still hand in the work that they hold.
+    require_fit_for_work(actor, is_new=submission.work_item is None)
+    # A retired submitter could not mend it, so whoever retries it takes it over.
+    is_inherited = earlier is not None and has_retired(earlier.submitter_id)
     own_approval = actor.name if actor.has(Role.ADMIN) else ""
     # Cancelling is how an administrator takes back an approval or a waiver.
     is_revoked = earlier is not None and earlier.state == State.CANCELLED and not own_approval
@@ -148,7 +156,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         queue=queue,
         branch=submission.branch,
         head_sha=submission.head,
-        submitter=earlier.submitter if earlier else actor.account,
+        submitter=earlier.submitter if earlier and not is_inherited else actor.account,
         submitted_at=clock.now(),
         priority=submission.priority or 0,
         retry_of=earlier,
@@ -157,10 +165,12 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         namespaces=submission.layout.concerned(submission.paths),
         protected_paths=list(map(printable, gates.protected_paths(submission.paths))),
         approved_by=kept.approved_by if kept else own_approval,
+        review_facts=submission.facts.as_dict(),
     )
     entry.paths = submission.paths
     _bind_to_work(actor, entry, submission)
     entry.save()
+    Judge(queue).refresh(entry)
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
     given |= {"retry_of": earlier and earlier.pk, "work_item": entry.work_item_id}
@@ -221,7 +231,7 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.priority not in (None, entry.priority) and actor.has(Role.DISPATCHER):
         entry.priority = submission.priority or 0
         transitions.note(entry, "prioritized", actor, priority=entry.priority)
-    if entry.needs_approval and actor.has(Role.ADMIN):
+    if entry.needs_administrator and actor.has(Role.ADMIN):
         entry.approved_by = actor.name
         transitions.note(entry, "approved", actor, commit=entry.head_sha)
     if added := sorted(set(submission.waive) - set(entry.waived)):
@@ -235,15 +245,16 @@ def _describe(queue: Queue, mirror: Mirror, branch: str, head: str) -> Submissio
     mirror.pin(head)
     asked_at = clock.now()
     tip = watching.look(queue, mirror)
+    layout = watching.TargetLayout.at(mirror.git, tip).layout
     try:
-        paths = Change.between(mirror.git, head=head, onto=tip, target_name="").paths
+        change = Change.between(mirror.git, head=head, onto=tip, target_name="")
+        paths, facts = change.paths, gather(queue, change, layout)
     except Rejected:
         # Staging says the same, as the entry's reason.
-        paths = []
-    layout = watching.TargetLayout.at(mirror.git, tip).layout
+        paths, facts = [], Facts()
     earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
-    return Submission(queue, branch, head, paths, layout, tip, landed, asked_at)
+    return Submission(queue, branch, head, paths, layout, tip, landed, asked_at, facts=facts)
 
 
 def _commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:

@@ -39,6 +39,7 @@ def move(
 ) -> None:
     if entry.state not in _COMES_FROM[state]:
         raise RuntimeError(f"{entry} cannot go from {entry.state} to {state}")
+    data |= audit.change("state", entry.state, state)
     entry.state, entry.nudged_at = state, None
     entry.reason = as_reason(reason) if reason else None
     entry.save()

@@ -11,16 +11,19 @@ from typing import Any
 from accounts import audit, clock
 from accounts.actors import SERVICE
 from accounts.errors import TryLater
+from queues.approvals.judging import refresh_waiting
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
 from queues.engine.layout import Layout
 from queues.landing import scheduling, transitions
 from queues.landing.states import State
 from queues.models import Entry, Queue
+from queues.selectors import queue_for
+from registry.ownership import following
 from registry.remotes.git import Git, GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.remotes.tree import Tree
-from registry.selectors import mirror_of
+from registry.selectors import find_target, mirror_of
 
 LOOK_EVERY = timedelta(seconds=4)
 # While the last look, which tidies up, keeps failing.
@@ -31,13 +34,26 @@ IDLE_LOOK_EVERY = timedelta(minutes=1)
 class TargetLayout:
     layout: Layout
     problem: str = ""
+    tree: Tree | None = None
 
     @classmethod
     def at(cls, git: Git, tip: str) -> "TargetLayout":
+        tree = Tree(git, tip)
         try:
-            return cls(Layout.read(Tree(git, tip)))
+            return cls(Layout.read(tree), tree=tree)
         except ConfigError as error:
-            return cls(Layout(Config(), []), printable(error.finding.message))
+            return cls(Layout(Config(), []), printable(error.finding.message), tree)
+
+    @property
+    def namespaces(self) -> list[str]:
+        return sorted(namespace.name for namespace in self.layout.namespaces)
+
+    def owners(self) -> following.Reading:
+        assert self.tree is not None
+        policy = self.layout.config.owners
+        if self.problem:
+            return following.Reading(self.tree.revision, policy, problem=self.problem)
+        return following.read(self.tree, policy, self.namespaces)
 
     @property
     def digest(self) -> str:
@@ -63,6 +79,9 @@ def look(queue: Queue, mirror: Mirror) -> str:
     if tip is None:
         raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
     observe(queue, mirror.git, tip, seen_at)
+    if not queue.target.is_default and _asks_for_approvals(queue):
+        # Owners are read from the default target.
+        look(queue_for(find_target(queue.target.repository, None)), mirror)
     return tip
 
 
@@ -74,8 +93,9 @@ def observe(queue: Queue, git: Git, tip: str, seen_at: datetime) -> None:
         for pk, head, candidate in commits
         if present & {head, candidate}
     }
-    known = Queue.objects.filter(pk=queue.pk, tip=tip).exists()
+    known = Queue.objects.filter(pk=queue.pk, tip=tip, approval_policy__isnull=False).exists()
     layout = None if known else TargetLayout.at(git, tip)
+    owners = layout.owners() if layout and queue.target.is_default else None
     with scheduling.changing(queue.pk) as queue:
         for entry in queue.entries.live().filter(pk__in=arrivals):
             _mark_landed(entry, arrivals[entry.pk])
@@ -84,6 +104,8 @@ def observe(queue: Queue, git: Git, tip: str, seen_at: datetime) -> None:
         if is_latest and (layout or queue.tip == tip):
             if layout:
                 _adopt(queue, layout)
+            if owners:
+                following.follow(queue.target.repository, owners)
             if queue.remote_problem:
                 queue.entries.live().update(not_before=None)
             queue.tip, queue.tip_seen_at, queue.remote_problem = tip, seen_at, ""
@@ -101,6 +123,7 @@ def watch(queue_id: int) -> None:
     except (RemoteUnavailable, GitError) as error:
         problem = printable(str(error))
     with scheduling.changing(queue_id) as queue:
+        refresh_waiting(queue)
         queue.remote_problem, pause = problem, IDLE_LOOK_EVERY if was_idle else LOOK_EVERY
         queue.look_due_at = None if was_idle and not problem else clock.now() + pause
         queue.save()
@@ -108,6 +131,10 @@ def watch(queue_id: int) -> None:
 
 def candidate_ref(queue: Queue, entry_id: int, fence: int) -> str:
     return f"{queue.ref_prefix}{entry_id}-{fence}"
+
+
+def _asks_for_approvals(queue: Queue) -> bool:
+    return bool(Queue.objects.values_list("approval_policy", flat=True).get(pk=queue.pk))
 
 
 def _mark_landed(entry: Entry, commit: str) -> None:
@@ -135,6 +162,9 @@ def _arrival(git: Git, head: str, tip: str) -> str:
 
 def _adopt(queue: Queue, found: TargetLayout) -> None:
     queue.config_problem = found.problem
+    if not found.problem or queue.approval_policy is None:
+        queue.approval_policy = found.layout.config.approvals.model_dump(exclude_defaults=True)
+        queue.namespaces = found.namespaces
     if queue.layout_digest == found.digest:
         return
     queue.layout_digest, queue.lanes = found.digest, found.layout.all_lanes

@@ -16,6 +16,7 @@ from queues.landing import scheduling, watching
 from queues.landing.states import State
 from queues.models import Queue, Reservation
 from queues.selectors import queue_for
+from registry.ownership.people import require_fit_for_work
 from registry.remotes.tree import Tree
 from registry.selectors import find_repository, find_target
 
@@ -62,6 +63,7 @@ def prepare(
 
 def reserve(actor: Actor, wanted: Wanted) -> Reservation:
     with scheduling.changing(wanted.queue.pk) as queue:
+        require_fit_for_work(actor)
         _expire(queue)
         alike = queue.reservations.filter(namespace=wanted.namespace, type=wanted.type)
         terms: dict[str, Any] = {}
@@ -96,12 +98,22 @@ def renew(
     return reservation
 
 
-def release(actor: Actor, reservation: Reservation, fence: int | None = None) -> Reservation:
+def release(
+    actor: Actor, reservation: Reservation, fence: int | None = None, reason: str = ""
+) -> Reservation:
     _require_control(actor, reservation, others=Role.DISPATCHER)
     with scheduling.changing(reservation.queue_id) as queue:
         reservation = _live(queue, reservation, fence)
-        _end(reservation, Reservation.State.RELEASED, actor)
+        _end(reservation, Reservation.State.RELEASED, actor, reason)
     return reservation
+
+
+def take_back(actor: Actor, account: int, reason: str) -> None:
+    held = Reservation.objects.filter(holder=account, state=ACTIVE)
+    for queue_id in sorted(set(held.values_list("queue", flat=True))):
+        with scheduling.changing(queue_id):
+            for reservation in held.filter(queue=queue_id):
+                _end(reservation, Reservation.State.RELEASED, actor, reason)
 
 
 def expire_reservations() -> None:
@@ -116,10 +128,13 @@ def _expire(queue: Queue) -> None:
         _end(reservation, Reservation.State.EXPIRED, SERVICE)
 
 
-def _end(reservation: Reservation, state: Reservation.State, actor: Actor) -> None:
+def _end(
+    reservation: Reservation, state: Reservation.State, actor: Actor, reason: str = ""
+) -> None:
+    told = audit.change("state", reservation.state, state)
     reservation.state = state
     reservation.save(update_fields=["state"])
-    _note(reservation, state, actor)
+    _note(reservation, state, actor, reason=reason, **told)
 
 
 def _live(queue: Queue, reservation: Reservation, fence: int | None) -> Reservation:
@@ -149,7 +164,7 @@ def _require_control(actor: Actor, reservation: Reservation, *, others: Role) ->
         raise NotAllowed(f"{reservation} belongs to {reservation.holder}.")
 
 
-def _note(reservation: Reservation, what: str, actor: Actor) -> None:
+def _note(reservation: Reservation, what: str, actor: Actor, **more: Any) -> None:
     facts = {name: getattr(reservation, name) for name in ("namespace", "type", "value", "fence")}
-    subject, repository = f"reservation:{reservation.pk}", reservation.queue.repository_name
-    audit.record(actor, f"reservation.{what}", subject, repository=repository, **facts)
+    subject, repository = reservation.subject, reservation.queue.repository_name
+    audit.record(actor, f"reservation.{what}", subject, repository=repository, **facts, **more)

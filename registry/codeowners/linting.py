@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 from registry.codeowners.matching import Matcher
@@ -48,7 +49,7 @@ def _idle_rules(
             if dialect == Dialect.GITLAB and f"{rule.pattern.removeprefix('/')}/" in directories:
                 hint = "This is a directory. GitLab covers its files only if `/` ends the pattern."
             message = f"{_named(rule)} matches no file."
-            yield Problem.of("dead_pattern", message, hint, subject, rule.line)
+            yield replace(Problem.of("dead_pattern", message, hint, subject, rule.line), rule=rule)
         elif position not in decided_by and not rule.is_exclusion:
             yield _shadowed(rule, [rules[at] for at, _ in decided_by.most_common()], subject)
 
@@ -61,7 +62,7 @@ def _shadowed(rule: Rule, winners: Sequence[Rule], subject: str) -> Problem:
     if first.is_exclusion:
         hint = "Remove the rule, or narrow the exclusion, which holds for its whole section."
     message = f"{_named(rule)} never applies: it is overridden by {by}."
-    return Problem.of("shadowed_rule", message, hint, subject, rule.line)
+    return replace(Problem.of("shadowed_rule", message, hint, subject, rule.line), rule=rule)
 
 
 def _gap(deciding: Sequence[Rule], dialect: Dialect) -> _Gap | None:

@@ -50,6 +50,8 @@ class Problem:
     # With the code, tells this problem from the others, wherever its line moves.
     subject: str
     line: int = 0
+    # The rule that does nothing, if that is the problem.
+    rule: Rule | None = None
 
     @classmethod
     def of(cls, code: str, message: str, hint: str, subject: str, line: int = 0) -> "Problem":

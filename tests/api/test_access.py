@@ -10,6 +10,7 @@ from django.test import Client
 
 from accounts import grants
 from accounts.models import Answer, Event, Role, Token, User
+from registry.models import OwnerRow
 from tests.support.work import Desk, contract
 from tests.support.world import Caller
 
@@ -20,6 +21,24 @@ POSTS = {
     "entries/{id}/retry/": ("agent", {}),
     "entries/{id}/prioritize/": ("dispatcher", {"priority": 1}),
     "entries/{id}/approve/": ("admin", {}),
+    "areas/": ("admin", {"repository": "plain", "name": "new"}),
+    "areas/{id}/edit/": ("admin", {}),
+    "areas/{id}/end/": ("admin", {}),
+    "findings/{id}/snooze/": ("admin", {}),
+    "maintainers/": ("admin", {"handle": "new"}),
+    "maintainers/{handle}/away/": ("admin", {"days": 1}),
+    "maintainers/{handle}/edit/": ("admin", {}),
+    "maintainers/{handle}/heartbeat/": ("admin", {}),
+    "maintainers/{handle}/reinstate/": ("admin", {}),
+    "maintainers/{handle}/retire/": ("admin", {"reason": "x"}),
+    "maintainers/{handle}/vouch/": ("admin", {}),
+    "owner-rows/": ("admin", {"maintainer": "agent"}),
+    "owner-rows/{id}/confirm/": ("admin", {}),
+    "owner-rows/{id}/end/": ("admin", {}),
+    "owner-rows/{id}/reassign/": ("admin", {"successor": "agent"}),
+    "sweeps/": ("admin", {"kind": "rot"}),
+    "repositories/{name}/owners-import/": ("admin", {}),
+    "repositories/{name}/owners-patch/": ("admin", {}),
     "repositories/": ("admin", {"name": "new", "url": "/remote"}),
     "repositories/{name}/pause/": ("admin", {"reason": "x"}),
     "repositories/{name}/resume/": ("admin", {}),
@@ -52,20 +71,30 @@ def routes(method):
 
 
 @pytest.fixture
-def filled(world, plain):
-    """Fills a route in with a row that exists, and that belongs to the account `agent`."""
+def filled(world, plain, monkeypatch):
+    """Fills a route in with a row that exists, and is `agent`'s or is owned by `lead`."""
     with plain.on_main():
         plain.write("migrations/001_start.sql", "")
+        plain.write("CODEOWNERS", "/dead/ @lead\n")
     entry, desk = world.submit(plain, plain.file_branch("docs")), Desk(world, plain)
     desk.claim(item := desk.ready())
     reservation = world.agent.post("reservations/", **POSTS["reservations/"][1]).json()["id"]
+    sweep = world.admin.post("sweeps/", kind="rot").json()["id"]
+    row = OwnerRow.objects.get()
+    monkeypatch.setitem(POSTS["owner-rows/"][1], "area", row.area_id)
     ids = {
+        "areas": row.area_id,
+        "owner-rows": row.pk,
+        "findings": row.findings.get(kind="dead_pattern").pk,
+        "sweeps": sweep,
         "entries": entry,
         "work-items": item,
         "reservations": reservation,
         "tokens": world.agent.token.pk,
     }
-    return lambda route: route.format(id=ids.get(route.partition("/")[0]), name="plain")
+    return lambda route: route.format(
+        id=ids.get(route.partition("/")[0]), name="plain", handle="lead"
+    )
 
 
 def test_no_route_answers_without_a_token(filled):
@@ -99,7 +128,10 @@ def test_every_route_refuses_another_repositorys_token(filled):
         if "{" in route:
             assert answer.status_code in (403, 404), route
         else:
-            own = [outsider.token.pk] if route == "tokens/" else []
+            own = {
+                "tokens/": [outsider.token.pk],
+                "maintainers/": [outsider.token.user.maintainer.pk],
+            }.get(route, [])
             assert [row["id"] for row in answer.json()["results"]] == own, route
     for route, (_least, body) in POSTS.items():
         assert outsider.post(filled(route), "key", **body).status_code in (403, 404), route

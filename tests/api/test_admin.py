@@ -8,9 +8,10 @@ from playwright.sync_api import sync_playwright
 
 from accounts.models import Event, User
 from queues.models import Entry, Pause, Queue, Reservation
-from registry.models import Target
+from registry.models import Finding, OwnerRow, OwnerSource, StaleOwnerRow, Target
 from tests.support.work import Desk
 
+WRITTEN_BY_THE_SERVICE = (Event, Queue, Reservation, Finding, OwnerRow, OwnerSource, StaleOwnerRow)
 MARKUP = "<img/src=x/onerror=document.title='taken'>"
 BROWSER = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -24,9 +25,11 @@ def staff(role):
 def test_every_page_opens(world, plain, client):
     with plain.on_main():
         plain.write("migrations/001_start.sql", "")
+        plain.write("CODEOWNERS", "/dead/ @agent\n")
     desk = Desk(world, plain)
     desk.land(desk.ready(), plain.file_branch("docs", "migrations/002_docs.sql"))
     world.admin.post("repositories/plain/pause/", reason="Freeze")
+    world.admin.post("sweeps/", kind="rot")
     client.force_login(staff("admin"))
 
     for model in admin.site._registry:
@@ -36,9 +39,10 @@ def test_every_page_opens(world, plain, client):
             reverse(f"{name}_change", args=[model.objects.first().pk]),
         ]
         assert [client.get(page).status_code for page in pages] == [200, 200], model
+        assert model is Event or 'id="timeline"' in client.get(pages[1]).text, model
         assert client.get(pages[0], {"q": "x"}).status_code == 200
         assert client.get(reverse(f"{name}_add")).status_code == (
-            403 if model in (Event, Queue, Reservation) else 200
+            403 if model in WRITTEN_BY_THE_SERVICE else 200
         )
         assert (
             client.post(reverse(f"{name}_delete", args=[model.objects.first().pk])).status_code
@@ -65,7 +69,7 @@ def test_the_forms_go_through_the_services(world, plain, client):
         event.action for event in Event.objects.filter(actor="admin-person").order_by("pk")
     ] == [
         *("repository.added", "target.added", "queue.paused", "entry.submitted", "queue.resumed"),
-        *("account.created", "token.created"),
+        *("account.created", "maintainer.added", "token.created"),
     ]
 
 

@@ -123,7 +123,7 @@ def test_lists_page_newest_first_and_events_read_forward(world):
 
     newest_first = list(all_pages())
 
-    assert len(newest_first) == 4
+    assert len(newest_first) == 6
     assert list(all_pages(after=newest_first[-1])) == sorted(newest_first)[1:]
 
 

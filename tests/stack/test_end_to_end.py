@@ -118,6 +118,9 @@ def test_the_demo_runs_to_its_end(tmp_path):
     done = run_cli("demo", "--exit", env={"FACTORYOPS_HOME": str(tmp_path)})
 
     assert done.returncode == 0, done.stdout + done.stderr
-    for words in ("CONFLICT", "5 landed, 1 rejected", "missing_snapshot", "No schema changes"):
+    for words in (
+        *("CONFLICT", "5 landed, 1 rejected", "missing_snapshot", "No schema changes"),
+        *("owner_inactive", "agent-5 (agent) is retired", "+/drizzle/ @agent-1"),
+    ):
         assert words in done.stdout
     assert [path.name for path in tmp_path.iterdir()] == ["demo"]

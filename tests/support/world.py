@@ -151,6 +151,7 @@ def _assert_on_target_if_landed(entry, project):
             "diff", "-z", "--name-only", "--no-renames", candidate.base_sha, candidate.sha
         )
         unexplained = set(changed.split("\0")[:-1]) - set(entry.paths)
+        unexplained -= set(entry.review_facts.get("further_paths", ()))
         assert all(_MIGRATION_FILE.search(path) for path in unexplained)
         for item in candidate.allocations:
             if any(path.endswith("/_journal.json") for path in entry.paths):

@@ -5,6 +5,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from accounts.api.parsing import Input, ReasonSerializer, ttl_field
+from registry.ownership.directory import Directory
 from workitems import selectors
 from workitems.models import Callback, Intent, Lease, WorkItem
 
@@ -110,14 +111,20 @@ class WorkItemSerializer(serializers.ModelSerializer[WorkItem]):
     prerequisites = serializers.SerializerMethodField()
     intent = serializers.SerializerMethodField()
     lease = serializers.SerializerMethodField()
+    areas = serializers.SerializerMethodField(help_text="What its `semantic_owner` stands for.")
 
     class Meta:
         model = WorkItem
         fields = (
             *("id", "task_id", "state", "reason", "repository", "task_revision", "prerequisites"),
             *("intent", "lease", "failed_attempts", "rejection", "assessment", "contract"),
-            "created_at",
+            *("areas", "created_at"),
         )
+
+    def get_areas(self, item: WorkItem) -> list[int]:
+        known = self.context.setdefault("directories", {})
+        directory = known.setdefault(item.repository_id, Directory(item.repository))
+        return [area.pk for area in directory.called(item.semantic_owner)]
 
     @extend_schema_field(PrerequisiteSerializer(many=True))
     def get_prerequisites(self, item: WorkItem) -> Any:

@@ -1,4 +1,4 @@
 """Every change to a work item, each with its audit event.
 
-Locks are taken in this order: queues, the repository's graph of prerequisites, an item.
+Locks are taken in this order: queues, the registry, the graph of prerequisites, an item.
 """

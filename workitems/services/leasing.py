@@ -11,6 +11,7 @@ from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict, Refusal
 from accounts.jsontext import same_json
 from accounts.models import Role
+from registry.ownership.people import require_fit_for_work
 from registry.remotes.mirror import is_branch_name
 from registry.selectors import repository_id_of
 from workitems import store
@@ -33,6 +34,7 @@ atomic = transaction.atomic(savepoint=False)
 @atomic
 def claim(actor: Actor, item_id: int, ttl: float = DEFAULT_TTL) -> Answer | Refusal:
     """A refusal is returned, not raised, so that an expiry found on the way is still recorded."""
+    require_fit_for_work(actor)
     item = states.lock(actor, item_id, Role.AGENT, to="claim work")
     _expire(item)
     if item.state == ItemState.READY:
@@ -47,6 +49,7 @@ def claim(actor: Actor, item_id: int, ttl: float = DEFAULT_TTL) -> Answer | Refu
 @atomic
 def claim_next(actor: Actor, repository: str, ttl: float = DEFAULT_TTL) -> Answer | None:
     actor.require(Role.AGENT, to="claim work", repository=repository)
+    require_fit_for_work(actor)
     repository_id = repository_id_of(actor, repository)
     while item := store.lock_next(repository_id):
         _expire(item)

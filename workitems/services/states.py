@@ -40,6 +40,7 @@ def note(item: Locked, what: str, actor: Actor, **data: Any) -> None:
 def move(
     item: Locked, state: ItemState, actor: Actor, reason: Reason | None = None, **data: Any
 ) -> None:
+    data |= audit.change("state", item.state, state)
     item.state = state
     with connection.cursor() as cursor:
         cursor.execute(

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management import BaseCommand, call_command
 from django.db import connection, transaction
 
-from accounts import audit, clock, grants, tokens
+from accounts import audit, clock, grants, hooks, tokens
 from accounts.actors import SERVICE
 from accounts.models import Role, User
 from factoryops.home import Home
@@ -57,6 +57,7 @@ def _administrator(home: Home) -> User:
     password = secrets.token_urlsafe(15)
     user = User.objects.create_superuser(name, password=password, role=Role.ADMIN)
     audit.record(SERVICE, "account.created", f"account:{name}", kind=user.kind, role=user.role)
+    hooks.enrol(SERVICE, user)
     home.secrets.update(admin_name=name, admin_password=password, admin_password_shown=False)
     return user
 

@@ -34,6 +34,8 @@ def assess(document: Mapping[str, Any], config: Config, tree: Tree) -> Iterator[
                 yield _test(RequiredTest.read(position, text, config, tree))
         elif name == "allowed_architecture_delta":
             yield from (_budget(budget, config) for budget in value)
+        elif name == "risk_tier" and config.approvals.guards_tier(value):
+            yield Verdict(name, Status.ENFORCED, "Work of this tier needs an owner's approval.")
         elif name in _GROUPS:
             yield from (_plain(f"{name}.{part}") for part in value if value[part] is not None)
         else:

@@ -46,5 +46,9 @@ class Target(models.Model):
         return f"{self.repository} {self.branch}"
 
     @property
+    def subject(self) -> str:
+        return self.repository.subject
+
+    @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"

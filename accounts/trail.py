@@ -1,0 +1,34 @@
+"""The audit trail on each object's page in the admin."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+
+from accounts.models import Event
+
+MOST_SHOWN = 200
+
+
+def timeline(subject: str) -> list[Event]:
+    return list(Event.objects.filter(subject=subject).order_by("-pk")[:MOST_SHOWN])[::-1]
+
+
+class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    change_form_template = "admin/audited_form.html"
+
+    class Media:
+        css = {"all": ["accounts/admin.css"]}
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *arguments: Any, **options: Any
+    ) -> HttpResponse:
+        row = context["original"]
+        context |= {"events": timeline(row.subject) if row else None, "most_shown": MOST_SHOWN}
+        return super().render_change_form(request, context, *arguments, **options)
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: Any = None
+    ) -> HttpResponse:
+        # The stock history knows only what the stock forms changed.
+        return HttpResponseRedirect("../change/#timeline")

@@ -1,0 +1,1 @@
+"""Owners' approvals. They bind to the submitted commit, and change under its queue's lock."""

@@ -1,0 +1,51 @@
+"""What git and the layout say of a change, kept so that approvals can be judged with neither."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from queues.engine.change import Change
+from queues.engine.findings import printable
+from queues.engine.layout import Layout
+from queues.models import Entry, Queue
+from registry.remotes import history
+
+
+@dataclass(frozen=True)
+class Facts:
+    author_emails: Sequence[str] = ()
+    # The accounts that have submitted any of its commits.
+    submitters: Sequence[int] = ()
+    # Of the namespaces that need approval.
+    namespace_paths: dict[str, list[str]] = field(default_factory=dict)
+    # What the merge changes by following renames on the target.
+    further_paths: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Facts":
+        return cls(**entry.review_facts)
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def gather(queue: Queue, change: Change, layout: Layout, further: Sequence[str] = ()) -> Facts:
+    policy = layout.config.approvals
+    if not policy.asks_anything:
+        return Facts()
+    span = [change.head.revision, "--not", *change.merge_bases]
+    commits = history.commits(change.git, change.onto.revision, *span, with_paths=False)
+    own = change.git.text("rev-list", *span).split()
+    earlier = Entry.objects.filter(queue__target__repository=queue.target.repository_id)
+    guarded = (
+        one for one in layout.touched(change.paths) if {"*", one.name} & {*policy.namespaces}
+    )
+    return Facts(
+        author_emails=sorted({printable(one.email) for c in commits for one in c.authors}),
+        submitters=sorted({*earlier.filter(head_sha__in=own).values_list("submitter", flat=True)}),
+        namespace_paths={
+            one.name: [printable(path) for path in change.paths if one.is_touched_by([path])]
+            for one in guarded
+        },
+        further_paths=sorted(set(map(printable, further))),
+    )

@@ -1,0 +1,42 @@
+"""Give an approval: as an owner, in an owner's place, or as an administrator."""
+
+from accounts.actors import Actor
+from accounts.errors import NotAllowed
+from accounts.models import Role
+from queues.approvals.judging import Judge, why_it_waits
+from queues.landing import transitions
+from queues.models import Entry
+
+
+def give(actor: Actor, entry: Entry, reason: str) -> None:
+    """The queue must be locked."""
+    judge = Judge(entry.queue)
+    standings = judge.standings(entry)
+    is_author = bool(standings) and actor.account.pk in judge.authors(entry)
+    stands_in = [one for one in standings if one.may_stand_in(actor) and not one.is_owned_by(actor)]
+    theirs = [one for one in standings if one.is_owned_by(actor) or one in stands_in]
+    theirs = [] if is_author else theirs
+    owners_lack = any(not one.is_met for one in standings)
+    as_administrator = actor.has(Role.ADMIN) and (entry.needs_administrator or not owners_lack)
+    if not (theirs or as_administrator):
+        entry.approvals = [one.as_dict() for one in standings]
+        raise _refusal(actor, entry, is_author)
+    new = [one.requirement.name for one in theirs if actor.name not in one.approved_by]
+    if new:
+        places = [one.requirement.name for one in stands_in]
+        entry.given_approvals.create(approver=actor.account, stands_in_for=places)
+    if is_first := as_administrator and not entry.approved_by:
+        entry.approved_by = actor.name
+        entry.save(update_fields=["approved_by"])
+    if new or is_first:
+        told = {"areas": new} if new else {}
+        transitions.note(entry, "approved", actor, commit=entry.head_sha, reason=reason, **told)
+    judge.refresh(entry)
+
+
+def _refusal(actor: Actor, entry: Entry, is_author: bool) -> NotAllowed:
+    hint = why_it_waits(entry).message
+    if is_author:
+        message = f"{actor.name} submitted, wrote or worked on {entry}, and so cannot approve it."
+        return NotAllowed(message, hint, code="own_work")
+    return NotAllowed(f"{entry} needs no approval that is {actor.name}'s to give.", hint)

@@ -1,0 +1,129 @@
+"""Set the approvals that a commit has been given against those that it needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import Max
+
+from accounts.actors import Actor
+from accounts.models import Role
+from queues.approvals.facts import Facts
+from queues.approvals.requirements import Requirement, required
+from queues.engine.findings import Finding, listing
+from queues.landing.states import State
+from queues.models import Approval, Entry, Queue
+from registry.codeowners.text import as_utf8
+from registry.ownership.directory import Approvers, Directory
+from registry.policy import ApprovalPolicy
+
+
+@dataclass(frozen=True)
+class Standing:
+    requirement: Requirement
+    approvers: Approvers
+    approved_by: list[str]
+
+    @property
+    def is_met(self) -> bool:
+        return len(self.approved_by) >= self.requirement.needed
+
+    def is_owned_by(self, actor: Actor) -> bool:
+        return any(one.account == actor.user for one in self.approvers.owners)
+
+    def may_stand_in(self, actor: Actor) -> bool:
+        is_steward = any(one.account == actor.user for one in self.approvers.stewards)
+        return is_steward or (self.approvers.administrators and actor.has(Role.ADMIN))
+
+    def as_dict(self) -> dict[str, Any]:
+        area = self.requirement.area
+        return {
+            "area": area and area.pk,
+            "name": self.requirement.name,
+            "needed": self.requirement.needed,
+            "approved_by": self.approved_by,
+            "is_met": self.is_met,
+            "approvers": self.approvers.available,
+            "fallback": self.approvers.fallback,
+        }
+
+
+class Judge:
+    """Reads the registry once, however many entries of the queue it judges."""
+
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self.policy = ApprovalPolicy.model_validate(queue.approval_policy or {})
+        self.directory = Directory(queue.target.repository)
+
+    def refresh(self, entry: Entry) -> None:
+        if (told := [one.as_dict() for one in self.standings(entry)]) != entry.approvals:
+            entry.approvals = told
+            entry.save(update_fields=["approvals"])
+
+    def standings(self, entry: Entry) -> list[Standing]:
+        if not self.policy.asks_anything:
+            return []
+        facts, directory = Facts.of(entry), self.directory
+        paths, namespaces = (
+            [*map(as_utf8, entry.paths), *facts.further_paths],
+            self.queue.namespaces,
+        )
+        needed = required(self.policy, directory, paths, facts, entry.work_item, namespaces)
+        authors = self.authors(entry)
+        given = [one for one in _given(entry) if one.approver_id not in authors]
+
+        def standing(requirement: Requirement) -> Standing:
+            area = requirement.area
+            owners = {one.account_id for one in directory.living_owners(area)} if area else set()
+            counted = {
+                one.approver.username
+                for one in given
+                if one.approver_id in owners or requirement.name in one.stands_in_for
+            }
+            return Standing(requirement, directory.approvers(area, authors), sorted(counted))
+
+        return list(map(standing, needed))
+
+    def authors(self, entry: Entry) -> set[int]:
+        """The accounts whose own work it is."""
+        facts, item = Facts.of(entry), entry.work_item
+        writers = filter(None, map(self.directory.people.with_address, facts.author_emails))
+        holders = item.leases.values_list("holder", flat=True) if item else ()
+        accounts = filter(None, (writer.account_id for writer in writers))
+        return {entry.submitter_id, *facts.submitters, *holders, *accounts}
+
+
+def refresh_waiting(queue: Queue) -> None:
+    """The registry changes without the queue's lock, so those that wait are judged again."""
+    judge = Judge(queue)
+    for entry in queue.entries.live().filter(approvals__contains=[{"is_met": False}]):
+        judge.refresh(entry)
+
+
+def why_it_waits(entry: Entry) -> Finding:
+    lacking = [one for one in entry.approvals if not one["is_met"]]
+    told = [f"It needs approval for {listing(map(_describe, lacking), 4)}."] * bool(lacking)
+    if entry.needs_administrator:
+        protected = listing(entry.protected_paths)
+        told.insert(0, f"It changes {protected}, which an administrator must approve.")
+    hint = f"An administrator runs `factoryops approve {entry.pk}`."
+    if lacking:
+        hint = f"They run `factoryops approve {entry.pk}`. Nobody approves their own work."
+    return Finding("needs_approval", " ".join(told), hint)
+
+
+def _describe(lacking: dict[str, Any]) -> str:
+    who = [*lacking["approvers"], *["an administrator"] * (lacking["fallback"] == "administrators")]
+    who = [name for name in who if name not in lacking["approved_by"]]
+    count = f"{lacking['needed'] - len(lacking['approved_by'])} of " * (lacking["needed"] > 1)
+    return f"{lacking['name']} (from {count or 'one of ' * (len(who) > 1)}{listing(who, 4)})"
+
+
+def _given(entry: Entry) -> Sequence[Approval]:
+    """For this commit, under any entry. Cancelling one takes back all that came before."""
+    same = entry.queue.entries.filter(head_sha=entry.head_sha)
+    last_cancelled = same.filter(state=State.CANCELLED).aggregate(last=Max("pk"))["last"] or 0
+    given = Approval.objects.filter(entry__in=same.filter(pk__gt=last_cancelled))
+    # Retiring someone deactivates their account.
+    return list(given.filter(approver__is_active=True).select_related("approver"))

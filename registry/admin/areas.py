@@ -1,0 +1,100 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from accounts.actors import Actor
+from accounts.pages import ServiceAdmin, actor_of, links
+from registry.admin.forms import HandleField, WordsField, reason_field
+from registry.models import Area, OwnerRow, Repository
+from registry.ownership import areas, rows
+
+Rows = QuerySet[Area]
+
+
+class EditForm(forms.Form):
+    patterns = forms.CharField(
+        required=False,
+        max_length=50_000,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="One on each line, as in a CODEOWNERS file. Only if the registry is the source.",
+    )
+    namespace = forms.CharField(max_length=1024, required=False, help_text="In place of patterns.")
+    approvals = forms.IntegerField(initial=1, min_value=1, max_value=999)
+    is_unowned_by_design = forms.BooleanField(required=False, label="Unowned by design")
+    reason = reason_field()
+
+    def clean_patterns(self) -> list[str]:
+        return list(filter(None, map(str.strip, self.cleaned_data["patterns"].splitlines())))
+
+
+class AreaForm(EditForm):
+    field_order = ["repository", "name", "owners"]
+    repository = forms.ModelChoiceField(Repository.objects.order_by("name"), empty_label=None)
+    name = forms.CharField(max_length=200)
+    owners = WordsField(help_text="Their handles.")
+
+
+class AssignmentForm(forms.Form):
+    maintainer = HandleField()
+    role = forms.ChoiceField(choices=OwnerRow.Role.choices)
+    reason = reason_field()
+
+
+@admin.register(Area)
+class AreaAdmin(ServiceAdmin):
+    list_display = ("name", "repository", "owners", "approvals", "line", "ended_at")
+    list_filter = ("repository", ("ended_at", admin.EmptyFieldListFilter))
+    search_fields = ("name", "namespace")
+    ordering = ("repository", "position")
+    fields = (
+        *("repository", "patterns", "namespace", "section", "line", "approvals", "is_optional"),
+        *("is_unowned_by_design", "all_rows", "ended_at"),
+    )
+    actions = ("assign", "edit", "end")
+    add_form = AreaForm
+    add_title = "Add area"
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        return areas.visible_areas(actor_of(request)).order_by(*self.ordering)
+
+    def offers(self, row: Area) -> list[str]:
+        return [] if row.ended_at else ["assign", *["edit", "end"] * (not row.is_in_file)]
+
+    def owners(self, area: Area) -> str:
+        return ", ".join(row.owner for row in area.rows.all() if row.approves) or "-"
+
+    @admin.display(description="Owners, past and present")
+    def all_rows(self, area: Area) -> str:
+        every = OwnerRow.objects.filter(area=area).select_related("maintainer").order_by("-pk")
+        return links(every, lambda row: f"{row.owner} ({row.role}, {row.ending or row.state})")
+
+    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        actor = actor_of(request)
+        area = areas.add(actor, areas.prepare(actor, values.pop("repository")), **values)
+        return self.done(request, f"Added {area}.", area)
+
+    @admin.action(description="Assign an owner", permissions=["administrator"])
+    def assign(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        def assign(actor: Actor, area: Area, **values: Any) -> str:
+            row = rows.assign(actor, area, **values)
+            return f"{row} is {row.state}."
+
+        return self.ask(request, chosen, "Assign", AssignmentForm, assign)
+
+    @admin.action(description="Edit", permissions=["administrator"])
+    def edit(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        def change(actor: Actor, area: Area, **values: Any) -> str:
+            areas.prepare(actor, area.repository)
+            return f"{areas.edit(actor, area, **values)} is saved."
+
+        if (one := self.only_one(request, chosen)) is None:
+            return None
+        initial = {**vars(one), "patterns": "\n".join(one.patterns)}
+        return self.ask(request, [one], "Save", EditForm, change, initial=initial)
+
+    @admin.action(description="End", permissions=["administrator"])
+    def end(self, request: HttpRequest, chosen: Rows) -> None:
+        self.apply(request, chosen, areas.end, "has ended")

@@ -1,0 +1,113 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+
+from accounts.actors import Actor
+from accounts.pages import ServiceAdmin, actor_of, links
+from registry.admin.forms import HandleField, WordsField, reason_field
+from registry.admin.retiring import ask_to_retire
+from registry.models import Maintainer
+from registry.ownership import maintainers, people, retirement
+
+Rows = QuerySet[Maintainer]
+
+
+class EditForm(forms.Form):
+    aliases = WordsField(help_text="Forge handles with their @, and email addresses.")
+    sponsor = HandleField(required=False, help_text="Of an agent: a person or a team.")
+    members = WordsField(help_text="Of a team: their handles.")
+    is_exempt = forms.BooleanField(required=False, label="Exempt from the retirement sweep")
+    reason = reason_field()
+
+
+class MaintainerForm(EditForm):
+    field_order = ["handle", "kind"]
+    handle = forms.CharField(max_length=160, help_text="A name, or @org/team. It never changes.")
+    kind = forms.ChoiceField(choices=Maintainer.Kind.choices)
+
+
+class AwayForm(forms.Form):
+    days = forms.IntegerField(initial=14, min_value=1, max_value=retirement.MOST_DAYS_AWAY)
+    reason = reason_field()
+
+
+@admin.register(Maintainer)
+class MaintainerAdmin(ServiceAdmin):
+    list_display = ("handle", "kind", "shown_state", "sponsor", "last_seen", "last_activity_at")
+    list_filter = ("state", "kind", "is_exempt")
+    search_fields = ("handle", "aliases")
+    ordering = ("handle",)
+    fields = (
+        *("kind", "shown_state", "state_since", "due_at", "reason", "successor", "account"),
+        *("aliases", "sponsor", "members", "is_exempt", "last_seen", "last_activity_at"),
+        *("open_rows", "open_findings"),
+    )
+    actions = ("edit", "go_away", "vouch", "retire", "reinstate")
+    add_form = MaintainerForm
+    add_title = "Add maintainer"
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        return people.visible_maintainers(actor_of(request)).order_by("handle")
+
+    def offers(self, row: Maintainer) -> list[str]:
+        if row.is_retired:
+            return ["reinstate"]
+        is_able = not row.is_leaving and row.kind != Maintainer.Kind.TEAM
+        is_active = row.state == Maintainer.State.ACTIVE
+        return ["edit", *["go_away"] * is_able, *["vouch"] * (not is_active), "retire"]
+
+    @admin.display(description="Last request", ordering="last_seen_at")
+    def last_seen(self, maintainer: Maintainer) -> Any:
+        return maintainer.last_seen_at and f"{maintainer.last_seen_at:%Y-%m-%d %H:%M}"
+
+    @admin.display(description="Owns")
+    def open_rows(self, maintainer: Maintainer) -> str:
+        rows = maintainer.rows.filter(ended_at=None).select_related("area__repository")
+        return links(
+            rows, lambda row: f"{row.area.repository}: {row.area} ({row.role}, {row.state})"
+        )
+
+    @admin.display(description="Findings")
+    def open_findings(self, maintainer: Maintainer) -> str:
+        return links(maintainer.findings.filter(resolved_at=None), lambda one: one.message)
+
+    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+        maintainer = maintainers.add(actor_of(request), **values)
+        return self.done(request, f"Added {maintainer}.", maintainer)
+
+    @admin.action(description="Edit", permissions=["administrator"])
+    def edit(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def change(actor: Actor, row: Maintainer, **values: Any) -> str:
+            return f"{maintainers.edit(actor, row, **values)} is saved."
+
+        if (one := self.only_one(request, rows)) is None:
+            return None
+        initial = {
+            "aliases": " ".join(one.aliases),
+            "sponsor": one.sponsor,
+            "members": " ".join(map(str, one.members.order_by("handle"))),
+            "is_exempt": one.is_exempt,
+        }
+        return self.ask(request, [one], "Save", EditForm, change, initial=initial)
+
+    @admin.action(description="Mark as away", permissions=["agent"])
+    def go_away(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def leave(actor: Actor, row: Maintainer, **values: Any) -> str:
+            return f"{retirement.go_away(actor, row, **values)} is away."
+
+        return self.ask(request, rows, "Mark as away", AwayForm, leave)
+
+    @admin.action(description="Vouch for", permissions=["agent"])
+    def vouch(self, request: HttpRequest, rows: Rows) -> None:
+        self.apply(request, rows, retirement.vouch, "is active")
+
+    @admin.action(description="Retire", permissions=["administrator"])
+    def retire(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        return ask_to_retire(self, request, list(rows))
+
+    @admin.action(description="Reinstate", permissions=["administrator"])
+    def reinstate(self, request: HttpRequest, rows: Rows) -> None:
+        self.apply(request, rows, retirement.reinstate, "is back, and needs a new token")

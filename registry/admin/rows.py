@@ -1,0 +1,182 @@
+"""Owner rows: all of them, and those that are stale."""
+
+from typing import Any, ClassVar
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Min, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html, format_html_join
+
+from accounts.actors import Actor
+from accounts.errors import Conflict
+from accounts.pages import actor_of, page_of
+from registry.admin.forms import HandleField, SnoozeForm, reason_field
+from registry.admin.retiring import ask_to_retire
+from registry.admin.sweeps import SweptAdmin
+from registry.models import Finding, OwnerRow, StaleOwnerRow
+from registry.models.sweeps import ROT_KINDS, SEVERITIES
+from registry.ownership import findings, rows
+
+Rows = QuerySet[OwnerRow]
+
+
+class ReassignmentForm(forms.Form):
+    successor = HandleField()
+    reason = reason_field()
+
+
+class _ByFinding(admin.SimpleListFilter):
+    options: list[tuple[str, str]]
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return self.options
+
+    def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
+        wanted = {str(self.parameter_name): self.value(), "resolved_at": None}
+        return queryset.filter(rows.is_stale(**wanted)) if self.value() else queryset
+
+
+class ByKind(_ByFinding):
+    title, parameter_name = "why", "kind"
+    options = [pair for pair in ROT_KINDS if pair[0] in findings.OF_ROWS]
+
+
+class BySeverity(_ByFinding):
+    title, parameter_name, options = "severity", "severity", SEVERITIES
+
+
+class BySnooze(admin.SimpleListFilter):
+    title, parameter_name = "snooze", "snoozed"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("yes", "Snoozed")]
+
+    def choices(self, changelist: Any) -> Any:
+        unfiltered, *others = super().choices(changelist)
+        return [{**unfiltered, "display": "Not snoozed"}, *others]
+
+    def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
+        state = Finding.State.SNOOZED if self.value() else Finding.State.OPEN
+        return queryset.filter(rows.is_stale(state=state))
+
+
+@admin.register(OwnerRow)
+class OwnerRowAdmin(SweptAdmin):
+    list_display: Any = ("owner", "area", "repository", "role", "standing", "last_activity", "why")
+    list_filter: ClassVar[Any] = ("state", "role", "area__repository", "maintainer__kind")
+    search_fields = ("handle", "maintainer__handle", "area__name")
+    fields = (
+        *("maintainer", "handle", "area", "repository", "role", "standing", "why", "advice"),
+        *("last_activity_at", "confirmed_at", "created_at", "ended_at", "successor"),
+    )
+    actions = ("confirm", "reassign", "snooze", "end", "retire")
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        return rows.visible_rows(actor_of(request))
+
+    def offers(self, row: OwnerRow) -> list[str]:
+        if row.ended_at:
+            return ["reassign"] * (row.ending in rows.LEFT_VACANT)
+        return ["confirm", "reassign", *["snooze"] * bool(row.rot), "end", "retire"]
+
+    @admin.display(ordering="handle")
+    def owner(self, row: OwnerRow) -> str:
+        return row.owner
+
+    @admin.display(ordering="area__repository__name")
+    def repository(self, row: OwnerRow) -> str:
+        return row.area.repository.name
+
+    @admin.display(description="State", ordering="state")
+    def standing(self, row: OwnerRow) -> str:
+        note = "until the patch lands" if row.is_leaving else row.ending.replace("_", " ")
+        return format_html("{} {}", self.shown_state(row), note)
+
+    @admin.display(ordering="last_activity_at")
+    def last_activity(self, row: OwnerRow) -> str:
+        return f"{row.last_activity_at:%Y-%m-%d}" if row.last_activity_at else "none seen"
+
+    @admin.display(description="Why it is stale")
+    def why(self, row: OwnerRow) -> str:
+        line = '<div><a class="state {}" href="{}">{}</a> {}{}</div>'
+        told = (
+            (f.severity, page_of(f), f.kind, f.message, " (snoozed)" * bool(f.snoozed_until))
+            for f in row.rot
+        )
+        return format_html_join("", line, told) or "-"
+
+    @admin.display(description="What to do")
+    def advice(self, row: OwnerRow) -> str:
+        return format_html_join("", "<div>{}</div>", ([one.hint] for one in row.rot)) or "-"
+
+    @admin.action(description="Confirm", permissions=["agent"])
+    def confirm(self, request: HttpRequest, chosen: Rows) -> None:
+        self.apply(request, chosen, rows.confirm, "is confirmed")
+
+    @admin.action(description="Reassign", permissions=["administrator"])
+    def reassign(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        def reassign(actor: Actor, row: OwnerRow, **values: Any) -> str:
+            return _told(rows.reassign(actor, row, **values), "takes over")
+
+        heirs = {
+            row: [
+                one.get("maintainer") or one["author"]
+                for f in row.rot
+                for one in f.evidence.get("successors", ())
+            ]
+            for row in chosen
+        }
+        notes = [
+            f"{row.area} is changed most by {', '.join(each)}."
+            for row, each in heirs.items()
+            if each
+        ]
+        return self.ask(request, list(heirs), "Reassign", ReassignmentForm, reassign, notes=notes)
+
+    @admin.action(description="Snooze", permissions=["administrator"])
+    def snooze(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        def snooze(actor: Actor, row: OwnerRow, **values: Any) -> str:
+            if not row.rot:
+                raise Conflict("It has no finding to snooze.")
+            for finding in row.rot:
+                findings.snooze(actor, finding, **values)
+            return f"{row} is {'snoozed' if values['days'] else 'awake'}."
+
+        return self.ask(request, chosen, "Snooze", SnoozeForm, snooze)
+
+    @admin.action(description="End the row", permissions=["administrator"])
+    def end(self, request: HttpRequest, chosen: Rows) -> None:
+        why = self.reason_given(request)
+        self.for_each(request, chosen, lambda by, row: _told(rows.end(by, row, why), "gives up"))
+
+    @admin.action(description="Retire the owner", permissions=["administrator"])
+    def retire(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        owners = list(dict.fromkeys(row.maintainer for row in chosen if row.maintainer))
+        if not owners:
+            messages.error(request, "That name is no maintainer's. Reassign or end its rows.")
+        return ask_to_retire(self, request, owners) if owners else None
+
+
+@admin.register(StaleOwnerRow)
+class StaleOwnerRowAdmin(OwnerRowAdmin):
+    list_display = ("owner", "area", "repository", "why", "since", "last_activity")
+    list_filter = (ByKind, BySeverity, "area__repository", "maintainer__kind", BySnooze)
+    show_full_result_count = False
+    when_empty = "No owner row is stale."
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        since = Min("findings__first_seen_at", filter=Q(findings__resolved_at=None))
+        return (
+            super().get_queryset(request).annotate(stale_since=since).order_by("stale_since", "pk")
+        )
+
+    @admin.display(description="Stale since", ordering="stale_since")
+    def since(self, row: Any) -> str:
+        return f"{row.stale_since:%Y-%m-%d}"
+
+
+def _told(row: OwnerRow, does: str) -> str:
+    waits = row.is_leaving or row.state == OwnerRow.State.PROPOSED
+    later = ' once the patch lands. Queue it under "CODEOWNERS files"' * waits
+    return f"{row.owner} {does} {row.area}{later}."

@@ -1,0 +1,18 @@
+from registry.models.areas import Area, OwnerRow, OwnerSource, StaleOwnerRow
+from registry.models.maintainers import HANDLE_PATTERN, Maintainer
+from registry.models.repositories import NAME_PATTERN, Repository, Target
+from registry.models.sweeps import Finding, SweepRun
+
+__all__ = [
+    "HANDLE_PATTERN",
+    "NAME_PATTERN",
+    "Area",
+    "Finding",
+    "Maintainer",
+    "OwnerRow",
+    "OwnerSource",
+    "Repository",
+    "StaleOwnerRow",
+    "SweepRun",
+    "Target",
+]

@@ -1,0 +1,69 @@
+"""Tell a maintainer and their sponsor, by email, that a retirement is under way."""
+
+import smtplib
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+
+from accounts.actors import SERVICE
+from registry.models import Maintainer
+from registry.ownership.changes import locked
+from registry.ownership.people import People, State
+
+TOLD_OF = {
+    State.NOTIFIED: (
+        "will be retired unless there is a sign of life",
+        "Unless that changes by {due}, the hand-over begins.\n"
+        "To call it off, run: factoryops maintainer vouch {handle}",
+    ),
+    State.RETIRING: (
+        "is retiring",
+        "They take no new work, and the hand-over ends on {due}.\n"
+        "To see what is affected, run: factoryops maintainer retire {handle} --preview",
+    ),
+    State.RETIRED: (
+        "is retired",
+        "Their tokens are revoked, and their work and areas are given up.\n"
+        "To bring them back, an administrator runs: factoryops maintainer reinstate {handle}",
+    ),
+}
+
+
+def send(maintainer: Maintainer) -> str:
+    """Why it could not be sent, if so. It then stays due, and the next sweep tries again."""
+    people = People()
+    maintainer = people.by_id[maintainer.pk]
+    if not maintainer.is_mail_due:
+        return ""
+    sponsor = people.by_id.get(maintainer.sponsor_id or 0)
+    concerned = [maintainer, *people.living([maintainer, sponsor]), *filter(None, [sponsor])]
+    addresses = list(dict.fromkeys(one.emails[0] for one in concerned if one.emails))
+    outcome = "sent"
+    if not settings.FACTORYOPS_SENDS_EMAIL:
+        outcome = "not sent: FACTORYOPS_EMAIL_URL is not set"
+    elif not addresses:
+        outcome = "not sent: no address is known"
+    else:
+        try:
+            _message(maintainer, addresses).send()
+        except (smtplib.SMTPRecipientsRefused, ValueError):
+            outcome = "not sent: the addresses were refused"
+        except OSError as error:
+            return f"The notice to {maintainer} could not be sent: {error}"
+    with locked(SERVICE) as changes:
+        current = Maintainer.objects.get(pk=maintainer.pk)
+        if current.is_mail_due and current.state_since == maintainer.state_since:
+            changes.set(current, is_mail_due=False)
+            told = {"state": current.state, "sponsor": sponsor, "to": addresses}
+            changes.note(current, "maintainer.notice", message=f"Email {outcome}.", **told)
+            # The grace runs from when they were told.
+            if current.state == State.NOTIFIED and current.due_at:
+                changes.set(current, due_at=changes.now + (current.due_at - current.state_since))
+    return ""
+
+
+def _message(maintainer: Maintainer, addresses: list[str]) -> EmailMessage:
+    headline, advice = TOLD_OF[State(maintainer.state)]
+    due = f"{maintainer.due_at:%Y-%m-%d %H:%M} UTC" if maintainer.due_at else ""
+    body = f"{maintainer.reason}\n\n{advice.format(due=due, handle=maintainer.handle)}\n"
+    return EmailMessage(f"FactoryOps: {maintainer} {headline}", body, to=addresses)

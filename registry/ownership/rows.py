@@ -1,0 +1,152 @@
+"""Open, confirm, reassign and end owner rows. Where the file decides, these only propose."""
+
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+
+from accounts.actors import Actor
+from accounts.errors import Conflict, NotAllowed
+from accounts.models import Role
+from registry.models import Area, Finding, Maintainer, OwnerRow
+from registry.ownership import findings
+from registry.ownership.changes import Changes, locked
+from registry.ownership.people import People, find_maintainer
+
+State = OwnerRow.State
+
+# The endings of rows that nobody took over.
+LEFT_VACANT = ("retired", "orphaned")
+
+
+def visible_rows(actor: Actor) -> QuerySet[OwnerRow]:
+    unresolved = Finding.objects.filter(resolved_at=None).order_by("first_seen_at", "pk")
+    rows = OwnerRow.objects.select_related("area__repository", "maintainer", "successor")
+    rows = rows.prefetch_related(Prefetch("findings", unresolved, to_attr="rot"))  # type: ignore[no-redef]
+    return actor.visible(rows, "area__repository__name")
+
+
+def is_stale(**finding: object) -> Q:
+    """An ended row stays stale for as long as the file still names its retired owner."""
+    rot = Finding.objects.filter(rows=OuterRef("pk"), **finding or {"state": Finding.State.OPEN})
+    return Q(Exists(rot), ended_at=None) | Q(Exists(rot.filter(kind="owner_retired")))
+
+
+def assign(
+    actor: Actor,
+    area: Area,
+    *,
+    maintainer: str,
+    role: str = OwnerRow.Role.APPROVER,
+    reason: str = "",
+) -> OwnerRow:
+    actor.require(Role.ADMIN, to="assign owners", repository=area.repository.name)
+    with locked(actor, reason) as changes:
+        owner, area = find_maintainer(actor, maintainer), Area.objects.get(pk=area.pk)
+        if area.rows.filter(maintainer=owner, ended_at=None).exists():
+            raise Conflict(f"{owner} has a row for {area} already.", code="already_exists")
+        return open_row(changes, area, owner, role)
+
+
+def confirm(actor: Actor, row: OwnerRow, reason: str = "") -> OwnerRow:
+    """Say that it still holds. An administrator's word also accepts a proposed row."""
+    where = row.area.repository.name
+    actor.require(Role.AGENT, to="confirm an owner row", repository=where)
+    with locked(actor, reason) as changes:
+        row, people = _open(row), People()
+        is_theirs = row.maintainer is not None and people.speaks_for(actor, row.maintainer)
+        if not (actor.has(Role.ADMIN) or (is_theirs and row.state == State.ACTIVE)):
+            raise NotAllowed(f"Only {row.owner} or an administrator may confirm an active row.")
+        values: dict[str, object] = {"confirmed_at": changes.now}
+        if actor.has(Role.ADMIN):
+            values |= {"is_leaving": False, "successor": None}
+            values |= {} if _needs_patch(row.area, row.role) else {"state": State.ACTIVE}
+        changes.alter(row, "owner_row.confirmed", where, **values)
+        if row.maintainer and people.is_or_is_in(actor, row.maintainer):
+            changes.set(people.by_account[actor.account.pk], last_activity_at=changes.now)
+        findings.resolve(changes, row.findings.filter(kind__in=findings.OF_ONE_ROW))
+    return row
+
+
+def reassign(actor: Actor, row: OwnerRow, *, successor: str, reason: str = "") -> OwnerRow:
+    """Returns the successor's row."""
+    actor.require(Role.ADMIN, to="reassign an owner row", repository=row.area.repository.name)
+    with locked(actor, reason) as changes:
+        heir, row = find_maintainer(actor, successor), _current(row)
+        if heir == row.maintainer:
+            raise Conflict(f"That row is {heir}'s already.", code="already_exists")
+        # A retired owner's row has ended, and can be given a successor all the same.
+        if row.ended_at and row.ending not in LEFT_VACANT:
+            _open(row)
+        taken = hand_over(changes, row, heir)
+        if row.ended_at:
+            changes.alter(row, "owner_row.changed", row.area.repository.name, successor=heir)
+        else:
+            _give_up(changes, row, "reassigned", heir)
+    return taken
+
+
+def end(actor: Actor, row: OwnerRow, reason: str = "") -> OwnerRow:
+    actor.require(Role.ADMIN, to="end an owner row", repository=row.area.repository.name)
+    with locked(actor, reason) as changes:
+        _give_up(changes, row := _open(row), "removed", None)
+    return row
+
+
+def hand_over(changes: Changes, row: OwnerRow, heir: Maintainer) -> OwnerRow:
+    own = row.area.rows.filter(maintainer=heir, ended_at=None).first()
+    if own is None:
+        return open_row(changes, row.area, heir, row.role)
+    require_fit(heir)
+    terms: dict[str, object] = {"is_leaving": False, "successor": None}
+    if row.role == OwnerRow.Role.APPROVER and not own.approves:
+        terms |= {"role": row.role, "state": _first_state(row.area, row.role)}
+    changes.alter(own, "owner_row.changed", row.area.repository.name, **terms)
+    return own
+
+
+def open_row(
+    changes: Changes,
+    area: Area,
+    maintainer: Maintainer,
+    role: str = OwnerRow.Role.APPROVER,
+    state: str | None = None,
+) -> OwnerRow:
+    require_fit(maintainer)
+    if area.ended_at or area.is_exclusion:
+        raise Conflict(f"{area} has ended, or only excludes paths.", code="already_ended")
+    terms = {"role": role, "state": state or _first_state(area, role)}
+    row = OwnerRow(area=area, maintainer=maintainer, handle=maintainer.written, **terms)
+    row.confirmed_at = changes.now
+    told = {"owner": maintainer, "area": area.name, "after": terms}
+    return changes.add(row, "owner_row.added", area.repository.name, **told)
+
+
+def require_fit(maintainer: Maintainer) -> None:
+    if maintainer.is_leaving:
+        message = f"{maintainer} is {maintainer.state}, and takes on nothing new."
+        raise Conflict(message, code=maintainer.state)
+
+
+def _give_up(changes: Changes, row: OwnerRow, ending: str, heir: Maintainer | None) -> None:
+    where = row.area.repository.name
+    if row.area.is_in_file and row.approves:
+        changes.alter(row, "owner_row.leaving", where, is_leaving=True, successor=heir)
+    else:
+        changes.end_row(row, where, ending, successor=heir)
+        findings.resolve(changes, row.findings.filter(kind__in=findings.OF_ONE_ROW))
+
+
+def _needs_patch(area: Area, role: str) -> bool:
+    return area.is_in_file and role == OwnerRow.Role.APPROVER
+
+
+def _first_state(area: Area, role: str) -> str:
+    return State.PROPOSED if _needs_patch(area, role) else State.ACTIVE
+
+
+def _current(row: OwnerRow) -> OwnerRow:
+    return OwnerRow.objects.select_related("area__repository", "maintainer").get(pk=row.pk)
+
+
+def _open(row: OwnerRow) -> OwnerRow:
+    if (row := _current(row)).ended_at:
+        raise Conflict(f"That row has ended: {row.ending}.", code="already_ended")
+    return row

@@ -1,0 +1,108 @@
+"""Who has been at work in which area: from commits, landings and approvals."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cache
+
+from registry import hooks
+from registry.models import Area, Maintainer, OwnerRow
+from registry.ownership.directory import Directory
+from registry.ownership.people import Kind, has_gone
+from registry.remotes import history
+from registry.remotes.git import SERVICE, Person
+
+MOST_SUGGESTED = 3
+
+
+class Activity:
+    def __init__(self, directory: Directory, survey: hooks.Survey, since: datetime) -> None:
+        self._directory, self._survey = directory, survey
+        self._deciding = cache(directory.deciding)
+        self._of_namespaces = [area for area in directory.areas if area.namespace]
+        # By maintainer, and by area and maintainer.
+        self.latest: dict[int, datetime] = {}
+        self._latest_in: dict[tuple[int, int], datetime] = {}
+        self._changes: dict[int, list[datetime]] = defaultdict(list)
+        self._changers: dict[int, Counter[Maintainer | Person]] = defaultdict(Counter)
+
+        people, tip = directory.people, survey.tip
+        window = ("--no-merges", f"--since-as-filter={since.isoformat()}", tip)
+        commits = history.commits(survey.mirror.git, tip, *window)
+        # Before this, nothing was read, so nothing can be said.
+        is_cut = len(commits) >= history.MOST_COMMITS
+        self.known_since = min(commit.at for commit in commits) if is_cut else since
+        for commit in commits:
+            who = {people.likely_author(one.name, one.email) or one for one in commit.authors}
+            areas = self._areas(commit.paths)
+            self._note(commit.at, who, areas)
+            self._count_change(commit.at, who, areas)
+        for deed in hooks.landing.deeds(directory.repository, since):
+            named = directory.called(deed.semantic_owner)
+            doer = set(filter(None, [people.by_account.get(deed.account)]))
+            self._note(deed.at, doer, {*self._areas(deed.paths), *named})
+            if deed.is_change:
+                # Where there are paths, the landing's commits have been counted.
+                pathless = {area for area in named if not (area.patterns or area.namespace)}
+                self._count_change(deed.at, doer, pathless)
+
+    def of_row(self, row: OwnerRow) -> datetime | None:
+        """A team is as active as the most active of its members."""
+        own = (
+            [row.maintainer, *self._directory.people.individuals(row.maintainer)]
+            if row.maintainer
+            else []
+        )
+        seen = (self._latest_in.get((row.area_id, one.pk)) for one in own)
+        return max(filter(None, [row.last_activity_at, *seen]), default=None)
+
+    def changes_in(self, area: Area, since: datetime) -> int:
+        return sum(at > since for at in self._changes[area.pk])
+
+    def can_be_told(self, maintainer: Maintainer) -> bool:
+        """Whether work of theirs would be recognised at all."""
+        return any(
+            one.emails or one.last_activity_at or one.pk in self.latest or one.kind == Kind.AGENT
+            for one in self._directory.people.individuals(maintainer)
+        )
+
+    def successors(self, area: Area) -> list[dict[str, object]]:
+        """Those who change it most, and do not own it."""
+        owners = self._directory.living_owners(area)
+        suggested = [
+            {"maintainer": one.handle, "changes": changes}
+            if isinstance(one, Maintainer)
+            else {"author": f"{one.name} <{one.email}>", "changes": changes}
+            for one, changes in self._changers[area.pk].most_common()
+            if _could_take_over(one) and one not in owners
+        ]
+        return suggested[:MOST_SUGGESTED]
+
+    def _areas(self, paths: Sequence[str]) -> set[Area]:
+        touched = self._survey.namespaces_of(paths) if self._of_namespaces else ()
+        areas = {area for path in paths for area in self._deciding(path)}
+        return areas | {area for area in self._of_namespaces if area.namespace in touched}
+
+    def _note(self, at: datetime, who: Iterable[Maintainer | Person], areas: set[Area]) -> None:
+        for one in (one for one in who if isinstance(one, Maintainer)):
+            self.latest[one.pk] = max(at, self.latest.get(one.pk, at))
+            for key in ((area.pk, one.pk) for area in areas):
+                self._latest_in[key] = max(at, self._latest_in.get(key, at))
+
+    def _count_change(
+        self, at: datetime, who: Iterable[Maintainer | Person], areas: set[Area]
+    ) -> None:
+        for area in areas:
+            self._changes[area.pk].append(at)
+            self._changers[area.pk].update(who)
+
+
+def _could_take_over(one: Maintainer | Person) -> bool:
+    if isinstance(one, Maintainer):
+        return not (one.is_leaving or has_gone(one))
+    return (
+        not one.name.endswith("[bot]")
+        and one != SERVICE
+        and one.name.isprintable()
+        and one.email.isprintable()
+    )

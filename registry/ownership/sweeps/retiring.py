@@ -1,0 +1,150 @@
+"""The retirement sweep. Each step is its own transaction, and is decided again under the lock."""
+
+from collections import Counter
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max
+
+from accounts import clock
+from accounts.actors import SERVICE, Actor
+from accounts.errors import Conflict
+from accounts.models import Token
+from registry import hooks
+from registry.models import Maintainer, OwnerRow, SweepRun
+from registry.ownership import notices, retirement
+from registry.ownership.changes import locked
+from registry.ownership.people import Kind, People, State, require_administrator
+from registry.ownership.sweeps import decay, runs
+from registry.ownership.sweeps.decay import Knowledge, Step
+from registry.ownership.sweeps.runs import Outcome
+
+_KIND = runs.Kind.RETIREMENT
+
+
+def sweep(actor: Actor, *, preview: bool = False, confirm: bool = False) -> SweepRun:
+    """`confirm` goes on where a run would halt."""
+    require_administrator(actor, to="run a sweep")
+    return runs.on_demand(actor, _KIND, lambda run: _work(run, confirm), is_preview=preview)
+
+
+def sweep_if_due() -> None:
+    runs.on_schedule(_KIND, lambda: runs.is_due(_KIND), lambda run: _work(run, False))
+
+
+def knowledge(people: People) -> Knowledge:
+    now = clock.now()
+    heard_at = Token.objects.aggregate(last=Max("last_used_at"))["last"] or now
+    last = runs.real_runs(_KIND).exclude(awake_since=None).first()
+    # With no request from anyone for so long, the fault may well lie between them and us.
+    is_deaf = now - heard_at >= timedelta(hours=settings.FACTORYOPS_AGENT_QUIET_HOURS)
+    was_down = last is None or now - last.started_at > runs.gap_borne(_KIND)
+    rot = runs.real_runs(runs.Kind.ROT).exclude(outcome=Outcome.RUNNING).first()
+    is_rot_recent = rot is not None and now - rot.started_at <= runs.gap_borne(rot.kind)
+    named = OwnerRow.objects.filter(ended_at=None).values_list("maintainer", flat=True).distinct()
+    return Knowledge(
+        now=now,
+        heard_at=heard_at,
+        awake_since=(last.awake_since if last and not (was_down or is_deaf) else None) or now,
+        is_activity_known=rot is not None and is_rot_recent and rot.outcome == Outcome.OK,
+        owners={one.pk for one in people.living(people.by_id.get(pk or 0) for pk in named)},
+    )
+
+
+def _work(run: SweepRun, is_confirmed: bool) -> None:
+    if not run.is_preview:
+        _send_overdue_mail(run)
+    people = People()
+    known = knowledge(people)
+    run.awake_since = known.awake_since
+    _note_doubts(run, people, known)
+    planned = [(one, step) for one in people.everyone if (step := _next_step(one, known))]
+    for maintainer, step in _within_limits(run, people, planned, is_confirmed):
+        told = {"maintainer": maintainer.handle, "from": maintainer.state, "to": step.to}
+        impact = retirement.impact(SERVICE, maintainer) if step.to == State.RETIRED else None
+        try:
+            if step.to == State.RETIRED:
+                retirement.require_another_administrator(maintainer)
+            if run.is_preview or _take(run, maintainer, step, known):
+                run.steps.append(told | {"why": step.why, "impact": impact})
+        except Conflict as refusal:
+            run.notes.append(str(refusal))
+    run.counts = dict(Counter(step["to"] for step in run.steps))
+
+
+def _next_step(maintainer: Maintainer, known: Knowledge) -> Step | None:
+    is_asked = maintainer.state == State.RETIRING and bool(maintainer.asked_by)
+    return decay.next_step(maintainer, known, is_asked and retirement.has_handed_over(maintainer))
+
+
+def _within_limits(
+    run: SweepRun, people: People, planned: list[tuple[Maintainer, Step]], is_confirmed: bool
+) -> list[tuple[Maintainer, Step]]:
+    """Returns, and retirements that someone asked for, are never held back."""
+    ours = [(one, step) for one, step in planned if step.to != State.ACTIVE and not one.asked_by]
+    here = [one for one in people.everyone if not one.is_retired and one.kind != Kind.TEAM]
+    newly = [one.handle for one, step in ours if step.to == State.NOTIFIED]
+    under_way = sum(map(retirement.is_swept, here))
+    if decay.is_mass_event(len(newly), under_way, len(here)) and not is_confirmed:
+        run.outcome, held = Outcome.HALTED, ours
+        run.notes.append(
+            f"{len(newly) + under_way} of {len(here)} maintainers would be on their way out, which "
+            f"looks more like an outage. Newly: {', '.join(newly[:50])}. If it is right, run "
+            "`factoryops sweep retirement --confirm`."
+        )
+    else:
+        most = settings.FACTORYOPS_MOST_RETIREMENTS
+        if held := [pair for pair in ours if pair[1].to == State.RETIRED][most:]:
+            run.notes.append(f"A run retires at most {most}, so {len(held)} wait for the next.")
+    return [pair for pair in planned if pair not in held]
+
+
+@transaction.atomic
+def _take(run: SweepRun, maintainer: Maintainer, step: Step, known: Knowledge) -> bool:
+    if step.to == State.RETIRED:
+        hooks.landing.lock_all()
+    with locked(SERVICE, f"{step.why} ({run})") as changes:
+        maintainer = retirement.lock(maintainer)
+        if _next_step(maintainer, known) != step:
+            return False
+        if step.to == State.ACTIVE:
+            retirement.activate(changes, maintainer)
+        elif step.to == State.NOTIFIED:
+            until = changes.now + retirement.patience(maintainer, "GRACE")
+            retirement.move(changes, maintainer, step.to, due_at=until, reason=step.why)
+        elif step.to == State.RETIRING:
+            retirement.begin_hand_over(changes, maintainer)
+        else:
+            retirement.finish(changes, maintainer)
+    return True
+
+
+def _send_overdue_mail(run: SweepRun) -> None:
+    for maintainer in Maintainer.objects.filter(is_mail_due=True):
+        if problem := notices.send(maintainer):
+            run.outcome = Outcome.PARTIAL
+            run.notes.append(f"{problem} No grace ends before its notice has gone out.")
+            return
+
+
+def _note_doubts(run: SweepRun, people: People, known: Knowledge) -> None:
+    here = [one for one in people.everyone if not (one.is_retired or one.is_exempt)]
+    quiet = timedelta(hours=settings.FACTORYOPS_AGENT_QUIET_HOURS)
+    doubts = []
+    if known.now - known.awake_since < quiet and any(one.kind == Kind.AGENT for one in here):
+        doubts.append(
+            f"No agent is judged before {known.awake_since + quiet:%Y-%m-%d %H:%M} UTC: the "
+            "service has not been up, and hearing requests, for long enough."
+        )
+    if not known.is_activity_known and any(
+        one.kind == Kind.PERSON and one.pk in known.owners for one in here
+    ):
+        doubts.append("No person is judged: no recent rot sweep has read every repository.")
+    if doubts:
+        run.outcome = Outcome.UNKNOWN
+    run.notes += doubts
+    for one in people.everyone:
+        if one.state == State.RETIRING and not retirement.is_allowed(one):
+            command = f"factoryops maintainer retire {one} --reason TEXT"
+            run.notes.append(f"{one} awaits an administrator's confirmation: `{command}`.")

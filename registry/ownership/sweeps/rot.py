@@ -1,0 +1,196 @@
+"""Decide what is rotten, from what has been read. No I/O, and no clock of its own."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from accounts.errors import did_you_mean
+from registry.codeowners.rules import Problem, counted
+from registry.hooks import Holding
+from registry.models import Area, Maintainer, OwnerRow
+from registry.ownership.directory import Directory
+from registry.ownership.findings import Rot
+from registry.ownership.following import name_of
+from registry.ownership.people import Kind, People, State, has_gone
+from registry.ownership.proposals import Proposal
+from registry.ownership.sweeps import decay
+from registry.ownership.sweeps.activity import Activity
+from registry.policy import ApprovalPolicy
+
+_MOST_EVIDENCE = 20
+
+
+def in_maintainers(
+    people: People, rows: Sequence[OwnerRow], known: decay.Knowledge
+) -> Iterator[Rot]:
+    rows_of = defaultdict(list)
+    for row in rows:
+        rows_of[row.maintainer_id].append(row)
+    for one in (one for one in people.everyone if not one.is_retired):
+        own, edit = rows_of[one.pk], f"factoryops maintainer edit {one}"
+        if decay.is_silent(one, known):
+            since = decay.last_sign(one)
+            message = f"{one} has made no request since {since:%Y-%m-%d %H:%M} UTC."
+            hint = f"It will be retired. To keep it, run `factoryops maintainer vouch {one}`."
+            yield Rot("owner_silent", one.pk, message, hint, {"since": since}, one, own)
+        sponsor = people.by_id.get(one.sponsor_id or 0)
+        if one.kind == Kind.AGENT and not people.living([sponsor]):
+            lack = f"its sponsor {sponsor} has gone" if sponsor else "it has no sponsor"
+            message, hint = f"Nobody answers for {one}: {lack}.", f"Run `{edit} --sponsor NAME`."
+            yield Rot("sponsor_gone", one.pk, message, hint, {"sponsor": sponsor}, one, own)
+        if one.kind == Kind.TEAM and not people.living([one]):
+            message, hint = f"The team {one} has nobody in it.", f"Run `{edit} --member NAME`."
+            gone = {"gone": people.individuals(one)}
+            yield Rot("empty_team", one.pk, message, hint, gone, one, own)
+        if has_gone(one) and own:
+            message = f"The account of {one} is deactivated, and they still own areas."
+            hint = f"Run `factoryops maintainer retire {one} --reason TEXT`."
+            yield Rot("owner_retired", one.pk, message, hint, {"rows": len(own)}, one, own)
+
+
+def in_holding(holding: Holding, holder: Maintainer) -> Rot:
+    message = f"{holder} is retired, and still had {holding.description}."
+    facts = {"subject": holding.subject, "repository": holding.repository}
+    return Rot("stale_holding", holding.subject, message, "The sweep takes it back.", facts, holder)
+
+
+def in_names(directory: Directory, ended_rows: Sequence[OwnerRow]) -> Iterator[Rot]:
+    """Names that stand for nobody, or for someone retired."""
+    people, where = directory.people, directory.repository.name
+    unknown: dict[str, list[OwnerRow]] = defaultdict(list)
+    retired: dict[Maintainer, set[Area]] = defaultdict(set)
+    for area in directory.areas:
+        for row in (row for row in directory.rows[area.pk] if row.maintainer is None):
+            unknown[row.handle.lower()].append(row)
+        for one in filter(None, map(people.named, area.written)):
+            if one.is_retired:
+                retired[one].add(area)
+    for name in directory.source.policy.stewards:
+        if people.named(name) is None:
+            unknown.setdefault(name.lower(), [])
+    handles = [one.handle for one in people.everyone]
+    for name, rows in unknown.items():
+        role = f"owns {_some([row.area for row in rows])}" if rows else "is named as a steward"
+        message = f"{name} {role}, and is no maintainer.{did_you_mean(name.lstrip('@'), handles)}"
+        hint = (
+            f"Run `factoryops maintainer edit HANDLE --alias {name}`, or add all who are unknown "
+            f"with `factoryops owners import --register --repo {where}`."
+        )
+        facts: dict[str, object] = {"handle": name, "lines": _lines([row.area for row in rows])}
+        yield Rot("owner_unknown", name, message, hint, facts, None, rows)
+    for one, areas in retired.items():
+        ordered = sorted(areas, key=lambda area: area.position)
+        message = (
+            f"{directory.source.path} still names {one}, who is retired, for {_some(ordered)}."
+        )
+        facts = {"retired_at": one.state_since, "lines": _lines(ordered)}
+        last = {row.area_id: row for row in ended_rows if row.maintainer_id == one.pk}
+        rows = [last[area.pk] for area in ordered if area.pk in last]
+        yield Rot("owner_retired", one.pk, message, _patch_hint(directory), facts, one, rows)
+
+
+def in_rows(directory: Directory, activity: Activity, now: datetime) -> Iterator[Rot]:
+    policy = directory.source.policy
+    for row in (row for rows in directory.rows.values() for row in rows):
+        one = row.maintainer
+        if one is None or row.state != OwnerRow.State.ACTIVE or one.state == State.AWAY:
+            continue
+        confirmed, last = row.confirmed_at or row.created_at, activity.of_row(row)
+        hint = f"If it still holds, run `factoryops owners confirm {row.pk}`."
+        days = policy.agent_inactive_days if one.kind == Kind.AGENT else policy.inactive_days
+        start = now - timedelta(days=days)
+        # Coming back restarts the clocks. Being added does not: git knows them from before.
+        returned = one.active_since if one.active_since > one.created_at else None
+        is_quiet = max(filter(None, [confirmed, last, returned])) < start
+        is_judged = row.role != OwnerRow.Role.WATCHER and activity.known_since <= start
+        changes = activity.changes_in(row.area, start)
+        if is_quiet and is_judged and changes and activity.can_be_told(one):
+            message = (
+                f"{one} has done nothing in {row.area} for {days} days, in which it had "
+                f"{counted(changes, 'change')}."
+            )
+            heirs = activity.successors(row.area)
+            facts = {"last_activity_at": last, "changes": changes, "successors": heirs}
+            advice = f"{hint} Otherwise reassign it.{_suggest(heirs)}"
+            yield Rot("owner_inactive", row.pk, message, advice, facts, one, [row])
+        if now - confirmed > timedelta(days=policy.confirm_days):
+            message = f"Nobody has confirmed {one} for {row.area} since {confirmed:%Y-%m-%d}."
+            yield Rot("unconfirmed", row.pk, message, hint, {"confirmed_at": confirmed}, one, [row])
+
+
+def in_areas(directory: Directory, activity: Activity) -> Iterator[Rot]:
+    for area in directory.areas:
+        named, living = directory.named_approvers(area), directory.living_owners(area)
+        if area.namespace and area.namespace not in directory.source.namespaces:
+            message = f"The area {area} is for the namespace {area.namespace}, which is gone."
+            hint = f"Run `factoryops area end {area.pk}`."
+            yield Rot("dead_pattern", area.pk, message, hint, {"area": area.pk}, None, named)
+        # An unknown name is told of once, and not again for each of its areas.
+        is_unclear = any(row.maintainer is None for row in named)
+        if is_unclear or area.is_exclusion or (area.is_unowned_by_design and not named):
+            continue
+        heirs = activity.successors(area)
+        hint = f"Run `factoryops owners assign {area.pk} HANDLE`.{_suggest(heirs)}"
+        facts = {"area": area.pk, "owners": living, "successors": heirs}
+        answerable = {
+            one.sponsor_id or one.pk if one.kind == Kind.AGENT else one.pk for one in living
+        }
+        if not living:
+            facts["fallback"] = fallback = directory.approvers(area).fallback
+            message = f"{area} has no living owner, so it falls to the {fallback}."
+            yield Rot("orphaned_area", area.pk, message, hint, facts)
+        elif len(living) < area.approvals:
+            message = f"{area} needs {area.approvals} approvals, and has only {_some(living)}."
+            yield Rot("quorum_unreachable", area.pk, message, hint, facts)
+        elif len(answerable) == 1:
+            shared = ", for whom one sponsor answers" * (len(living) > 1)
+            message = f"{area} hangs on {_some(living)}{shared}."
+            yield Rot("single_owner", area.pk, message, hint, facts)
+
+
+def in_rules(directory: Directory, problems: Sequence[Problem]) -> Iterator[Rot]:
+    areas = {area.line: area for area in directory.areas if area.is_in_file}
+    for problem in problems:
+        facts: dict[str, object] = {"file": directory.source.path, "line": problem.line or None}
+        rule, area = problem.rule, areas.get(problem.line) or directory.area_of(problem.rule)
+        facts |= {"rule": name_of(rule)} if rule else {}
+        rows = directory.rows[area.pk] if area and rule else []
+        yield Rot(problem.code, problem.subject, problem.message, problem.hint, facts, None, rows)
+
+
+def in_policy(directory: Directory, policy: ApprovalPolicy) -> Iterator[Rot]:
+    namespaces, areas = directory.source.namespaces, [area.name for area in directory.areas]
+    unknown = [("areas", name, areas) for name in policy.areas if not directory.called(name)]
+    unknown += [("namespaces", n, namespaces) for n in policy.namespaces if n not in namespaces]
+    for key, name, known in unknown:
+        if name != "*":
+            message = f"`approvals.{key}` names {name!r}, which does not exist."
+            hint = "Until .factoryops.toml is corrected, every entry needs a steward's approval."
+            yield Rot("invalid_rule", (key, name), message + did_you_mean(name, known), hint)
+
+
+def in_export(directory: Directory, proposal: Proposal) -> Iterator[Rot]:
+    if not directory.source.follows_file and (proposal.notes or not proposal.is_empty):
+        message = " ".join(
+            [f"{proposal.path} does not say what the registry says.", *proposal.notes]
+        )
+        facts = {"file": proposal.path, "diff": proposal.diff[:20_000]}
+        yield Rot("file_drift", "export", message, _patch_hint(directory), facts)
+
+
+def _patch_hint(directory: Directory) -> str:
+    return f"Run `factoryops owners patch --repo {directory.repository}`, then add `--queue`."
+
+
+def _suggest(heirs: Sequence[dict[str, object]]) -> str:
+    told = (f"{one.get('maintainer') or one['author']} ({one['changes']})" for one in heirs)
+    return f" It is changed most by {', '.join(told)}." if heirs else ""
+
+
+def _some(things: Sequence[object]) -> str:
+    rest = f" and {len(things) - 3} more" if len(things) > 3 else ""
+    return ", ".join(map(str, things[:3])) + rest
+
+
+def _lines(areas: Sequence[Area]) -> list[int]:
+    return [area.line for area in areas if area.line][:_MOST_EVIDENCE]

@@ -1,0 +1,160 @@
+"""The rot sweep. A repository that cannot be read keeps the findings that it has."""
+
+import logging
+from collections import Counter
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+
+from accounts import clock
+from accounts.actors import SERVICE, Actor
+from accounts.errors import Refusal
+from accounts.models import Event, User
+from registry import hooks
+from registry.codeowners import files, linting
+from registry.codeowners.text import as_utf8
+from registry.models import Maintainer, OwnerRow, Repository, SweepRun
+from registry.ownership import findings, following, maintainers, proposals, retirement
+from registry.ownership.changes import Changes, locked
+from registry.ownership.directory import Directory
+from registry.ownership.findings import Rot
+from registry.ownership.people import People, require_administrator
+from registry.ownership.sweeps import retiring, rot, runs
+from registry.ownership.sweeps.activity import Activity
+from registry.ownership.sweeps.runs import Outcome
+from registry.remotes import history
+from registry.remotes.git import GitError
+from registry.remotes.tree import Tree
+
+logger = logging.getLogger(__name__)
+
+_KIND = runs.Kind.ROT
+# After a change in the registry, the next sweep comes this soon.
+_SOON = timedelta(seconds=30)
+_CHANGES = ("area.", "maintainer.", "owner_row.", "owners.", "repository.")
+
+
+def sweep(actor: Actor) -> SweepRun:
+    require_administrator(actor, to="run a sweep")
+    return runs.on_demand(actor, _KIND, _work)
+
+
+def sweep_if_due() -> None:
+    runs.on_schedule(_KIND, lambda: runs.is_due(_KIND) or _has_news(), _work)
+
+
+def _has_news() -> bool:
+    last = runs.real_runs(_KIND).first()
+    if last is None or clock.now() - last.started_at < _SOON:
+        return False
+    is_ours = Q(*(("action__startswith", start) for start in _CHANGES), _connector=Q.OR)
+    return Event.objects.filter(is_ours, at__gt=last.started_at).exists()
+
+
+def _work(run: SweepRun) -> None:
+    # Such as those that `createsuperuser` makes.
+    for account in User.objects.filter(maintainer=None, is_active=True).order_by("pk"):
+        try:
+            maintainers.enrol(SERVICE, account)
+        except Refusal as refusal:
+            run.notes.append(f"The account {account} has no maintainer: {refusal}")
+    counts: Counter[str] = Counter(findings=0, opened=0, resolved=0)
+    repositories = list(Repository.objects.order_by("name"))
+    for repository in repositories:
+        try:
+            counts.update(_sweep_repository(run, repository))
+        except (Refusal, GitError, files.Unreadable) as error:
+            run.notes.append(f"{repository} was not examined: {error}")
+        except Exception as error:  # one repository's trouble must not stop the others
+            logger.exception("%s could not be swept", repository)
+            run.notes.append(f"{repository} was not examined: {type(error).__name__}. See the log.")
+    counts.update(_sweep_maintainers())
+    run.counts = dict(counts)
+    if len(run.commits) < len(repositories):
+        run.outcome = Outcome.PARTIAL if run.commits else Outcome.UNKNOWN
+
+
+def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
+    survey = hooks.landing.survey(repository)
+    with locked(SERVICE) as changes:
+        following.reconcile(changes, Directory(repository))
+    directory, now = Directory(repository), clock.now()
+    if problem := directory.source.problem:
+        run.notes.append(f"{repository} was not examined: {problem}")
+        message = f"The owners cannot be read, so the last import stands: {problem}"
+        with locked(SERVICE) as changes:
+            seen = [Rot("invalid_rule", "unreadable", message, "Mend it on the target.")]
+            return findings.record(changes, repository, seen, is_complete=False)
+    policy = directory.source.policy
+    days = (policy.inactive_days, policy.agent_inactive_days, settings.FACTORYOPS_PERSON_QUIET_DAYS)
+    activity = Activity(directory, survey, now - timedelta(days=max(days)))
+    _date_rows(directory, survey)
+    retired = OwnerRow.objects.filter(area__repository=repository, maintainer__state="retired")
+    seen = [
+        *rot.in_names(directory, list(retired.order_by("pk"))),
+        *rot.in_rows(directory, activity, now),
+        *rot.in_areas(directory, activity),
+        *rot.in_policy(directory, survey.approvals),
+        *_in_file(directory, survey),
+    ]
+    with locked(SERVICE) as changes:
+        _keep_activity(changes, directory, activity)
+        counts = findings.record(changes, repository, seen)
+    run.commits[repository.name] = survey.tip
+    return counts
+
+
+def _in_file(directory: Directory, survey: hooks.Survey) -> list[Rot]:
+    file = proposals.read_file(directory, survey)
+    paths = map(as_utf8, Tree(survey.mirror.git, survey.tip).files)
+    if directory.source.follows_file:
+        rules = file.rules if file else ()
+    else:
+        rules = tuple(rule for rule, _area in directory.rules)
+    problems = [*(file.problems if file else ()), *linting.lint(rules, directory.dialect, paths)]
+    return [
+        *rot.in_rules(directory, problems),
+        *rot.in_export(directory, proposals.propose(directory, file)),
+    ]
+
+
+def _date_rows(directory: Directory, survey: hooks.Survey) -> None:
+    """Whoever last wrote a line of the file confirmed its owners then."""
+    undated = [row for rows in directory.rows.values() for row in rows if not row.confirmed_at]
+    dates: dict[int, datetime] = {}
+    if any(row.area.is_in_file for row in undated):
+        source = directory.source
+        dates = history.line_dates(survey.mirror.git, source.commit, source.path)
+    for row in undated:
+        row.confirmed_at = dates.get(row.area.line or 0, row.created_at)
+
+
+def _keep_activity(changes: Changes, directory: Directory, activity: Activity) -> None:
+    """Read again under the lock, since the directory is as old as the sweep."""
+    read = {row.pk: row for rows in directory.rows.values() for row in rows}
+    for row in OwnerRow.objects.filter(area__repository=directory.repository, ended_at=None):
+        if earlier := read.get(row.pk):
+            changes.set(row, last_activity_at=activity.of_row(earlier))
+            changes.set(row, confirmed_at=row.confirmed_at or earlier.confirmed_at)
+    for one in Maintainer.objects.filter(pk__in=activity.latest):
+        latest = activity.latest[one.pk]
+        changes.set(one, last_activity_at=max(latest, one.last_activity_at or latest))
+
+
+def _sweep_maintainers() -> dict[str, int]:
+    people = People()
+    retired = {pk: one for pk, one in people.by_account.items() if one.is_retired}
+    holdings = [holding for holder in hooks.holders for holding in holder.held_by(retired)]
+    seen = [rot.in_holding(holding, retired[holding.account]) for holding in holdings]
+    rows = list(OwnerRow.objects.filter(ended_at=None))
+    seen += rot.in_maintainers(people, rows, retiring.knowledge(people))
+    with locked(SERVICE) as changes:
+        counts = findings.record(changes, None, seen)
+    for account in {holding.account for holding in holdings}:
+        with transaction.atomic():
+            hooks.landing.lock_all()
+            if (holder := retirement.lock(retired[account])).is_retired:
+                retirement.take_back(SERVICE, holder)
+    return counts

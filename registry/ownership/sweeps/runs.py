@@ -1,0 +1,112 @@
+"""One run of each sweep at a time, and the record of it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection, transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from accounts import audit, clock
+from accounts.actors import SERVICE, Actor
+from registry.models import SweepRun
+
+Kind, Outcome = SweepRun.Kind, SweepRun.Outcome
+
+KEPT_FOR = timedelta(days=90)
+_LOCK = 0x53574550
+
+
+def interval(kind: str) -> timedelta:
+    return timedelta(minutes=getattr(settings, f"FACTORYOPS_{kind.upper()}_SWEEP_MINUTES"))
+
+
+def gap_borne(kind: str) -> timedelta:
+    """A longer time between two runs means that the service was down."""
+    return max(3 * interval(kind), timedelta(minutes=2))
+
+
+def visible_runs(actor: Actor) -> QuerySet[SweepRun]:
+    return SweepRun.objects.none() if actor.repositories else SweepRun.objects.all()
+
+
+def real_runs(kind: str) -> QuerySet[SweepRun]:
+    return SweepRun.objects.filter(kind=kind, is_preview=False).order_by("-pk")
+
+
+def is_due(kind: str) -> bool:
+    last = real_runs(kind).filter(is_scheduled=True).first()
+    return last is None or clock.now() - last.started_at >= interval(kind)
+
+
+def overdue() -> list[str]:
+    """A sentence for each sweep that beat has not started in time."""
+    said = []
+    for kind in Kind.values:
+        last = real_runs(kind).filter(is_scheduled=True).first()
+        if last is None:
+            said.append(f"Beat has never started the {kind} sweep.")
+        elif clock.now() - last.started_at > gap_borne(kind):
+            when = f"{last.started_at:%Y-%m-%d %H:%M} UTC"
+            said.append(f"Beat is silent: it last started the {kind} sweep on {when}.")
+    return said
+
+
+def on_schedule(kind: str, is_wanted: Callable[[], bool], work: Callable[[SweepRun], None]) -> None:
+    with _turn(kind, wait=False) as is_ours:
+        if is_ours and is_wanted():
+            _run(SERVICE, SweepRun(kind=kind, is_scheduled=True), work)
+            SweepRun.objects.filter(started_at__lt=Now() - KEPT_FOR).delete()
+
+
+def on_demand(
+    actor: Actor, kind: str, work: Callable[[SweepRun], None], *, is_preview: bool = False
+) -> SweepRun:
+    with _turn(kind, wait=True):
+        return _run(actor, SweepRun(kind=kind, is_preview=is_preview), work)
+
+
+def _run(actor: Actor, run: SweepRun, work: Callable[[SweepRun], None]) -> SweepRun:
+    # This one has the turn, so whichever still looks as if it were running has died.
+    dead = SweepRun.objects.filter(kind=run.kind, outcome=Outcome.RUNNING)
+    dead.update(outcome=Outcome.INTERRUPTED)
+    run.started_by = actor.name
+    run.save()
+    run.outcome = Outcome.OK
+    try:
+        work(run)
+    except Exception as error:
+        run.outcome = Outcome.INTERRUPTED
+        run.notes.append(f"It met a fault of its own ({type(error).__name__}). See the log.")
+        raise
+    finally:
+        with transaction.atomic():
+            run.ended_at = clock.now()
+            run.save()
+            if not run.is_scheduled:
+                told: dict[str, Any] = {
+                    "kind": run.kind,
+                    "preview": run.is_preview,
+                    "outcome": run.outcome,
+                }
+                audit.record(actor, "sweep.ran", run.subject, **told, counts=run.counts)
+    return run
+
+
+@contextmanager
+def _turn(kind: str, *, wait: bool) -> Iterator[bool]:
+    """The lock belongs to the connection, so it ends with a process that is killed."""
+    key = [_LOCK, Kind.values.index(kind)]
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT pg_{'' if wait else 'try_'}advisory_lock(%s, %s)", key)
+        is_ours = wait or cursor.fetchone()[0]
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            with suppress(DatabaseError), connection.cursor() as cursor:
+                cursor.execute("SELECT pg_advisory_unlock(%s, %s)", key)
