@@ -72,6 +72,8 @@ class AccountAdmin(AuditedAdmin, UserAdmin):  # type: ignore[type-arg]
             told = {"before": before, "after": after, "reason": form.cleaned_data["reason"]}
             changes = self.construct_change_message(request, form, [])
             self._record(request, "account.changed", obj, changes=changes, **told)
+            if "kind" in names and hasattr(obj, "maintainer"):
+                hooks.enrol(actor_of(request), obj)
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
         with transaction.atomic():

@@ -9,7 +9,7 @@ from accounts.models import User
 
 class Enrol(Protocol):
     def __call__(self, actor: Actor, account: User, sponsor: str | None = None) -> object:
-        """Give a new account its maintainer."""
+        """Give a new account its maintainer, or tell that of a change of kind."""
 
 
 enrol: Enrol

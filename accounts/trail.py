@@ -10,8 +10,8 @@ from accounts.models import Event
 MOST_SHOWN = 200
 
 
-def timeline(subject: str) -> list[Event]:
-    return list(Event.objects.filter(subject=subject).order_by("-pk")[:MOST_SHOWN])[::-1]
+def timeline(*subjects: str) -> list[Event]:
+    return list(Event.objects.filter(subject__in=subjects).order_by("-pk")[:MOST_SHOWN])[::-1]
 
 
 class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -20,11 +20,14 @@ class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     class Media:
         css = {"all": ["accounts/admin.css"]}
 
+    def trail_of(self, row: Any) -> list[Event]:
+        return timeline(row.subject)
+
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *arguments: Any, **options: Any
     ) -> HttpResponse:
         row = context["original"]
-        context |= {"events": timeline(row.subject) if row else None, "most_shown": MOST_SHOWN}
+        context |= {"events": self.trail_of(row) if row else None, "most_shown": MOST_SHOWN}
         return super().render_change_form(request, context, *arguments, **options)
 
     def history_view(

@@ -16,7 +16,7 @@ class Facts:
     author_emails: Sequence[str] = ()
     # The accounts that have submitted any of its commits.
     submitters: Sequence[int] = ()
-    # Of the namespaces that need approval.
+    # By namespace, those of its paths that it touches.
     namespace_paths: dict[str, list[str]] = field(default_factory=dict)
     # What the merge changes by following renames on the target.
     further_paths: Sequence[str] = ()
@@ -30,22 +30,22 @@ class Facts:
 
 
 def gather(queue: Queue, change: Change, layout: Layout, further: Sequence[str] = ()) -> Facts:
-    policy = layout.config.approvals
-    if not policy.asks_anything:
+    if not asks_for_approvals(queue):
         return Facts()
     span = [change.head.revision, "--not", *change.merge_bases]
-    commits = history.commits(change.git, change.onto.revision, *span, with_paths=False)
     own = change.git.text("rev-list", *span).split()
     earlier = Entry.objects.filter(queue__target__repository=queue.target.repository_id)
-    guarded = (
-        one for one in layout.touched(change.paths) if {"*", one.name} & {*policy.namespaces}
-    )
+    addresses = history.addresses(change.git, change.onto.revision, *span)
     return Facts(
-        author_emails=sorted({printable(one.email) for c in commits for one in c.authors}),
+        author_emails=sorted(map(printable, addresses)),
         submitters=sorted({*earlier.filter(head_sha__in=own).values_list("submitter", flat=True)}),
         namespace_paths={
             one.name: [printable(path) for path in change.paths if one.is_touched_by([path])]
-            for one in guarded
+            for one in layout.touched(change.paths)
         },
         further_paths=sorted(set(map(printable, further))),
     )
+
+
+def asks_for_approvals(queue: Queue) -> bool:
+    return bool(Queue.objects.values_list("approval_policy", flat=True).get(pk=queue.pk))

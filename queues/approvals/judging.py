@@ -13,7 +13,6 @@ from queues.approvals.requirements import Requirement, required
 from queues.engine.findings import Finding, listing
 from queues.landing.states import State
 from queues.models import Approval, Entry, Queue
-from registry.codeowners.text import as_utf8
 from registry.ownership.directory import Approvers, Directory
 from registry.policy import ApprovalPolicy
 
@@ -64,12 +63,8 @@ class Judge:
     def standings(self, entry: Entry) -> list[Standing]:
         if not self.policy.asks_anything:
             return []
-        facts, directory = Facts.of(entry), self.directory
-        paths, namespaces = (
-            [*map(as_utf8, entry.paths), *facts.further_paths],
-            self.queue.namespaces,
-        )
-        needed = required(self.policy, directory, paths, facts, entry.work_item, namespaces)
+        directory = self.directory
+        needed = required(self.policy, directory, self.queue, entry)
         authors = self.authors(entry)
         given = [one for one in _given(entry) if one.approver_id not in authors]
 

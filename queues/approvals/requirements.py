@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from queues.approvals.facts import Facts
+from queues.engine.config import CONFIG_FILE
+from queues.models import Entry, Queue
+from registry.codeowners.text import as_utf8
 from registry.models import Area
 from registry.ownership.directory import Directory
 from registry.policy import ApprovalPolicy
-from workitems.models import WorkItem
 
 
 @dataclass(frozen=True)
@@ -25,38 +27,41 @@ class Requirement:
 
 
 def required(
-    policy: ApprovalPolicy,
-    directory: Directory,
-    paths: Sequence[str],
-    facts: Facts,
-    item: WorkItem | None,
-    known_namespaces: Sequence[str],
+    policy: ApprovalPolicy, directory: Directory, queue: Queue, entry: Entry
 ) -> list[Requirement]:
-    found = list(_by_area(policy.areas, directory, paths))
+    facts, item = Facts.of(entry), entry.work_item
+    paths = [*map(as_utf8, entry.paths), *facts.further_paths]
+    guarded = {area for name in policy.areas if name != "*" for area in directory.alike(name)}
+    found = [*_unclear(policy, directory, queue, paths), *_by_path(guarded, directory, paths)]
+    if "*" in policy.areas:
+        found += _owners_of(directory, paths)
     for namespace, own_paths in facts.namespace_paths.items():
         area = directory.of_namespace(namespace)
-        found += [Requirement.of(area)] if area else _owners_of(directory, own_paths)
-    found += [
-        Requirement(None, f"the unknown namespace {name} in [approvals]")
-        for name in policy.namespaces
-        if name not in ("*", *known_namespaces)
-    ]
+        if area in guarded or {"*", namespace} & {*policy.namespaces}:
+            found += [Requirement.of(area)] if area else _owners_of(directory, own_paths)
+    named = directory.called(item.semantic_owner) if item else []
+    found += [Requirement.of(area) for area in named if area in guarded and not area.patterns]
     if item and policy.guards_tier(item.contract.get("risk_tier")):
-        named = directory.called(item.semantic_owner)
         found += map(Requirement.of, named) if named else _owners_of(directory, paths)
     return list(dict.fromkeys(found))
 
 
-def _by_area(
-    names: Sequence[str], directory: Directory, paths: Sequence[str]
+def _unclear(
+    policy: ApprovalPolicy, directory: Directory, queue: Queue, paths: Sequence[str]
 ) -> Iterator[Requirement]:
-    if "*" in names:
-        yield from _owners_of(directory, paths)
-    guarded: set[Area] = set()
-    for name in (name for name in names if name != "*"):
-        if not (areas := directory.called(name)):
+    for name in policy.areas:
+        if name != "*" and not directory.alike(name):
             yield Requirement(None, f"the unknown area {name} in [approvals]")
-        guarded.update(areas)
+    for name in policy.namespaces:
+        if name not in ("*", *queue.namespaces):
+            yield Requirement(None, f"the unknown namespace {name} in [approvals]")
+    if queue.config_problem and queue.namespaces and {*paths} - {CONFIG_FILE}:
+        yield Requirement(None, "any namespace, while the target's config is broken")
+
+
+def _by_path(
+    guarded: set[Area], directory: Directory, paths: Sequence[str]
+) -> Iterator[Requirement]:
     # A later rule changes who approves a guarded path, but not that someone must.
     for path in paths if guarded else ():
         sections = {area.section for area in directory.covering(path) if area in guarded}

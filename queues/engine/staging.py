@@ -1,12 +1,13 @@
 """Make the tree that would land: gate, merge, settle."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from queues.engine import gates
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, reject_errors
+from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation
 from queues.engine.layout import Layout
 from queues.engine.merge.repeats import repeats_from_merge
@@ -26,7 +27,7 @@ def stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[s
     findings = gates.waive(gates.gate(change, layout), waived)
     reject_errors(findings)
     merged = merge(change, layout.touched(change.paths))
-    findings += merged.findings(change)
+    findings += [*merged.findings(change), *_carried_in(change, merged.tree, layout)]
     reject_errors(findings)
     return settle(change, merged.tree, layout, bench, findings, waived)
 
@@ -56,3 +57,12 @@ def settle(
         merged = settled
         allocations += settlement.allocations
     return Staged(merged, allocations, findings)
+
+
+def _carried_in(change: Change, merged: Tree, layout: Layout) -> Iterator[Finding]:
+    """git follows renames, so a merge can reach a namespace whose lane the entry is not in."""
+    changed, touched = change.onto.changed_paths(merged), layout.touched(change.paths)
+    for namespace in (one for one in layout.touched(changed) if one not in touched):
+        path = next(path for path in changed if namespace.is_touched_by([path]))
+        message = f"The branch changes a file that {change.target_name} has since moved to {path}."
+        yield Finding("conflict", message, restack_hint(change), path)

@@ -11,6 +11,7 @@ from typing import Any
 from accounts import audit, clock
 from accounts.actors import SERVICE
 from accounts.errors import TryLater
+from queues.approvals.facts import asks_for_approvals
 from queues.approvals.judging import refresh_waiting
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
@@ -79,7 +80,7 @@ def look(queue: Queue, mirror: Mirror) -> str:
     if tip is None:
         raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
     observe(queue, mirror.git, tip, seen_at)
-    if not queue.target.is_default and _asks_for_approvals(queue):
+    if not queue.target.is_default and asks_for_approvals(queue):
         # Owners are read from the default target.
         look(queue_for(find_target(queue.target.repository, None)), mirror)
     return tip
@@ -131,10 +132,6 @@ def watch(queue_id: int) -> None:
 
 def candidate_ref(queue: Queue, entry_id: int, fence: int) -> str:
     return f"{queue.ref_prefix}{entry_id}-{fence}"
-
-
-def _asks_for_approvals(queue: Queue) -> bool:
-    return bool(Queue.objects.values_list("approval_policy", flat=True).get(pk=queue.pk))
 
 
 def _mark_landed(entry: Entry, commit: str) -> None:

@@ -9,8 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
-from accounts.errors import Conflict
-from accounts.pages import actor_of, page_of
+from accounts.models import Event
+from accounts.pages import MOST_SHOWN, actor_of, page_of, timeline
 from registry.admin.forms import HandleField, SnoozeForm, reason_field
 from registry.admin.retiring import ask_to_retire
 from registry.admin.sweeps import SweptAdmin
@@ -34,11 +34,15 @@ class _ByFinding(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
         wanted = {str(self.parameter_name): self.value(), "resolved_at": None}
-        return queryset.filter(rows.is_stale(**wanted)) if self.value() else queryset
+        return (
+            queryset.filter(rows.is_stale(**wanted))
+            if self.value() in dict(self.options)
+            else queryset
+        )
 
 
 class ByKind(_ByFinding):
-    title, parameter_name = "why", "kind"
+    title, parameter_name = "cause", "kind"
     options = [pair for pair in ROT_KINDS if pair[0] in findings.OF_ROWS]
 
 
@@ -57,6 +61,8 @@ class BySnooze(admin.SimpleListFilter):
         return [{**unfiltered, "display": "Not snoozed"}, *others]
 
     def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
+        if "from_row" in request.POST:
+            return queryset
         state = Finding.State.SNOOZED if self.value() else Finding.State.OPEN
         return queryset.filter(rows.is_stale(state=state))
 
@@ -79,6 +85,9 @@ class OwnerRowAdmin(SweptAdmin):
         if row.ended_at:
             return ["reassign"] * (row.ending in rows.LEFT_VACANT)
         return ["confirm", "reassign", *["snooze"] * bool(row.rot), "end", "retire"]
+
+    def trail_of(self, row: OwnerRow) -> list[Event]:
+        return timeline(row.subject, *(finding.subject for finding in row.findings.all()))
 
     @admin.display(ordering="handle")
     def owner(self, row: OwnerRow) -> str:
@@ -136,14 +145,15 @@ class OwnerRowAdmin(SweptAdmin):
 
     @admin.action(description="Snooze", permissions=["administrator"])
     def snooze(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
-        def snooze(actor: Actor, row: OwnerRow, **values: Any) -> str:
-            if not row.rot:
-                raise Conflict("It has no finding to snooze.")
-            for finding in row.rot:
-                findings.snooze(actor, finding, **values)
-            return f"{row} is {'snoozed' if values['days'] else 'awake'}."
+        def snooze(actor: Actor, finding: Finding, **values: Any) -> str:
+            return (
+                f"{findings.snooze(actor, finding, **values).state.capitalize()}: {finding.message}"
+            )
 
-        return self.ask(request, chosen, "Snooze", SnoozeForm, snooze)
+        concerned = list(dict.fromkeys(finding for row in chosen for finding in row.rot))
+        notes = [one.message for one in concerned[:MOST_SHOWN]] or ["They have no finding."]
+        notes.append("A finding is snoozed for every row that it concerns.")
+        return self.ask(request, concerned, "Snooze", SnoozeForm, snooze, notes=notes)
 
     @admin.action(description="End the row", permissions=["administrator"])
     def end(self, request: HttpRequest, chosen: Rows) -> None:

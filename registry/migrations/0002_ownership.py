@@ -374,7 +374,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("started_by", models.CharField(max_length=150)),
-                ("is_scheduled", models.BooleanField(default=False, verbose_name="by beat")),
+                ("is_scheduled", models.BooleanField(default=False, verbose_name="scheduled")),
                 ("is_preview", models.BooleanField(default=False, verbose_name="preview")),
                 (
                     "started_at",

@@ -86,6 +86,16 @@ class Maintainer(models.Model):
         return next((alias for alias in self.aliases if alias.startswith("@")), own)
 
     @property
+    def names(self) -> list[str]:
+        """All that a file may call them."""
+        return [
+            f"@{self.handle}",
+            *[self.handle] * ("@" in self.handle),
+            *self.aliases,
+            *self.emails,
+        ]
+
+    @property
     def emails(self) -> list[str]:
         known = [self.account.email if self.account else "", *self.aliases]
         return [address for address in known if "@" in address[1:]]

@@ -86,7 +86,7 @@ class SweepRun(models.Model):
 
     kind = models.CharField(max_length=10, choices=Kind)
     started_by = models.CharField(max_length=150)
-    is_scheduled = models.BooleanField("by beat", default=False)
+    is_scheduled = models.BooleanField("scheduled", default=False)
     is_preview = models.BooleanField("preview", default=False)
     started_at = models.DateTimeField(db_default=Now())
     ended_at = models.DateTimeField(null=True)

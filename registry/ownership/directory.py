@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from accounts.models import Role, Token, User
 from registry.codeowners.matching import Matcher
 from registry.codeowners.rules import Dialect, Rule
 from registry.models import Area, Maintainer, OwnerRow, OwnerSource, Repository
@@ -19,14 +23,12 @@ class Approvers:
     owners: list[Maintainer]
     stewards: list[Maintainer]
     administrators: bool
+    # The handles of those among them who could do so now.
+    available: list[str]
 
     @property
     def fallback(self) -> str | None:
         return "administrators" if self.administrators else "stewards" if self.stewards else None
-
-    @property
-    def available(self) -> list[str]:
-        return [one.handle for one in (*self.owners, *self.stewards) if _is_available(one)]
 
 
 class Directory:
@@ -97,6 +99,10 @@ class Directory:
             return []
         return self._by_name.get(name) or self._by_other_name.get(_plain(name), [])
 
+    def alike(self, name: str) -> list[Area]:
+        """Every area that it could stand for, so that a new area hides none from a policy."""
+        return self._by_other_name.get(_plain(name), []) or self.called(name)
+
     def named_approvers(self, area: Area) -> list[OwnerRow]:
         return [row for row in self.rows[area.pk] if row.approves]
 
@@ -110,14 +116,19 @@ class Directory:
         def able(circle: list[Maintainer]) -> list[Maintainer]:
             return [one for one in circle if one.account_id not in barred and not one.is_leaving]
 
+        def available(circle: list[Maintainer]) -> list[str]:
+            here = (one for one in circle if one.state != State.AWAY)
+            return [one.handle for one in here if one.account_id in self._able_accounts]
+
         def suffice(circle: list[Maintainer]) -> bool:
-            return sum(map(_is_available, circle)) >= needed
+            return len(available(circle)) >= needed
 
         owners = able(self.living_owners(area)) if area else []
         if suffice(owners):
-            return Approvers(owners, [], False)
+            return Approvers(owners, [], False, available(owners))
         stewards = [one for one in able(self.stewards) if one not in owners]
-        return Approvers(owners, stewards, not suffice([*owners, *stewards]))
+        both = [*owners, *stewards]
+        return Approvers(owners, stewards, not suffice(both), available(both))
 
     def who(self, path: str) -> dict[str, Any]:
         rules = self._matcher.winning(path)
@@ -154,6 +165,15 @@ class Directory:
         )
 
     @cached_property
+    def _able_accounts(self) -> set[int]:
+        """Those with a login or a token that can approve here."""
+        reaching = Q(repositories=[]) | Q(repositories__contains=[self.repository.name])
+        tokens = Token.objects.filter(reaching, revoked_at=None, expires_at__gt=Now())
+        has_token = Q(pk__in=tokens.exclude(role=Role.VIEWER).values("user"))
+        has_login = Q(is_staff=True) & (Q(is_superuser=True) | ~Q(role=Role.VIEWER))
+        return set(User.objects.filter(has_token | has_login).values_list("pk", flat=True))
+
+    @cached_property
     def _matcher(self) -> Matcher:
         return Matcher([rule for rule, _area in self.rules], self.dialect)
 
@@ -173,11 +193,6 @@ class Directory:
                 if name:
                     found[name].append(area)
         return found
-
-
-def _is_available(maintainer: Maintainer) -> bool:
-    """Someone with no account has no way to approve."""
-    return maintainer.account_id is not None and maintainer.state != State.AWAY
 
 
 def _plain(name: str) -> str:

@@ -111,9 +111,6 @@ def snooze(
         changes.alter(
             finding, f"finding.{action}", _where(finding), state=state, snoozed_until=until
         )
-        for row in finding.rows.select_related("area__repository"):
-            told = {"kind": finding.kind, "after": {"snoozed_until": until}}
-            changes.note(row, f"owner_row.{action}", row.area.repository.name, **told)
     return finding
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
 
 from accounts.actors import SERVICE
@@ -72,11 +73,20 @@ def follow(repository: Repository, reading: Reading) -> None:
 def rebind(changes: Changes, names: Collection[str]) -> None:
     """Work out again who is meant, wherever one of these names is written."""
     changes.flush()
+    for repository in naming(names):
+        reconcile(changes, Directory(repository))
+
+
+def naming(names: Collection[str]) -> QuerySet[Repository]:
+    """The repositories in which one of these names is, or may be, an owner's."""
     rows = OwnerRow.objects.alias(lowered=Lower("handle")).filter(
         lowered__in=[name.lower() for name in names], area__ended_at=None
     )
-    for repository in Repository.objects.filter(pk__in=rows.values("area__repository")):
-        reconcile(changes, Directory(repository))
+    found = Q(pk__in=rows.values("area__repository"))
+    for name in names:
+        written = Area.objects.filter(ended_at=None, written__icontains=name)
+        found |= Q(pk__in=written.values("repository"))
+    return Repository.objects.filter(found)
 
 
 def reconcile(changes: Changes, directory: Directory) -> None:

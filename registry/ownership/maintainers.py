@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from accounts import audit
 from accounts.actors import Actor
-from accounts.errors import Conflict, Malformed, Refusal
+from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role, User
 from registry.models import HANDLE_PATTERN, Maintainer, OwnerRow, Repository
 from registry.ownership import following
@@ -26,15 +26,20 @@ _ALIAS = re.compile(r"@@?[\w.+-]+(/[\w.+-]+)*|[\w.%+'-]+@[\w-]+(\.[\w-]+)*")
 
 
 def enrol(actor: Actor, account: User, sponsor: str | None = None) -> Maintainer:
-    """A maintainer of that name who has no account yet is taken to be the same one."""
+    """Give an account its maintainer: a namesake who has no account yet, or a new one."""
     with locked(actor) as changes:
         if known := Maintainer.objects.filter(account=account).first():
+            sponsored = {} if account.kind == Kind.AGENT else {"sponsor": None}
+            changes.alter(known, "maintainer.changed", kind=account.kind, **sponsored)
             return known
         namesake = maintainers().filter(handle__iexact=account.username).first()
         if namesake and namesake.account is None and namesake.kind != Kind.TEAM:
             return _link(changes, namesake, account)
         maintainer = Maintainer(handle=_free_handle(account.username), kind=account.kind)
         maintainer.account = account
+        elsewhere = following.naming(maintainer.names).exclude(name__in=actor.repositories)
+        if actor.repositories and elsewhere.exists():
+            raise NotAllowed(f"The name {maintainer} reaches further than this token does.")
         if sponsor or account.kind == Kind.AGENT:
             maintainer.sponsor = _sponsor(actor, maintainer, sponsor)
         return _add(changes, maintainer)
@@ -118,7 +123,7 @@ def edit(
 def _add(changes: Changes, maintainer: Maintainer) -> Maintainer:
     facts = {name: getattr(maintainer, name) for name in ("kind", "aliases", "sponsor")}
     changes.add(maintainer, "maintainer.added", after=facts)
-    following.rebind(changes, [f"@{maintainer}", *maintainer.aliases, *maintainer.emails])
+    following.rebind(changes, maintainer.names)
     return maintainer
 
 

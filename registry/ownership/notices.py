@@ -35,31 +35,43 @@ def send(maintainer: Maintainer) -> str:
     maintainer = people.by_id[maintainer.pk]
     if not maintainer.is_mail_due:
         return ""
-    sponsor = people.by_id.get(maintainer.sponsor_id or 0)
-    concerned = [maintainer, *people.living([maintainer, sponsor]), *filter(None, [sponsor])]
-    addresses = list(dict.fromkeys(one.emails[0] for one in concerned if one.emails))
-    outcome = "sent"
-    if not settings.FACTORYOPS_SENDS_EMAIL:
-        outcome = "not sent: FACTORYOPS_EMAIL_URL is not set"
-    elif not addresses:
-        outcome = "not sent: no address is known"
-    else:
-        try:
+    addresses, why_not = _addresses(maintainer, people), why_unmailed(maintainer, people)
+    try:
+        if not why_not:
             _message(maintainer, addresses).send()
-        except (smtplib.SMTPRecipientsRefused, ValueError):
-            outcome = "not sent: the addresses were refused"
-        except OSError as error:
+    except (OSError, ValueError) as error:
+        if not _is_final(error):
             return f"The notice to {maintainer} could not be sent: {error}"
+        why_not = "the addresses were refused"
+    outcome = f"not sent: {why_not}" if why_not else "sent"
     with locked(SERVICE) as changes:
         current = Maintainer.objects.get(pk=maintainer.pk)
         if current.is_mail_due and current.state_since == maintainer.state_since:
             changes.set(current, is_mail_due=False)
-            told = {"state": current.state, "sponsor": sponsor, "to": addresses}
+            told = {"state": current.state, "sponsor": maintainer.sponsor, "to": addresses}
             changes.note(current, "maintainer.notice", message=f"Email {outcome}.", **told)
             # The grace runs from when they were told.
             if current.state == State.NOTIFIED and current.due_at:
                 changes.set(current, due_at=changes.now + (current.due_at - current.state_since))
     return ""
+
+
+def why_unmailed(maintainer: Maintainer, people: People) -> str:
+    if not settings.FACTORYOPS_SENDS_EMAIL:
+        return "FACTORYOPS_EMAIL_URL is not set"
+    return "" if _addresses(maintainer, people) else "no address is known"
+
+
+def _addresses(maintainer: Maintainer, people: People) -> list[str]:
+    sponsor = people.by_id.get(maintainer.sponsor_id or 0)
+    concerned = [maintainer, *people.living([maintainer, sponsor]), *filter(None, [sponsor])]
+    return list(dict.fromkeys(one.emails[0] for one in concerned if one.emails))
+
+
+def _is_final(error: Exception) -> bool:
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        return all(code >= 500 for code, _text in error.recipients.values())
+    return isinstance(error, ValueError)
 
 
 def _message(maintainer: Maintainer, addresses: list[str]) -> EmailMessage:

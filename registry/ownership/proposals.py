@@ -61,7 +61,7 @@ def look(repository: Repository) -> tuple[hooks.Survey, Proposal]:
     directory = Directory(repository)
     if problem := directory.source.problem:
         raise Conflict(f"The owners of {repository} cannot be read: {problem}", code="unreadable")
-    return survey, propose(directory, read_file(directory, survey))
+    return survey, propose(directory, read_file(directory, survey), survey.approvals.areas)
 
 
 def read_file(directory: Directory, survey: hooks.Survey) -> OwnersFile | None:
@@ -70,13 +70,13 @@ def read_file(directory: Directory, survey: hooks.Survey) -> OwnersFile | None:
     return files.read(Tree(survey.mirror.git, survey.tip), dialect)
 
 
-def propose(directory: Directory, file: OwnersFile | None) -> Proposal:
+def propose(directory: Directory, file: OwnersFile | None, guarded: Sequence[str] = ()) -> Proposal:
     home = ".gitlab" if directory.dialect is Dialect.GITLAB else ".github"
     path, old = (file.path, file.content) if file else (f"{home}/CODEOWNERS", b"")
     try:
         if not directory.source.follows_file:
             return Proposal(path, file, _export(directory, file))
-        return _patch(directory, file) if file else Proposal(path, file, old)
+        return _patch(directory, file, guarded) if file else Proposal(path, file, old)
     except ValueError as error:
         return Proposal(path, file, old, [f"The file cannot be written: {error}"])
 
@@ -92,7 +92,8 @@ def prepare_queueing(actor: Actor, repository: Repository, reason: str = "") -> 
     try:
         tree = base.edit({proposal.path: base.store(proposal.new)})
         pushed = mirror.fetch_branch(BRANCH)
-        if pushed is None or Tree(mirror.git, pushed).id != tree.id:
+        is_waiting = pushed and mirror.git.resolve(f"{pushed}^") == survey.tip
+        if not (pushed and is_waiting and Tree(mirror.git, pushed).id == tree.id):
             message = f"Bring {proposal.path} in line with the registry\n\n{reason}".strip() + "\n"
             commit = mirror.git.commit(tree.id, parents=[survey.tip], message=message)
             mirror.push({f"refs/heads/{BRANCH}": (pushed or "", commit)})
@@ -101,12 +102,14 @@ def prepare_queueing(actor: Actor, repository: Repository, reason: str = "") -> 
     return hooks.landing.prepare_submission(actor, repository, BRANCH, reason)
 
 
-def _patch(directory: Directory, file: OwnersFile) -> Proposal:
+def _patch(directory: Directory, file: OwnersFile, guarded: Sequence[str]) -> Proposal:
     areas = {area.name: area for area in directory.areas if area.is_in_file}
     long_dead = directory.repository.findings.filter(
         kind="dead_pattern", state=Finding.State.OPEN, first_seen_at__lte=Now() - DEAD_FOR
     )
     dead = {evidence.get("rule") for evidence in long_dead.values_list("evidence", flat=True)}
+    # A rule may well guard files that do not exist yet.
+    dead -= {area.name for name in guarded for area in directory.alike(name)}
     edits: dict[int, Sequence[str] | None] = {}
     notes = []
     for rule in file.rules:
@@ -153,6 +156,8 @@ def _export(directory: Directory, file: OwnersFile | None) -> bytes:
     for rule, area in directory.rules:
         is_orphan = not (rule.owners or area.is_unowned_by_design or area.is_exclusion)
         owners = tuple(_stewards(directory)) if is_orphan else rule.owners
+        if is_orphan and not owners:
+            raise ValueError(f"{area} has no owner. Assign one, or name `stewards` under [owners].")
         rules.append(replace(rule, owners=owners, approvals=counts.get(rule.section.lower(), 1)))
     if _meaning(rules) == _meaning(file.rules if file else ()):
         return file.content if file else b""

@@ -1,10 +1,11 @@
 """Move a maintainer between active, away, notified, retiring and retired."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.db.models import Q
 
@@ -80,7 +81,7 @@ def impact(actor: Actor, maintainer: Maintainer, successor: str | None = None) -
         ],
         "rows": [
             {"row": row.pk, "repository": where, "area": row.area.name, "outcome": outcome}
-            for row, outcome in _fates(maintainer, heir, people)
+            for row, _heir, outcome in _fates(maintainer, heir, people)
             if actor.reaches(where := row.area.repository.name)
         ],
         "successor": heir.handle if heir and not heir.is_leaving else None,
@@ -142,8 +143,7 @@ def reinstate(actor: Actor, maintainer: Maintainer, reason: str = "") -> Maintai
         for row in old_rows:
             rows.open_row(changes, row.area, maintainer, row.role, OwnerRow.State.PROPOSED)
         # Where the file still names them, that is what counts.
-        names = [f"@{maintainer}", *maintainer.aliases, *(row.handle for row in old_rows)]
-        following.rebind(changes, names)
+        following.rebind(changes, maintainer.names)
         findings.resolve(changes, maintainer.findings.filter(kind="owner_retired"))
     return maintainer
 
@@ -160,18 +160,21 @@ def is_swept(maintainer: Maintainer) -> bool:
 
 
 def is_allowed(maintainer: Maintainer) -> bool:
-    return maintainer.kind == Kind.AGENT or maintainer.is_confirmed
+    """Whoever can log in is taken for a person, whatever their account is called."""
+    can_log_in = maintainer.account is not None and maintainer.account.is_staff
+    return maintainer.is_confirmed or (maintainer.kind == Kind.AGENT and not can_log_in)
 
 
 def has_handed_over(maintainer: Maintainer) -> bool:
-    heir = maintainer.successor
-    has_rows = maintainer.rows.filter(ended_at=None).exists()
-    return not (_holdings(maintainer) or (has_rows and (heir is None or heir.is_leaving)))
+    own = maintainer.rows.filter(ended_at=None).select_related("successor")
+    are_taken = all(_heir_of(row, maintainer.successor) for row in own)
+    return are_taken and not _holdings(maintainer)
 
 
 def move(
     changes: Changes, maintainer: Maintainer, state: State, action: str = "", **terms: Any
 ) -> None:
+    changes.set(maintainer, reason=terms.pop("reason", maintainer.reason))
     changes.alter(maintainer, f"maintainer.{action or state}", state=state, **terms)
     is_told = state in notices.TOLD_OF
     changes.set(maintainer, state_since=changes.now, is_mail_due=is_told)
@@ -198,16 +201,18 @@ def patience(maintainer: Maintainer, stage: str) -> timedelta:
 
 def finish(changes: Changes, maintainer: Maintainer) -> None:
     """Every queue, the registry and the maintainer must be locked."""
-    actor, heir = changes.actor, maintainer.successor
+    # Whoever may ask for a retirement need have no right to do each part of it.
+    actor = replace(changes.actor, role=Role.ADMIN)
     changes.flush()
-    changes.note(maintainer, "maintainer.impact", **impact(actor, maintainer))
-    for row, outcome in _fates(maintainer, heir, People()):
+    told = impact(actor, maintainer)
+    counts = ", ".join(f"{name}: {len(told[name])}" for name in ("tokens", "holdings", "rows"))
+    changes.note(maintainer, "maintainer.impact", **told, message=counts.capitalize())
+    fates = _fates(maintainer, maintainer.successor, People())
+    rows.hand_over(changes, [(row, heir) for row, heir, _outcome in fates if heir])
+    for row, heir, outcome in fates:
         where = row.area.repository.name
-        if heir and outcome == "handed_over":
-            rows.hand_over(changes, row, heir)
-            changes.end_row(row, where, outcome, successor=heir)
-        else:
-            changes.end_row(row, where, "orphaned" if outcome == "orphaned" else "retired")
+        ending = outcome if outcome in ("handed_over", "orphaned") else "retired"
+        changes.end_row(row, where, ending, successor=heir)
         if outcome == "orphaned":
             changes.note(row.area, "area.orphaned", where, owner=maintainer)
     move(changes, maintainer, State.RETIRED, due_at=None)
@@ -235,7 +240,7 @@ def require_another_administrator(maintainer: Maintainer) -> None:
 
 def _fates(
     maintainer: Maintainer, heir: Maintainer | None, people: People
-) -> list[tuple[OwnerRow, str]]:
+) -> list[tuple[OwnerRow, Maintainer | None, str]]:
     own = maintainer.rows.filter(ended_at=None)
     others = OwnerRow.objects.filter(area__in=own.values("area"), ended_at=None)
     kept = {
@@ -246,13 +251,20 @@ def _fates(
     }
 
     def fate(row: OwnerRow) -> str:
-        if heir and not heir.is_leaving and row.state == OwnerRow.State.ACTIVE:
+        if _heir_of(row, heir):
             return "handed_over"
         if not row.approves:
             return "ended"
         return "left_to_co_owners" if row.area_id in kept else "orphaned"
 
-    return [(row, fate(row)) for row in own.select_related("area__repository").order_by("pk")]
+    ordered = own.select_related("area__repository", "successor").order_by("pk")
+    return [(row, _heir_of(row, heir), fate(row)) for row in ordered]
+
+
+def _heir_of(row: OwnerRow, general: Maintainer | None) -> Maintainer | None:
+    """A row that is being reassigned already has a successor of its own."""
+    staying = (one for one in (row.successor, general) if one and not one.is_leaving)
+    return next(staying, None) if row.state == OwnerRow.State.ACTIVE else None
 
 
 def _holdings(maintainer: Maintainer) -> list[hooks.Holding]:
@@ -266,7 +278,8 @@ def _live_tokens(account: int | None) -> Any:
 
 def _switch_account(changes: Changes, maintainer: Maintainer, *, is_active: bool) -> None:
     account = User.objects.filter(maintainer=maintainer, is_active=not is_active)
-    if account.update(is_active=is_active):
+    # A new password ends their sessions, which would otherwise come back with them.
+    if account.update(is_active=is_active, password=make_password(None)):
         told = audit.change("is_active", not is_active, is_active)
         subject = f"account:{maintainer.account}"
         audit.record(changes.actor, "account.changed", subject, reason=changes.reason, **told)
@@ -281,6 +294,8 @@ def _heir(actor: Actor, maintainer: Maintainer, name: str) -> Maintainer:
 
 def _controlled(actor: Actor, maintainer: Maintainer, *, to: str) -> Maintainer:
     actor.require(Role.AGENT, to=to)
+    if actor.repositories:
+        raise NotAllowed(f"A token that is limited to some repositories cannot {to}.")
     people = People()
     current = people.by_id[maintainer.pk]
     is_own = current.kind != Kind.TEAM and people.speaks_for(actor, current)

@@ -1,5 +1,7 @@
 """Open, confirm, reassign and end owner rows. Where the file decides, these only propose."""
 
+from collections.abc import Sequence
+
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 
 from accounts.actors import Actor
@@ -75,7 +77,7 @@ def reassign(actor: Actor, row: OwnerRow, *, successor: str, reason: str = "") -
         # A retired owner's row has ended, and can be given a successor all the same.
         if row.ended_at and row.ending not in LEFT_VACANT:
             _open(row)
-        taken = hand_over(changes, row, heir)
+        (taken,) = hand_over(changes, [(row, heir)])
         if row.ended_at:
             changes.alter(row, "owner_row.changed", row.area.repository.name, successor=heir)
         else:
@@ -90,16 +92,22 @@ def end(actor: Actor, row: OwnerRow, reason: str = "") -> OwnerRow:
     return row
 
 
-def hand_over(changes: Changes, row: OwnerRow, heir: Maintainer) -> OwnerRow:
-    own = row.area.rows.filter(maintainer=heir, ended_at=None).first()
-    if own is None:
-        return open_row(changes, row.area, heir, row.role)
-    require_fit(heir)
-    terms: dict[str, object] = {"is_leaving": False, "successor": None}
-    if row.role == OwnerRow.Role.APPROVER and not own.approves:
-        terms |= {"role": row.role, "state": _first_state(row.area, row.role)}
-    changes.alter(own, "owner_row.changed", row.area.repository.name, **terms)
-    return own
+def hand_over(changes: Changes, gifts: Sequence[tuple[OwnerRow, Maintainer]]) -> list[OwnerRow]:
+    """Give each heir a row like the one that goes with them, and return those."""
+    theirs = OwnerRow.objects.filter(maintainer__in={heir for _row, heir in gifts}, ended_at=None)
+    known = {(row.area_id, row.maintainer_id): row for row in theirs}
+
+    def give(row: OwnerRow, heir: Maintainer) -> OwnerRow:
+        if (own := known.get((row.area_id, heir.pk))) is None:
+            return open_row(changes, row.area, heir, row.role)
+        require_fit(heir)
+        terms: dict[str, object] = {"is_leaving": False, "successor": None}
+        if row.role == OwnerRow.Role.APPROVER and not own.approves:
+            terms |= {"role": row.role, "state": _first_state(row.area, row.role)}
+        changes.alter(own, "owner_row.changed", row.area.repository.name, **terms)
+        return own
+
+    return [give(row, heir) for row, heir in gifts]
 
 
 def open_row(

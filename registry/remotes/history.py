@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from registry.remotes.git import Git, Person
 
 MOST_COMMITS = 50_000
+_CLOCK_TOLERANCE_SECONDS = 86_400
 _CONTACT = re.compile(r"([^<>\n]*)<([^<>\n]+)>")
+_CO_AUTHORS = "%(trailers:key=Co-authored-by,valueonly,unfold)"
 # No path begins with a slash, so none is taken for the start of a commit.
-_FORMAT = "/%ct%n%aN <%aE>%n%(trailers:key=Co-authored-by,valueonly,unfold)"
+_FORMAT = f"/%ct%n%aN <%aE>%n{_CO_AUTHORS}"
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,12 @@ class Commit:
     paths: list[str]
 
 
-def commits(git: Git, tip: str, *selection: str, with_paths: bool = True) -> list[Commit]:
+def commits(git: Git, tip: str, *selection: str) -> list[Commit]:
     """Newest first, with the names that the .mailmap at `tip` gives."""
-    mailmap = ("-c", f"mailmap.blob={tip}:.mailmap")
-    listing = ["--name-only", "--no-renames"] if with_paths else []
+    mailmap = _mailmap(tip)
     output = git.run(
         *(*mailmap, "log", "-z", f"--max-count={MOST_COMMITS}", f"--format={_FORMAT}"),
-        *(*listing, *selection),
+        *("--name-only", "--no-renames", *selection),
     ).stdout.decode(errors="replace")
     records: list[tuple[int, list[Person], list[str]]] = []
     for field in filter(None, output.split("\0")):
@@ -38,7 +39,17 @@ def commits(git: Git, tip: str, *selection: str, with_paths: bool = True) -> lis
     return [
         Commit(_moment(stamp), [*people[:1], *(proper[one] for one in people[1:])], paths)
         for stamp, people, paths in records
+        # Taken for today's, it would show its author at work every day until then.
+        if stamp < datetime.now(UTC).timestamp() + _CLOCK_TOLERANCE_SECONDS
     ]
+
+
+def addresses(git: Git, tip: str, *selection: str) -> set[str]:
+    """Of authors and co-authors: as they wrote them, and as the .mailmap at `tip` has them."""
+    contacts = git.run("log", f"--format=%an <%ae>%n{_CO_AUTHORS}", *selection).stdout
+    written = set(_people(contacts.decode(errors="replace")))
+    mapped = _mapped(git, _mailmap(tip), written).values()
+    return {one.email for one in (*written, *mapped)}
 
 
 def line_dates(git: Git, tip: str, path: str) -> dict[int, datetime]:
@@ -46,6 +57,10 @@ def line_dates(git: Git, tip: str, path: str) -> dict[int, datetime]:
     blame = git.run("blame", "-w", "--line-porcelain", tip, "--", path).stdout
     stamps = re.findall(rb"^committer-time (\d+)$", blame, re.MULTILINE)
     return {number: _moment(int(stamp)) for number, stamp in enumerate(stamps, 1)}
+
+
+def _mailmap(tip: str) -> tuple[str, str]:
+    return "-c", f"mailmap.blob={tip}:.mailmap"
 
 
 def _people(contacts: str) -> list[Person]:

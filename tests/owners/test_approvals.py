@@ -66,6 +66,7 @@ def test_an_approval_is_for_one_commit(world, plain, guard):
 def test_nobody_approves_their_own_work(registry, world, plain, guard, part):
     data, lead = person("data", "admin"), person("lead")
     registry.post("maintainers/data/edit/", aliases=["data@example.invalid"])
+    registry.push({".mailmap": "<unknown@example.invalid> <data@example.invalid>\n"})
     guard("/db/ @data\n", areas=["*"], stewards=["lead"])
     email = {"GIT_AUTHOR_EMAIL": "DATA@example.invalid"} if part == "author" else {}
     with mock.patch.dict(os.environ, email), plain.branch("work"):
@@ -88,12 +89,13 @@ def test_nobody_approves_their_own_work(registry, world, plain, guard, part):
 
 
 @pytest.mark.parametrize(
-    "rule", ["/db/ @ghost", "/db/ @gone", "/db/ @travelling", "/db/", "/x/ @lead"]
+    "rule", ["/db/ @ghost", "/db/ @gone", "/db/ @reader", "/db/ @travelling", "/db/", "/x/ @lead"]
 )
 def test_with_no_living_owner_it_falls_to_the_stewards_and_never_passes(
     registry, world, plain, guard, rule
 ):
     lead, _, _ = person("lead"), person("gone"), person("travelling")
+    person("reader", "viewer")
     guard(f"{rule}\n", areas=["*"], stewards=["@lead"])
     registry.post("maintainers/gone/retire/", reason="Left", force=True)
     registry.post("maintainers/travelling/away/", days=9)
@@ -214,3 +216,24 @@ def test_another_target_has_its_own_policy_and_the_default_targets_owners(regist
 
     assert code_of(registry.chief.post(f"entries/{entry}/approve/")) == (403, "forbidden")
     assert approve(world, entry, data) == "landed"
+
+
+def test_a_named_area_guards_its_namespace_and_hides_no_other(registry, world, plain, guard):
+    person("data")
+    guard("/db/ @data\n", areas=["db"])
+    registry.post("areas/", repository="plain", name="db", namespace="migrations", owners=["data"])
+    paths = ("db/a", "migrations/002_a.sql", "docs")
+
+    entries = world.land(plain, *(plain.file_branch(f"b{n}", p) for n, p in enumerate(paths)))
+
+    assert world.outcomes(entries) == [WAITS, WAITS, "landed"]
+
+
+def test_mending_the_config_smuggles_no_migration_in(registry, world, plain, guard):
+    guard("* @ghost\n", namespaces=["migrations"])
+    registry.push({".factoryops.toml": "[broken"})
+    with plain.branch("mend"):
+        plain.write(".factoryops.toml", "")
+        plain.write("migrations/002_a.sql", "")
+
+    assert world.outcomes(world.land(plain, "mend", by=world.admin)) == [WAITS]

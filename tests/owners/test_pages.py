@@ -68,7 +68,7 @@ def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
     assert (images, "/web/ is changed most by heir" in suggestion) == (0, True)
     for words in (name, "is_leaving: False → True", "reason: Moved teams"):
         assert words in trail
-    assert ("2 tokens" in preview, preview.count("orphaned")) == (True, 4)
+    assert ("2 tokens" in preview, preview.count("orphaned")) == (True, 3)
     reasons = {e.action: e.data.get("reason") for e in Event.objects.filter(actor=name)}
     assert [
         reasons[a] for a in ("owner_row.confirmed", "finding.snoozed", "maintainer.retired")

@@ -198,6 +198,21 @@ def test_as_the_source_the_registry_starts_from_the_file_exports_it_and_reports_
     registry.push({FILE: "* @intruder\n"})
     assert len(registry.rot("file_drift")) == 1
     assert registry.owning() == [("*", "backend"), ("schema", "data")]
+    registry.land_patch()
+    assert registry.rot("file_drift") == []
+
+    registry.post("maintainers/data/retire/", reason="Left", force=True)
+    assert (registry.patch()["diff"], "has no owner" in registry.patch()["notes"][0]) == ("", True)
+
+
+def test_a_limited_token_cannot_make_an_owner_of_another_repository(registry):
+    registry.import_("/db/ @ghost\n")
+
+    answer = Caller("outsider", "admin", ["other"]).post(
+        "tokens/", name="ghost", role="agent", repositories=["other"]
+    )
+
+    assert (answer.status_code, registry.owning()) == (403, [("/db/", "@ghost")])
 
 
 def test_only_the_owner_their_sponsor_or_an_administrator_confirms_a_row(registry):

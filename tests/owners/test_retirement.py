@@ -1,5 +1,7 @@
 """Retiring by hand and by the sweep, and what must never retire anyone."""
 
+import smtplib
+
 import pytest
 from django.apps import apps
 from django.core import mail
@@ -120,6 +122,36 @@ def test_whoever_is_retiring_finishes_what_they_hold_and_takes_nothing_new(regis
     assert (steps(registry), desk.state(item)) == ({"bot": "retired"}, "landed")
 
 
+def test_an_idle_agent_retires_itself_but_not_with_a_limited_token(registry, bot):
+    limited = Caller("bot", "agent", ["plain"])
+
+    assert limited.post("maintainers/bot/retire/", reason="Done").status_code == 403
+    assert ok(bot.post("maintainers/bot/retire/", reason="Done"))["state"] == "retired"
+
+
+def test_an_account_with_a_login_is_not_retired_as_an_agent(registry, bot):
+    User.objects.filter(username="bot").update(is_staff=True)
+
+    for hours in (25, 25, 25):
+        registry.pass_time(hours=hours)
+        steps(registry)
+
+    assert registry.state("bot") == "retiring"
+
+
+def test_a_row_that_is_being_reassigned_goes_to_its_own_successor(registry, bot):
+    person("heir")
+    registry.import_("/db/ @bot\n")
+    registry.post(f"owner-rows/{registry.rows()[0]['id']}/reassign/", successor="heir")
+
+    assert registry.post("maintainers/bot/retire/", reason="Done")["state"] == "retired"
+
+    assert registry.row("bot", "/db/")["ending"] == "handed_over"
+    registry.import_("/db/ @bot\n/new/ @bot\n")
+    registry.post("maintainers/bot/reinstate/")
+    assert registry.owning() == [("/db/", "bot"), ("/new/", "bot")]
+
+
 def test_rows_go_to_the_successor_and_come_back_only_as_proposals(registry, bot):
     person("heir")
     registry.push({FILE: "/db/ @bot\n", ".factoryops.toml": '[owners]\nsource = "registry"\n'})
@@ -203,9 +235,14 @@ def test_while_no_request_gets_through_nobody_is_retired(registry, bot, hours):
     assert retiring.sweep(SERVICE).steps == []
 
 
-def test_no_grace_ends_before_its_notice_has_gone_out(registry, bot, settings, monkeypatch):
+@pytest.mark.parametrize(
+    "trouble", [ConnectionRefusedError(), smtplib.SMTPRecipientsRefused({"chief": (451, b"later")})]
+)
+def test_no_grace_ends_before_its_notice_has_gone_out(
+    registry, bot, settings, monkeypatch, trouble
+):
     def refuse(*_arguments):
-        raise ConnectionRefusedError("no mail server")
+        raise trouble
 
     settings.FACTORYOPS_SENDS_EMAIL = True
     with monkeypatch.context() as patch:
@@ -238,7 +275,9 @@ def test_many_at_once_halt_the_sweep_and_a_run_retires_only_so_many(registry):
 
 def test_a_person_is_retired_only_on_an_administrators_word(registry, plain):
     quiet = person("quiet")
-    registry.import_("/db/ @quiet\n")
+    person("unrecognised")
+    registry.post("maintainers/quiet/edit/", aliases=["quiet@example.invalid"])
+    registry.import_("/db/ @quiet @unrecognised\n")
     registry.pass_time(days=200)
     assert steps(registry) == {}
 

@@ -135,6 +135,8 @@ def test_a_finding_is_seen_again_snoozed_woken_and_closes_once_mended(registry):
     shift(timedelta(days=15))
     assert len(registry.rot("dead_pattern")) == 1
     assert "-/dead/ @chief" in registry.patch()["diff"]
+    registry.push({".factoryops.toml": '[approvals]\nareas = ["dead"]\n'})
+    assert registry.patch()["diff"] == ""
     registry.push({"dead/alive": ""})
     assert registry.rot("dead_pattern") == []
     story = Event.objects.filter(subject=f"finding:{first['id']}").order_by("pk")

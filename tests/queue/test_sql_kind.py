@@ -87,3 +87,12 @@ def test_only_migration_folders_that_no_other_tool_tracks_are_detected(tmp_path)
     found = detect(tree_of(tmp_path, dict.fromkeys(paths, "")))
 
     assert {one.name: one.kind for one in found} == {"migrations": "drizzle", "db/migrate": "sql"}
+
+
+def test_an_edit_that_a_rename_carries_into_a_landed_migration_is_refused(world, plain):
+    plain.file_branch("edit", "notes.txt", "one\ntwo\nthree\nfour\n")
+    with plain.on_main():
+        (plain.path / "migrations").mkdir()
+        plain.git("mv", "notes.txt", "migrations/001_a.sql")
+
+    assert world.outcomes(world.land(plain, "edit")) == ["rejected: conflict"]

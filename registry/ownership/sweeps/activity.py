@@ -30,8 +30,8 @@ class Activity:
         window = ("--no-merges", f"--since-as-filter={since.isoformat()}", tip)
         commits = history.commits(survey.mirror.git, tip, *window)
         # Before this, nothing was read, so nothing can be said.
-        is_cut = len(commits) >= history.MOST_COMMITS
-        self.known_since = min(commit.at for commit in commits) if is_cut else since
+        self.is_cut = len(commits) >= history.MOST_COMMITS
+        self.known_since = min(commit.at for commit in commits) if self.is_cut else since
         for commit in commits:
             who = {people.likely_author(one.name, one.email) or one for one in commit.authors}
             areas = self._areas(commit.paths)

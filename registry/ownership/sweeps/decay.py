@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from registry.models import Maintainer
 from registry.ownership.people import Kind, State
@@ -10,6 +10,7 @@ from registry.ownership.retirement import is_allowed, is_swept, patience
 
 # A run halts when more than this many, and more than this share, are on their way out.
 MANY, LARGE_SHARE = 5, 0.25
+_HOUR = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def next_step(maintainer: Maintainer, known: Knowledge, has_handed_over: bool) -
             is_over = is_past and not maintainer.is_mail_due
             return Step(State.RETIRING, "The grace has ended.") if is_over else None
     if maintainer.state == State.RETIRING and is_allowed(maintainer):
-        if is_past:
+        # They could hand nothing in while the service was down.
+        had_time = known.now - known.awake_since >= min(patience(maintainer, "HANDOVER"), _HOUR)
+        if is_past and had_time:
             return Step(State.RETIRED, "The time for the hand-over has ended.")
         if has_handed_over and maintainer.asked_by:
             return Step(State.RETIRED, "Everything is handed over.")
@@ -79,6 +82,8 @@ def _notice(maintainer: Maintainer, known: Knowledge) -> Step | None:
         and known.is_activity_known
         and maintainer.pk in known.owners
         and not maintainer.is_exempt
+        # Otherwise their commits could not be told from a stranger's.
+        and bool(maintainer.emails or maintainer.last_activity_at)
     )
     if is_judged and known.now - last_sign(maintainer) >= patience(maintainer, "QUIET"):
         what = "no commit, landing, approval or confirmation"

@@ -21,6 +21,8 @@ from registry.ownership.sweeps.decay import Knowledge, Step
 from registry.ownership.sweeps.runs import Outcome
 
 _KIND = runs.Kind.RETIREMENT
+# Each may wait for a mail server that does not answer.
+_MOST_MAILS = 10
 
 
 def sweep(actor: Actor, *, preview: bool = False, confirm: bool = False) -> SweepRun:
@@ -47,7 +49,10 @@ def knowledge(people: People) -> Knowledge:
         now=now,
         heard_at=heard_at,
         awake_since=(last.awake_since if last and not (was_down or is_deaf) else None) or now,
-        is_activity_known=rot is not None and is_rot_recent and rot.outcome == Outcome.OK,
+        is_activity_known=rot is not None
+        and is_rot_recent
+        and rot.outcome == Outcome.OK
+        and not rot.counts.get("cut"),
         owners={one.pk for one in people.living(people.by_id.get(pk or 0) for pk in named)},
     )
 
@@ -86,7 +91,10 @@ def _within_limits(
     here = [one for one in people.everyone if not one.is_retired and one.kind != Kind.TEAM]
     newly = [one.handle for one, step in ours if step.to == State.NOTIFIED]
     under_way = sum(map(retirement.is_swept, here))
-    if decay.is_mass_event(len(newly), under_way, len(here)) and not is_confirmed:
+    is_many = decay.is_mass_event(len(newly), under_way, len(here))
+    if is_many and is_confirmed:
+        run.notes.append(f"It would have halted, but {run.started_by} confirmed it.")
+    if is_many and not is_confirmed:
         run.outcome, held = Outcome.HALTED, ours
         run.notes.append(
             f"{len(newly) + under_way} of {len(here)} maintainers would be on their way out, which "
@@ -121,11 +129,10 @@ def _take(run: SweepRun, maintainer: Maintainer, step: Step, known: Knowledge) -
 
 
 def _send_overdue_mail(run: SweepRun) -> None:
-    for maintainer in Maintainer.objects.filter(is_mail_due=True):
+    for maintainer in Maintainer.objects.filter(is_mail_due=True).order_by("?")[:_MOST_MAILS]:
         if problem := notices.send(maintainer):
             run.outcome = Outcome.PARTIAL
             run.notes.append(f"{problem} No grace ends before its notice has gone out.")
-            return
 
 
 def _note_doubts(run: SweepRun, people: People, known: Knowledge) -> None:
@@ -145,6 +152,8 @@ def _note_doubts(run: SweepRun, people: People, known: Knowledge) -> None:
         run.outcome = Outcome.UNKNOWN
     run.notes += doubts
     for one in people.everyone:
+        if one.state == State.NOTIFIED and (why_not := notices.why_unmailed(one, people)):
+            run.notes.append(f"{one} has notice only as an event: {why_not}.")
         if one.state == State.RETIRING and not retirement.is_allowed(one):
             command = f"factoryops maintainer retire {one} --reason TEXT"
             run.notes.append(f"{one} awaits an administrator's confirmation: `{command}`.")

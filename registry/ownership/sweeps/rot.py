@@ -160,7 +160,7 @@ def in_rules(directory: Directory, problems: Sequence[Problem]) -> Iterator[Rot]
 
 def in_policy(directory: Directory, policy: ApprovalPolicy) -> Iterator[Rot]:
     namespaces, areas = directory.source.namespaces, [area.name for area in directory.areas]
-    unknown = [("areas", name, areas) for name in policy.areas if not directory.called(name)]
+    unknown = [("areas", name, areas) for name in policy.areas if not directory.alike(name)]
     unknown += [("namespaces", n, namespaces) for n in policy.namespaces if n not in namespaces]
     for key, name, known in unknown:
         if name != "*":

@@ -103,6 +103,11 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
         _keep_activity(changes, directory, activity)
         counts = findings.record(changes, repository, seen)
     run.commits[repository.name] = survey.tip
+    if activity.is_cut:
+        run.notes.append(
+            f"Of {repository}, only commits since {activity.known_since:%Y-%m-%d} were read."
+        )
+        counts["cut"] = 1
     return counts
 
 

@@ -93,7 +93,14 @@ def _run(actor: Actor, run: SweepRun, work: Callable[[SweepRun], None]) -> Sweep
                     "preview": run.is_preview,
                     "outcome": run.outcome,
                 }
-                audit.record(actor, "sweep.ran", run.subject, **told, counts=run.counts)
+                audit.record(
+                    actor,
+                    "sweep.ran",
+                    run.subject,
+                    **told,
+                    counts=run.counts,
+                    message=" ".join(run.notes),
+                )
     return run
 
 
