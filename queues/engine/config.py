@@ -123,6 +123,19 @@ def validate(table: type[TableType], values: Mapping[str, Any], *where: str) -> 
         raise ConfigError(" ".join(problems)) from None
 
 
+def inside(namespace: str, key: str, start: str, path: str, holder: Tree | None = None) -> str:
+    """A path of a namespace's table, from the repository's root. `holder` must have the file."""
+    if not globs.stays_inside(joined := globs.join(start, path)):
+        raise ConfigError(f"`namespaces.{namespace}.{key}` leads out of the repository.")
+    if holder and not holder.has_file(joined):
+        raise ConfigError(f"`namespaces.{namespace}.{key}`: there is no file {joined}.")
+    return joined
+
+
+def patterns_at(namespace: str, key: str, workdir: str, patterns: Iterable[str]) -> globs.Patterns:
+    return globs.Patterns(inside(namespace, key, globs.escape(workdir), one) for one in patterns)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     if nearest := difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5):

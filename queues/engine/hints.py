@@ -4,6 +4,8 @@ import shlex
 
 from queues.engine.change import Change
 
+SETTLED_AT_LANDING = "On a branch, submit it as it is or run `factoryops restack --onto <target>`."
+
 
 def restack_command(change: Change, *options: str) -> str:
     return shlex.join(["factoryops", "restack", "--onto", change.target_name, *options])

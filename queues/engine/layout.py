@@ -42,7 +42,7 @@ class Layout:
     def all_lanes(self) -> list[str]:
         if self.config.queue.isolation == "strict":
             return [GENERAL_LANE]
-        return [*sorted(namespace.name for namespace in self.namespaces), GENERAL_LANE]
+        return [*sorted(one.name for one in self.namespaces if one.has_lane), GENERAL_LANE]
 
     def touched(self, paths: Sequence[str]) -> list[Namespace]:
         return [namespace for namespace in self.namespaces if namespace.is_touched_by(paths)]
@@ -55,15 +55,18 @@ class Layout:
     def lanes(self, paths: Sequence[str]) -> list[str]:
         if CONFIG_FILE in paths or self.config.queue.isolation == "strict":
             return self.all_lanes
-        return self.concerned(paths) or [GENERAL_LANE]
+        return sorted(one.name for one in self.touched(paths) if one.has_lane) or [GENERAL_LANE]
 
     def workbench(self, runner: Runner, installer: Installer) -> Workbench:
         queue = self.config.queue
-        workdirs = [".", *(namespace.workdir for namespace in self.namespaces)]
+        node, python = (
+            [one.workdir for one in self.namespaces if one.ecosystem == ecosystem]
+            for ecosystem in ("node", "python")
+        )
         return Workbench(
             replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
             installer,
-            SetupPlan(queue.setup, workdirs, queue.setup_inputs),
+            SetupPlan(queue.setup, [".", *node], queue.setup_inputs, python),
         )
 
 

@@ -19,13 +19,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from queues.engine import process
 from queues.engine.findings import Unavailable
 from queues.engine.workspace import Workspace, failure, remove_folder
 from registry import globs
 from registry.remotes.tree import Tree
+
+Ecosystem = Literal["node", "python"]
 
 CACHED_INSTALLS = 8
 _KEPT_AT_LEAST_SECONDS = 2 * 86_400
@@ -62,6 +64,7 @@ class SetupPlan:
     configured: str | None
     workdirs: Sequence[str]
     extra_inputs: Sequence[str] = ()
+    python_workdirs: Sequence[str] = ()
 
     def command(self, tree: Tree) -> str:
         if self.configured is not None:

@@ -1,14 +1,14 @@
 """Make the tree that would land: gate, merge, settle."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from queues.engine import gates
+from queues.engine import gates, mentions
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, reject_errors
 from queues.engine.hints import restack_hint
-from queues.engine.kinds.base import Allocation
+from queues.engine.kinds.base import Allocation, Namespace, Settlement
 from queues.engine.layout import Layout
 from queues.engine.merge.repeats import repeats_from_merge
 from queues.engine.merge.trees import merge
@@ -43,20 +43,40 @@ def settle(
     findings = list(earlier)
     if CONFIG_FILE in change.paths:
         reject_errors([*gates.config_findings(merged), *findings])
-    allocations: list[Allocation] = []
-    for namespace in layout.touched(change.paths):
-        findings += repeats_from_merge(change, merged, namespace.sources, keys=False)
-        reject_errors(findings)
-        settlement = namespace.settle(change, merged, bench)
-        findings += gates.waive(settlement.findings, waived)
-        reject_errors(findings)
-        settled = merged.edit(settlement.edits)
-        declared = namespace.settled_paths(merged) | namespace.settled_paths(settled)
-        if strays := set(merged.changed_paths(settled)) - declared:
-            raise RuntimeError(f"Settling {namespace.name} changed {sorted(strays)}")
-        merged = settled
-        allocations += settlement.allocations
-    return Staged(merged, allocations, findings)
+    settlements: dict[Namespace, Settlement] = {}
+
+    def settle_each(namespaces: Iterable[Namespace], tree: Tree) -> Tree:
+        for namespace in namespaces:
+            findings.extend(repeats_from_merge(change, tree, namespace.sources, keys=False))
+            reject_errors(findings)
+            settlements[namespace] = settlement = namespace.settle(change, tree, bench)
+            findings.extend(gates.waive(settlement.findings, waived))
+            reject_errors(findings)
+            tree = _applied(namespace, settlement, tree)
+        return tree
+
+    touched = layout.touched(change.paths)
+    tree = settle_each((one for one in touched if not one.settles_last), merged)
+    for namespace in layout.namespaces:
+        tree = tree.edit(namespace.redirect(change, tree, settlements.get(namespace, Settlement())))
+    moves = {old: new for one in settlements.values() for old, new in one.moves.items()}
+    if any(old != new for old, new in moves.items()):
+        bodies = {path for one in layout.namespaces for path in one.bodies(tree)}
+        metadata = {path for one in layout.namespaces for path in one.settled_paths(tree)} - bodies
+        edits, told = mentions.follow(change, tree, moves, bodies, ignored=metadata)
+        tree = tree.edit(edits)
+        findings += told
+    tree = settle_each((one for one in touched if one.settles_last), tree)
+    allocations = [item for one in settlements.values() for item in one.allocations]
+    return Staged(tree, allocations, findings)
+
+
+def _applied(namespace: Namespace, settlement: Settlement, tree: Tree) -> Tree:
+    settled = tree.edit(settlement.edits)
+    declared = namespace.declared_paths(tree) | namespace.declared_paths(settled)
+    if strays := set(tree.changed_paths(settled)) - declared:
+        raise RuntimeError(f"Settling {namespace.name} changed {sorted(strays)}")
+    return settled
 
 
 def _carried_in(change: Change, merged: Tree, layout: Layout) -> Iterator[Finding]:

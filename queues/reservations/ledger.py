@@ -8,7 +8,7 @@ from queues.models import Entry, Queue, Reservation
 
 def record_landing(entry: Entry) -> None:
     for item in entry.candidate.allocations if entry.candidate else ():
-        if value := number_of(item["new"]):
+        if value := item.get("number", number_of(item["new"])):
             entry.queue.reservations.create(
                 namespace=item["namespace"],
                 type=Reservation.Type.NUMBER,

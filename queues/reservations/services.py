@@ -57,8 +57,11 @@ def prepare(
                 code="unknown_namespace",
             )
         highest = known[namespace].highest_number(Tree(mirror.git, tip))
+    if highest is None and type == Type.NUMBER:
+        message = f"The {known[namespace].kind} namespace {namespace} has no numbers to reserve."
+        raise Refusal(message, "Take a hold on it instead.", code="no_numbers")
     kind, is_final = Type(type), known[namespace].are_numbers_final
-    return Wanted(queue, namespace, kind, ttl or DEFAULT_TTL[kind], highest, is_final)
+    return Wanted(queue, namespace, kind, ttl or DEFAULT_TTL[kind], highest or "", is_final)
 
 
 def reserve(actor: Actor, wanted: Wanted) -> Reservation:

@@ -49,6 +49,11 @@ class Tree:
     def size(self, path: str) -> int:
         return int(self.git.text("cat-file", "-s", self.files[path].id))
 
+    def smaller_than(self, limit: int, paths: Sequence[str]) -> list[str]:
+        ids = "".join(f"{self.files[path].id}\n" for path in paths).encode()
+        sizes = self.git.text("cat-file", "--batch-check=%(objectsize)", stdin=ids).split()
+        return [path for path, size in zip(paths, sizes, strict=True) if int(size) < limit]
+
     def read(self, path: str) -> bytes:
         return self.read_many([path])[path]
 

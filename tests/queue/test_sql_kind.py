@@ -75,7 +75,7 @@ def test_check_and_restack_treat_it_like_any_kind(plain):
     assert plain.cli("check").returncode == 0
 
 
-def test_only_migration_folders_that_no_other_tool_tracks_are_detected(tmp_path):
+def test_only_migration_folders_are_detected(tmp_path):
     paths = [
         "db/migrate/1_a.sql",
         "seeds/01_a.sql",
@@ -86,7 +86,11 @@ def test_only_migration_folders_that_no_other_tool_tracks_are_detected(tmp_path)
 
     found = detect(tree_of(tmp_path, dict.fromkeys(paths, "")))
 
-    assert {one.name: one.kind for one in found} == {"migrations": "drizzle", "db/migrate": "sql"}
+    assert {one.name: one.kind for one in found} == {
+        "migrations": "drizzle",
+        "db/migrate": "sql",
+        "atlas/migrations": "sql",
+    }
 
 
 def test_an_edit_that_a_rename_carries_into_a_landed_migration_is_refused(world, plain):

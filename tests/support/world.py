@@ -19,7 +19,7 @@ from queues.models import Entry, Queue
 from registry.remotes.git import Git
 from workitems.models import WorkItem
 
-_MIGRATION_FILE = re.compile(r"\.sql$|/meta/|/migrations\.js$")
+_METADATA = re.compile(r"\.sql$|/meta/|/(migrations\.js|atlas\.sum|max_migration\.txt)$")
 
 
 class Caller:
@@ -152,7 +152,10 @@ def _assert_on_target_if_landed(entry, project):
         )
         unexplained = set(changed.split("\0")[:-1]) - set(entry.paths)
         unexplained -= set(entry.review_facts.get("further_paths", ()))
-        assert all(_MIGRATION_FILE.search(path) for path in unexplained)
+        renamed = tuple(item["new"].removeprefix("V") for item in candidate.allocations)
+        assert [
+            p for p in unexplained if not (_METADATA.search(p) or any(n in p for n in renamed))
+        ] == []
         for item in candidate.allocations:
             if any(path.endswith("/_journal.json") for path in entry.paths):
                 _assert_migration_is_whole(project, entry, candidate, item)

@@ -80,9 +80,7 @@ def resume(checkout: Checkout, *, prove: bool) -> Restacked:
     resolved = Tree(git, git.text("write-tree"))
     _refuse_markers(resolved, change)
     namespaces = Layout.read(change.onto).touched(change.paths)
-    _refuse_edited_migrations(
-        resolved, change, {p for n in namespaces for p in n.settled_paths(resolved)}
-    )
+    _refuse_edited_migrations(resolved, change, {p for n in namespaces for p in n.bodies(resolved)})
     result, tree = _settle(
         checkout, change, with_targets_copy(resolved, change, namespaces), [], prove
     )
@@ -139,9 +137,7 @@ def _refuse_markers(resolved: Tree, change: Change) -> None:
 def _refuse_edited_migrations(resolved: Tree, change: Change, settled: set[str]) -> None:
     """Settling takes migrations from the two commits, so an edit made meanwhile would be lost."""
     known = {*change.head.files.values(), *change.onto.files.values()}
-    if edited := [
-        p for p in sorted(settled) if p.endswith(".sql") and resolved.files[p] not in known
-    ]:
+    if edited := [path for path in sorted(settled) if resolved.files[path] not in known]:
         message = f"Changed during the merge: {listing(edited)}."
         hint = "Undo that, run `factoryops restack --continue --no-proof`, and make it again."
         raise CannotRun(message, hint, "uncommitted_changes")

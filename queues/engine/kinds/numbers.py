@@ -1,8 +1,9 @@
 """What kinds that number their files have in common."""
 
+import math
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -21,7 +22,7 @@ def highest(numbers: Iterable[str]) -> str | None:
 
 
 def is_time(number: str) -> bool:
-    return len(number) in (10, 14)
+    return len(number) in (10, 14) or (len(number) >= 8 and number[0] != "0")
 
 
 def following(number: str, step: int = 1) -> str:
@@ -33,6 +34,33 @@ def following(number: str, step: int = 1) -> str:
             return f"{max(now, then + timedelta(seconds=1)):{_TIME_FORMAT}}"
     floor = int(now.timestamp()) if len(number) == 10 and number[0] != "0" else 0
     return str(max(int(number) + step, floor)).zfill(len(number))
+
+
+def parts_of(version: str) -> list[str]:
+    return re.split(r"[._]", version)
+
+
+def rank(version: str) -> tuple[int, ...]:
+    """Orders versions of one part or several. To Flyway, 1.0 is 1."""
+    parts = list(map(int, parts_of(version)))
+    while parts[1:] and not parts[-1]:
+        parts.pop()
+    return tuple(parts)
+
+
+def next_version(own: str, taken: Sequence[str]) -> str:
+    """What a migration that was written as `own` becomes behind these, in their style."""
+    if (last := max(taken, key=rank, default=None)) is None:
+        return own
+    *series, number = parts_of(last)
+    is_of_series = list(map(int, parts_of(own)[:-1])) == list(map(int, series))
+    # A later time, or the start of another series such as 2.0, is the author's choice.
+    if rank(own) > rank(last) and (is_time(parts_of(own)[-1]) or not is_of_series):
+        return own
+    # A folder that counts in tens goes on that way.
+    common = math.gcd(*(int(parts_of(one)[-1]) for one in taken)) if len(taken) > 1 else 1
+    step = next((step for step in (100, 10) if common and common % step == 0), 1)
+    return last.removesuffix(number) + following(number, step)
 
 
 def with_any_number(folder: str, pattern: str) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from queues.engine.change import Change
-from queues.engine.config import ConfigError, validate
+from queues.engine.config import ConfigError, inside, patterns_at, validate
 from queues.engine.findings import Finding, Severity, listing, split_by_age
 from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Namespace, Proof, Settlement
@@ -30,6 +30,7 @@ _REWRITTEN_BY_SETTLING = (
 
 class DrizzleNamespace(Namespace):
     kind = "drizzle"
+    ecosystem = "node"
 
     def __init__(self, site: Site) -> None:
         self.site = site
@@ -58,6 +59,9 @@ class DrizzleNamespace(Namespace):
     def settled_paths(self, tree: Tree) -> set[str]:
         folder = Folder(self.site, tree)
         return {*folder.files, *filter(None, [folder.bundle_path])}
+
+    def bodies(self, tree: Tree) -> set[str]:
+        return {path for path in self.settled_paths(tree) if path.endswith(".sql")}
 
     def highest_number(self, tree: Tree) -> str:
         folder = Folder(self.site, tree)
@@ -118,14 +122,9 @@ def _overtaken(delta: Delta) -> list[Finding]:
 
 
 def _configured_site(name: str, table: DrizzleTable, tree: Tree) -> Site:
-    def inside(key: str, start: str, path: str) -> str:
-        if not globs.stays_inside(joined := globs.join(start, path)):
-            raise ConfigError(f"`namespaces.{name}.{key}` leads out of the repository.")
-        return joined
-
-    workdir = inside("workdir", ".", table.workdir or ".")
-    folder = table.directory and inside("directory", workdir, table.directory)
-    config = table.config and inside("config", workdir, table.config)
+    workdir = inside(name, "workdir", ".", table.workdir or ".")
+    folder = table.directory and inside(name, "directory", workdir, table.directory)
+    config = table.config and inside(name, "config", workdir, table.config, tree)
     fitting = [
         site
         for site in find_sites(tree)
@@ -138,8 +137,6 @@ def _configured_site(name: str, table: DrizzleTable, tree: Tree) -> Site:
     site = fitting[0] if fitting else Site(name, workdir, folder or globs.join(workdir, "drizzle"))
     if table.workdir is not None or config:
         site = replace(site, workdir=workdir, config=config or site.config)
-    if config and not tree.has_file(config):
-        raise ConfigError(f"`namespaces.{name}.config`: there is no file {config}.")
     if has_folder_layout(tree, site.folder):
         raise ConfigError(
             f"{site.folder} has the layout of drizzle-kit 1.0, which is not supported."
@@ -152,11 +149,8 @@ def _configured_site(name: str, table: DrizzleTable, tree: Tree) -> Site:
 
     sources = site.sources
     if table.sources is not None:
-        prefix = globs.escape(workdir)
-        sources = globs.Patterns(inside("sources", prefix, pattern) for pattern in table.sources)
+        sources = patterns_at(name, "sources", workdir, table.sources)
     elif config:
         sources = KitConfig.read(tree, config).sources(tree, workdir)
-    bootstrap = table.bootstrap and inside("bootstrap", workdir, table.bootstrap)
-    if bootstrap and not tree.has_file(bootstrap):
-        raise ConfigError(f"`namespaces.{name}.bootstrap`: there is no file {bootstrap}.")
+    bootstrap = table.bootstrap and inside(name, "bootstrap", workdir, table.bootstrap, tree)
     return replace(site, name=name, sources=sources, bootstrap=bootstrap, options=table)

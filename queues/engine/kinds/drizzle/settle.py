@@ -52,7 +52,7 @@ def _through_the_tool(delta: Delta, merged: Tree, bench: Workbench) -> Settlemen
     start = Folder(site, merged.edit(edits))
     repairs_tip = delta.rewrites_base_tip and start.entries[-1:] == delta.base.entries[-1:]
     if not (added or repairs_tip):
-        return Settlement(edits, findings=findings)
+        return Settlement(edits, findings=findings, moves=_moves(delta, delta.already_landed))
 
     with open_kit(site, merged, bench) as kit:
         extension = Extension(kit, start, delta.head)
@@ -65,7 +65,12 @@ def _through_the_tool(delta: Delta, merged: Tree, bench: Workbench) -> Settlemen
     allocations = [
         Allocation(site.name, old.tag, new) for old, new in zip(added, tags, strict=True)
     ]
-    return Settlement(edits, allocations, findings)
+    final = delta.already_landed | {one.old: one.new for one in allocations}
+    return Settlement(edits, allocations, findings, _moves(delta, final))
+
+
+def _moves(delta: Delta, tags: dict[str, str]) -> dict[str, str]:
+    return {delta.head.sql_path(old): delta.head.sql_path(new) for old, new in tags.items()}
 
 
 def _notes(delta: Delta) -> Iterator[Finding]:

@@ -1,10 +1,14 @@
 """What a trial needs of a database engine."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 
 from queues.engine.proof.replay.protocol import Failure, Item, Script
+
+_COMMITS = re.compile(r"^\s*(COMMIT|END TRANSACTION)\b", re.IGNORECASE | re.MULTILINE)
+_NESTED = re.compile("within a transaction|inside a transaction")
 
 
 class Failed(Exception):
@@ -51,6 +55,23 @@ class Database(ABC):
             with suppress(Failed):
                 self.execute(name, "ROLLBACK")
             raise
+
+    def run_as_it_can(self, script: Script) -> None:
+        """In one transaction if it can be. Some cannot, such as CREATE INDEX CONCURRENTLY."""
+        try:
+            self.run_atomically([script])
+        except Failed as failed:
+            # A second run would only trip over what the first has committed.
+            if any(map(_COMMITS.search, script.statements)) and not _NESTED.search(
+                failed.failure.error
+            ):
+                raise
+            for statement in script.statements:
+                for single in self.split(statement):
+                    self.execute(script.name, single)
+
+    def split(self, sql: str) -> Iterable[str]:
+        return [sql]
 
     def run_in_any_order(self, script: Script) -> None:
         """Generated DDL may name a thing before making it, so what fails is tried again."""

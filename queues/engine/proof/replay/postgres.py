@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import signal
 import subprocess
 import time
@@ -39,6 +40,11 @@ _SETTINGS = {
 _MISSING = (
     *(errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction),
     *(errors.UndefinedObject, errors.InvalidSchemaName),
+)
+_QUOTED_OR_END = re.compile(
+    r"""--[^\n]*|/\*.*?\*/|\b[eE]'(?:\\.|[^'\\])*+'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1"""
+    r"""|\bBEGIN\s+ATOMIC\b.*?;\s*END\b|;""",
+    re.DOTALL | re.IGNORECASE,
 )
 # What holds rows is lost once it is dropped, even if its name comes back.
 _HOLDS_DATA = ("table", "column")
@@ -136,6 +142,15 @@ class _Postgres(Database):
                 and ("is not available" in text or "extension control file" in text),
             )
             raise Failed(failure) from None
+
+    def split(self, sql: str) -> Iterator[str]:
+        """Statements that are sent together share a transaction."""
+        start = 0
+        for token in _QUOTED_OR_END.finditer(sql):
+            if token[0] == ";":
+                yield sql[start : token.end()]
+                start = token.end()
+        yield sql[start:]
 
     def catalog(self) -> list[Item]:
         return [item for item, _identity in self._identified()]

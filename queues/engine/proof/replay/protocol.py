@@ -39,6 +39,8 @@ class Trial:
     schema_before: Script | None
     schema_after: Script
     fresh: list[Script] | None = None
+    # False where each of the upgrade's scripts has a transaction of its own, or none.
+    is_atomic: bool = True
 
 
 @dataclass(frozen=True)

@@ -70,11 +70,7 @@ class _Run:
         with self._prepared() as database:
             try:
                 for script in self._trial.history:
-                    try:
-                        database.run_atomically([script])
-                    except Failed:
-                        # Some were deployed by other means, such as CREATE INDEX CONCURRENTLY.
-                        database.run(script)
+                    database.run_as_it_can(script)
                 self._upgrade(database)
             finally:
                 self._prerequisites = database.prerequisites()
@@ -84,7 +80,10 @@ class _Run:
         outcome.before = database.catalog()
         database.watch()
         try:
-            database.run_atomically(self._trial.upgrade)
+            if self._trial.is_atomic:
+                database.run_atomically(self._trial.upgrade)
+            for script in () if self._trial.is_atomic else self._trial.upgrade:
+                database.run_as_it_can(script)
         except Failed as failed:
             outcome.upgrade_failure = failed.failure
         else:

@@ -1,0 +1,247 @@
+"""Migrations that run in the order of the versions in their names, and that nothing else tracks.
+
+Such a migration is settled by renaming it. A subclass says how its files are named.
+"""
+
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+from queues.engine.change import Change
+from queues.engine.findings import Finding, Rejected, Severity, listing, split_by_age
+from queues.engine.hints import SETTLED_AT_LANDING, restack_hint, restore_command, undo_edit_hint
+from queues.engine.kinds import numbers
+from queues.engine.kinds.base import Allocation, Namespace, Settlement
+from queues.engine.workbench import Workbench
+from registry.remotes.tree import Blob, Edits, Tree
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a migration. Its path is `before + version + after`."""
+
+    before: str
+    version: str
+    after: str
+    # What follows the version, without any ending: the same for an up and its down.
+    name: str
+    # An undo or down file, which belongs to the migration of its version whatever it is called.
+    is_companion: bool = False
+    # False where the file holds its own name, as a Java class does.
+    can_move: bool = True
+
+    @property
+    def path(self) -> str:
+        return self.before + self.version + self.after
+
+
+@dataclass
+class Migration:
+    # As people call it, such as 029_leases or V1_2__leases.
+    tag: str
+    version: str
+    name: str
+    files: dict[Part, Blob] = field(default_factory=dict)
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        return numbers.rank(self.version)
+
+    @property
+    def content(self) -> dict[tuple[str, str], Blob]:
+        """The same under any version."""
+        return {(part.before, part.after): blob for part, blob in self.files.items()}
+
+    @property
+    def path(self) -> str:
+        return min(self.files, key=lambda part: (part.is_companion, part.path)).path
+
+    def moved(self, version: str) -> "Migration":
+        files = {replace(part, version=version): blob for part, blob in self.files.items()}
+        return Migration(self.tag.replace(self.version, version, 1), version, self.name, files)
+
+
+Series = dict[str, Migration]
+
+
+class SeriesNamespace(Namespace):
+    folder: str
+    # Whether a version that is unique may stay below the target's last.
+    allows_disorder = False
+    sorts_as_text = False
+    # What becomes of two migrations with one version. Empty if the tool does not mind.
+    clash = "The tool refuses to run them, or runs only one."
+    lateness = "Deployed databases skip it, refuse it or run it out of order."
+
+    @abstractmethod
+    def parse(self, path: str) -> Part | None: ...
+
+    def tag_of(self, part: Part) -> str:
+        return part.version + part.name
+
+    def read(self, tree: Tree) -> Series:
+        """By tag, in order."""
+        if tree not in self._known:
+            self._known[tree] = self._read(tree)
+        return dict(self._known[tree])
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        return any(map(self.parse, paths)) or bool(self.sources.select(paths))
+
+    def settled_paths(self, tree: Tree) -> set[str]:
+        return {part.path for one in self.read(tree).values() for part in one.files}
+
+    def highest_number(self, tree: Tree) -> str:
+        last = max(self.read(tree).values(), key=lambda one: one.rank, default=None)
+        return numbers.parts_of(last.version)[-1] if last else "000"
+
+    def with_any_number(self, pattern: str) -> str | None:
+        return numbers.with_any_number(self.folder, pattern)
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        series, by_rank = self.read(tree).values(), defaultdict(list)
+        for migration in series:
+            by_rank[migration.rank].append(migration)
+        findings = []
+        for alike in (alike for alike in by_rank.values() if len(alike) > 1):
+            tags = [one.tag for one in alike]
+            message = f"{listing(tags)} share a number. {self.clash}".strip()
+            severity = Severity.ERROR if self.clash else Severity.WARNING
+            fault = Finding(
+                "duplicate_number", message, SETTLED_AT_LANDING, alike[-1].path, severity
+            )
+            findings.append(replace(fault, subject=str(tags)))
+        for earlier, later in pairwise(series) if self.sorts_as_text else ():
+            if earlier.rank < later.rank and later.tag < earlier.tag:
+                message = f"The tool sorts by text, so a fresh database runs {later.tag} too early."
+                hint = f"Give it a name that sorts after {earlier.tag}, such as a timestamp."
+                findings.append(Finding("out_of_order", message, hint, later.path, subject="text"))
+        return findings
+
+    def inspect_change(self, change: Change) -> list[Finding]:
+        faults = split_by_age(self.inspect(change.head), self.inspect(change.base))
+        return [*faults, *self.history_edits(change), *self._overtaken(change)]
+
+    def history_edits(self, change: Change) -> Iterator[Finding]:
+        for path in sorted(self.bodies(change.base) & set(change.paths)):
+            verb = "changes" if path in change.head.files else "removes"
+            message = (
+                f"The branch {verb} {path}, which has landed. Databases will not run it again."
+            )
+            hint = undo_edit_hint(restore_command(change.target_name, path))
+            yield Finding("history_edited", message, hint, path)
+
+    def is_cured_by_settling(self, finding: Finding) -> bool:
+        return finding.code in ("duplicate_number", "out_of_order")
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        base, head, onto = (self.read(tree) for tree in (change.base, change.head, change.onto))
+        edits: Edits = {}
+        for tag, old in base.items():
+            if (new := head.get(tag)) != old:
+                edits |= self._carry(change, old, new, onto)
+        allocations, findings, moves = [], [], dict[str, str]()
+        recent = {tag: one for tag, one in onto.items() if base.get(tag) != one}
+        for authored in (one for tag, one in head.items() if tag not in base):
+            if final := _twin(authored, recent):
+                del recent[final.tag]
+                message = f"{authored.tag} has already landed, as {final.tag}, and is left out."
+                findings.append(Finding("already_landed", message, "", self.folder, Severity.INFO))
+            else:
+                final = self._placed(authored, onto)
+                onto[final.tag] = final
+                edits |= {part.path: blob for part, blob in final.files.items()}
+                number = numbers.parts_of(final.version)[-1]
+                allocations.append(Allocation(self.name, authored.tag, final.tag, number))
+            moves |= {p.path: replace(p, version=final.version).path for p in authored.files}
+        settled = merged.edit(edits)
+        remaining = split_by_age(self.inspect(settled), self.inspect(change.onto))
+        findings += [f for f in remaining if f.is_error and self._is_of_order(f)]
+        return Settlement(edits, allocations, findings, moves)
+
+    @cached_property
+    def _known(self) -> WeakKeyDictionary[Tree, Series]:
+        return WeakKeyDictionary()
+
+    def _is_of_order(self, finding: Finding) -> bool:
+        return SeriesNamespace.is_cured_by_settling(self, finding)
+
+    def _read(self, tree: Tree) -> Series:
+        parts = {part: blob for path, blob in tree.files.items() if (part := self.parse(path))}
+        found: Series = {}
+        by_rank: dict[tuple[int, ...], list[Migration]] = defaultdict(list)
+        for part in sorted(parts, key=lambda part: (part.is_companion, part.path)):
+            tag, alike = self.tag_of(part), by_rank[numbers.rank(part.version)]
+            if part.is_companion and tag not in found and len(alike) == 1:
+                tag = alike[0].tag
+            if tag not in found:
+                found[tag] = Migration(tag, part.version, part.name)
+                alike.append(found[tag])
+            found[tag].files[part] = parts[part]
+        return dict(sorted(found.items(), key=lambda item: (item[1].rank, item[0])))
+
+    def _overtaken(self, change: Change) -> Iterator[Finding]:
+        base, onto = self.read(change.base), self.read(change.onto)
+        for tag, one in self.read(change.head).items():
+            if tag in base:
+                continue
+            later = [
+                other for other in onto.values() if other.rank >= one.rank and other.tag != tag
+            ]
+            is_taken = bool(later) and later[0].rank == one.rank
+            if not later or (self.allows_disorder and not is_taken):
+                continue
+            message = (
+                f"{change.target_name} has {listing(other.tag for other in later)}, so {tag} must "
+                f"move behind. {self.clash if is_taken else self.lateness}"
+            )
+            code = "duplicate_number" if is_taken else "out_of_order"
+            # On its own base it is wrong as it stands. Otherwise it has only been overtaken.
+            severity = Severity.ERROR if any(o.tag in base for o in later) else Severity.WARNING
+            yield Finding(code, message.strip(), restack_hint(change), one.path, severity)
+
+    def _placed(self, authored: Migration, series: Series) -> Migration:
+        taken = [one.version for one in series.values()]
+        is_free = authored.rank not in map(numbers.rank, taken)
+        if is_free and self.allows_disorder:
+            return authored
+        version = numbers.next_version(authored.version, taken)
+        if version == authored.version:
+            return authored
+        if all(part.can_move for part in authored.files):
+            return authored.moved(version)
+        if all(numbers.rank(other) < authored.rank for other in taken):
+            return authored
+        message = f"{authored.path} must become version {version}, but its class holds its name."
+        hint = "Rename the file and the class, then push and submit again."
+        code = "out_of_order" if is_free else "duplicate_number"
+        raise Rejected(Finding(code, message, hint, authored.path))
+
+    def _carry(self, change: Change, old: Migration, new: Migration | None, onto: Series) -> Edits:
+        """A waived edit, or a down file added later, goes to the version that it landed under."""
+        landed = (
+            onto[old.tag] if old.tag in onto and onto[old.tag] in (old, new) else _twin(old, onto)
+        )
+        if landed is None:
+            message = (
+                f"The branch rewrites {old.tag}, and {change.target_name} has changed it since."
+            )
+            paths = [part.path for part in old.files]
+            hint = f"Run `{restore_command(change.target_name, *paths)}` and commit."
+            raise Rejected(Finding("conflict", message, hint, paths[0]))
+        edits: Edits = {part.path: None for part in landed.files}
+        del onto[landed.tag]
+        if new:
+            onto[landed.tag] = new if landed.version == new.version else new.moved(landed.version)
+            edits |= {part.path: blob for part, blob in onto[landed.tag].files.items()}
+        return edits
+
+
+def _twin(migration: Migration, among: Mapping[str, Migration]) -> Migration | None:
+    """One with the same name and content, whatever its version."""
+    alike = (one for one in among.values() if one.name == migration.name)
+    return next((one for one in alike if one.content == migration.content), None)

@@ -1,0 +1,3 @@
+from queues.engine.kinds.sql.namespace import SqlNamespace, SqlTable
+
+__all__ = ["SqlNamespace", "SqlTable"]

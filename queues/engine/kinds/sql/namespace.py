@@ -1,0 +1,184 @@
+"""The `sql` kind: numbered files for Flyway, golang-migrate, goose, dbmate, Atlas and the like."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from queues.engine.change import Change
+from queues.engine.config import ConfigError, RelativePath, Table, inside, validate
+from queues.engine.findings import Finding, Severity
+from queues.engine.kinds.base import Proof, ProofStatus, Settlement
+from queues.engine.kinds.series import Part, SeriesNamespace
+from queues.engine.kinds.sql import atlas, detect, names, scripts
+from queues.engine.proof import replaying
+from queues.engine.workbench import Workbench
+from registry import globs
+from registry.remotes.tree import Tree
+
+# Rails and dbmate list versions in these, and run a late migration without complaint.
+_SCHEMA_DUMPS = ("schema.rb", "structure.sql")
+_DBMATE_DUMP = "schema.sql"
+
+
+class SqlTable(Table):
+    kind: Literal["sql"] = "sql"
+    workdir: RelativePath = "."
+    directory: RelativePath
+    # Further folders that share its versions.
+    directories: list[RelativePath] = []
+    out_of_order: bool | None = None
+    dialect: Literal["postgresql", "sqlite"] | None = None
+    bootstrap: RelativePath | None = None
+
+
+class SqlNamespace(SeriesNamespace):
+    kind = "sql"
+
+    def __init__(self, name: str, folder: str, others: Sequence[str] = ()) -> None:
+        self.name, self.folder, self.folders = name, folder, [folder, *others]
+        self.sum_path = globs.join(folder, atlas.SUM_FILE)
+        self.is_flyway = False
+        self.dialect: str | None = None
+        self.bootstrap: str | None = None
+        # Folders beneath its own that belong to another namespace.
+        self._foreign: tuple[str, ...] = ()
+
+    @classmethod
+    def detect(cls, tree: Tree) -> list["SqlNamespace"]:
+        groups = detect.flyway_groups(tree)
+        groups += [[folder] for folder in detect.plain_folders(tree)]
+        return [cls(first, first, rest)._suited(tree) for first, *rest in groups]
+
+    @classmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "SqlNamespace":
+        given = validate(SqlTable, table, "namespaces", name)
+        folder = inside(name, "directory", given.workdir, given.directory)
+        if folder != "." and not any(path.startswith(f"{folder}/") for path in tree.files):
+            raise ConfigError(f"`namespaces.{name}.directory`: there is no folder {folder}.")
+        others = [inside(name, "directories", given.workdir, one) for one in given.directories]
+        if "directories" not in table:
+            others = next((g[1:] for g in detect.flyway_groups(tree) if g[0] == folder), [])
+        namespace = cls(name, folder, others)._suited(tree)
+        namespace.dialect = given.dialect
+        if given.out_of_order is not None:
+            namespace.allows_disorder = given.out_of_order
+        if given.bootstrap:
+            namespace.bootstrap = inside(name, "bootstrap", given.workdir, given.bootstrap, tree)
+        return namespace
+
+    def as_table(self) -> dict[str, Any]:
+        others = {"directories": self.folders[1:]} if self.folders[1:] else {}
+        return {"kind": self.kind, "directory": self.folder, **others}
+
+    def parse(self, path: str) -> Part | None:
+        if not self._holds(path) or path == self.bootstrap:
+            return None
+        return names.parse_flyway(path) if self.is_flyway else names.parse_plain(path)
+
+    def tag_of(self, part: Part) -> str:
+        return "V" * self.is_flyway + part.version + part.name
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        own = (path for path in paths if self._holds(path))
+        return any(
+            self.parse(path) or path == self.sum_path or self._is_stray(path) for path in own
+        )
+
+    def settled_paths(self, tree: Tree) -> set[str]:
+        return self.bodies(tree) | ({self.sum_path} & tree.files.keys())
+
+    def bodies(self, tree: Tree) -> set[str]:
+        return super().settled_paths(tree)
+
+    def with_any_number(self, pattern: str) -> str | None:
+        if not self.is_flyway:
+            return super().with_any_number(pattern)
+        opened = re.sub(r"(?<![^/])([VU])[0-9][0-9._]*?(?=__[^/]*$)", r"\1+([0-9._])", pattern)
+        is_here = self._holds(globs.join(posixpath.dirname(pattern), "file"))
+        return opened if is_here and opened != pattern else None
+
+    def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
+        return [self.sum_path] if any(map(self.parse, permitted)) else []
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        findings = [*super().inspect(tree), *self._strays(tree)]
+        if tree.has_file(self.sum_path) and not atlas.is_current(tree, self.folder):
+            message = f"{self.sum_path} does not match the files, so Atlas refuses the folder."
+            hint = "Run `factoryops repair`, or `atlas migrate hash`."
+            findings.append(Finding("checksum_mismatch", message, hint, self.sum_path))
+        return findings
+
+    def is_cured_by_settling(self, finding: Finding) -> bool:
+        return finding.code == "checksum_mismatch" or super().is_cured_by_settling(finding)
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        settlement = super().settle(change, merged, bench)
+        is_removed = self.sum_path in change.paths and self.sum_path not in change.head.files
+        if is_removed or not any(t.has_file(self.sum_path) for t in (change.head, change.onto)):
+            return replace(settlement, edits={**settlement.edits, self.sum_path: None})
+        total = merged.store(atlas.sum_of(merged.edit(settlement.edits), self.folder))
+        return replace(settlement, edits={**settlement.edits, self.sum_path: total})
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        return self._replay(change.onto, candidate, bench)
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        return self._replay(None, tree, bench)
+
+    def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
+        if not tree.has_file(self.sum_path) or atlas.is_current(tree, self.folder):
+            return Settlement()
+        return Settlement({self.sum_path: tree.store(atlas.sum_of(tree, self.folder))})
+
+    def _suited(self, tree: Tree) -> "SqlNamespace":
+        own = [path for path in tree.files if globs.parent(path) in self.folders]
+        flyway, plain = (
+            sum(map(bool, map(parse, own))) for parse in (names.parse_flyway, names.parse_plain)
+        )
+        self.is_flyway, self.sorts_as_text = flyway > plain, self.sum_path in tree.files
+        if self.is_flyway:
+            others = (folder for group in detect.flyway_groups(tree) for folder in group)
+            prefixes = tuple(f"{folder}/" for folder in self.folders)
+            beneath = (f for f in others if f not in self.folders and f.startswith(prefixes))
+            firsts = {group[0] for group in detect.flyway_groups(tree)}
+            self._foreign = tuple(f"{folder}/" for folder in beneath if folder in firsts)
+        self.allows_disorder = self._is_dumped(tree)
+        return self
+
+    def _is_dumped(self, tree: Tree) -> bool:
+        beside = [
+            globs.join(globs.parent(self.folder), name) for name in (*_SCHEMA_DUMPS, _DBMATE_DUMP)
+        ]
+        *rails, dbmate = beside
+        is_dbmate = tree.has_file(dbmate) and b"Dbmate schema migrations" in tree.read(dbmate)
+        return is_dbmate or (self.folder.endswith("migrate") and any(map(tree.has_file, rails)))
+
+    def _holds(self, path: str) -> bool:
+        if globs.parent(path) in self.folders:
+            return True
+        # Flyway also looks beneath its folders.
+        prefixes = tuple(f"{folder}/" for folder in self.folders) if self.is_flyway else ()
+        return path.startswith(prefixes) and not path.startswith(self._foreign)
+
+    def _is_stray(self, path: str) -> bool:
+        is_other = self.parse(path) or names.has_no_version(path) or path == self.bootstrap
+        return path.lower().endswith(".sql") and self._holds(path) and not is_other
+
+    def _strays(self, tree: Tree) -> Iterator[Finding]:
+        example = "V1_2__name.sql" if self.is_flyway else "029_name.sql"
+        for path in filter(self._is_stray, tree.files):
+            message = f"{path} is not named like {example}. It was not checked, and may never run."
+            hint = "If it is a migration, rename it."
+            yield Finding("not_understood", message, hint, path, Severity.WARNING)
+
+    def _replay(self, start: Tree | None, end: Tree, bench: Workbench) -> Proof:
+        if self.dialect is None:
+            detail = "Order and uniqueness were checked. No SQL was run, since no `dialect` is set."
+            return Proof(self.name, ProofStatus.NOT_RUN, detail)
+
+        def chain(tree: Tree) -> list[replaying.Script]:
+            return scripts.upward(tree, self.read(tree).values())
+
+        return replaying.replay(self.name, self.dialect, self.bootstrap, chain, start, end, bench)

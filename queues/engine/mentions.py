@@ -1,0 +1,142 @@
+"""Follow a renamed file in the lines that the same change added: a manifest, a test, a link."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from queues.engine.change import Change
+from queues.engine.findings import Finding, Severity, listing
+from registry.remotes.tree import Edits, Tree
+
+_LARGEST_FILE_BYTES = 4 * 1024 * 1024
+_ENDINGS = re.compile(r"(\.(?:up|down))?\.[A-Za-z]+(\.conf)?$")
+_NUMBER = re.compile(r"[0-9]+(?:[._][0-9]+)*")
+# A shorter number is far more often something else.
+_SHORTEST_TOLD = 3
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A file or folder of some name, and the name that it has now."""
+
+    folder: str
+    new_name: str
+
+
+def follow(
+    change: Change,
+    tree: Tree,
+    moves: Mapping[str, str],
+    untouchable: Collection[str],
+    *,
+    ignored: Collection[str],
+) -> tuple[Edits, list[Finding]]:
+    """`tree` is settled. A mention in an `untouchable` file is only reported."""
+    places = _places(change, {old: new for old, new in moves.items() if old != new})
+    if not places:
+        return {}, []
+    names = _any_of(places, before=r"(?<![\w-])", after=r"(?![\w-]|\.[0-9])")
+    told = {n for name in places for n in _NUMBER.findall(name)[:1] if len(n) >= _SHORTEST_TOLD}
+    numbers = _any_of(told, before=r"(?<![\w.])", after=r"(?![\w]|[.-][0-9])")
+    edits: Edits = {}
+    left: dict[str, list[str]] = defaultdict(list)
+    for authored, path, lines, old_lines in _texts(change, tree, moves):
+        if path in ignored:
+            continue
+        rewritten = list(lines)
+        for at, line in enumerate(lines):
+            if line.strip() in old_lines:
+                continue
+
+            def rename(match: re.Match[str], at: int = at, path: str = path) -> str:
+                new = _meant(places[match[0]], match.string[: match.start()], path)
+                if new is None or (path in untouchable and new != match[0]):
+                    left[path].append(f"{match[0]} (line {at + 1})")
+                return match[0] if new is None or path in untouchable else new
+
+            rewritten[at] = names.sub(rename, line)
+            if authored not in moves:
+                bare = numbers.findall(names.sub("", line))
+                left[path] += [f"{number} (line {at + 1})" for number in bare]
+        if rewritten != lines:
+            content = "".join(rewritten).encode(errors="surrogateescape")
+            edits[path] = tree.store(content, tree.files[path].mode)
+    findings = [
+        Finding("mention_rewritten", f"{path} now has the new name.", "", path, Severity.INFO)
+        for path in edits
+    ]
+    hint = "If that means what was renamed, correct it in a later change."
+    for path, found in left.items():
+        if found:
+            message = f"{path} still says {listing(found)}."
+            findings.append(Finding("mention_left", message, hint, path, Severity.WARNING))
+    return edits, findings
+
+
+def _places(change: Change, moves: Mapping[str, str]) -> dict[str, set[_Place]]:
+    """By old name: what was renamed, and whatever else the branch had of that name."""
+    places: dict[str, set[_Place]] = defaultdict(set)
+    renamed = set()
+    for old, new in moves.items():
+        pairs = zip(_names_in(old), _names_in(new), strict=True)
+        (folder, name), (_, new_name) = next(pair for pair in pairs if pair[0] != pair[1])
+        places[name].add(_Place(folder, new_name))
+        renamed.add((folder, name))
+    for path in change.head.files if places else ():
+        for folder, name in _names_in(path):
+            if name in places and (folder, name) not in renamed:
+                places[name].add(_Place(folder, name))
+    return places
+
+
+def _names_in(path: str) -> Iterator[tuple[str, str]]:
+    """Each part of a path with its folder. A file's name has its ending only if it needs it."""
+    *folders, file = path.split("/")
+    stem = _ENDINGS.sub("", file)
+    for at, name in enumerate([*folders, stem if re.search(r"[^\W\d_]{2}|[_-]\D", stem) else file]):
+        yield "/".join(folders[:at]), name
+
+
+def _meant(places: Collection[_Place], before: str, path: str) -> str | None:
+    """The new name, or None if it is not clear which file of that name is meant."""
+    written = before[-300:].replace("\\", "/")
+    folder = re.split(r"[^\w./@+-]", written)[-1].rstrip("/") if written.endswith("/") else ""
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), folder))
+    tail = re.sub(r"^(\.{0,2}/)+|^\.{1,2}$", "", folder)
+    near = [one for one in places if (one.folder or ".") == beside]
+    alike = [one for one in places if tail and _ends_alike(one.folder, tail)]
+    names = {one.new_name for one in near or alike or places}
+    return names.pop() if len(names) == 1 else None
+
+
+def _ends_alike(one: str, other: str) -> bool:
+    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
+
+
+def _texts(
+    change: Change, tree: Tree, moves: Mapping[str, str]
+) -> Iterator[tuple[str, str, list[str], set[str]]]:
+    """Each text file of the change: its old and new path, its lines, and the lines of others."""
+    paths = {path: moves.get(path, path) for path in change.paths if change.head.has_file(path)}
+    paths = {old: new for old, new in paths.items() if tree.has_file(new)}
+    small = tree.smaller_than(_LARGEST_FILE_BYTES, list(paths.values()))
+    contents = tree.read_many(small)
+    theirs = [
+        side.read_many([path for path in small if side.has_file(path)])
+        for side in (change.base, change.onto)
+    ]
+    for authored, path in paths.items():
+        if path in contents and b"\0" not in contents[path]:
+            old = {line.strip() for side in theirs for line in _lines(side.get(path, b""))}
+            yield authored, path, _lines(contents[path]), old
+
+
+def _lines(content: bytes) -> list[str]:
+    return [line.decode(errors="surrogateescape") for line in content.splitlines(keepends=True)]
+
+
+def _any_of(words: Collection[str], *, before: str, after: str) -> re.Pattern[str]:
+    choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
+    return re.compile(f"{before}(?:{choices}){after}")
