@@ -30,6 +30,16 @@ if SANDBOX_PROBLEM:
     os.environ["FACTORYOPS_SANDBOX"] = "off"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that take long")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("long") and not config.getoption("--long"):
+            item.add_marker(pytest.mark.skip(reason="it runs with --long"))
+
+
 def pytest_report_header():
     return f"sandbox: {f'off, since {SANDBOX_PROBLEM}' if SANDBOX_PROBLEM else 'bubblewrap'}"
 

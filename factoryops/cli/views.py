@@ -120,6 +120,12 @@ def print_report(report: Json) -> None:
     ):
         if rows:
             console().print("", table(headings, rows), sep="")
+    for name, one in namespaces:
+        if one["unproved"]:
+            told = ", ".join(
+                f"{n} {status.replace('_', ' ')}" for status, n in one["proofs"].items()
+            )
+            say((f"Proofs of {name}: {told}. ", "yellow"), one["unproved"])
 
 
 def until(row: Json) -> str:

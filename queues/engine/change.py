@@ -1,7 +1,8 @@
 """A branch's commit, set against the commit that it would land on."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from queues.engine.findings import Finding, Rejected
@@ -9,6 +10,16 @@ from registry.remotes.git import Git
 from registry.remotes.tree import Tree
 
 SQUASHED_TRAILER = "FactoryOps-Squashed"
+
+
+@dataclass(frozen=True)
+class Reserved:
+    """The numbers of one namespace that have been handed out ahead of landing."""
+
+    own: Set[int]
+    others: Set[int]
+    # Of all that were ever handed out. A holder may not know that theirs has expired.
+    highest: int
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,8 @@ class Change:
     merge_bases: tuple[str, ...]
     # How an author would name `onto` in a command, such as origin/main.
     target_name: str
+    # By namespace. Only the queue knows of any.
+    reserved: Mapping[str, Reserved] = field(default_factory=dict, compare=False)
 
     @classmethod
     def between(cls, git: Git, *, head: str, onto: str, target_name: str) -> "Change":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
@@ -24,6 +24,7 @@ class Finding:
     severity: Severity = Severity.ERROR
     # Tells the same fault on two commits from two faults of one code at one path.
     subject: str = field(default="", compare=False)
+    line: int = field(default=0, compare=False)
 
     @property
     def is_error(self) -> bool:
@@ -36,7 +37,9 @@ class Finding:
         return replace(self, severity=Severity.INFO, message=f"Already on the base: {self.message}")
 
     def as_dict(self) -> dict[str, str]:
-        return {name: printable(value) for name, value in asdict(self).items() if name != "subject"}
+        return {
+            n: printable(getattr(self, n)) for n in ("code", "message", "hint", "path", "severity")
+        }
 
 
 class Fault(Exception):

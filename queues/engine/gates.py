@@ -17,6 +17,7 @@ WAIVABLE_CODES = (
     "missing_migration",
     "schema_mismatch",
     "snapshot_mismatch",
+    "stale_output",
 )
 
 # Files that decide what is checked, or who must agree.

@@ -59,14 +59,11 @@ class Layout:
 
     def workbench(self, runner: Runner, installer: Installer) -> Workbench:
         queue = self.config.queue
-        node, python = (
-            [one.workdir for one in self.namespaces if one.ecosystem == ecosystem]
-            for ecosystem in ("node", "python")
-        )
+        workdirs = [".", *(one.workdir for one in self.namespaces if one.ecosystem == "node")]
         return Workbench(
             replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
             installer,
-            SetupPlan(queue.setup, [".", *node], queue.setup_inputs, python),
+            SetupPlan(queue.setup, workdirs, queue.setup_inputs),
         )
 
 

@@ -28,7 +28,7 @@ _CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_B
 _DOWNLOAD_VARIABLES = (
     *_CERTIFICATE_VARIABLES,
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-    *("NPM_CONFIG_REGISTRY", "npm_config_registry"),
+    *("NPM_CONFIG_REGISTRY", "npm_config_registry", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
 )
 _COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "NO_COLOR": "1", "TZ": "UTC"}
 

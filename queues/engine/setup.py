@@ -19,7 +19,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from queues.engine import process
 from queues.engine.findings import Unavailable
@@ -30,6 +30,7 @@ from registry.remotes.tree import Tree
 Ecosystem = Literal["node", "python"]
 
 CACHED_INSTALLS = 8
+NO_EXTRAS = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
 _KEPT_AT_LEAST_SECONDS = 2 * 86_400
 
 _INSTALLERS = {
@@ -49,8 +50,25 @@ _MANIFESTS = (
 _OUTAGE = re.compile(
     r"\b(EAI_AGAIN|ECONNREFUSED|ECONNRESET|ENETUNREACH|ENOTFOUND|ENOSPC|ETIMEDOUT|E5\d\d|E429"
     r"|ERR_PNPM_FETCH_5\d\d|ERR_SOCKET_TIMEOUT|ConnectionRefused|FailedToOpenSocket"
+    r"|NewConnectionError|ReadTimeoutError|error sending request"
     r"|Temporary failure in name resolution|No space left on device)\b"
 )
+
+
+def python_tool(name: str) -> str:
+    """A shell command that puts the tool on the PATH, fetching it into the tree if need be."""
+    tools = '"$PWD/.factoryops-tools"'
+    fetch = f"python3 -m venv {tools} && {tools}/bin/python -m pip install --quiet {name}"
+    return f'{{ command -v {name} >/dev/null || {{ {fetch} && PATH="$PATH":{tools}/bin; }}; }}'
+
+
+def raise_outage(result: process.Result) -> None:
+    """If that is why a download failed."""
+    if outage := _OUTAGE.search(result.excerpt(40)):
+        raise Unavailable(
+            f"Installing dependencies met an outage ({outage[0]}).\n{result.excerpt()}",
+            "Check the worker's network and disk with `factoryops doctor`. The entry tries again.",
+        )
 
 
 class Installer(Protocol):
@@ -64,7 +82,7 @@ class SetupPlan:
     configured: str | None
     workdirs: Sequence[str]
     extra_inputs: Sequence[str] = ()
-    python_workdirs: Sequence[str] = ()
+    ecosystem: ClassVar[Ecosystem] = "node"
 
     def command(self, tree: Tree) -> str:
         if self.configured is not None:
@@ -176,19 +194,14 @@ def _key(command: str, inputs: object, workspace: Workspace) -> str:
 
 
 def _run(command: str, workspace: Workspace, title: str) -> process.Result:
-    quiet = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
     argv = ["/bin/sh", "-c", command]
-    return workspace.run(argv, title=f"{title}: {command}", env=quiet, downloads=True)
+    return workspace.run(argv, title=f"{title}: {command}", env=NO_EXTRAS, downloads=True)
 
 
 def _require_success(result: process.Result, command: str) -> None:
     if result.ok:
         return
-    if outage := _OUTAGE.search(result.excerpt(40)):
-        raise Unavailable(
-            f"Installing dependencies met an outage ({outage[0]}).\n{result.excerpt()}",
-            "Check the worker's network and disk with `factoryops doctor`. The entry tries again.",
-        )
+    raise_outage(result)
     hint = f"Run `{command}` in a fresh clone of the branch, and commit what mends it."
     raise failure(result, what=f"`{command}`", code="setup_failed", hint=hint)
 

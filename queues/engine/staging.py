@@ -9,7 +9,7 @@ from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Namespace, Settlement
-from queues.engine.layout import Layout
+from queues.engine.layout import Layout, detect
 from queues.engine.merge.repeats import repeats_from_merge
 from queues.engine.merge.trees import merge
 from queues.engine.workbench import Workbench
@@ -61,8 +61,10 @@ def settle(
         tree = tree.edit(namespace.redirect(change, tree, settlements.get(namespace, Settlement())))
     moves = {old: new for one in settlements.values() for old, new in one.moves.items()}
     if any(old != new for old, new in moves.items()):
-        bodies = {path for one in layout.namespaces for path in one.bodies(tree)}
-        metadata = {path for one in layout.namespaces for path in one.settled_paths(tree)} - bodies
+        # The change may bring a namespace with it, such as a new app.
+        known = [*layout.namespaces, *detect(tree)]
+        bodies = {path for one in known for path in one.bodies(tree)}
+        metadata = {path for one in known for path in one.metadata(tree)}
         edits, told = mentions.follow(change, tree, moves, bodies, ignored=metadata)
         tree = tree.edit(edits)
         findings += told

@@ -21,9 +21,14 @@ class Workbench:
 
     @contextmanager
     def checkout(self, tree: Tree, *, writable_install: bool = False) -> Iterator[Workspace]:
+        with self.bare_checkout(tree) as workspace:
+            self.installer.install(tree, self.setup, workspace, writable=writable_install)
+            yield workspace
+
+    @contextmanager
+    def bare_checkout(self, tree: Tree) -> Iterator[Workspace]:
         with self.runner.workspace() as workspace:
             tree.export(workspace.tree)
-            self.installer.install(tree, self.setup, workspace, writable=writable_install)
             yield workspace
 
     def try_setup(self, tree: Tree) -> None:

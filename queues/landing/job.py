@@ -1,6 +1,7 @@
 """What a claimed step works with: the mirror, the change, the sandbox and the log."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +19,7 @@ from queues.engine.workbench import Workbench
 from queues.engine.workspace import Runner
 from queues.landing.claims import Claim
 from queues.models import Candidate
+from queues.reservations import ledger
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import mirror_of
 from workitems.contracts import Contract
@@ -61,12 +63,13 @@ class Job:
         if not self.mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
-        return Change.between(
+        change = Change.between(
             self.mirror.git,
             head=entry.head_sha,
             onto=self.base,
             target_name=f"origin/{target.branch}",
         )
+        return replace(change, reserved=ledger.reserved_for(entry))
 
     def with_config(self, change: Change, work: Callable[[Layout, Workbench], Value]) -> Value:
         """Work under the target's config. Only where that fails can an approved one mend it."""

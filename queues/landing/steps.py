@@ -20,6 +20,7 @@ from queues.landing.job import Job
 from queues.landing.states import State
 from queues.landing.work import own_commits, require_own_work
 from queues.models import Candidate, Entry
+from queues.reservations import ledger
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
 
@@ -32,7 +33,7 @@ def stage(job: Job) -> None:
         with job.claim.writing() as entry:
             entry.landed_sha = job.base
             transitions.end(entry, State.LANDED, commit=job.base, allocations=[])
-        return
+        return None
     on_target = watching.TargetLayout.at(change.git, job.base).layout
     _reclassify(job, change, on_target)
     commits = own_commits(change.git, head=entry.head_sha, tip=job.base)
@@ -54,12 +55,15 @@ def stage(job: Job) -> None:
     job.mirror.push({ref: ("", sha)})
     allocations = [item.as_dict() for item in staged.allocations]
     with job.claim.writing() as entry:
+        if ledger.takes_reserved(entry, allocations):
+            return transitions.requeue(entry, "One of its numbers was reserved meanwhile.")
         entry.candidate = entry.candidates.create(
             base_sha=job.base, sha=sha, ref=ref, allocations=allocations
         )
         entry.findings = [finding.as_dict() for finding in staged.findings]
         transitions.release(entry)
         transitions.move(entry, State.VERIFYING, base=job.base, commit=sha, allocations=allocations)
+        return None
 
 
 def verify(job: Job) -> None:

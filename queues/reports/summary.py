@@ -34,6 +34,10 @@ class NamespaceReport:
     # From submission until it landed.
     landing_times: Waits
     allocations: list[LandedAllocation]
+    # Of the entries that landed: how many proofs had each status.
+    proofs: dict[str, int]
+    # Why the latest proof that did not pass in full did not.
+    unproved: str | None
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,12 @@ def _namespace(name: str, entries: Sequence[Entry]) -> NamespaceReport:
 
     concerned = list(filter(is_concerned, entries))
     landed = [entry for entry in concerned if entry.state == State.LANDED]
+    proofs = [
+        p for e in landed if e.candidate for p in e.candidate.proofs if p["namespace"] == name
+    ]
     return NamespaceReport(
+        proofs=dict(Counter(proof["status"] for proof in proofs)),
+        unproved=next((p["detail"] for p in reversed(proofs) if p["status"] != "passed"), None),
         landed=len(landed),
         waits=_waits([(entry.submitted_at, entry.first_staged_at) for entry in concerned]),
         landing_times=_waits([(entry.submitted_at, entry.ended_at) for entry in landed]),

@@ -1,24 +1,95 @@
 """The one ledger of a queue's numbers, reserved or given at landing, and of its holds."""
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from django.db.models import Max
+from django.db.models.functions import Now
+
+from accounts import audit
+from accounts.actors import SERVICE
+from queues.engine.change import Reserved
 from queues.engine.kinds.numbers import number_of
 from queues.models import Entry, Queue, Reservation
 
+Type, State = Reservation.Type, Reservation.State
+
 
 def record_landing(entry: Entry) -> None:
-    for item in entry.candidate.allocations if entry.candidate else ():
-        if value := item.get("number", number_of(item["new"])):
+    for namespace, value in numbers_of(entry.candidate.allocations if entry.candidate else ()):
+        alike = entry.queue.reservations.filter(namespace=namespace, type=Type.NUMBER)
+        if kept := alike.filter(number=int(value), final=True, state=State.ACTIVE).first():
+            kept.state, kept.entry = State.LANDED, entry
+            kept.save(update_fields=["state", "entry"])
+            repository = entry.queue.repository_name
+            audit.record(
+                SERVICE,
+                "reservation.landed",
+                kept.subject,
+                repository=repository,
+                entry=entry.pk,
+                value=value,
+            )
+        else:
             entry.queue.reservations.create(
-                namespace=item["namespace"],
-                type=Reservation.Type.NUMBER,
-                state=Reservation.State.LANDED,
+                namespace=namespace,
+                type=Type.NUMBER,
+                state=State.LANDED,
                 value=value,
                 number=int(value),
                 final=True,
                 holder_id=entry.submitter_id,
                 entry=entry,
             )
+
+
+def numbers_of(allocations: Iterable[Mapping[str, str]]) -> list[tuple[str, str]]:
+    """Each namespace and number."""
+    pairs = (
+        (item["namespace"], item.get("number", number_of(item["new"]))) for item in allocations
+    )
+    return [(namespace, value) for namespace, value in pairs if value]
+
+
+def numbers_in_flight(queue: Queue, namespace: str) -> list[str]:
+    """Those that candidates are about to land with."""
+    staged = (
+        queue.entries.live()
+        .exclude(candidate=None)
+        .values_list("candidate__allocations", flat=True)
+    )
+    return [value for each in staged for name, value in numbers_of(each) if name == namespace]
+
+
+def reserved_for(entry: Entry) -> dict[str, Reserved]:
+    """A number is the entry's own if its submitter holds it, or someone who had its work item."""
+    handed_out = entry.queue.reservations.filter(type=Type.NUMBER, final=True).exclude(
+        state=State.LANDED
+    )
+    if not (highest := dict(handed_out.values_list("namespace").annotate(Max("number")))):
+        return {}
+    entitled = {entry.submitter_id}
+    if item := entry.work_item:
+        entitled |= {*item.leases.values_list("holder", flat=True)}
+        entitled |= {*item.intents.values_list("dispatcher", flat=True)}
+    active = list(handed_out.filter(state=State.ACTIVE, expires_at__gt=Now()))
+
+    def held(namespace: str, *, is_own: bool) -> set[int]:
+        alike = (one for one in active if one.namespace == namespace)
+        return {int(one.number or 0) for one in alike if (one.holder_id in entitled) == is_own}
+
+    return {
+        name: Reserved(held(name, is_own=True), held(name, is_own=False), int(last))
+        for name, last in highest.items()
+    }
+
+
+def takes_reserved(entry: Entry, allocations: Iterable[Mapping[str, str]]) -> bool:
+    reserved = reserved_for(entry)
+    return any(
+        name in reserved and int(value) in reserved[name].others
+        for name, value in numbers_of(allocations)
+    )
 
 
 def holds_on(queue: Queue, now: datetime) -> list[Reservation]:

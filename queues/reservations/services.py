@@ -15,6 +15,7 @@ from queues.engine.kinds import numbers
 from queues.landing import scheduling, watching
 from queues.landing.states import State
 from queues.models import Queue, Reservation
+from queues.reservations import ledger
 from queues.selectors import queue_for
 from registry.ownership.people import require_fit_for_work
 from registry.remotes.tree import Tree
@@ -74,8 +75,9 @@ def reserve(actor: Actor, wanted: Wanted) -> Reservation:
             _require_free(actor, queue, wanted.namespace)
         else:
             # Above those that have expired too: their holders may not know it yet.
-            ledger = alike.order_by("-number").values_list("value", flat=True)[:1]
-            value = numbers.following(numbers.highest([wanted.highest_on_target, *ledger]) or "0")
+            given = list(alike.order_by("-number").values_list("value", flat=True)[:1])
+            given += ledger.numbers_in_flight(queue, wanted.namespace) if wanted.is_final else []
+            value = numbers.following(numbers.highest([wanted.highest_on_target, *given]) or "0")
             terms = {"value": value, "number": int(value), "final": wanted.is_final}
         reservation = queue.reservations.create(
             namespace=wanted.namespace,

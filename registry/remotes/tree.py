@@ -42,6 +42,14 @@ class Tree:
             files[path] = Blob(mode, blob_id)
         return files
 
+    @cached_property
+    def folders(self) -> dict[str, list[str]]:
+        """The paths directly in each folder that has any. The root is "."."""
+        folders: dict[str, list[str]] = {}
+        for path in self.files:
+            folders.setdefault(path.rpartition("/")[0] or ".", []).append(path)
+        return folders
+
     def has_file(self, path: str) -> bool:
         """True for a regular file: links and submodules are never followed."""
         return path in self.files and self.files[path].is_regular

@@ -11,6 +11,7 @@ from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, T
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.layout import Layout
 from queues.engine.merge.trees import with_targets_copy
+from queues.engine.unchecked import unchecked_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -21,9 +22,10 @@ class Checked:
     findings: list[Finding] = field(default_factory=list)
     proofs: list[Proof] = field(default_factory=list)
 
-    def add(self, proof: Proof) -> None:
-        self.proofs.append(proof)
-        self.findings += proof.findings
+    def add(self, proof: Proof | None) -> None:
+        if proof:
+            self.proofs.append(proof)
+            self.findings += proof.findings
 
 
 def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
@@ -47,6 +49,7 @@ def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
         checked.findings.append(failed.finding)
     except (Rejected, TargetBroken) as fault:
         checked.findings += fault.findings
+    checked.findings += unchecked_folders(tree, layout)
     checked.findings = list(dict.fromkeys(checked.findings))
     return checked
 

@@ -7,6 +7,7 @@ import tomli_w
 import typer
 
 from factoryops.cli.checkout import checking, restacking
+from factoryops.cli.checkout.annotations import annotation
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import (
     FAULT_FOUND,
@@ -16,10 +17,11 @@ from factoryops.cli.output import (
     say,
 )
 from factoryops.errors import CannotRun
-from queues.engine.config import CONFIG_FILE
-from queues.engine.findings import Finding, Rejected, listing
-from queues.engine.kinds.base import Proof
+from queues.engine.config import CONFIG_FILE, Config
+from queues.engine.findings import Finding, Rejected, Severity, listing
+from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.layout import Layout, detect
+from queues.engine.unchecked import unchecked_folders
 
 _QUEUE_TABLE = """\
 # Every key is optional. FactoryOps reads this file from the target branch.
@@ -49,6 +51,7 @@ def init(
     for one in namespaces:
         sources = listing(one.sources.written) or "none"
         say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
+    print_findings(one.as_dict() for one in unchecked_folders(tree, Layout(Config(), namespaces)))
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")
     if is_written:
@@ -64,8 +67,16 @@ def check(
         bool, typer.Option("--static", help="Run none of the repository's code.")
     ] = False,
     as_json: AsJson = False,
+    github: Annotated[
+        bool, typer.Option("--github", help="Print findings as GitHub Actions annotations.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail if something could not be checked.")
+    ] = False,
 ) -> None:
-    """Find faults in the migrations of this checkout, committed or not."""
+    """Find faults in the namespaces of this checkout, committed or not."""
+    if github and as_json:
+        raise CannotRun("Give --github or --json, not both.")
     checked = checking.check(Checkout.here(), base=base, static=static)
     errors = sum(finding.is_error for finding in checked.findings)
     summary = f"Checked {listing(checked.namespaces)}: {errors or 'no'} error{'s' * (errors != 1)}."
@@ -73,7 +84,23 @@ def check(
         summary = "Nothing was checked." if errors else "Found no namespace to check."
     elif static:
         summary += " No tool or SQL was run."
-    _finish(checked.findings, checked.proofs, [summary], as_json, namespaces=checked.namespaces)
+    unread = [f.path or f.message for f in checked.findings if f.code == "not_understood"]
+    unproved = [proof.namespace for proof in checked.proofs if proof.status is ProofStatus.NOT_RUN]
+    summary += f" Not understood: {listing(unread)}." * bool(unread)
+    summary += f" Not proved: {listing(unproved)}." * bool(unproved)
+    if github:
+        notes = (
+            Finding("not_run", f"{p.namespace}: {p.detail}", severity=Severity.WARNING)
+            for p in checked.proofs
+            if p.namespace in unproved
+        )
+        for finding in (*checked.findings, *notes):
+            print(annotation(finding))
+        say(summary.replace("\n", " "))
+    else:
+        _finish(checked.findings, checked.proofs, [summary], as_json, namespaces=checked.namespaces)
+    if errors or (strict and (unread or unproved)):
+        raise typer.Exit(FAULT_FOUND)
 
 
 def restack(
@@ -125,7 +152,7 @@ def repair(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Restore a missing or stale last snapshot through the tool. Nothing is committed."""
+    """Rewrite a stale snapshot, atlas.sum or max_migration.txt. Nothing is committed."""
     checkout = Checkout.here()
     tree = checkout.working_tree()
     layout = Layout.read(tree)
@@ -140,7 +167,7 @@ def repair(
     lines = [f"Wrote {path}. Commit it." for path in written]
     if any(finding.is_error for finding in findings):
         lines.append("A new snapshot would hide that from the tool. `--force` writes one anyway.")
-    _finish(findings, [], lines or ["Found no snapshot to repair."], as_json, written=written)
+    _finish(findings, [], lines or ["Found nothing to repair."], as_json, written=written)
 
 
 def _finish(

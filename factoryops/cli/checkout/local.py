@@ -96,7 +96,11 @@ class _OwnInstall:
         git, root = self.checkout.git, self.checkout.root
         listing = ("ls-files", "-z", "-oi", "--exclude-standard", "-x", _MODULES, "--directory")
         lent = {Path(path): root / path for path in git.paths(*listing)}
-        if not any(path.name == _MODULES for path in lent):
+        if plan.ecosystem == "python":
+            is_active = any(map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
+            if not (is_active or any((root / path / "pyvenv.cfg").exists() for path in lent)):
+                self._install_afresh(tree, plan, into)
+        elif not any(path.name == _MODULES for path in lent):
             # A worktree inside its main checkout uses that one's packages.
             above = (folder / _MODULES for folder in root.parents)
             if found := next((f for f in above if (f / "drizzle-kit").is_dir()), None):
@@ -111,8 +115,8 @@ class _OwnInstall:
 
     def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace) -> None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")
-        if not cache.exists():
-            say(f"There is no {_MODULES} here, so packages are installed in {cache}.", stderr=True)
+        if not cache.exists() and plan.command(tree):
+            say(f"No packages are installed here, so they are installed in {cache}.", stderr=True)
         CachedInstaller(cache).install(tree, plan, into, writable=False)
 
     def _lend(self, source: Path, destination: Path, into: Workspace) -> None:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, ClassVar
 
 from queues.engine.change import Change
-from queues.engine.findings import Finding, printable
+from queues.engine.findings import Finding, printable, split_by_age
 from queues.engine.kinds.numbers import number_of
 from queues.engine.setup import Ecosystem
 from queues.engine.workbench import Workbench
@@ -74,6 +74,16 @@ class Proof:
         return {name: printable(getattr(self, name)) for name in ("namespace", "status", "detail")}
 
 
+def uniqueness(namespace: str, findings: Sequence[Finding]) -> Proof:
+    """The proof of a kind that asks no more than that no number is used twice."""
+    if errors := [finding for finding in findings if finding.is_error]:
+        return Proof(namespace, ProofStatus.FAILED, "A number is used twice.", errors)
+    if unread := next((f for f in findings if f.code == "not_understood"), None):
+        return Proof(namespace, ProofStatus.NOT_RUN, unread.message)
+    but = ", apart from those that were already" * bool(findings)
+    return Proof(namespace, ProofStatus.PASSED, f"No number is used twice{but}.")
+
+
 class Namespace(ABC):
     kind: ClassVar[str]
     # False where order matters, so that only landing can give a number for good.
@@ -82,16 +92,16 @@ class Namespace(ABC):
     settles_last: ClassVar[bool] = False
     name: str
     workdir: str = "."
-    # Whose packages `setup` installs by default at `workdir`, if its tool needs any.
+    # "node" has `setup` install packages at `workdir` by default.
     ecosystem: Ecosystem | None = None
     has_lane: bool = True
     # Files that people write and the tool reads. Conflicts of pure insertion merge in them.
     sources: Patterns = Patterns()
 
     @classmethod
-    @abstractmethod
     def detect(cls, tree: Tree) -> Sequence["Namespace"]:
         """Find this kind's namespaces, running none of the repository's code."""
+        return []
 
     @classmethod
     @abstractmethod
@@ -105,9 +115,9 @@ class Namespace(ABC):
     @abstractmethod
     def is_touched_by(self, paths: Sequence[str]) -> bool: ...
 
-    @abstractmethod
     def settled_paths(self, tree: Tree) -> set[str]:
         """The files that `settle` answers for, and that git's merge therefore leaves alone."""
+        return set()
 
     def declared_paths(self, tree: Tree) -> set[str]:
         """The files that `settle` may write."""
@@ -117,9 +127,9 @@ class Namespace(ABC):
         """The files that must land as their authors wrote them."""
         return self.settled_paths(tree)
 
-    def covers(self, path: str) -> bool:
-        """Whether `check` says anything of that file."""
-        return self.is_touched_by([path])
+    def metadata(self, tree: Tree) -> set[str]:
+        """The files that only a tool writes."""
+        return self.settled_paths(tree) - self.bodies(tree)
 
     def highest_number(self, tree: Tree) -> str | None:
         """With its padding. None if it has no numbers to reserve."""
@@ -137,9 +147,9 @@ class Namespace(ABC):
     def inspect(self, tree: Tree) -> list[Finding]:
         """Every fault that shows without running anything."""
 
-    @abstractmethod
     def inspect_change(self, change: Change) -> list[Finding]:
         """The faults that a change adds, and old ones marked as such."""
+        return split_by_age(self.inspect(change.head), self.inspect(change.base))
 
     def is_cured_by_settling(self, finding: Finding) -> bool:
         return False
@@ -152,12 +162,13 @@ class Namespace(ABC):
         """Point the change's other new files at what this namespace has renamed, now or before."""
         return {}
 
-    @abstractmethod
-    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof: ...
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof | None:
+        """None where the kind claims nothing that could be proved."""
+        return None
 
-    @abstractmethod
-    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+    def examine(self, tree: Tree, bench: Workbench) -> Proof | None:
         """Prove one tree by itself, with no base to share the blame."""
+        return None
 
     def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
         return Settlement()

@@ -60,6 +60,10 @@ class Migration:
     def path(self) -> str:
         return min(self.files, key=lambda part: (part.is_companion, part.path)).path
 
+    def paths_under(self, version: str) -> dict[str, str]:
+        is_same = version == self.version
+        return {p.path: p.path if is_same else replace(p, version=version).path for p in self.files}
+
     def moved(self, version: str) -> "Migration":
         files = {replace(part, version=version): blob for part, blob in self.files.items()}
         return Migration(self.tag.replace(self.version, version, 1), version, self.name, files)
@@ -146,6 +150,10 @@ class SeriesNamespace(Namespace):
                 edits |= self._carry(change, old, new, onto)
         allocations, findings, moves = [], [], dict[str, str]()
         recent = {tag: one for tag, one in onto.items() if base.get(tag) != one}
+        for old in (one for tag, one in base.items() if tag not in onto):
+            # A branch beneath this one has landed it under another version.
+            if final := _twin(old, recent):
+                moves |= old.paths_under(final.version)
         for authored in (one for tag, one in head.items() if tag not in base):
             if final := _twin(authored, recent):
                 del recent[final.tag]
@@ -157,7 +165,7 @@ class SeriesNamespace(Namespace):
                 edits |= {part.path: blob for part, blob in final.files.items()}
                 number = numbers.parts_of(final.version)[-1]
                 allocations.append(Allocation(self.name, authored.tag, final.tag, number))
-            moves |= {p.path: replace(p, version=final.version).path for p in authored.files}
+            moves |= authored.paths_under(final.version)
         settled = merged.edit(edits)
         remaining = split_by_age(self.inspect(settled), self.inspect(change.onto))
         findings += [f for f in remaining if f.is_error and self._is_of_order(f)]

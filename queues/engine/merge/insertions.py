@@ -15,8 +15,8 @@ from registry.remotes.git import Git
 _MARKER_SIZE = 41
 _OPEN, _BASE, _THEIRS, _CLOSE = (sign * _MARKER_SIZE for sign in "<|=>")
 _DECLARATION = re.compile(
-    r"(?:export\s+)?(?:default\s+|async\s+)*(?:const|let|var|function|class|type|interface|enum)"
-    r"\s+([\w$]+)"
+    r"(?:export\s+)?(?:default\s+|async\s+)*"
+    r"(?:const|let|var|function|class|type|interface|enum|def|model|message|service)\s+([\w$]+)"
 )
 _INNER_LINE = re.compile(r"[ \t]+\S|[)}\]]")
 _END_OF_MARK = "\x1f"

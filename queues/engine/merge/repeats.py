@@ -1,5 +1,6 @@
-"""Find exports and object keys that a merge left twice in a JavaScript or TypeScript file."""
+"""Find exports and object keys that a merge left twice in a source file."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from queues.engine.change import Change
 from queues.engine.findings import Finding
 from queues.engine.hints import restack_hint
+from queues.engine.kinds.python.source import Source, Unreadable, assignments
 from registry.globs import Patterns
 from registry.remotes.tree import Tree
 
@@ -33,12 +35,14 @@ def repeats_from_merge(
     findings = []
     for path in sources.select(change.paths):
         sides = [change.head, change.onto]
-        if not (_SCRIPT.search(path) and all(tree.has_file(path) for tree in (merged, *sides))):
+        find = find_python_repeats if path.endswith(".py") else find_repeats
+        is_known = _SCRIPT.search(path) or find is find_python_repeats
+        if not (is_known and all(tree.has_file(path) for tree in (merged, *sides))):
             continue
         if any(side.files[path] == merged.files[path] for side in sides):
             continue
-        old = {repeat for side in sides for repeat in find_repeats(side.read_text(path))}
-        for repeat in find_repeats(merged.read_text(path)):
+        old = {repeat for side in sides for repeat in find(side.read_text(path))}
+        for repeat in find(merged.read_text(path)):
             if repeat not in old and (repeat.inside is not None) == keys:
                 what = f"key `{repeat.name}` in `{repeat.inside}`" if keys else f"`{repeat.name}`"
                 message = (
@@ -73,3 +77,19 @@ def find_repeats(source: str) -> Iterator[Repeat]:
             if (first := seen.setdefault(name, token.start())) != token.start():
                 lines = (source.count("\n", 0, first) + 1, source.count("\n", 0, token.start()) + 1)
                 yield Repeat(name, inside, lines)
+
+
+def find_python_repeats(source: str) -> Iterator[Repeat]:
+    """Classes and their fields. Python takes the second without a word."""
+    try:
+        classes = [n for n in Source(source.encode()).module.body if isinstance(n, ast.ClassDef)]
+    except Unreadable:
+        return
+    named: list[tuple[str, str | None, int]] = [(one.name, None, one.lineno) for one in classes]
+    named += [
+        (name, one.name, value.lineno) for one in classes for name, value in assignments(one.body)
+    ]
+    lines: dict[tuple[str, str | None], int] = {}
+    for name, inside, line in named:
+        if (first := lines.setdefault((name, inside), line)) != line:
+            yield Repeat(name, inside, (first, line))

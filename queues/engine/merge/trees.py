@@ -10,6 +10,7 @@ from queues.engine.findings import Finding, Severity, listing
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Namespace
 from queues.engine.merge.insertions import conflicting_lines, merge_insertions
+from queues.engine.merge.objects import KeysConflict, merge_objects
 from registry.remotes.tree import Blob, Edits, Tree
 
 
@@ -54,6 +55,17 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
 
     joined = _straightened(change, merged, namespaces, stages)
     conflicts = {}
+    for path in _sources_of_both(change, merged, namespaces, ending=".json"):
+        try:
+            versions = [tree.read(path) for tree in (change.base, change.onto, change.head)]
+            if (content := merge_objects(*versions)) is not None:
+                stages.pop(path, None)
+                joined.pop(path, None)
+                if content != merged.read(path):
+                    joined[path] = merged.store(content, merged.files[path].mode)
+        except KeysConflict as key:
+            stages.pop(path, None)
+            conflicts[path] = f"{path} (the key {key})"
     for path, blobs in stages.items():
         if len(blobs) < 3 or not all(blob.is_regular for blob in blobs.values()):
             conflicts[path] = f"{path} ({_clash(blobs)})"
@@ -66,7 +78,7 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
             lines = conflicting_lines(git, *versions)
             conflicts[path] = f"{path} (lines {listing(lines)})" if lines else path
     # Some conflicts, such as a folder split in two, belong to no one file.
-    if done.returncode and not stages:
+    if done.returncode and not records:
         said = [text.strip() for text in messages.split("\0") if text.endswith("\n")]
         conflicts["."] = f"its folders ({listing(said, most=2)})"
     # git follows renames, which can carry a file into a namespace from outside it.
@@ -86,17 +98,28 @@ def _straightened(
     """Source files that git merged without complaint, but with a line in the wrong declaration."""
     edits: Edits = {}
     trees = (change.base, change.onto, change.head, merged)
-    for path in {
-        path for namespace in namespaces for path in namespace.sources.select(change.paths)
-    }:
-        blobs = [tree.files[path].id for tree in trees if tree.has_file(path)]
-        if len(set(blobs)) == len(trees) and path not in conflicted:
-            *versions, by_git = change.git.read_blobs(blobs)
+    for path in _sources_of_both(change, merged, namespaces):
+        if path not in conflicted:
+            *versions, by_git = change.git.read_blobs([tree.files[path].id for tree in trees])
             content = merge_insertions(change.git, *versions) or by_git
             ours, gits = content.splitlines(), by_git.splitlines()
             if ours != gits and sorted(ours) == sorted(gits):
                 edits[path] = merged.store(content, merged.files[path].mode)
     return edits
+
+
+def _sources_of_both(
+    change: Change, merged: Tree, namespaces: Sequence[Namespace], ending: str = ""
+) -> list[str]:
+    """Those in which the merge has joined two different changes."""
+    trees = (change.base, change.onto, change.head, merged)
+    paths = {path for namespace in namespaces for path in namespace.sources.select(change.paths)}
+    return [
+        path
+        for path in sorted(paths)
+        if path.endswith(ending)
+        and len({tree.files[path].id for tree in trees if tree.has_file(path)}) == len(trees)
+    ]
 
 
 def _clash(blobs: dict[str, Blob]) -> str:

@@ -5,7 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 
+from queues.engine.proof.replay.cluster import Outage
 from queues.engine.proof.replay.protocol import Failure, Item, Script
+
+__all__ = ["Database", "Failed", "Outage", "Server"]
 
 _COMMITS = re.compile(r"^\s*(COMMIT|END TRANSACTION)\b", re.IGNORECASE | re.MULTILINE)
 _NESTED = re.compile("within a transaction|inside a transaction")
@@ -14,10 +17,6 @@ _NESTED = re.compile("within a transaction|inside a transaction")
 class Failed(Exception):
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
-
-
-class Outage(Exception):
-    """The engine itself could not be started."""
 
 
 class Database(ABC):

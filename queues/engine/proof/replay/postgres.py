@@ -1,11 +1,6 @@
 """A PostgreSQL cluster that lives for one trial, reachable only through its own socket."""
 
-import os
-import pwd
 import re
-import signal
-import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +9,8 @@ from typing import Any
 import psycopg
 from psycopg import errors, sql
 
-from queues.engine.proof.replay.database import Database, Failed, Outage, Server
+from queues.engine.proof.replay.cluster import started_postgres
+from queues.engine.proof.replay.database import Database, Failed, Server
 from queues.engine.proof.replay.protocol import Failure, Item
 
 _CATALOG = Path(__file__).with_name("catalog.sql").read_bytes()
@@ -26,17 +22,6 @@ _PREREQUISITES = """
     UNION ALL SELECT pg_get_functiondef(oid) FROM pg_proc WHERE oid >= 16384 AND prokind = 'f'
         AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_proc.oid AND deptype = 'e')
 """
-_SETTINGS = {
-    "listen_addresses": "",
-    "fsync": "off",
-    "full_page_writes": "off",
-    "autovacuum": "off",
-    "jit": "off",
-    "shared_buffers": "32MB",
-    "max_connections": "10",
-    "max_locks_per_transaction": "4096",
-    "dynamic_shared_memory_type": "mmap",
-}
 _MISSING = (
     *(errors.UndefinedTable, errors.UndefinedColumn, errors.UndefinedFunction),
     *(errors.UndefinedObject, errors.InvalidSchemaName),
@@ -52,40 +37,14 @@ _HOLDS_DATA = ("table", "column")
 
 @contextmanager
 def running_postgres(*, binaries: Path, folder: Path) -> Iterator[Server]:
-    folder.mkdir(mode=0o700)
-    launch: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "stderr": subprocess.STDOUT}
-    if os.geteuid() == 0:
-        nobody = pwd.getpwnam("nobody")
-        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-        launch |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-    options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-    settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
-    log_path = folder / "log"
-    with log_path.open("w") as log:
-        try:
-            if subprocess.call([binaries / "initdb", *options, "data"], stdout=log, **launch):
-                raise Outage(log_path.read_text(errors="replace")[-1000:])
-            command = [str(binaries / "postgres"), "-D", "data", "-k", str(folder), *settings]
-            process = subprocess.Popen(command, stdout=log, **launch)
-        except OSError as error:
-            raise Outage(str(error)) from None
-        with process:
-            try:
-                yield _Cluster(folder, process)
-            finally:
-                process.send_signal(signal.SIGQUIT)
+    with started_postgres(binaries, folder):
+        yield _Cluster(folder)
 
 
 class _Cluster(Server):
-    def __init__(self, folder: Path, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        while True:
-            if process.poll() is not None:
-                raise Outage((folder / "log").read_text(errors="replace")[-1000:])
-            with suppress(psycopg.OperationalError):
-                self._admin = self._connect("postgres")
-                break
-            time.sleep(0.01)
+        self._admin = self._connect("postgres")
         self.description = f"PostgreSQL {self._admin.info.server_version // 10_000}"
         self._count = 0
 

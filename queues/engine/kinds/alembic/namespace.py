@@ -1,0 +1,183 @@
+"""The `alembic` kind: the revisions of one environment."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from queues.engine.change import Change
+from queues.engine.config import (
+    ConfigError,
+    Pattern,
+    RelativePath,
+    Table,
+    Text,
+    inside,
+    patterns_at,
+    validate,
+)
+from queues.engine.findings import Finding, Severity, listing, split_by_age
+from queues.engine.kinds import numbers
+from queues.engine.kinds.alembic import settle
+from queues.engine.kinds.alembic.graph import Graph, is_revision_path
+from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
+from queues.engine.kinds.python import history
+from queues.engine.kinds.python.proving import Prover
+from queues.engine.workbench import Workbench
+from registry import globs
+from registry.remotes.tree import Tree
+
+_PROJECT_FILES = ("pyproject.toml", "requirements.txt", "setup.py", "setup.cfg")
+_MODELS = ("**/models.py", "**/models/**/*.py")
+
+
+class AlembicTable(Table):
+    kind: Literal["alembic"] = "alembic"
+    workdir: RelativePath | None = None
+    directory: RelativePath
+    # Further folders of the same graph.
+    directories: list[RelativePath] = []
+    config: RelativePath | None = None
+    sources: list[Pattern] | None = None
+    dialect: Literal["postgresql", "sqlite"] | None = None
+    python: Text | None = None
+
+
+class AlembicNamespace(Namespace):
+    kind = "alembic"
+
+    def __init__(
+        self, name: str, folder: str, tree: Tree, options: AlembicTable | None = None
+    ) -> None:
+        self.name, self.folder, self.folders = name, folder, [folder]
+        self.options = options or AlembicTable(directory=folder)
+        self.scripts = globs.parent(folder)
+        self.config = _config_of(tree, self.scripts)
+        above = globs.ancestors(globs.parent(self.scripts))
+        projects = (
+            f for f in above if any(tree.has_file(globs.join(f, n)) for n in _PROJECT_FILES)
+        )
+        beside = globs.parent(self.config) if self.config else None
+        self.workdir = beside if beside in above else next(projects, ".")
+        self.sources = patterns_at(name, "sources", self.workdir, _MODELS)
+
+    @classmethod
+    def detect(cls, tree: Tree) -> list["AlembicNamespace"]:
+        def is_alembics(folder: str) -> bool:
+            own = [path for path in tree.files if is_revision_path(path, [folder])]
+            sample = next(filter(tree.has_file, [*own[-1:], globs.join(folder, "../env.py")]), None)
+            return bool(sample and re.search(rb"alembic|down_revision", tree.read(sample)))
+
+        folders = {
+            match[0] for f in tree.folders if (match := re.match(r"(.*/)?versions(?=/|$)", f))
+        }
+        templates = (path for path in tree.files if path.endswith("/script.py.mako"))
+        folders |= {
+            globs.join(path, "../versions")
+            for path in templates
+            if tree.has_file(globs.join(path, "../env.py"))
+        }
+        return [cls(f, f, tree) for f in sorted(folders) if is_own_code(f"{f}/") and is_alembics(f)]
+
+    @classmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "AlembicNamespace":
+        given = validate(AlembicTable, table, "namespaces", name)
+        workdir = inside(name, "workdir", ".", given.workdir or ".")
+        folder = inside(name, "directory", workdir, given.directory)
+        if tree.has_file(globs.join(folder, "env.py")):
+            folder = globs.join(folder, "versions")
+        is_there = any(path.startswith(f"{folder}/") for path in tree.files)
+        if not (is_there or tree.has_file(globs.join(folder, "../env.py"))):
+            raise ConfigError(f"`namespaces.{name}.directory`: there is no folder {folder}.")
+        namespace = cls(name, folder, tree, given)
+        namespace.folders += [inside(name, "directories", workdir, f) for f in given.directories]
+        if given.workdir:
+            namespace.workdir = workdir
+        if given.config:
+            namespace.config = inside(name, "config", workdir, given.config, tree)
+        if given.sources is not None:
+            namespace.sources = patterns_at(name, "sources", workdir, given.sources)
+        return namespace
+
+    def as_table(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind,
+            "workdir": self.workdir,
+            "directory": self._relative(self.folder),
+        }
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        is_own = (is_revision_path(path, self.folders) for path in paths)
+        return any(is_own) or bool(self.sources.select(paths))
+
+    def settled_paths(self, tree: Tree) -> set[str]:
+        return {p for p in tree.files if is_revision_path(p, self.folders) and tree.has_file(p)}
+
+    def highest_number(self, tree: Tree) -> str | None:
+        graph = Graph(tree, self.folders)
+        if not all(map(settle.counted_number, graph.heads)):
+            return None
+        return numbers.highest(filter(None, map(settle.counted_number, graph.parents)))
+
+    def with_any_number(self, pattern: str) -> str | None:
+        return numbers.with_any_number(self.folder, pattern)
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        return list(Graph(tree, self.folders).inspect())
+
+    def inspect_change(self, change: Change) -> list[Finding]:
+        delta = settle.Delta(change, self.folders)
+        faults = split_by_age(delta.head.inspect(), delta.base.inspect())
+        return [*history.edits_of(change, delta.base.files), *faults, *_overtaken(delta)]
+
+    def is_cured_by_settling(self, finding: Finding) -> bool:
+        return finding.code in ("multiple_heads", "duplicate_number")
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        return settle.settle(self.name, settle.Delta(change, self.folders), merged)
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        return self._unprovable(candidate) or self._prover.prove(change, candidate, bench)
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        return self._unprovable(tree) or self._prover.examine(tree, bench)
+
+    @property
+    def _prover(self) -> Prover:
+        def request(start: Tree | None, end: Tree) -> dict[str, object]:
+            return {
+                "config": self.config and self._relative(self.config),
+                "scripts": self._relative(self.scripts),
+                "dialect": self.options.dialect,
+                "old_heads": Graph(start or end, self.folders).heads,
+            }
+
+        return Prover(
+            *(self.name, self.folder, self.workdir, self.options.python, "for_alembic.py", request),
+            generate="alembic revision --autogenerate",
+            # Its comparison both misses changes and sees some that are none.
+            drift_severity=Severity.WARNING,
+        )
+
+    def _relative(self, path: str) -> str:
+        return posixpath.relpath(f"/{path}", f"/{self.workdir}")
+
+    def _unprovable(self, tree: Tree) -> Proof | None:
+        if tree.has_file(globs.join(self.scripts, "env.py")):
+            return None
+        detail = f"Only the graph was checked: there is no env.py beside {self.folder}."
+        return Proof(self.name, ProofStatus.NOT_RUN, detail)
+
+
+def _config_of(tree: Tree, scripts: str) -> str | None:
+    paths = (globs.join(folder, "alembic.ini") for folder in globs.ancestors(scripts))
+    return next(filter(tree.has_file, paths), None)
+
+
+def _overtaken(delta: settle.Delta) -> Iterator[Finding]:
+    if delta.new and (newer := sorted(delta.onto.parents.keys() - delta.base.parents.keys())):
+        message = (
+            f"{delta.change.target_name} has gained {listing(newer)} since the branch began. Its "
+            "revisions move behind them as it lands."
+        )
+        yield Finding("multiple_heads", message, "", delta.new[0], Severity.WARNING)

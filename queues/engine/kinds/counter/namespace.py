@@ -1,0 +1,182 @@
+"""The `counter` kind: error codes, field numbers, ports and the like. None is rewritten."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from queues.engine.change import Change
+from queues.engine.config import (
+    ConfigError,
+    Pattern,
+    RelativePath,
+    Table,
+    Text,
+    patterns_at,
+    validate,
+)
+from queues.engine.findings import Finding, Severity, listing, split_by_age
+from queues.engine.kinds.base import Allocation, Namespace, Proof, Settlement, uniqueness
+from queues.engine.kinds.counter import values
+from queues.engine.kinds.counter.values import Value
+from queues.engine.workbench import Workbench
+from registry.remotes.tree import Tree
+
+_LARGEST_FILE_BYTES = 16 * 1024 * 1024
+
+Group = tuple[str, str]
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"it is no regular expression ({error})") from None
+    return pattern
+
+
+class CounterTable(Table):
+    kind: Literal["counter"] = "counter"
+    workdir: RelativePath = "."
+    files: Annotated[list[Pattern], Field(min_length=1)]
+    # None reads .proto files, in which each message and enum counts for itself.
+    pattern: (
+        Annotated[Text, Field(min_length=1, max_length=1024), AfterValidator(_compiles)] | None
+    ) = None
+    scope: Literal["overall", "file"] = "overall"
+
+
+class CounterNamespace(Namespace):
+    kind = "counter"
+    are_numbers_final = True
+
+    def __init__(self, name: str, options: CounterTable) -> None:
+        self.name, self.options = name, options
+        self.sources = patterns_at(name, "files", options.workdir, options.files)
+
+    @classmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "CounterNamespace":
+        given = validate(CounterTable, table, "namespaces", name)
+        if given.pattern is None and not all(one.endswith(".proto") for one in given.files):
+            raise ConfigError(f"`namespaces.{name}` needs a `pattern`, such as 'code = (\\d+)'.")
+        return cls(name, given)
+
+    def as_table(self) -> dict[str, Any]:
+        return {"kind": self.kind, **self.options.model_dump(exclude_defaults=True)}
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        return bool(self.sources.select(paths))
+
+    def highest_number(self, tree: Tree) -> str:
+        numbered = [
+            one for each in self._read(tree).values() for one in each if one.key[1] is not None
+        ]
+        if (last := max(numbered, key=lambda one: one.key[1] or 0, default=None)) is None:
+            return "0"
+        digits = (
+            re.search(r"(?<![0-9a-fA-Fx])[0-9]+$", last.text) if "0x" not in last.text else None
+        )
+        return digits[0] if digits else str(max(last.key[1] or 0, 0))
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        groups = self._read(tree)
+        findings = [finding for each in groups.values() for finding in self._repeats(each, 0)]
+        paths = list(filter(tree.has_file, self.sources.select(tree.files)))
+        if not groups or len(tree.smaller_than(_LARGEST_FILE_BYTES, paths)) < len(paths):
+            what = "A file of over 16 MiB was not read" if groups else "No value was found"
+            message, hint = f"{what} for {self.name}.", "Check its `files` and `pattern`."
+            findings.append(Finding("not_understood", message, hint, "", Severity.WARNING))
+        return findings
+
+    def inspect_change(self, change: Change) -> list[Finding]:
+        return [*super().inspect_change(change), *self._overtaken(change)]
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        groups, old = self._read(merged), self._read(change.onto)
+        reserved = change.reserved.get(self.name)
+        floor = reserved.highest if reserved else 0
+        repeats = (finding for each in groups.values() for finding in self._repeats(each, floor))
+        findings = [f for f in split_by_age(repeats, self.inspect(change.onto)) if f.is_error]
+        allocations = []
+        for group, value in _added(old, groups):
+            if reserved and value.key[1] in reserved.others:
+                message = f"{value.path} takes {value.text}, which someone else has reserved."
+                hint = self._advice(value, groups[group], floor)
+                findings.append(
+                    Finding("duplicate_number", message, hint, value.path, line=value.line)
+                )
+            number = "" if value.key[1] is None or value.key[1] < 0 else str(value.key[1])
+            allocations.append(Allocation(self.name, value.text, value.text, number))
+        return Settlement({}, allocations, findings)
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        return uniqueness(
+            self.name, split_by_age(self.inspect(candidate), self.inspect(change.onto))
+        )
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        return uniqueness(self.name, self.inspect(tree))
+
+    def _read(self, tree: Tree) -> dict[Group, list[Value]]:
+        """The values that must differ from each other."""
+        paths = sorted(filter(tree.has_file, self.sources.select(tree.files)))
+        pattern = self.options.pattern and re.compile(self.options.pattern, re.MULTILINE)
+        groups: dict[Group, list[Value]] = defaultdict(list)
+        for path, content in tree.read_many(tree.smaller_than(_LARGEST_FILE_BYTES, paths)).items():
+            is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+            text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+            for value in (
+                values.by_pattern(path, text, pattern) if pattern else values.in_proto(path, text)
+            ):
+                is_local = self.options.scope == "file" or not pattern
+                groups[path if is_local else "", value.block].append(value)
+        return dict(groups)
+
+    def _repeats(self, group: list[Value], floor: int) -> Iterator[Finding]:
+        by_key = defaultdict(list)
+        for value in group:
+            by_key[value.key].append(value)
+        for alike in (alike for alike in by_key.values() if len(alike) > 1):
+            first, last = alike[0], alike[-1]
+            places = listing(f"{one.path}:{one.line}" for one in alike)
+            where = f" in {first.block}" if first.block else ""
+            message = f"{first.text} is used {len(alike)} times{where}: {places}."
+            subject = f"{first.block} {first.key} {len(alike)}"
+            hint = self._advice(last, group, floor)
+            yield Finding(
+                "duplicate_number", message, hint, last.path, subject=subject, line=last.line
+            )
+
+    def _advice(self, value: Value, group: list[Value], floor: int) -> str:
+        if value.key[1] is None:
+            return "A value is never rewritten, so choose another."
+        taken = (one.key[1] or 0 for one in group if one.key[0] == value.key[0])
+        free = value.with_number(max(floor, *taken) + 1)
+        return (
+            f"A value is never rewritten. The next free one is {free}, "
+            f"and `factoryops reserve number {self.name}` gives one that stays free."
+        )
+
+    def _overtaken(self, change: Change) -> Iterator[Finding]:
+        base, onto = self._read(change.base), self._read(change.onto)
+        gained = {(group, value.key) for group, value in _added(base, onto)}
+        for group, value in _added(base, self._read(change.head)):
+            if (group, value.key) in gained:
+                message = (
+                    f"{change.target_name} has also taken {value.text} since the branch began."
+                )
+                hint = self._advice(value, onto[group], 0)
+                yield Finding(
+                    "duplicate_number", message, hint, value.path, Severity.WARNING, line=value.line
+                )
+
+
+def _added(
+    old: Mapping[Group, list[Value]], new: Mapping[Group, list[Value]]
+) -> Iterator[tuple[Group, Value]]:
+    for group, each in new.items():
+        known = {one.key for one in old.get(group, ())}
+        yield from ((group, one) for one in each if one.key not in known and not one.is_retired)

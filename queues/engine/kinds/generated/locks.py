@@ -1,0 +1,86 @@
+"""The lock files that are detected, and how each is made without running any package's scripts."""
+
+import json
+import posixpath
+from dataclasses import dataclass
+
+from queues.engine.setup import python_tool
+from registry import globs
+from registry.remotes.tree import Tree
+
+
+@dataclass(frozen=True)
+class Lock:
+    manifest: str
+    # As an author would type it, and as it is run.
+    shown: str
+    command: str
+    settings: tuple[str, ...] = ()
+
+
+_NPM = Lock(
+    "package.json",
+    "npm install --package-lock-only",
+    "npm install --package-lock-only --ignore-scripts",
+)
+LOCKS = {
+    "package-lock.json": _NPM,
+    "npm-shrinkwrap.json": _NPM,
+    "pnpm-lock.yaml": Lock(
+        "package.json",
+        "pnpm install --lockfile-only",
+        "$(command -v pnpm || echo npx --yes pnpm@10) install --lockfile-only "
+        "--no-frozen-lockfile --ignore-scripts",
+        ("pnpm-workspace.yaml",),
+    ),
+    "uv.lock": Lock("pyproject.toml", "uv lock", f"{python_tool('uv')} && uv lock"),
+    # Before version 2, poetry would upgrade everything unless told not to.
+    "poetry.lock": Lock(
+        "pyproject.toml",
+        "poetry lock",
+        f"{python_tool('poetry')} && "
+        "poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)",
+    ),
+}
+
+
+def lock_at(path: str) -> Lock | None:
+    return LOCKS.get(posixpath.basename(path))
+
+
+def sources_of(tree: Tree, path: str, lock: Lock) -> list[str]:
+    """Its manifest, and those of workspace members: all beneath it with no lock of their own."""
+    folder = globs.parent(path)
+    rivals = [name for name, other in LOCKS.items() if other.manifest == lock.manifest]
+
+    def nearest(manifest: str) -> str | None:
+        above = globs.ancestors(globs.parent(manifest))
+        return next((f for f in above if any(globs.join(f, n) in tree.files for n in rivals)), None)
+
+    manifests = (
+        globs.join(one, lock.manifest) for one in tree.folders if "node_modules" not in one
+    )
+    members = [one for one in manifests if one in tree.files and nearest(one) == folder]
+    return [*members, *(globs.join(folder, name) for name in lock.settings)]
+
+
+def essence(path: str, content: bytes) -> object:
+    """What matters in it. Versions of npm disagree about the flags and addresses they write."""
+    if lock_at(path) is _NPM:
+        try:
+            packages = json.loads(content, object_pairs_hook=_without_repeats)["packages"]
+            wanted = {
+                k: v
+                for k, v in packages.pop("").items()
+                if k.lower().endswith("dependencies") and v
+            }
+            return wanted, {place: one.get("version") for place, one in packages.items()}
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            pass
+    return content.splitlines()
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(value := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return value

@@ -1,0 +1,217 @@
+"""The `generated` kind: files that a command makes from others, and that no merge can get right."""
+
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from queues.engine.change import Change
+from queues.engine.config import (
+    ConfigError,
+    Pattern,
+    RelativePath,
+    Table,
+    Text,
+    inside,
+    patterns_at,
+    validate,
+)
+from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, listing
+from queues.engine.hints import restack_command
+from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
+from queues.engine.kinds.generated import locks
+from queues.engine.setup import NO_EXTRAS, raise_outage
+from queues.engine.workbench import Workbench, blame_by
+from queues.engine.workspace import Workspace, failure
+from registry import globs
+from registry.remotes.tree import Edits, Tree
+
+_NEVER_OUTPUT = (".git", ".venv", ".factoryops-tools", "__pycache__", "node_modules")
+
+
+class GeneratedTable(Table):
+    kind: Literal["generated"] = "generated"
+    workdir: RelativePath = "."
+    files: Annotated[list[Pattern], Field(min_length=1)]
+    sources: list[Pattern] | None = None
+    command: Annotated[Text, Field(min_length=1)] | None = None
+    # By default a lock file's command has the network and no `setup`, and any other the reverse.
+    network: bool | None = None
+    setup: bool | None = None
+
+
+class GeneratedNamespace(Namespace):
+    kind = "generated"
+    settles_last = True
+
+    def __init__(self, name: str, options: GeneratedTable, tree: Tree) -> None:
+        self.name, self.options = name, options
+        self.workdir = inside(name, "workdir", ".", options.workdir)
+        self.files = patterns_at(name, "files", self.workdir, options.files)
+        first = globs.join(self.workdir, options.files[0])
+        self.lock = locks.lock_at(first)
+        if options.sources is not None:
+            self.sources = patterns_at(name, "sources", self.workdir, options.sources)
+        elif self.lock:
+            self.sources = globs.Patterns(literal=locks.sources_of(tree, first, self.lock))
+        if not (options.command or self.lock):
+            raise ConfigError(f"`namespaces.{name}` needs the `command` that writes its files.")
+        self.command = options.command or (self.lock.command if self.lock else "")
+        self.cwd = self.workdir if options.command else globs.parent(first)
+        self.shown = options.command or (self.lock.shown if self.lock else "")
+
+    @classmethod
+    def detect(cls, tree: Tree) -> list["GeneratedNamespace"]:
+        found = []
+        for path in tree.files:
+            folder, lock = globs.parent(path), locks.lock_at(path)
+            if lock and is_own_code(path) and tree.has_file(globs.join(folder, lock.manifest)):
+                table = GeneratedTable(workdir=folder, files=[posixpath.basename(path)])
+                found.append(cls(path, table, tree))
+        return found
+
+    @classmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "GeneratedNamespace":
+        return cls(name, validate(GeneratedTable, table, "namespaces", name), tree)
+
+    def as_table(self) -> dict[str, Any]:
+        return {"kind": self.kind, **self.options.model_dump(exclude_defaults=True)}
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        return bool(self.files.select(paths) or self.sources.select(paths))
+
+    def settled_paths(self, tree: Tree) -> set[str]:
+        return set(self.files.select(tree.files))
+
+    def bodies(self, tree: Tree) -> set[str]:
+        return set()
+
+    def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
+        return self.files.select(changed) if self.sources.select(permitted) else []
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        contents = tree.read_many(sorted(filter(tree.has_file, self.settled_paths(tree))))
+        hint = f"Take either side's copy, and run `{self.shown}`."
+        return [
+            Finding("unreadable_metadata", f"{path} holds conflict markers.", hint, path)
+            for path, content in contents.items()
+            if b"\n<<<<<<< " in b"\n" + content and b"\n>>>>>>> " in content
+        ]
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        own = self.files.select(change.paths)
+        as_written: Edits = {path: change.head.files.get(path) for path in own}
+        is_contested = self.is_touched_by(change.base.changed_paths(change.onto))
+        is_same = all(change.onto.files.get(path) == blob for path, blob in as_written.items())
+        is_removed = not self.settled_paths(change.head)
+        if (
+            not (own and is_contested)
+            or is_removed
+            or (is_same and not self.sources.select(change.paths))
+        ):
+            return Settlement(as_written)
+        if self.lock and not self.sources.select(change.paths):
+            return self._carry_upgrade(change, as_written)
+        with blame_by(lambda: self._generate(change.onto, bench)):
+            edits = self._generate(merged, bench)
+        message = f"Both sides changed {listing(own)}, so `{self.shown}` made it afresh."
+        return Settlement(
+            edits, findings=[Finding("regenerated", message, "", own[0], Severity.INFO)]
+        )
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        if not self.settled_paths(candidate):
+            return Proof(self.name, ProofStatus.NOT_RUN, "Its files are not there.")
+        if (proof := self.examine(candidate, bench)).status is ProofStatus.PASSED:
+            return proof
+        if (theirs := self.examine(change.onto, bench)).status is ProofStatus.PASSED:
+            fault = Finding("verify_failed", proof.detail, f"Run `{self.shown}` to see it fail.")
+            return Proof(self.name, ProofStatus.FAILED, proof.detail, proof.findings or [fault])
+        detail = f"The target does not pass either: {theirs.detail}"
+        return Proof(self.name, ProofStatus.NOT_RUN, detail, [f.as_old() for f in theirs.findings])
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        try:
+            stale = self._stale(tree, self._generate(tree, bench))
+        except CommandFailed as failed:
+            return Proof(self.name, ProofStatus.NOT_RUN, str(failed))
+        if not stale:
+            return Proof(self.name, ProofStatus.PASSED, f"Running `{self.shown}` changes nothing.")
+        message = f"Running `{self.shown}` changes {listing(stale)}, which is behind its sources."
+        fault = Finding("stale_output", message, f"Run `{self.shown}`, and commit.", stale[0])
+        return Proof(self.name, ProofStatus.FAILED, message, [fault])
+
+    def _carry_upgrade(self, change: Change, as_written: Edits) -> Settlement:
+        """The command would start from the target's copy, and so undo the branch's whole change."""
+        if not self.files.select(change.base.changed_paths(change.onto)):
+            return Settlement(as_written)
+        message = (
+            f"The branch changes {listing(as_written)} and no manifest, and {change.target_name} "
+            "has changed it too. Making it afresh would drop the branch's change."
+        )
+        hint = (
+            f"Run `git restore --source={change.target_name} {' '.join(as_written)}`, commit, run "
+            f"`{restack_command(change)}`, and make the upgrade again."
+        )
+        raise Rejected(Finding("conflict", message, hint, min(as_written)))
+
+    def _stale(self, tree: Tree, made: Edits) -> list[str]:
+        def essence(path: str, blob_id: str | None) -> object:
+            return blob_id and locks.essence(path, tree.git.read_blobs([blob_id])[0])
+
+        pairs = (
+            (p, getattr(tree.files.get(p), "id", None), blob and blob.id)
+            for p, blob in made.items()
+        )
+        return sorted(
+            p for p, old, new in pairs if old != new and essence(p, old) != essence(p, new)
+        )
+
+    def _generate(self, tree: Tree, bench: Workbench) -> Edits:
+        options, is_lock = self.options, self.lock is not None
+        downloads = is_lock if options.network is None else options.network
+        with self._workspace(
+            tree, bench, not is_lock if options.setup is None else options.setup
+        ) as workspace:
+            result = workspace.run(
+                ["/bin/sh", "-c", self.command],
+                title=f"generate: {self.shown}",
+                cwd=self.cwd,
+                env=NO_EXTRAS,
+                downloads=downloads,
+            )
+            if not result.ok:
+                if downloads:
+                    raise_outage(result)
+                hint = f"Merge the target, run `{self.shown}`, and commit what mends it."
+                raise failure(result, what=f"`{self.shown}`", code="verify_failed", hint=hint)
+            old = self.settled_paths(tree)
+            made = {
+                path: workspace.read(path)
+                for path in {*old, *self.files.select(_files_in(workspace))}
+            }
+        return {
+            path: None
+            if content is None
+            else tree.store(content, getattr(tree.files.get(path), "mode", "100644"))
+            for path, content in made.items()
+            if tree.has_file(path) or (path not in old and content is not None)
+        }
+
+    def _workspace(
+        self, tree: Tree, bench: Workbench, is_set_up: bool
+    ) -> AbstractContextManager[Workspace]:
+        return (
+            bench.checkout(tree, writable_install=True) if is_set_up else bench.bare_checkout(tree)
+        )
+
+
+def _files_in(workspace: Workspace) -> list[str]:
+    found: list[str] = []
+    for folder, children, names in os.walk(workspace.tree):
+        children[:] = [name for name in children if name not in _NEVER_OUTPUT]
+        found += (os.path.relpath(os.path.join(folder, name), workspace.tree) for name in names)
+    return found

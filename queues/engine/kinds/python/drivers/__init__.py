@@ -1,0 +1,1 @@
+"""Programs that the project's own interpreter runs. Nothing here imports them."""

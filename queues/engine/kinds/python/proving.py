@@ -1,0 +1,159 @@
+"""Have the project's own interpreter migrate a scratch database, and say who is at fault."""
+
+import json
+import re
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from queues.engine.change import Change
+from queues.engine.findings import CommandFailed, Finding, Severity, Unavailable, listing
+from queues.engine.hints import restack_command
+from queues.engine.kinds.base import Proof, ProofStatus
+from queues.engine.kinds.python.environment import bench_for, interpreter
+from queues.engine.proof.binaries import postgres_folders
+from queues.engine.proof.replay import cluster
+from queues.engine.workbench import Workbench
+from queues.engine.workspace import remove_folder
+from registry import globs
+from registry.remotes.tree import Tree
+
+_DRIVERS = Path(__file__).with_name("drivers")
+_SCRATCH = ".factoryops-proof"
+_MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a driver reports."""
+
+    # The last that was begun: load, check, history, upgrade or done.
+    stage: str = "load"
+    error: str = ""
+    # What the tool would put into a new migration.
+    drift: list[str] = field(default_factory=list)
+    server: str = ""
+    # Why there is no scratch database for this project.
+    no_database: str = ""
+    outage: str = ""
+    code: str = "migration_failed"
+
+
+_OUTCOME = TypeAdapter(Outcome)
+
+
+@dataclass(frozen=True)
+class Prover:
+    namespace: str
+    folder: str
+    workdir: str
+    python: str | None
+    driver: str
+    # What the driver needs in order to go from the first tree, if any, to the second.
+    request: Callable[[Tree | None, Tree], Mapping[str, object]]
+    # The command that writes a missing migration, and how far its word on one is trusted.
+    generate: str
+    drift_severity: Severity
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        mine = self._run(change.onto, candidate, bench)
+        theirs = self._run(None, change.onto, bench) if mine.error or mine.drift else Outcome()
+        if mine.error and theirs.error and mine.stage != "upgrade":
+            return self._not_run(f"The target cannot be migrated here either: {theirs.error}")
+        if mine.error and mine.error == theirs.error:
+            return self._not_run(f"The target fails in the same way: {theirs.error}")
+        hint = (
+            f"Run `git fetch` and `{restack_command(change, '--no-proof')}`, and mend it until "
+            "`factoryops check` passes."
+        )
+        findings = self._failure(mine, hint)
+        if new := [line for line in mine.drift if line not in theirs.drift]:
+            is_merged = change.onto.id != change.base.id
+            own = self._run(change.base, change.head, bench).drift if is_merged else new
+            findings.append(self._drift(new, hint, is_of_merge=not {*new} & {*own}))
+        if old := [line for line in mine.drift if line in theirs.drift]:
+            findings.append(self._drift(old, "").as_old())
+        return self._result(mine, findings)
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        found = self._run(None, tree, bench)
+        if found.error and found.stage == "load":
+            return self._not_run(f"The project cannot be loaded here: {found.error}")
+        findings = self._failure(found, "Mend it until `factoryops check` passes.")
+        return self._result(found, findings + [self._drift(found.drift, "")] * bool(found.drift))
+
+    def _failure(self, outcome: Outcome, hint: str) -> list[Finding]:
+        lead = "The project cannot be loaded" if outcome.stage == "load" else "Migrating fails"
+        fault = Finding(outcome.code, f"{lead}: {outcome.error}", hint, self.folder)
+        return [fault] if outcome.error else []
+
+    def _drift(self, lines: list[str], hint: str, *, is_of_merge: bool = False) -> Finding:
+        lead = "After the target's migrations, the" if is_of_merge else "The"
+        message = f"{lead} models need a migration that nobody has written: {listing(lines)}."
+        code = "schema_mismatch" if is_of_merge else "missing_migration"
+        hint = hint if is_of_merge else f"Run `{self.generate}`, and commit what it writes."
+        return Finding(code, message, hint, self.folder, self.drift_severity)
+
+    def _result(self, outcome: Outcome, findings: list[Finding]) -> Proof:
+        if errors := [finding.code for finding in findings if finding.is_error]:
+            return Proof(self.namespace, ProofStatus.FAILED, f"{listing(errors)}.", findings)
+        if outcome.no_database:
+            return self._not_run(f"No migration was run: {outcome.no_database}", findings)
+        detail = f"The project's own interpreter migrated a scratch database on {outcome.server}."
+        return Proof(self.namespace, ProofStatus.PASSED, detail, findings)
+
+    def _not_run(self, detail: str, findings: list[Finding] | None = None) -> Proof:
+        return Proof(self.namespace, ProofStatus.NOT_RUN, detail, findings or [])
+
+    def _run(self, start: Tree | None, end: Tree, bench: Workbench) -> Outcome:
+        request = dict(self.request(start, end))
+        key = (self.driver, self.workdir, self.python, end.id, json.dumps(request))
+        if key not in bench.remembered:
+            try:
+                bench.remembered[key] = self._drive(request, end, bench_for(bench, self.workdir))
+            except CommandFailed as failed:
+                bench.remembered[key] = Outcome(error=str(failed), code=failed.finding.code)
+        outcome: Outcome = bench.remembered[key]
+        if outcome.outage:
+            message = f"The scratch database did not work. {outcome.outage}"
+            raise Unavailable(message, "Run `factoryops doctor` on that machine.")
+        if start and outcome.stage == "upgrade" and _MISSING_EXTENSION.search(outcome.error):
+            hint = (
+                "Install that extension there, or set FACTORYOPS_POSTGRES_BIN to a build with it."
+            )
+            raise Unavailable(f"This machine's PostgreSQL lacks something: {outcome.error}", hint)
+        return outcome
+
+    def _drive(self, request: dict[str, object], tree: Tree, bench: Workbench) -> Outcome:
+        binaries = postgres_folders()[:1]
+        # In /tmp, because a socket's path must be short. In the sandbox, that is a /tmp of its own.
+        folder = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
+        request |= {"binaries": list(map(str, binaries)), "folder": str(folder)}
+        files = {
+            "main.py": (_DRIVERS / self.driver).read_bytes(),
+            "factoryops_scratch.py": (_DRIVERS / "factoryops_scratch.py").read_bytes(),
+            "factoryops_cluster.py": Path(cluster.__file__).read_bytes(),
+            "request.json": json.dumps(request).encode(),
+        }
+        with bench.checkout(tree) as workspace:
+            for name, content in files.items():
+                workspace.write(globs.join(self.workdir, f"{_SCRATCH}/{name}"), content)
+            command = interpreter(self.workdir, self.python, [f"{_SCRATCH}/main.py"])
+            try:
+                result = workspace.run(
+                    ["/bin/sh", "-c", command],
+                    title="migrate a scratch database",
+                    cwd=self.workdir,
+                    programs=[one.parent for one in binaries],
+                )
+            finally:
+                remove_folder(folder)
+            written = workspace.read(globs.join(self.workdir, f"{_SCRATCH}/outcome.json"))
+        try:
+            return _OUTCOME.validate_json(written or b"")
+        except ValidationError:
+            code = "timeout" if result.timed_out else "migration_failed"
+            return Outcome(error=f"Python {result.ending}.\n{result.excerpt()}".strip(), code=code)

@@ -1,0 +1,207 @@
+"""The `sequence` kind: numbered documents, whose order does not matter and which may be edited."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from queues.engine.change import Change
+from queues.engine.config import (
+    ConfigError,
+    Pattern,
+    RelativePath,
+    Table,
+    inside,
+    patterns_at,
+    validate,
+)
+from queues.engine.findings import Finding, Severity, listing, split_by_age
+from queues.engine.hints import SETTLED_AT_LANDING
+from queues.engine.kinds import numbers
+from queues.engine.kinds.base import (
+    Allocation,
+    Namespace,
+    Proof,
+    Settlement,
+    is_own_code,
+    uniqueness,
+)
+from queues.engine.kinds.sequence import documents
+from queues.engine.kinds.sequence.documents import Document
+from queues.engine.workbench import Workbench
+from registry import globs
+from registry.remotes.tree import Blob, Edits, Tree
+
+_LIKELY_FOLDER = re.compile(
+    r"(^|/)(adrs?|rfcs?(/text)?|([a-z]+[-_])?decisions?([-_]records)?)$", re.I
+)
+_INDEXES = ("README.md", "index.md")
+
+
+class SequenceTable(Table):
+    kind: Literal["sequence"] = "sequence"
+    workdir: RelativePath = "."
+    directory: RelativePath
+    sources: list[Pattern] | None = None
+
+
+class SequenceNamespace(Namespace):
+    kind = "sequence"
+    are_numbers_final = True
+
+    def __init__(self, name: str, folder: str) -> None:
+        self.name, self.folder = name, folder
+        self.sources = globs.Patterns(literal=[globs.join(folder, one) for one in _INDEXES])
+
+    @classmethod
+    def detect(cls, tree: Tree) -> list["SequenceNamespace"]:
+        folders = {above for folder in tree.folders for above in (folder, globs.parent(folder))}
+        likely = (f for f in sorted(folders) if _LIKELY_FOLDER.search(f) and is_own_code(f"{f}/"))
+        return [cls(folder, folder) for folder in likely if documents.read(tree, folder)]
+
+    @classmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "SequenceNamespace":
+        given = validate(SequenceTable, table, "namespaces", name)
+        folder = inside(name, "directory", given.workdir, given.directory)
+        if folder != "." and not any(path.startswith(f"{folder}/") for path in tree.files):
+            raise ConfigError(f"`namespaces.{name}.directory`: there is no folder {folder}.")
+        namespace = cls(name, folder)
+        if given.sources is not None:
+            namespace.sources = patterns_at(name, "sources", given.workdir, given.sources)
+        return namespace
+
+    def as_table(self) -> dict[str, Any]:
+        return {"kind": self.kind, "directory": self.folder}
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        is_own = (documents.entry_of(path, self.folder) for path in paths)
+        return any(is_own) or bool(self.sources.select(paths))
+
+    def declared_paths(self, tree: Tree) -> set[str]:
+        return {path for path in tree.files if documents.entry_of(path, self.folder)}
+
+    def highest_number(self, tree: Tree) -> str:
+        return numbers.highest(one.number for one in self._read(tree).values()) or "0000"
+
+    def with_any_number(self, pattern: str) -> str | None:
+        return numbers.with_any_number(self.folder, pattern)
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        by_value = defaultdict(list)
+        for document in self._read(tree).values():
+            by_value[document.before.lower(), document.value].append(document)
+        return [
+            Finding(
+                "duplicate_number",
+                f"{listing(one.name for one in alike)} share a number, so it no longer names one.",
+                f"{SETTLED_AT_LANDING} On the target, rename the later one.",
+                alike[-1].paths[0],
+                subject=str([one.name for one in alike]),
+            )
+            for (_before, value), alike in by_value.items()
+            if len(alike) > 1 and value
+        ]
+
+    def inspect_change(self, change: Change) -> list[Finding]:
+        return [*super().inspect_change(change), *self._overtaken(change)]
+
+    def is_cured_by_settling(self, finding: Finding) -> bool:
+        return True
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        base, onto, here = (self._read(tree) for tree in (change.base, change.onto, merged))
+        added = self._read(change.head).keys() - base.keys() - onto.keys()
+        new = [one for name, one in here.items() if name in added]
+        moves = dict(_moved_on_target(base, onto))
+        edits: Edits = {}
+        allocations = []
+        for document, number in self._numbered(
+            change, new, [one for one in here.values() if one not in new]
+        ):
+            final = Document(document.before, number, document.title)
+            is_new_number = document.value not in {
+                one.value for one in base.values() if one.name not in here
+            }
+            allocations += [
+                Allocation(self.name, document.name, final.name, number)
+            ] * is_new_number
+            for path in document.paths if final.name != document.name else ():
+                moves[path] = _moved(path, self.folder, number)
+                edits = {
+                    path: None,
+                    **edits,
+                    moves[path]: _renumbered(merged, path, document, final),
+                }
+        return Settlement(edits, allocations, moves=moves)
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        return uniqueness(
+            self.name, split_by_age(self.inspect(candidate), self.inspect(change.onto))
+        )
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        return uniqueness(self.name, self.inspect(tree))
+
+    def _read(self, tree: Tree) -> dict[str, Document]:
+        return documents.read(tree, self.folder)
+
+    def _numbered(
+        self, change: Change, new: list[Document], old: list[Document]
+    ) -> Iterator[tuple[Document, str]]:
+        reserved = change.reserved.get(self.name)
+        own, others = (reserved.own, reserved.others) if reserved else (set(), set())
+        taken = {(one.before.lower(), one.value) for one in old}
+        last = max([0, reserved.highest if reserved else 0, *(one.value for one in old)])
+        pushed = None
+        for document in new:
+            key, value = (document.before.lower(), document.value), document.value
+            # 0 is how an RFC says that it has no number yet. A run of new ones keeps its order.
+            is_stale = (
+                not value
+                or key in taken
+                or value in others
+                or (value == pushed and value not in own)
+            )
+            if is_stale:
+                pushed, value = value + 1, last + 1
+                while value in own:
+                    value += 1
+            taken.add((key[0], value))
+            last = max(last, value)
+            yield document, str(value).zfill(len(document.number))
+
+    def _overtaken(self, change: Change) -> Iterator[Finding]:
+        base, onto = self._read(change.base), self._read(change.onto)
+        recent = {one.value: name for name, one in onto.items() if name not in base}
+        for name, one in self._read(change.head).items():
+            if name not in base and recent.get(one.value, name) != name:
+                message = (
+                    f"{change.target_name} has {recent[one.value]}, so {name} moves as it lands."
+                )
+                yield Finding("duplicate_number", message, "", one.paths[0], Severity.WARNING)
+
+
+def _moved_on_target(
+    base: Mapping[str, Document], onto: Mapping[str, Document]
+) -> Iterator[tuple[str, str]]:
+    """What a branch beneath this one has landed under another number."""
+    recent = {one.title: one for name, one in onto.items() if name not in base}
+    for name, one in base.items():
+        if (
+            name not in onto
+            and (twin := recent.get(one.title))
+            and len(twin.paths) == len(one.paths)
+        ):
+            yield from zip(one.paths, twin.paths, strict=True)
+
+
+def _moved(path: str, folder: str, number: str) -> str:
+    start = 0 if folder == "." else len(folder) + 1
+    return path[:start] + re.sub(r"[0-9]+", number, path[start:], count=1)
+
+
+def _renumbered(tree: Tree, path: str, old: Document, new: Document) -> Blob:
+    if not (tree.has_file(path) and path.lower().endswith(documents.TEXT_ENDINGS)):
+        return tree.files[path]
+    content = documents.renumbered(tree.read(path), old.value, new.value)
+    return tree.store(content, tree.files[path].mode)

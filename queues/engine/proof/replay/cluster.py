@@ -1,0 +1,68 @@
+"""Start a PostgreSQL that is reachable only through its own socket.
+
+This file is also copied into projects and run by their own Python, from 3.8, with no packages.
+"""
+
+from __future__ import annotations
+
+import os
+import pwd
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Iterator
+
+_SETTINGS = {
+    "listen_addresses": "",
+    "fsync": "off",
+    "full_page_writes": "off",
+    "autovacuum": "off",
+    "jit": "off",
+    "shared_buffers": "32MB",
+    "max_connections": "20",
+    "max_locks_per_transaction": "4096",
+    "dynamic_shared_memory_type": "mmap",
+}
+
+
+class Outage(Exception):
+    """The engine itself could not be started."""
+
+
+@contextmanager
+def started_postgres(binaries: Path, folder: Path) -> Iterator[None]:
+    """Its socket is in `folder`, and it trusts the user `postgres`."""
+    folder.mkdir(mode=0o700)
+    launch: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "stderr": subprocess.STDOUT}
+    if os.geteuid() == 0:
+        nobody = pwd.getpwnam("nobody")
+        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+        launch.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+    options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+    settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
+    log_path = folder / "log"
+    with log_path.open("w") as log:
+        try:
+            if subprocess.call([binaries / "initdb", *options, "data"], stdout=log, **launch):
+                raise Outage(log_path.read_text(errors="replace")[-1000:])
+            command = [str(binaries / "postgres"), "-D", "data", "-k", str(folder), *settings]
+            process = subprocess.Popen(command, stdout=log, **launch)
+        except OSError as error:
+            raise Outage(str(error)) from None
+        with process:
+            try:
+                while not _is_ready(folder):
+                    if process.poll() is not None:
+                        raise Outage(log_path.read_text(errors="replace")[-1000:])
+                    time.sleep(0.01)
+                yield
+            finally:
+                process.send_signal(signal.SIGQUIT)
+
+
+def _is_ready(folder: Path) -> bool:
+    with suppress(OSError):
+        return (folder / "data" / "postmaster.pid").read_text().split()[-1:] == ["ready"]
+    return False
