@@ -1,5 +1,6 @@
 - id: factoryops-check
   name: Check migrations
-  entry: factoryops check --static --base HEAD
+  entry: factoryops check --static
+  args: [--base, origin/HEAD]
   language: python
   pass_filenames: false

@@ -15,7 +15,7 @@ from accounts.models import Event
 from queues import tasks
 from queues.landing import nudges
 from queues.landing.states import ENDED, State
-from queues.models import Entry, Queue
+from queues.models import Candidate, Entry, Queue
 from registry.remotes.git import Git
 from workitems.models import WorkItem
 
@@ -152,7 +152,10 @@ def _assert_on_target_if_landed(entry, project):
         )
         unexplained = set(changed.split("\0")[:-1]) - set(entry.paths)
         unexplained -= set(entry.review_facts.get("further_paths", ()))
-        renamed = tuple(item["new"].removeprefix("V") for item in candidate.allocations)
+        # An edit follows a file that landed under another number before it.
+        earlier = (item for one in Candidate.objects.all() for item in one.allocations)
+        followed = [item for item in earlier if any(item["old"] in p for p in entry.paths)]
+        renamed = [item["new"].removeprefix("V") for item in (*candidate.allocations, *followed)]
         assert [
             p for p in unexplained if not (_METADATA.search(p) or any(n in p for n in renamed))
         ] == []

@@ -84,6 +84,13 @@ def test_a_stale_fence_never_writes(desk, plain, world, settings):
             own = Callback.objects.filter(lease__item=self.item, lease__fence=self.fence)
             assert sorted(own.values_list("sequence", flat=True)) == list(range(1, self.head + 1))
 
+    # One walk by hand, so that each kind of write is seen to pass and to fail whatever is drawn.
+    walk = Leases()
+    walk.claim(0)
+    for offset in (-1, 0):
+        walk.renew(is_stranger=False, offset=offset)
+        walk.call_back(1, is_stranger=False, offset=offset)
+        walk.submit(is_stranger=False, offset=offset)
     run_state_machine_as_test(Leases, settings=runs(max_examples=20, stateful_step_count=25))
 
     assert seen == set(itertools.product(("renew", "callback", "submit"), (True, False)))

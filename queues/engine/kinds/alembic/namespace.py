@@ -65,8 +65,8 @@ class AlembicNamespace(Namespace):
     def detect(cls, tree: Tree) -> list["AlembicNamespace"]:
         def is_alembics(folder: str) -> bool:
             own = [path for path in tree.files if is_revision_path(path, [folder])]
-            sample = next(filter(tree.has_file, [*own[-1:], globs.join(folder, "../env.py")]), None)
-            return bool(sample and re.search(rb"alembic|down_revision", tree.read(sample)))
+            samples = filter(tree.has_file, [*own[:1], *own[-2:], globs.join(folder, "../env.py")])
+            return any(re.search(rb"alembic|down_revision", tree.read(one)) for one in samples)
 
         folders = {
             match[0] for f in tree.folders if (match := re.match(r"(.*/)?versions(?=/|$)", f))

@@ -58,15 +58,19 @@ class DjangoNamespace(Namespace):
             for f in sorted(tree.folders)
             if f"/{f}".endswith("/migrations") and is_own_code(f"{f}/")
         )
-        samples = {folder: paths_in(tree, folder)[-1:] for folder in named}
+        # From both ends, since any one file may be broken.
+        listed = {folder: paths_in(tree, folder) for folder in named}
+        samples = {folder: [*paths[:1], *paths[-2:]] for folder, paths in listed.items()}
         contents = tree.read_many([path for paths in samples.values() for path in paths])
 
         def is_djangos(folder: str) -> bool:
             if not samples[folder]:
                 beside = (globs.join(folder, name) for name in ("__init__.py", "../apps.py"))
                 return all(map(tree.has_file, beside))
-            text = contents[samples[folder][0]]
-            return b"django" in text and b"Migration" in text and b"from south" not in text
+            texts = (contents[path] for path in samples[folder])
+            return any(
+                b"django" in t and b"Migration" in t and b"from south" not in t for t in texts
+            )
 
         return [cls(f, f, _project_of(tree, f) or ".") for f in filter(is_djangos, samples)]
 

@@ -1,3 +1,6 @@
+import base64
+import hashlib
+
 import pytest
 
 from queues.engine.layout import detect
@@ -100,3 +103,93 @@ def test_an_edit_that_a_rename_carries_into_a_landed_migration_is_refused(world,
         plain.git("mv", "notes.txt", "migrations/001_a.sql")
 
     assert world.outcomes(world.land(plain, "edit")) == ["rejected: conflict"]
+
+
+FLYWAY = "src/main/resources/db/migration"
+JAVA = "src/main/java/db/migration"
+
+
+def files_branch(project, branch, files):
+    with project.branch(branch):
+        for path, text in files.items():
+            project.write(path, text)
+    return branch
+
+
+def on_main(project, files):
+    with project.on_main():
+        for path, text in files.items():
+            project.write(path, text)
+
+
+def test_flyway_versions_are_free_across_all_folders_and_an_undo_moves_along(world, plain):
+    on_main(plain, {f"{FLYWAY}/V1_9__a.sql": "", f"{FLYWAY}/V1_251__b.sql": ""})
+    first = {f"{FLYWAY}/V1_252__c.sql": "", f"{JAVA}/V1_253__Backfill.java": ""}
+    second = {f"{FLYWAY}/{name}.sql": name for name in ("V1_252__d", "U1_252__d", "R__views")}
+    branches = [
+        files_branch(plain, "first", first),
+        files_branch(plain, "second", second),
+        files_branch(plain, "class", {f"{JAVA}/V1_252__Late.java": ""}),
+    ]
+
+    entries = world.land(plain, *branches)
+
+    assert world.outcomes(entries) == ["landed", "landed", "rejected: duplicate_number"]
+    assert "V1_255" in entries[2]["reason"]["message"].replace("version ", "V")
+    assert plain.show(f"{FLYWAY}/V1_254__d.sql") == b"V1_252__d"
+    assert plain.show(f"{FLYWAY}/U1_254__d.sql") == b"U1_252__d"
+    assert plain.show(f"{FLYWAY}/R__views.sql") == b"R__views"
+
+
+def test_where_disorder_is_allowed_only_a_taken_version_moves(world, plain):
+    with_migrations(plain, "V1__a.sql", "V5__b.sql")
+    plain.configure(
+        namespaces={"db": {"kind": "sql", "directory": "migrations", "out_of_order": True}}
+    )
+
+    world.land(plain, *(migration_branch(plain, name, f"V3__{name}.sql") for name in "cd"))
+
+    assert migrations(plain) == ["V1__a.sql", "V3__c.sql", "V5__b.sql", "V6__d.sql"]
+
+
+def test_a_number_is_final_only_at_landing(world, plain):
+    with_migrations(plain, "0038_a.sql")
+    for name, number in {"b": "0039", "c": "0040", "replacement": "0040"}.items():
+        migration_branch(plain, name, f"{number}_{name}.sql")
+
+    world.land(plain, "b", "c", "replacement")
+
+    assert migrations(plain) == ["0038_a.sql", "0039_b.sql", "0040_c.sql", "0041_replacement.sql"]
+
+
+def test_atlas_sum_is_written_afresh(world, plain):
+    with_migrations(plain, "1_a.sql", "atlas.sum")
+    assert codes(plain.cli_json("check")[1]["findings"]) == ["checksum_mismatch"]
+
+    world.land(plain, *(migration_branch(plain, n, f"2_{n}.sql") for n in "bc"))
+
+    hashed, lines = hashlib.sha256(), []
+    for name in ("1_a.sql", "2_b.sql", "3_c.sql"):
+        hashed.update(name.encode() + plain.show(f"migrations/{name}"))
+        lines.append(f"{name} h1:{base64.b64encode(hashed.digest()).decode()}")
+    assert plain.show("migrations/atlas.sum").decode().splitlines()[1:] == lines
+
+
+@pytest.mark.parametrize(
+    ("dialect", "up", "down"),
+    [("sqlite", "+goose Up", "+goose Down"), ("postgresql", "migrate:up", "migrate:down")],
+)
+def test_with_a_dialect_the_way_up_is_replayed(world, plain, dialect, up, down):
+    def creating(table):
+        return f"-- {up}\nCREATE TABLE {table} (id int);\n-- {down}\nDROP TABLE {table};\n"
+
+    on_main(plain, {"migrations/1_a.sql": creating("a")})
+    plain.configure(
+        namespaces={"db": {"kind": "sql", "directory": "migrations", "dialect": dialect}}
+    )
+    branches = [plain.file_branch(n, f"migrations/2_{n}.sql", creating("twice")) for n in "bc"]
+
+    entries = world.land(plain, *branches)
+
+    assert world.outcomes(entries) == ["landed", "rejected: migration_failed"]
+    assert [proof["status"] for proof in entries[0]["proofs"]] == ["passed"]
