@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from queues.engine.config import ConfigError
-from queues.engine.layout import Layout, detect
+from queues.engine.layout import detect
 from tests.support.projects import kit_config
 from tests.support.trees import tree_of
 
@@ -122,17 +121,6 @@ def test_a_project_is_detected_from_its_files(tmp_path, files, expected):
     assert (
         expected.items() <= {**namespace.as_table(), "sources": namespace.sources.written}.items()
     )
-
-
-def test_the_layout_of_version_1_is_not_taken_for_a_journal_folder(tmp_path):
-    files = {
-        "drizzle.config.ts": kit_config("sqlite"),
-        "drizzle/20260101000000_a/migration.sql": "",
-    }
-    assert detect(tree_of(tmp_path, files)) == []
-    files[".factoryops.toml"] = "[namespaces.db]\nkind = 'drizzle'"
-    with pytest.raises(ConfigError, match="not supported"):
-        Layout.read(tree_of(tmp_path, files))
 
 
 @pytest.mark.skipif(not PUBLIC.is_dir(), reason="the listings of public folders are not here")

@@ -7,6 +7,9 @@ from queues.engine.hints import restore_command
 from queues.engine.kinds.drizzle.site import Site
 
 REPAIR = "Run `factoryops repair`, and commit the snapshot that it writes."
+REWRITTEN_AT_LANDING = (
+    "The queue rewrites it as the branch lands. To do so now, run `factoryops repair`."
+)
 
 
 @dataclass(frozen=True)
@@ -16,11 +19,14 @@ class Advice:
     target_name: str | None = None
 
     def generate(self, *options: str) -> str:
+        return self.command("generate", *options)
+
+    def command(self, verb: str, *options: str) -> str:
         site = self.site
         config = site.from_workdir(site.config) if site.config else "drizzle.config.ts"
         if config not in ("drizzle.config.ts", "drizzle.config.js", "drizzle.config.json"):
             options = (f"--config={config}", *options)
-        command = shlex.join(["npx", "drizzle-kit", "generate", *options])
+        command = shlex.join(["npx", "drizzle-kit", verb, *options])
         return command if site.workdir == "." else f"cd {shlex.quote(site.workdir)} && {command}"
 
     def restore(self, *paths: str) -> str:

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from queues.engine.findings import Finding
 from queues.engine.hints import correct_sql_hint
-from queues.engine.kinds.drizzle.delta import Delta
-from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.kinds.drizzle.kit import survey
-from queues.engine.kinds.drizzle.metadata import describe_difference, schema_facts
+from queues.engine.kinds.drizzle.history import History, Step
+from queues.engine.kinds.drizzle.metadata import describe_difference
 from queues.engine.kinds.drizzle.upgrade import Upgrade
 from queues.engine.proof import verdicts
 from queues.engine.proof.drift import Drift, compare
@@ -16,13 +14,13 @@ from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
 
-def blame(delta: Delta, upgrade: Upgrade, outcome: Outcome, drifts: list[Drift]) -> list[Finding]:
+def blame(delta: Step, upgrade: Upgrade, outcome: Outcome, drifts: list[Drift]) -> list[Finding]:
     if not (drifts or outcome.lost):
         return []
     site, change, bench = delta.site, delta.change, upgrade.bench
     own = outcome
     if site.is_touched_by(change.base.changed_paths(change.onto)):
-        own = Upgrade(delta.base, delta.head, delta.authored, bench).run()
+        own = Upgrade(delta.base, delta.head, delta.authored_tags, bench).run()
     own_drifts = set(compare(own.after, own.schema_after))
     authored = [drift for drift in drifts if drift in own_drifts]
     # SQLite needs a default in order to add a NOT NULL column, so authors tune those by hand.
@@ -38,33 +36,32 @@ def blame(delta: Delta, upgrade: Upgrade, outcome: Outcome, drifts: list[Drift])
             _rigour(delta, upgrade) if authored else verdicts.Rigour.ESSENTIALS,
             delta.advice.add_migration,
             site.folder,
-            has_sql=bool(upgrade.entries),
+            has_sql=bool(upgrade.tags),
             forgotten=unseen,
         ),
     ]
 
 
-def forgotten(folder: Folder, drifts: Sequence[Drift], bench: Workbench) -> list[Drift]:
+def forgotten(folder: History, drifts: Sequence[Drift], bench: Workbench) -> list[Drift]:
     """Drift in something that the last snapshot holds, and that the schema has changed since."""
-    if not drifts or folder.tip is None:
+    if not drifts or not folder.has_tip:
         return []
-    seen, facts = schema_facts(folder.tip), survey(folder.site, folder.tree, bench).facts
+    seen, facts = folder.recorded(bench), folder.survey(bench).facts
     altered = {*describe_difference(seen, facts)} & {*describe_difference(seen, frozenset())}
     places = {place.removeprefix("public.") for place in altered}
     names = (".".join(filter(None, (d.owner, d.name.removeprefix("check ")))) for d in drifts)
     return [drift for drift, name in zip(drifts, names, strict=True) if name in places]
 
 
-def _rigour(delta: Delta, upgrade: Upgrade) -> verdicts.Rigour:
+def _rigour(delta: Step, upgrade: Upgrade) -> verdicts.Rigour:
     """SQL may be tuned by hand, but a change that the tool never saw has simply been forgotten."""
-    if delta.site.options.strict_schema or not upgrade.entries:
+    if delta.site.options.strict_schema or not upgrade.tags:
         return verdicts.Rigour.EVERYTHING
-    facts = survey(delta.site, delta.change.head, upgrade.bench).facts
-    is_stale = schema_facts(delta.head.tip) != facts
+    is_stale = delta.head.is_stale(upgrade.bench)
     return verdicts.Rigour.OBJECTS if is_stale else verdicts.Rigour.ESSENTIALS
 
 
-def _meant(delta: Delta, upgrade: Upgrade, own: Outcome) -> list[Item]:
+def _meant(delta: Step, upgrade: Upgrade, own: Outcome) -> list[Item]:
     """What the branch destroys on its own base. Merging the target in makes no loss intended."""
     if not own.lost or (first_base := _base_when_written(delta)) is None:
         return own.lost
@@ -82,7 +79,7 @@ def _meant(delta: Delta, upgrade: Upgrade, own: Outcome) -> list[Item]:
     return [item for item in own.lost if item.key in known or is_deliberate(item)]
 
 
-def _base_when_written(delta: Delta) -> Folder | None:
+def _base_when_written(delta: Step) -> History | None:
     """Where the branch stood when it first touched the folder, if it has moved on since."""
     change = delta.change
     git, span = change.git, [change.head.revision, "--not", *change.merge_bases]
@@ -90,4 +87,4 @@ def _base_when_written(delta: Delta) -> Folder | None:
     commits = git.text("rev-list", "--first-parent", *span, "--", path).split()
     first = commits[-1] if commits else change.head.revision
     base = git.run("merge-base", first, change.base.revision, allow=(0, 1)).stdout.decode().strip()
-    return Folder(delta.site, Tree(git, base)) if base not in ("", change.base.revision) else None
+    return delta.base.at(Tree(git, base)) if base not in ("", change.base.revision) else None

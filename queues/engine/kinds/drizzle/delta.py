@@ -30,6 +30,10 @@ class Delta:
         new = (entry for entry in self.head.entries if entry.tag not in self.base.tags)
         return list({entry.tag: entry for entry in new}.values())
 
+    @property
+    def authored_tags(self) -> list[str]:
+        return [entry.tag for entry in self.authored]
+
     @cached_property
     def already_landed(self) -> dict[str, str]:
         """Authored tags that reached the target with another branch, and their tags there."""

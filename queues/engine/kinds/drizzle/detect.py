@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from queues.engine.kinds.drizzle.site import Site
+from queues.engine.kinds.base import is_own_code
+from queues.engine.kinds.drizzle.site import SNAPSHOT, Site
+from queues.engine.kinds.folder_series import SQL_FILE
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -20,6 +22,15 @@ _RE_EXPORT = re.compile(r"""\bexport\s+(?:\*|\{[^{}]*\})\s*from\s*["']([^"'\n]+)
 _ALIAS = re.compile(r'"([^"*\n]*)(\*?)"\s*:\s*\[\s*"([^"*\n]*)\2"')
 _SCRIPT_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs")
 _SIZE_LIMIT_BYTES = 256 * 1024
+_STAMPED = re.compile(r"(^|/)[0-9]{14}_[^/]*$")
+_VERSION_FILES = (
+    *("package.json", "package-lock.json", "pnpm-lock.yaml", "bun.lock", "yarn.lock"),
+    "pnpm-workspace.yaml",
+)
+_PINNED = re.compile(
+    r"""(?<![\w-])drizzle-kit(?:["']?:\s*(?:\{\s*"version":\s*)?["']?|@(?:npm:)?)[\^~=>v ]*"""
+    r"(?:(?P<major>[0-9]+)|beta|rc)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,11 @@ class KitConfig:
     def workdir(self, tree: Tree) -> str:
         """drizzle-kit resolves paths from where it is run, which may be above the config."""
         folders = globs.ancestors(globs.parent(self.path))
-        for marker in (f"{self.out}/{_JOURNAL}", *self.schema, "package.json"):
+        for folder in folders if self.out else ():
+            out = globs.join(folder, str(self.out))
+            if has_journal(tree, out) or has_folder_layout(tree, out):
+                return folder
+        for marker in (*self.schema, "package.json"):
             for folder in folders:
                 if tree.has_file(globs.join(folder, marker)):
                     return folder
@@ -63,6 +78,7 @@ class KitConfig:
 def find_sites(tree: Tree) -> list[Site]:
     paths = [path for path in tree.files if "node_modules/" not in path and path.isprintable()]
     folders = [globs.parent(globs.parent(p)) for p in paths if f"/{p}".endswith(f"/{_JOURNAL}")]
+    with_snapshots = _folders_with_snapshots(tree, paths)
     configs = [
         KitConfig.read(tree, path)
         for path in sorted(filter(_CONFIG_NAME.search, paths), key=lambda path: (len(path), path))
@@ -78,9 +94,9 @@ def find_sites(tree: Tree) -> list[Site]:
     for config in configs:
         if config.out is not None and (config.dialect or config.schema):
             folder = globs.join(config.workdir(tree), config.out)
-            if globs.stays_inside(folder) and not has_folder_layout(tree, folder):
+            if globs.stays_inside(folder) and not _is_prismas(tree, folder, with_snapshots):
                 add(folder, config)
-    for folder in folders:
+    for folder in [*folders, *with_snapshots]:
         computed = [config for config in configs if config.out is None]
         nearest = (
             config
@@ -95,12 +111,35 @@ def find_sites(tree: Tree) -> list[Site]:
     return sorted(sites.values(), key=lambda site: site.name)
 
 
+def has_journal(tree: Tree, folder: str) -> bool:
+    return globs.join(folder, _JOURNAL) in tree.files
+
+
 def has_folder_layout(tree: Tree, folder: str) -> bool:
     """Whether it holds drizzle-kit 1.0's folder for each migration, and no journal."""
-    if globs.join(folder, _JOURNAL) in tree.files:
-        return False
-    migrations = (path for path in tree.files if path.endswith("/migration.sql"))
-    return any(globs.parent(globs.parent(path)) == folder for path in migrations)
+    site = Site(folder, ".", folder)
+    return not has_journal(tree, folder) and any(map(site.is_in_migration_folder, tree.files))
+
+
+def pins_version_1(tree: Tree, workdir: str) -> bool:
+    """For a folder that is still empty. A lock file settles what a manifest leaves open."""
+    for name in _VERSION_FILES:
+        for path in (globs.join(folder, name) for folder in globs.ancestors(workdir)):
+            if tree.has_file(path) and (pinned := _PINNED.search(tree.read_text(path))):
+                return pinned["major"] != "0"
+    return False
+
+
+def _is_prismas(tree: Tree, folder: str, with_snapshots: Sequence[str]) -> bool:
+    """A Drizzle config may name Prisma's folder, only to read it."""
+    is_drizzles = folder in with_snapshots or has_journal(tree, folder)
+    return globs.join(folder, "migration_lock.toml") in tree.files and not is_drizzles
+
+
+def _folders_with_snapshots(tree: Tree, paths: Sequence[str]) -> list[str]:
+    held = (globs.parent(path) for path in paths if path.endswith(f"/{SNAPSHOT}"))
+    stamped = (one for one in held if _STAMPED.search(one) and is_own_code(one))
+    return sorted({globs.parent(one) for one in stamped if f"{one}/{SQL_FILE}" in tree.files})
 
 
 def _literals(text: str, key: str) -> list[str]:

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.kinds.drizzle.kit import Clock, Generated, Kit, Survey
-from queues.engine.kinds.drizzle.metadata import JournalEntry, Json
+from queues.engine.kinds.drizzle.kit import Clock, Generated, Kit
+from queues.engine.kinds.drizzle.metadata import JournalEntry, Json, Survey, now_ms
 from queues.engine.kinds.drizzle.site import BUNDLE
-from queues.engine.kinds.drizzle.structure import CLOCK_TOLERANCE_MS, now_ms
+from queues.engine.kinds.drizzle.structure import CLOCK_TOLERANCE_MS
 from registry.remotes.tree import Edits
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -31,7 +31,7 @@ class Extension:
         self._ids = {link.id for link in start.links.values()}
         self._written: dict[str, bytes] = {}
         self._edits: Edits = {}
-        self.survey = Survey.of(None)
+        self.survey = Survey()
 
     def append(self, entry: JournalEntry, *, is_last: bool) -> str:
         """Add one of the author's migrations, and return its final tag."""
@@ -72,7 +72,7 @@ class Extension:
         if is_last:
             parent = parent and metadata.emptied(parent)
             generated = self._kit.generate(name, clock=clock, journal=journal, parent=parent)
-            self.survey = Survey.of(generated)
+            self.survey = generated.survey if generated else Survey()
         # --custom copies the parent. That suits all but the last, and a schema with nothing in it.
         generated = generated or self._kit.generate(
             name, clock=clock, journal=journal, parent=parent, custom=True

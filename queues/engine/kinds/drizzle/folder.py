@@ -6,8 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from queues.engine.kinds.drizzle import metadata
-from queues.engine.kinds.drizzle.metadata import JOURNAL, JournalEntry, Json, Unreadable
+from queues.engine.kinds.drizzle.history import History
+from queues.engine.kinds.drizzle.kit import survey
+from queues.engine.kinds.drizzle.metadata import (
+    JOURNAL,
+    Facts,
+    JournalEntry,
+    Json,
+    Survey,
+    Unreadable,
+)
 from queues.engine.kinds.drizzle.site import BUNDLE, Site
+from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Tree
 
 _BUNDLE_MARK = b"import journal from './meta/_journal.json'"
@@ -27,7 +37,7 @@ class Link:
 _links: dict[str, Link] = {}
 
 
-class Folder:
+class Folder(History):
     def __init__(self, site: Site, tree: Tree) -> None:
         self.site = site
         self.tree = tree
@@ -44,8 +54,34 @@ class Folder:
                 self.problem = str(error)
 
     @property
-    def dialect(self) -> str:
+    def order(self) -> list[str]:
+        return [entry.tag for entry in self.entries]
+
+    @property
+    def last_snapshot_path(self) -> str:
+        return self.snapshot_path(self.entries[-1].snapshot)
+
+    @property
+    def has_tip(self) -> bool:
+        return self.tip is not None
+
+    def at(self, tree: Tree) -> "Folder":
+        return Folder(self.site, tree)
+
+    def pending(self, *, after: History) -> list[str]:
+        """The migrator goes by `when` alone."""
+        assert isinstance(after, Folder)
+        reached = max((entry.when for entry in after.entries), default=-1)
+        return [entry.tag for entry in self.entries if entry.when > reached]
+
+    def dialect(self, bench: Workbench) -> str:
         return str((self.journal or {}).get("dialect", ""))
+
+    def survey(self, bench: Workbench) -> Survey:
+        return survey(self.site, self.tree, bench)
+
+    def recorded(self, bench: Workbench) -> Facts:
+        return metadata.schema_facts(self.tip)
 
     @cached_property
     def tags(self) -> set[str]:

@@ -5,7 +5,7 @@ It exits with 0 after most errors, so a run counts only with its success text an
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,9 +16,15 @@ from queues.engine.findings import CommandFailed, Finding, Unavailable
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.detect import find_sites
-from queues.engine.kinds.drizzle.metadata import JOURNAL, JournalEntry, Json, Unreadable
+from queues.engine.kinds.drizzle.metadata import (
+    JOURNAL,
+    JournalEntry,
+    Json,
+    Survey,
+    Unreadable,
+    now_ms,
+)
 from queues.engine.kinds.drizzle.site import BUNDLE, Site
-from queues.engine.kinds.drizzle.structure import now_ms
 from queues.engine.workbench import Workbench
 from queues.engine.workspace import Workspace, failure
 from registry import globs
@@ -45,7 +51,7 @@ class Clock(NamedTuple):
 
 
 # Always the same, so that a schema that reads the clock still equals itself.
-_SURVEY_CLOCK = Clock(10**12, 10**12)
+SURVEY_CLOCK = Clock(10**12, 10**12)
 
 
 @dataclass(frozen=True)
@@ -58,63 +64,20 @@ class Generated:
     sql: str
     bundle: bytes | None
 
-
-@dataclass(frozen=True)
-class Survey:
-    """What a tree's schema files come to."""
-
-    facts: metadata.Facts
-    # Creates the whole schema. It is compared with, and never committed.
-    sql: str
-
-    @classmethod
-    def of(cls, generated: Generated | None) -> "Survey":
-        if generated is None:
-            return cls(frozenset(), "")
-        return cls(metadata.schema_facts(metadata.parse(generated.snapshot)), generated.sql)
+    @property
+    def survey(self) -> Survey:
+        return Survey(metadata.schema_facts(metadata.parse(self.snapshot)), self.sql)
 
 
-class Kit:
+class Launcher:
+    """Runs the tool in either layout, with the project's config and a scratch folder as `out`."""
+
     def __init__(self, site: Site, tree: Tree, workspace: Workspace) -> None:
         self._site = site = _locate(site, tree)
         self._workspace = workspace
         self._variables = _placeholders(tree.read_text(site.config) if site.config else "")
         self._runs = 0
         self._write("launch.cjs", _LAUNCHER.read_bytes())
-
-    def generate(
-        self,
-        name: str,
-        *,
-        clock: Clock,
-        journal: Json | None = None,
-        parent: Json | None = None,
-        custom: bool = False,
-    ) -> Generated | None:
-        """Add a migration to a folder that holds only `journal` and `parent`. None: no change."""
-        self._runs += 1
-        out = str(self._runs)
-        self._write(f"{out}.config.cjs", self._config(out).encode())
-        if journal is not None:
-            self._write(f"{out}/meta/{JOURNAL}", metadata.serialize(journal))
-        if parent is not None:
-            self._write(f"{out}/meta/parent.json", metadata.serialize(parent))
-        options = [*(["--custom"] if custom else []), f"--name={name}"]
-        argv = ["node", f"{_SCRATCH}/launch.cjs", *map(str, clock), "generate", *options]
-        result = self._workspace.run(
-            [*argv, f"--config={_SCRATCH}/{out}.config.cjs"],
-            title=" ".join(["drizzle-kit generate", *options]),
-            cwd=self._site.workdir,
-            env=self._variables,
-        )
-        if result.ok and not custom and "No schema changes" in result.output:
-            return None
-        if not (result.ok and "Your SQL migration file" in result.output):
-            raise self._failure(result)
-        try:
-            return self._collect(out, name, clock.when, journal, parent)
-        except Unreadable as error:
-            raise self._failure(replace(result, output=f"What it wrote {error}.")) from None
 
     def reformat(self, files: Mapping[str, bytes], command: str) -> dict[str, bytes]:
         """Run the namespace's formatter on new metadata. It may change the layout, nothing more."""
@@ -131,31 +94,15 @@ class Kit:
                 raise CommandFailed(Finding("verify_failed", message, hint, path))
         return formatted
 
-    def _collect(
-        self, out: str, name: str, moment: int, journal: Json | None, parent: Json | None
-    ) -> Generated:
-        written = self._read(f"{out}/meta/{JOURNAL}")
-        entries = metadata.journal_entries(metadata.parse(written))
-        earlier = metadata.journal_entries(journal) if journal else []
-        if not entries or entries[:-1] != earlier or entries[-1].when != moment:
-            raise Unreadable("is not the journal with one more entry")
-        entry = entries[-1]
-        if not entry.prefix:
-            raise Unavailable(
-                'The Drizzle config sets the prefix "none", with which drizzle-kit ignores its own '
-                "snapshots.",
-                "Remove `migrations.prefix` from the Drizzle config on the target.",
-            )
-        snapshot = self._read(f"{out}/meta/{entry.snapshot}")
-        link = metadata.parse(snapshot)
-        if (
-            entry.name != name
-            or "id" not in link
-            or (parent and link.get("prevId") != parent["id"])
-        ):
-            raise Unreadable("is not the migration that was asked for")
-        sql = self._read(f"{out}/{entry.tag}.sql").decode(errors="replace")
-        return Generated(written, entry, snapshot, sql, self._workspace.read(self._at(out, BUNDLE)))
+    def _generate_into(self, out: str, options: Sequence[str], clock: Clock) -> process.Result:
+        self._write(f"{out}.config.cjs", self._config(out).encode())
+        argv = ["node", f"{_SCRATCH}/launch.cjs", *map(str, clock), "generate", *options]
+        return self._workspace.run(
+            [*argv, f"--config={_SCRATCH}/{out}.config.cjs"],
+            title=" ".join(["drizzle-kit generate", *options]),
+            cwd=self._site.workdir,
+            env=self._variables,
+        )
 
     def _config(self, out: str) -> str:
         """The project's config with another `out`, which must be a relative path."""
@@ -184,6 +131,61 @@ class Kit:
         return content
 
 
+class Kit(Launcher):
+    def generate(
+        self,
+        name: str,
+        *,
+        clock: Clock,
+        journal: Json | None = None,
+        parent: Json | None = None,
+        custom: bool = False,
+    ) -> Generated | None:
+        """Add a migration to a folder that holds only `journal` and `parent`. None: no change."""
+        self._runs += 1
+        out = str(self._runs)
+        if journal is not None:
+            self._write(f"{out}/meta/{JOURNAL}", metadata.serialize(journal))
+        if parent is not None:
+            self._write(f"{out}/meta/parent.json", metadata.serialize(parent))
+        options = [*(["--custom"] if custom else []), f"--name={name}"]
+        result = self._generate_into(out, options, clock)
+        if result.ok and not custom and "No schema changes" in result.output:
+            return None
+        if not (result.ok and "Your SQL migration file" in result.output):
+            raise self._failure(result)
+        try:
+            return self._collect(out, name, clock.when, journal, parent)
+        except Unreadable as error:
+            raise self._failure(replace(result, output=f"What it wrote {error}.")) from None
+
+    def _collect(
+        self, out: str, name: str, moment: int, journal: Json | None, parent: Json | None
+    ) -> Generated:
+        written = self._read(f"{out}/meta/{JOURNAL}")
+        entries = metadata.journal_entries(metadata.parse(written))
+        earlier = metadata.journal_entries(journal) if journal else []
+        if not entries or entries[:-1] != earlier or entries[-1].when != moment:
+            raise Unreadable("is not the journal with one more entry")
+        entry = entries[-1]
+        if not entry.prefix:
+            raise Unavailable(
+                'The Drizzle config sets the prefix "none", with which drizzle-kit ignores its own '
+                "snapshots.",
+                "Remove `migrations.prefix` from the Drizzle config on the target.",
+            )
+        snapshot = self._read(f"{out}/meta/{entry.snapshot}")
+        link = metadata.parse(snapshot)
+        if (
+            entry.name != name
+            or "id" not in link
+            or (parent and link.get("prevId") != parent["id"])
+        ):
+            raise Unreadable("is not the migration that was asked for")
+        sql = self._read(f"{out}/{entry.tag}.sql").decode(errors="replace")
+        return Generated(written, entry, snapshot, sql, self._workspace.read(self._at(out, BUNDLE)))
+
+
 @contextmanager
 def open_kit(site: Site, tree: Tree, bench: Workbench) -> Iterator[Kit]:
     with bench.checkout(tree) as workspace:
@@ -194,9 +196,8 @@ def survey(site: Site, tree: Tree, bench: Workbench) -> Survey:
     key = ("drizzle", site.name, tree.id)
     if key not in bench.remembered:
         with open_kit(site, tree, bench) as kit:
-            remember_survey(
-                site, tree, bench, Survey.of(kit.generate("schema", clock=_SURVEY_CLOCK))
-            )
+            generated = kit.generate("schema", clock=SURVEY_CLOCK)
+        remember_survey(site, tree, bench, generated.survey if generated else Survey())
     found: Survey = bench.remembered[key]
     return found
 

@@ -6,8 +6,10 @@ const path = require("node:path");
 const [when, prefix, ...kitArguments] = process.argv.slice(2);
 
 function findKit(folder) {
-  const program = path.join(folder, "node_modules", "drizzle-kit", "bin.cjs");
-  if (fs.existsSync(program)) return program;
+  const program = ["bin.cjs", "bin.js"]
+    .map((name) => path.join(folder, "node_modules", "drizzle-kit", name))
+    .find((file) => fs.existsSync(file));
+  if (program) return program;
   return folder === path.dirname(folder) ? null : findKit(path.dirname(folder));
 }
 
@@ -30,4 +32,5 @@ globalThis.Date = new Proxy(RealDate, {
 });
 
 process.argv = [process.argv[0], kit, ...kitArguments];
-require(kit);
+if (kit.endsWith(".cjs")) require(kit);
+else import(require("node:url").pathToFileURL(kit));

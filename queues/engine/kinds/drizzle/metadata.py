@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -43,6 +44,19 @@ class JournalEntry:
     @property
     def snapshot(self) -> str:
         return self.prefix + SNAPSHOT_ENDING
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a tree's schema files come to."""
+
+    facts: Facts = frozenset()
+    # Creates the whole schema. It is compared with, and never committed.
+    sql: str = ""
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def prefix_of(file_name: str) -> str:

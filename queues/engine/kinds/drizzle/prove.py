@@ -11,14 +11,10 @@ from dataclasses import replace
 from queues.engine.findings import Finding, TargetBroken, listing
 from queues.engine.hints import correct_sql_hint
 from queues.engine.kinds.base import Proof, ProofStatus
-from queues.engine.kinds.drizzle import chain
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.blame import blame, forgotten
-from queues.engine.kinds.drizzle.delta import Delta
-from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.kinds.drizzle.kit import survey
-from queues.engine.kinds.drizzle.metadata import describe_difference, schema_facts
-from queues.engine.kinds.drizzle.settle import stale_snapshot
+from queues.engine.kinds.drizzle.history import History, Step
+from queues.engine.kinds.drizzle.metadata import Facts, describe_difference
 from queues.engine.kinds.drizzle.upgrade import Unprovable, Upgrade
 from queues.engine.proof import verdicts
 from queues.engine.proof.drift import Drift, compare
@@ -28,7 +24,7 @@ from queues.engine.workbench import Workbench, blame_by
 _CHECK_HINT = "Correct the SQL until `factoryops check` passes."
 
 
-def prove_change(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
+def prove_change(delta: Step, candidate: History, bench: Workbench) -> Proof:
     site, onto = delta.site, delta.onto
     if onto.files and not candidate.files:
         return Proof(site.name, ProofStatus.NOT_RUN, "The change removes the folder.")
@@ -36,9 +32,9 @@ def prove_change(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
         with blame_by(lambda: None):
             return examine(candidate, bench)
     with blame_by(lambda: examine(onto, bench)):
-        facts = survey(site, candidate.tree, bench).facts
+        facts = candidate.survey(bench).facts
         if candidate.files == onto.files and (
-            facts == schema_facts(onto.tip) or facts == survey(site, onto.tree, bench).facts
+            facts == onto.recorded(bench) or facts == onto.survey(bench).facts
         ):
             detail = "Neither the migrations nor what drizzle-kit makes of the schema has changed."
             return Proof(site.name, ProofStatus.PASSED, detail)
@@ -49,21 +45,21 @@ def prove_change(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
             return Proof(site.name, ProofStatus.NOT_RUN, str(reason), findings)
 
 
-def examine(folder: Folder, bench: Workbench) -> Proof:
+def examine(folder: History, bench: Workbench) -> Proof:
     site = folder.site
     if folder.problem:
         return Proof(site.name, ProofStatus.NOT_RUN, "The journal cannot be read.")
-    facts = survey(site, folder.tree, bench).facts
+    facts = folder.survey(bench).facts
     proof = prove_alone(folder, bench)
-    if folder.tip is not None and schema_facts(folder.tip) != facts:
-        return replace(proof, findings=[*proof.findings, stale_snapshot(folder, facts)])
+    if folder.has_tip and folder.is_stale(bench):
+        return replace(proof, findings=[*proof.findings, stale_snapshot(folder, facts, bench)])
     return proof
 
 
-def prove_alone(folder: Folder, bench: Workbench, *, for_repair: bool = False) -> Proof:
+def prove_alone(folder: History, bench: Workbench, *, for_repair: bool = False) -> Proof:
     """Replay the whole chain and compare it with the schema."""
     site = folder.site
-    if not folder.entries:
+    if not folder.order:
         return Proof(site.name, ProofStatus.NOT_RUN, "There are no migrations yet.")
     try:
         outcome = Upgrade(folder, folder, [], bench).run()
@@ -82,9 +78,21 @@ def prove_alone(folder: Folder, bench: Workbench, *, for_repair: bool = False) -
     return _result(site.name, outcome, findings)
 
 
-def _prove_upgrade(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
+def stale_snapshot(folder: History, actual: Facts, bench: Workbench) -> Finding:
+    path = folder.last_snapshot_path
+    places = listing(describe_difference(folder.recorded(bench), actual))
+    return Finding(
+        "snapshot_mismatch",
+        f"{path} is not what drizzle-kit makes of the schema. They differ in {places}.",
+        "Run `factoryops repair`. It rewrites the snapshot, or says which migration is missing.",
+        path,
+        subject="stale",
+    )
+
+
+def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
     name, hint = delta.site.name, correct_sql_hint(delta.change)
-    upgrade = Upgrade(delta.onto, candidate, chain.pending(candidate, after=delta.onto), bench)
+    upgrade = Upgrade(delta.onto, candidate, candidate.pending(after=delta.onto), bench)
     outcome = upgrade.run(fresh=True)
     if outcome.before is None:
         raise Unprovable(f"The target's own migrations fail: {outcome.history_failure}")
@@ -112,21 +120,21 @@ def _prove_upgrade(delta: Delta, candidate: Folder, bench: Workbench) -> Proof:
         detail = f"The SQL ran, but was not compared with the schema: {outcome.schema_failure}"
         return Proof(name, ProofStatus.NOT_RUN, detail, findings)
     drifts, old = _drift_after(outcome), set()
-    if drifts or not upgrade.entries:
+    if drifts or not upgrade.tags:
         if outcome.schema_before is None:
             outcome = upgrade.run(compare_start=True)
         old = set(compare(outcome.before, outcome.schema_before))
     findings += verdicts.old_drift([drift for drift in drifts if drift in old], delta.site.folder)
     findings += blame(delta, upgrade, outcome, [drift for drift in drifts if drift not in old])
     # A catalog does not show everything. With no SQL, a schema may change only to match old SQL.
-    if not (upgrade.entries or old - set(drifts) or any(finding.is_error for finding in findings)):
+    if not (upgrade.tags or old - set(drifts) or any(finding.is_error for finding in findings)):
         findings += _unmigrated(delta, bench)
     return _result(name, outcome, findings)
 
 
-def _explained(failed: Finding, delta: Delta, bench: Workbench) -> Finding:
+def _explained(failed: Finding, delta: Step, bench: Workbench) -> Finding:
     base = delta.base
-    if not base.entries or schema_facts(base.tip) == survey(base.site, base.tree, bench).facts:
+    if not (base.order and base.is_stale(bench)):
         return failed
     cause = (
         " The target's last snapshot was missing or behind its schema when the branch began, so "
@@ -136,31 +144,31 @@ def _explained(failed: Finding, delta: Delta, bench: Workbench) -> Finding:
 
 
 def _replay_edited_history(
-    delta: Delta, candidate: Folder, outcome: Outcome, bench: Workbench
+    delta: Step, candidate: History, outcome: Outcome, bench: Workbench
 ) -> list[Finding]:
     """An upgrade never runs an edited migration again, but every new database does."""
     onto = delta.onto
-    is_edited = any(candidate.sql.get(tag) != onto.sql.get(tag) for tag in onto.tags)
+    is_edited = any(candidate.sql_of(tag) != onto.sql_of(tag) for tag in onto.order)
     if is_edited and outcome.fresh_failure and not outcome.history_failure:
         failure = Upgrade(candidate, candidate, [], bench).run().history_failure
         return [_failed(candidate, failure, _CHECK_HINT)] if failure else []
     return []
 
 
-def _judge_without_database(delta: Delta, bench: Workbench) -> list[Finding]:
+def _judge_without_database(delta: Step, bench: Workbench) -> list[Finding]:
     """With no proof, the author's own snapshot is the only sign that the tool saw the schema."""
-    if not delta.authored:
+    if not delta.authored_tags:
         return _unmigrated(delta, bench)
-    facts = survey(delta.site, delta.head.tree, bench).facts
-    return [] if schema_facts(delta.head.tip) == facts else [stale_snapshot(delta.head, facts)]
+    head = delta.head
+    return [stale_snapshot(head, head.survey(bench).facts, bench)] if head.is_stale(bench) else []
 
 
-def _unmigrated(delta: Delta, bench: Workbench) -> list[Finding]:
+def _unmigrated(delta: Step, bench: Workbench) -> list[Finding]:
     site = delta.site
-    facts = survey(site, delta.head.tree, bench).facts
-    if delta.authored:
+    facts = delta.head.survey(bench).facts
+    if delta.authored_tags:
         return []
-    if changed := describe_difference(facts, survey(site, delta.base.tree, bench).facts):
+    if changed := describe_difference(facts, delta.base.survey(bench).facts):
         message = f"The schema changes in {listing(changed)}, and the branch adds no migration."
         return [Finding("missing_migration", message, delta.advice.add_migration, site.folder)]
     return []
@@ -172,8 +180,8 @@ def _drift_after(outcome: Outcome) -> list[Drift]:
     return compare(outcome.after, outcome.schema_after)
 
 
-def _failed(folder: Folder, failure: Failure, hint: str) -> Finding:
-    path = folder.sql_path(failure.script) if failure.script in folder.sql else failure.script
+def _failed(folder: History, failure: Failure, hint: str) -> Finding:
+    path = folder.sql_path(failure.script) if failure.script in folder.order else failure.script
     return Finding("migration_failed", f"On a scratch database, {failure}", hint, path)
 
 

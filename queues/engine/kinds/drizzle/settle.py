@@ -4,15 +4,17 @@ import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 
-from queues.engine.findings import Finding, Rejected, Severity, TargetBroken, listing, split_by_age
+from queues.engine.findings import Finding, Rejected, Severity, TargetBroken, split_by_age
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Settlement
 from queues.engine.kinds.drizzle import structure
+from queues.engine.kinds.drizzle.advice import REWRITTEN_AT_LANDING
 from queues.engine.kinds.drizzle.delta import Delta
 from queues.engine.kinds.drizzle.extend import Extension
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.kit import open_kit, remember_survey, survey
-from queues.engine.kinds.drizzle.metadata import Facts, describe_difference, schema_facts
+from queues.engine.kinds.drizzle.metadata import Facts, schema_facts
+from queues.engine.kinds.drizzle.prove import stale_snapshot
 from queues.engine.workbench import Workbench, blame_by
 from registry.remotes.tree import Edits, Tree
 
@@ -148,22 +150,11 @@ def _stale_snapshot(delta: Delta, landed: Facts, bench: Workbench) -> Iterator[F
     actual = landed if same_schema else survey(delta.site, delta.change.head, bench).facts
     if theirs == actual:
         return
-    hint = "The queue rewrites it as the branch lands. To do so now, run `factoryops repair`."
-    finding = replace(stale_snapshot(delta.head, actual).as_warning(), hint=hint)
+    finding = replace(
+        stale_snapshot(delta.head, actual, bench).as_warning(), hint=REWRITTEN_AT_LANDING
+    )
     old = schema_facts(delta.base.tip) ^ survey(delta.site, delta.change.base, bench).facts
     yield finding.as_old() if theirs ^ actual == old else finding
-
-
-def stale_snapshot(folder: Folder, actual: Facts) -> Finding:
-    path = folder.snapshot_path(folder.entries[-1].snapshot)
-    places = listing(describe_difference(schema_facts(folder.tip), actual))
-    return Finding(
-        "snapshot_mismatch",
-        f"{path} is not what drizzle-kit makes of the schema. They differ in {places}.",
-        "Run `factoryops repair`. It rewrites the snapshot, or says which migration is missing.",
-        path,
-        subject="stale",
-    )
 
 
 def _conflict(delta: Delta, path: str) -> Rejected:

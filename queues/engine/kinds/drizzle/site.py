@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from queues.engine.config import Pattern, RelativePath, Table, Text
+from queues.engine.kinds.folder_series import SQL_FILE
 from registry import globs
 
 BUNDLE = "migrations.js"
+SNAPSHOT = "snapshot.json"
 
 
 class DrizzleTable(Table):
@@ -48,7 +50,13 @@ class Site:
         is_sql = folder == self.folder and path.endswith(".sql") and path != self.bootstrap
         return is_sql or folder == self.path("meta")
 
+    def is_in_migration_folder(self, path: str) -> bool:
+        """Whether it is one of the two files that a migration has in the layout of 1.0."""
+        is_named = path.endswith((f"/{SQL_FILE}", f"/{SNAPSHOT}"))
+        return is_named and globs.parent(globs.parent(path)) == self.folder
+
     def is_touched_by(self, paths: Sequence[str]) -> bool:
         named = (self.config, self.bootstrap, self.path(BUNDLE))
         is_own = (path in named or self.is_migration_file(path) for path in paths)
-        return any(is_own) or bool(self.sources.select(paths))
+        is_own_folder = map(self.is_in_migration_folder, paths)
+        return any(is_own) or any(is_own_folder) or bool(self.sources.select(paths))

@@ -1,7 +1,7 @@
 """Faults that show in a migration folder's files. `drizzle-kit check` passes most of them."""
 
 import codecs
-import time
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -9,13 +9,11 @@ from datetime import UTC, datetime
 from queues.engine.findings import Finding, Severity, listing
 from queues.engine.kinds.drizzle.advice import REPAIR, Advice
 from queues.engine.kinds.drizzle.folder import Folder
+from queues.engine.kinds.drizzle.metadata import now_ms
+from queues.engine.kinds.drizzle.site import SNAPSHOT
 
 # Clocks differ by this much without anyone being at fault.
 CLOCK_TOLERANCE_MS = 5 * 60 * 1000
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def inspect(folder: Folder, advice: Advice) -> list[Finding]:
@@ -23,7 +21,10 @@ def inspect(folder: Folder, advice: Advice) -> list[Finding]:
         path = folder.journal_path
         message = f"{path} {folder.problem}."
         return [Finding("unreadable_metadata", message, advice.start_over, path)]
-    checks = (_pairing, _numbers, _times, _missing_snapshots, _chain, _strays, _byte_order_marks)
+    checks = (
+        *(_pairing, _unlisted_folders, _numbers, _times),
+        *(_missing_snapshots, _chain, _strays, _byte_order_marks),
+    )
     return [finding for check in checks for finding in check(folder, advice)]
 
 
@@ -36,6 +37,17 @@ def _pairing(folder: Folder, advice: Advice) -> Iterator[Finding]:
         path = folder.sql_path(tag)
         message = f"{path} is not in the journal, so it would never run."
         yield Finding("sql_without_entry", message, advice.list_sql(path), path)
+
+
+def _unlisted_folders(folder: Folder, advice: Advice) -> Iterator[Finding]:
+    for path in filter(folder.site.is_in_migration_folder, folder.tree.files):
+        if path.endswith(".sql") and f"{posixpath.dirname(path)}/{SNAPSHOT}" in folder.tree.files:
+            message = (
+                f"{path} has the layout of drizzle-kit 1.0, beside a journal. The older migrator "
+                "never runs it, and the newer one refuses the folder."
+            )
+            hint = f"To convert the folder, run `{advice.command('up')}` with drizzle-kit 1.0."
+            yield Finding("sql_without_entry", message, hint, path)
 
 
 def _numbers(folder: Folder, advice: Advice) -> Iterator[Finding]:

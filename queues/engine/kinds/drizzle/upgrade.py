@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from queues.engine.kinds.drizzle import chain
-from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.kinds.drizzle.kit import survey
-from queues.engine.kinds.drizzle.metadata import JournalEntry
+from queues.engine.kinds.drizzle.history import History
 from queues.engine.proof.replay.protocol import Outcome, Script, Trial
 from queues.engine.proof.trials import run_trial
 from queues.engine.workbench import Workbench
@@ -18,37 +16,38 @@ class Unprovable(Exception):
 
 @dataclass(frozen=True)
 class Upgrade:
-    start: Folder
-    end: Folder
-    entries: Sequence[JournalEntry]
+    start: History
+    end: History
+    tags: Sequence[str]
     bench: Workbench
 
     def run(self, *, compare_start: bool = False, fresh: bool = False) -> Outcome:
-        engine = chain.engine_for(self.end)
+        dialect = self.end.dialect(self.bench)
+        engine = chain.engine_for(dialect)
         if engine is None:
-            raise Unprovable(f"There is no scratch database for the dialect {self.end.dialect!r}.")
+            raise Unprovable(f"There is no scratch database for the dialect {dialect!r}.")
         trial = Trial(
             engine,
-            preparation=chain.preparation(self.end),
-            history=chain.scripts(self.start, self.start.entries),
-            upgrade=chain.scripts(self.end, self.entries),
+            preparation=chain.preparation(self.end, engine),
+            history=chain.scripts(self.start, self.start.order),
+            upgrade=chain.scripts(self.end, self.tags),
             schema_before=self._schema(self.start) if compare_start else None,
             schema_after=self._schema(self.end),
-            fresh=chain.scripts(self.end, self.end.entries) if fresh else None,
+            fresh=chain.scripts(self.end, self.end.order) if fresh else None,
         )
         outcome = run_trial(trial, self.bench)
         if outcome.history_failure and self.start is not self.end and not compare_start:
             outcome = run_trial(replace(trial, schema_before=self._schema(self.start)), self.bench)
         failure = outcome.upgrade_failure or outcome.history_failure
-        if failure and self.end.dialect == "turso" and failure.is_syntax and outcome.after is None:
+        if failure and dialect == "turso" and failure.is_syntax and outcome.after is None:
             raise Unprovable(f"SQLite does not understand this libSQL: {failure}")
         return outcome
 
     @property
     def sql(self) -> str:
         return "\n".join(
-            text for one in chain.scripts(self.end, self.entries) for text in one.statements
+            text for one in chain.scripts(self.end, self.tags) for text in one.statements
         )
 
-    def _schema(self, folder: Folder) -> Script:
-        return chain.script("the schema", survey(folder.site, folder.tree, self.bench).sql)
+    def _schema(self, folder: History) -> Script:
+        return chain.script("the schema", folder.survey(self.bench).sql)

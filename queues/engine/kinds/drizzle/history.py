@@ -1,0 +1,84 @@
+"""What the proof needs to know of a migration folder, in either layout."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Protocol
+
+from queues.engine.change import Change
+from queues.engine.kinds.drizzle.advice import Advice
+from queues.engine.kinds.drizzle.metadata import Facts, Survey
+from queues.engine.kinds.drizzle.site import Site
+from queues.engine.workbench import Workbench
+from registry.remotes.tree import Blob, Tree
+
+
+class History(ABC):
+    site: Site
+    tree: Tree
+    files: dict[str, Blob]
+    # Why nothing can be told of its migrations.
+    problem: str = ""
+
+    @property
+    @abstractmethod
+    def order(self) -> list[str]:
+        """The tags, as a fresh database runs them."""
+
+    @property
+    @abstractmethod
+    def last_snapshot_path(self) -> str:
+        """Where the last migration's snapshot belongs."""
+
+    @property
+    @abstractmethod
+    def has_tip(self) -> bool:
+        """Whether that snapshot is there and can be read."""
+
+    @abstractmethod
+    def at(self, tree: Tree) -> "History":
+        """The same folder in another commit."""
+
+    @abstractmethod
+    def sql_path(self, tag: str) -> str: ...
+
+    @abstractmethod
+    def pending(self, *, after: "History") -> list[str]:
+        """What the migrator runs on a database that is at `after`."""
+
+    @abstractmethod
+    def dialect(self, bench: Workbench) -> str: ...
+
+    @abstractmethod
+    def survey(self, bench: Workbench) -> Survey:
+        """What the schema files come to."""
+
+    @abstractmethod
+    def recorded(self, bench: Workbench) -> Facts:
+        """What the snapshots say of the schema."""
+
+    def sql_of(self, tag: str) -> Blob | None:
+        blob = self.files.get(self.sql_path(tag))
+        return blob if blob and blob.is_regular else None
+
+    def is_stale(self, bench: Workbench) -> bool:
+        return self.recorded(bench) != self.survey(bench).facts
+
+
+class Step(Protocol):
+    """A change, and the folder on each of its sides."""
+
+    site: Site
+    change: Change
+    advice: Advice
+
+    @property
+    def base(self) -> History: ...
+
+    @property
+    def head(self) -> History: ...
+
+    @property
+    def onto(self) -> History: ...
+
+    @property
+    def authored_tags(self) -> Sequence[str]: ...
