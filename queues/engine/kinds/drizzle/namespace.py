@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding
-from queues.engine.kinds.base import Namespace, Proof, Settlement
+from queues.engine.kinds.base import Proof, Settlement
 from queues.engine.kinds.drizzle.configuring import SiteNamespace
 from queues.engine.kinds.drizzle.conversion import Conversion
 from queues.engine.kinds.drizzle.detect import has_folder_layout, has_journal, pins_version_1
@@ -13,6 +13,8 @@ from queues.engine.kinds.drizzle.site import BUNDLE, SNAPSHOT, Site
 from queues.engine.kinds.drizzle.v1.namespace import FoldersNamespace
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
+
+_Layout = JournalNamespace | FoldersNamespace
 
 _REWRITTEN_BY_SETTLING = (
     *("duplicate_number", "future_timestamp", "out_of_order"),
@@ -76,17 +78,17 @@ class DrizzleNamespace(SiteNamespace):
     def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
         return self._layout(tree).repair(tree, bench, force=force)
 
-    def _layout(self, tree: Tree) -> Namespace:
+    def _layout(self, tree: Tree) -> _Layout:
         if shown := self._shown_by_files(tree):
             return shown
         return self._folders if pins_version_1(tree, self.workdir) else self._journal
 
-    def _shown_by_files(self, tree: Tree) -> Namespace | None:
+    def _shown_by_files(self, tree: Tree) -> _Layout | None:
         if has_journal(tree, self.site.folder):
             return self._journal
         return self._folders if has_folder_layout(tree, self.site.folder) else None
 
-    def _shared_layout(self, change: Change) -> Namespace | None:
+    def _shared_layout(self, change: Change) -> _Layout | None:
         """None where its sides differ."""
         sides = map(self._shown_by_files, (change.base, change.head, change.onto))
         shown = {layout for layout in sides if layout} or {self._layout(change.head)}
