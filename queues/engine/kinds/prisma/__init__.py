@@ -1,0 +1,3 @@
+from queues.engine.kinds.prisma.namespace import PrismaNamespace
+
+__all__ = ["PrismaNamespace"]

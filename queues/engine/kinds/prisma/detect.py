@@ -1,0 +1,137 @@
+"""Find Prisma projects by reading their files. A config is code, so it is never run."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from queues.engine.kinds.base import is_own_code
+from queues.engine.kinds.folder_series import migration_folders
+from queues.engine.kinds.prisma.schema import provider_of, read_blocks
+from queues.engine.kinds.prisma.site import LOCK_FILE, Site
+from registry import globs
+from registry.remotes.tree import Tree
+
+_CONFIG_NAME = re.compile(r"(?:^|/)(?:prisma\.config|\.config/prisma)\.[cm]?[jt]s$")
+_STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`$\n]*`)"""
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_HERE = r"(?:(?:__dirname|import\.meta\.dirname|process\.cwd\(\))\s*,\s*)?"
+_PATH = rf"({_STRING}|(?:\w+\.)?(?:join|resolve)\(\s*{_HERE}(?:{_STRING}\s*,?\s*)++\))"
+_SCHEMA_KEY = re.compile(rf"""\bschema["']?\s*:\s*{_PATH}""")
+_MIGRATIONS_KEY = re.compile(rf"""\bmigrations["']?\s*:\s*\{{[^{{}}]*?\bpath["']?\s*:\s*{_PATH}""")
+_MANIFEST_KEY = re.compile(r'"prisma"\s*:\s*\{[^{}]*"schema"\s*:\s*("[^"\n]*")')
+_USUAL_SCHEMAS = ("prisma/schema.prisma", "schema.prisma", "prisma/schema")
+_SIZE_LIMIT_BYTES = 4 * 1024 * 1024
+
+
+def find_sites(tree: Tree) -> list[Site]:
+    paths = [path for path in tree.files if "prisma" in path or path.endswith(LOCK_FILE)]
+    paths = [path for path in paths if is_own_code(path) and tree.has_file(path)]
+    if not paths:
+        return []
+    schemas = tree.smaller_than(_SIZE_LIMIT_BYTES, [p for p in paths if p.endswith(".prisma")])
+    contents = tree.read_many(schemas)
+    providers = {
+        path: provider_of(read_blocks(tree, [path]))
+        for path in schemas
+        if b"datasource" in contents[path]
+    }
+    # The files that name a database with migrations.
+    roots = [path for path, provider in providers.items() if provider not in (None, "mongodb")]
+    found = [
+        *(
+            site
+            for path in filter(_CONFIG_NAME.search, paths)
+            for site in _named(tree, path, roots)
+        ),
+        *(site for root in roots for site in _around(tree, root, roots, schemas)),
+    ]
+    locked = (globs.parent(path) for path in paths if posixpath.basename(path) == LOCK_FILE)
+    found += [Site(_package_above(tree, folder), folder) for folder in locked]
+    sites: dict[str, Site] = {}
+    for site in found:
+        if not _is_drizzles(tree, site.folder):
+            sites.setdefault(site.folder, site)
+    return sorted(sites.values(), key=lambda site: site.folder)
+
+
+def schema_files(site: Site, tree: Tree) -> list[str]:
+    """As this tree has them, since a branch may move the schema or split it into several."""
+    found = (one for one in find_sites(tree) if one.folder == site.folder and one.schema)
+    current = site if site.is_schema_named else next(found, site)
+    return list(filter(tree.has_file, current.sources.select(tree.files)))
+
+
+def external_names(tree: Tree, config: str | None, group: str) -> list[str]:
+    """The `tables` or `enums` that the config leaves to another system."""
+    text = _code(tree, config) if config and tree.has_file(config) else ""
+    listed = re.search(rf"\b{group}\s*:\s*\{{\s*external\s*:\s*\[([^\]]*)\]", text)
+    return [literal[1:-1] for literal in re.findall(_STRING, listed[1])] if listed else []
+
+
+def _named(tree: Tree, config: str, roots: Sequence[str]) -> Iterator[Site]:
+    """A config's paths start from its own folder."""
+    text, here = _code(tree, config), globs.parent(config)
+    workdir = globs.parent(here) if posixpath.basename(here) == ".config" else here
+    schema, folder = (_path(key, text, here) for key in (_SCHEMA_KEY, _MIGRATIONS_KEY))
+    for place in [schema] if schema else [globs.join(workdir, one) for one in _USUAL_SCHEMAS]:
+        if root := next((one for one in roots if _is_within(one, place)), None):
+            yield Site(workdir, folder or _folder_of(tree, root, place), place, config)
+            return
+    if folder and migration_folders(tree, folder):
+        yield Site(workdir, folder, None, config)
+
+
+def _around(tree: Tree, root: str, roots: Sequence[str], schemas: Sequence[str]) -> Iterator[Site]:
+    workdir, here = _package_above(tree, globs.parent(root)), globs.parent(root)
+    manifest = globs.join(workdir, "package.json")
+    text = tree.read_text(manifest) if tree.has_file(manifest) else ""
+    named = _path(_MANIFEST_KEY, text, workdir)
+    usual = [globs.join(workdir, one) for one in _USUAL_SCHEMAS]
+    is_split = sum(_is_within(one, here) for one in schemas) > 1 and root not in usual
+    is_split &= sum(_is_within(one, here) for one in roots) == 1
+    schema = here if is_split or here == usual[-1] else root
+    schema = named if named and _is_within(root, named) else schema
+    folder = _folder_of(tree, root, schema)
+    # Elsewhere, a schema without migrations is an example, or the generated client's copy.
+    is_usual = schema in (named, *usual) or here == globs.join(workdir, "prisma")
+    configs = (globs.parent(path) for path in tree.files if _CONFIG_NAME.search(path))
+    if _has_migrations(tree, folder) or (is_usual and workdir not in configs):
+        yield Site(workdir, folder, schema)
+
+
+def _folder_of(tree: Tree, root: str, schema: str) -> str:
+    """Beside the datasource's file. Earlier versions put it beside a folder of schema files."""
+    places = [globs.join(globs.parent(one), "migrations") for one in (root, schema)]
+    return next((place for place in places if _has_migrations(tree, place)), places[0])
+
+
+def _has_migrations(tree: Tree, folder: str) -> bool:
+    return globs.join(folder, LOCK_FILE) in tree.files or bool(migration_folders(tree, folder))
+
+
+def _is_drizzles(tree: Tree, folder: str) -> bool:
+    beside_sql = (
+        globs.join(folder, f"{tag}/snapshot.json") for tag in migration_folders(tree, folder)
+    )
+    return any(path in tree.files for path in beside_sql)
+
+
+def _package_above(tree: Tree, folder: str) -> str:
+    above = globs.ancestors(folder)
+    return next((one for one in above if globs.join(one, "package.json") in tree.files), ".")
+
+
+def _is_within(path: str, place: str) -> bool:
+    return place in (".", path) or path.startswith(f"{place}/")
+
+
+def _code(tree: Tree, path: str) -> str:
+    return _COMMENT.sub(lambda match: match[1] or "", tree.read_text(path))
+
+
+def _path(key: re.Pattern[str], text: str, start: str) -> str | None:
+    """None where it is computed, or leads out of the repository."""
+    if not (match := key.search(text)):
+        return None
+    path = globs.join(start, "/".join(part[1:-1] for part in re.findall(_STRING, match[1])))
+    return path if globs.stays_inside(path) and path.isprintable() else None

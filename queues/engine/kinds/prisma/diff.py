@@ -1,0 +1,113 @@
+"""Ask the project's own `prisma migrate diff` how its migrations and its schema differ."""
+
+import importlib.util
+import json
+import os
+import re
+import secrets
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import queues
+from queues.engine import process
+from queues.engine.findings import Unavailable
+from queues.engine.kinds.prisma.detect import external_names, schema_files
+from queues.engine.kinds.prisma.site import LOCK_FILE, Site
+from queues.engine.proof.binaries import INSTALL_HINT, postgres_folders
+from queues.engine.workbench import Workbench
+from queues.engine.workspace import Workspace, failure, remove_folder
+from registry import globs
+from registry.remotes.tree import Tree
+
+_SCRATCH = ".factoryops-prisma"
+_LAUNCHER = Path(__file__).with_name("launch.cjs")
+_START = "import sys; sys.path += {!r}; from queues.engine.proof.replay.shadow import main; main()"
+_DIFFERENT_STATUS = 2
+_HEADING = re.compile(r"\[[-+*]\] ")
+
+
+class NoEngine(Exception):
+    """Says why Prisma cannot compare here."""
+
+
+def differences(
+    site: Site, tree: Tree, provider: str, scripts: Mapping[str, bytes], bench: Workbench
+) -> list[str]:
+    """What is left to do after these scripts, which run in the order of their names."""
+    schema = tree.read_many(schema_files(site, tree))
+    if not schema:
+        raise NoEngine("no schema file was found")
+    if not _depends_on_prisma(site, tree):
+        raise NoEngine("no package.json names Prisma")
+    # In /tmp, because a socket's path must be short.
+    socket = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
+    external = {group: external_names(tree, site.config, group) for group in ("tables", "enums")}
+    files = {
+        "launch.cjs": _LAUNCHER.read_bytes(),
+        "request.json": json.dumps(
+            {"provider": provider, "socket": str(socket), **external}
+        ).encode(),
+        f"migrations/{LOCK_FILE}": f'provider = "{provider}"\n'.encode(),
+        **{f"migrations/{name}/migration.sql": sql for name, sql in scripts.items()},
+        **{f"schema/{at}-{Path(path).name}": schema[path] for at, path in enumerate(schema)},
+    }
+    with bench.checkout(tree) as workspace:
+        for path, content in files.items():
+            workspace.write(globs.join(site.workdir, f"{_SCRATCH}/{path}"), content)
+        command = ["node", f"{_SCRATCH}/launch.cjs"]
+        located = workspace.run([*command, "--locate"], title="find Prisma", cwd=site.workdir)
+        if not located.ok:
+            raise NoEngine(located.excerpt(1).removeprefix("cannot compare: ") or "Node.js failed")
+        if provider == "sqlite":
+            result = workspace.run(command, title="prisma migrate diff", cwd=site.workdir)
+        else:
+            result = _beside_postgres(command, socket, site, workspace)
+    if result.ok:
+        return []
+    if result.status == _DIFFERENT_STATUS and not result.was_stopped:
+        return parse_summary(result.output) or ["Prisma finds a difference, and does not say which"]
+    hint = "Run `npx prisma validate` and `factoryops check`, and commit what mends it."
+    raise failure(result, what="`prisma migrate diff`", code="verify_failed", hint=hint)
+
+
+def parse_summary(output: str) -> list[str]:
+    """One item for each indented line, so that an old difference stays the same beside new ones."""
+    sections: list[tuple[str, list[str]]] = []
+    for line in output.splitlines():
+        if _HEADING.match(line):
+            sections.append((line.strip(), []))
+        elif sections and line.startswith("  ") and line.strip():
+            sections[-1][1].append(line.strip().removeprefix("- "))
+    return [
+        difference
+        for heading, items in sections
+        for difference in [f"{heading}: {item}" for item in items] or [heading]
+    ]
+
+
+def _depends_on_prisma(site: Site, tree: Tree) -> bool:
+    manifests = (globs.join(folder, "package.json") for folder in globs.ancestors(site.workdir))
+    return any(b"prisma" in tree.read(path) for path in filter(tree.has_file, manifests))
+
+
+def _beside_postgres(
+    command: list[str], socket: Path, site: Site, workspace: Workspace
+) -> process.Result:
+    if not (servers := postgres_folders()):
+        raise Unavailable("The proof needs PostgreSQL's server programs.", INSTALL_HINT)
+    package, driver = Path(queues.__file__).parent, importlib.util.find_spec("psycopg")
+    libraries = [Path(driver.origin).parent.parent] if driver and driver.origin else []
+    start = _START.format(list(map(str, [package.parent, *libraries])))
+    argv = [sys.executable, "-I", "-c", start, str(servers[0]), str(socket), *command]
+    programs = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries, servers[0].parent]
+    try:
+        result = workspace.run(
+            argv, title="prisma migrate diff", cwd=site.workdir, programs=programs
+        )
+    finally:
+        remove_folder(socket)
+    if result.status == os.EX_TEMPFAIL:
+        message = f"The scratch database did not work. {result.excerpt()}"
+        raise Unavailable(message, "Run `factoryops doctor` on that machine.")
+    return result

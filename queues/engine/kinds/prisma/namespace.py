@@ -1,0 +1,190 @@
+"""The `prisma` kind: Prisma Migrate's folders, which nothing but their names put in order."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from queues.engine.change import Change
+from queues.engine.config import (
+    ConfigError,
+    Pattern,
+    RelativePath,
+    Table,
+    inside,
+    patterns_at,
+    validate,
+)
+from queues.engine.findings import Finding, Rejected, Severity, listing
+from queues.engine.hints import restore_command, undo_edit_hint
+from queues.engine.kinds.base import Proof, Settlement
+from queues.engine.kinds.folder_series import FolderSeries, migration_folders
+from queues.engine.kinds.prisma import schema
+from queues.engine.kinds.prisma.detect import find_sites
+from queues.engine.kinds.prisma.prove import prove
+from queues.engine.kinds.prisma.site import Site
+from queues.engine.workbench import Workbench
+from registry import globs
+from registry.remotes.tree import Blob, Tree
+
+
+class PrismaTable(Table):
+    """A namespace's table in the config. Its paths are relative to `workdir`."""
+
+    kind: Literal["prisma"] = "prisma"
+    workdir: RelativePath | None = None
+    directory: RelativePath | None = None
+    # Not `schema`, which pydantic has taken.
+    schema_path: RelativePath | None = None
+    sources: list[Pattern] | None = None
+    bootstrap: RelativePath | None = None
+
+
+class PrismaNamespace(FolderSeries):
+    kind = "prisma"
+    ecosystem = "node"
+
+    def __init__(self, name: str, site: Site) -> None:
+        self.name, self.site = name, site
+        self.workdir, self.folder, self.sources = site.workdir, site.folder, site.sources
+
+    @classmethod
+    def detect(cls, tree: Tree) -> list["PrismaNamespace"]:
+        return [cls(site.folder, site) for site in find_sites(tree)]
+
+    @classmethod
+    def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "PrismaNamespace":
+        given = validate(PrismaTable, table, "namespaces", name)
+        namespace = cls(name, _configured_site(name, given, tree))
+        if given.sources is not None:
+            namespace.sources = patterns_at(name, "sources", given.workdir or ".", given.sources)
+        return namespace
+
+    def as_table(self) -> dict[str, Any]:
+        directory = posixpath.relpath(f"/{self.folder}", f"/{self.workdir}")
+        return {"kind": self.kind, "workdir": self.workdir, "directory": directory}
+
+    def is_touched_by(self, paths: Sequence[str]) -> bool:
+        named = (self.site.lock_path, self.site.config, self.site.bootstrap)
+        is_own = (path in named or self._folder_holding(path) for path in paths)
+        return any(is_own) or super().is_touched_by(paths) or bool(self.site.sources.select(paths))
+
+    def settled_paths(self, tree: Tree) -> set[str]:
+        return super().settled_paths(tree) | ({self.site.lock_path} & tree.files.keys())
+
+    def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
+        return [self.site.lock_path] if any(map(self.is_sql, permitted)) else []
+
+    def inspect(self, tree: Tree) -> list[Finding]:
+        return [*super().inspect(tree), *self._without_sql(tree), *self._lock_faults(tree)]
+
+    def history_edits(self, change: Change) -> Iterator[Finding]:
+        yield from super().history_edits(change)
+        was, now = map(self.site.locked_provider, (change.base, change.head))
+        if was and was != now and self.bodies(change.base):
+            path = self.site.lock_path
+            message = f"The branch takes {was} out of {path}, and what has landed is SQL for that."
+            hint = undo_edit_hint(restore_command(change.target_name, path))
+            yield Finding("history_edited", message, hint, path)
+
+    def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
+        settlement = super().settle(change, merged, bench)
+        lock = {self.site.lock_path: self._settled_lock(change)}
+        return replace(settlement, edits=settlement.edits | lock)
+
+    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        return prove(self.name, self.site, change, candidate, bench)
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        return prove(self.name, self.site, None, tree, bench)
+
+    def _folder_holding(self, path: str) -> str | None:
+        """The name of the migration's folder that it lies in."""
+        prefix = "" if self.folder == "." else f"{self.folder}/"
+        name, is_nested, _rest = path.removeprefix(prefix).partition("/")
+        return name if path.startswith(prefix) and is_nested else None
+
+    def _without_sql(self, tree: Tree) -> Iterator[Finding]:
+        names = set(filter(None, map(self._folder_holding, tree.files)))
+        for path in (self.sql_path(name) for name in sorted(names)):
+            if not tree.has_file(path):
+                message = f"{path} is missing, so `prisma migrate deploy` stops at that folder."
+                hint = "Add the file under that name, or move the folder out of the migrations."
+                yield Finding("entry_without_sql", message, hint, path)
+
+    def _lock_faults(self, tree: Tree) -> Iterator[Finding]:
+        path, locked = self.site.lock_path, self.site.locked_provider(tree)
+        hint = "Run `npx prisma migrate dev` on your development database, and commit that file."
+        if path not in tree.files:
+            if migration_folders(tree, self.folder):
+                message = f"{path} is missing, so Prisma cannot tell which database the SQL is for."
+                yield Finding("unreadable_metadata", message, hint, path, Severity.WARNING, "gone")
+            return
+        if locked is None or b"\n<<<<<<< " in b"\n" + tree.read(path):
+            message = f"{path} names no one provider, so Prisma may refuse the folder."
+            yield Finding(
+                "unreadable_metadata", message, f"Run `{restore_command(None, path)}`.", path
+            )
+            return
+        files = self.site.sources.select(tree.files)
+        declared = schema.provider_of(schema.read_blocks(tree, files))
+        if declared and _spelled(declared) != _spelled(locked):
+            message = (
+                f"The schema is for {declared} and the migrations are for {locked}, so Prisma "
+                "refuses to run them."
+            )
+            hint = "Put the schema's provider back, or start a new folder of migrations."
+            yield Finding("schema_mismatch", message, hint, path, subject="provider")
+
+    def _settled_lock(self, change: Change) -> Blob | None:
+        """Two first migrations both bring the file, and its comments differ between versions."""
+        path = self.site.lock_path
+        base, head, onto = (t.files.get(path) for t in (change.base, change.head, change.onto))
+        if base in (head, onto):
+            return head if base == onto else onto
+        ours, theirs = map(self.site.locked_provider, (change.head, change.onto))
+        if ours != theirs:
+            message = f"The branch's migrations are for {ours}, and the target's for {theirs}."
+            hint = f"Remove yours, merge {change.target_name} and create them again."
+            raise Rejected(Finding("conflict", message, hint, path))
+        return onto
+
+
+def _spelled(provider: str) -> str:
+    """As the lock file has it."""
+    return {"postgres": "postgresql", "cockroachdb": "postgresql", "sqlserver": "mssql"}.get(
+        provider, provider
+    )
+
+
+def _configured_site(name: str, table: PrismaTable, tree: Tree) -> Site:
+    workdir = inside(name, "workdir", ".", table.workdir or ".")
+    folder = table.directory and inside(name, "directory", workdir, table.directory)
+    named = table.schema_path and inside(name, "schema_path", workdir, table.schema_path)
+    fitting = [
+        site
+        for site in find_sites(tree)
+        if (site.folder == folder if folder else site.schema == named if named else True)
+        and (folder or named or table.workdir is None or site.workdir == workdir)
+    ]
+    if len(fitting) > 1:
+        folders = listing(site.folder for site in fitting)
+        raise ConfigError(f"`namespaces.{name}` needs a `directory`: there are {folders}.")
+    site = (
+        fitting[0] if fitting else Site(workdir, folder or globs.join(workdir, "prisma/migrations"))
+    )
+    if not (fitting or named or migration_folders(tree, site.folder)):
+        raise ConfigError(
+            f"`namespaces.{name}`: {site.folder} holds no migrations, and no Prisma schema "
+            "belongs to it. Check `workdir` and `directory`."
+        )
+    site = replace(
+        site,
+        workdir=workdir if table.workdir else site.workdir,
+        schema=named or site.schema,
+        is_schema_named=bool(named),
+        bootstrap=table.bootstrap and inside(name, "bootstrap", workdir, table.bootstrap, tree),
+    )
+    if named and not site.sources.select(tree.files):
+        raise ConfigError(f"`namespaces.{name}.schema_path`: there is no schema at {named}.")
+    return site
