@@ -42,6 +42,10 @@ class FolderSeries(SeriesNamespace):
     def bodies(self, tree: Tree) -> set[str]:
         return set(filter(self.is_sql, tree.files))
 
+    def metadata(self, tree: Tree) -> set[str]:
+        """A down.sql or a data script beside the SQL is its author's work too."""
+        return {path for path in self.settled_paths(tree) if not self.parse(path)}
+
     def with_any_number(self, pattern: str) -> str | None:
         folder, _, file = pattern.rpartition("/")
         if opened := numbers.with_any_number(self.folder, folder):

@@ -36,6 +36,9 @@ class DrizzleNamespace(SiteNamespace):
     def bodies(self, tree: Tree) -> set[str]:
         return self._layout(tree).bodies(tree)
 
+    def metadata(self, tree: Tree) -> set[str]:
+        return self._layout(tree).metadata(tree)
+
     def highest_number(self, tree: Tree) -> str | None:
         return self._layout(tree).highest_number(tree)
 
