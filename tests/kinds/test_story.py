@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from queues.engine.kinds import KINDS
-from tests.support import stories
+from tests.support import folder_tools, stories
 from tests.support.projects import Project
 
 NAMES = ["first", "second", "third"]
@@ -27,6 +27,8 @@ class Drizzle:
 
 TOOLS = [
     Drizzle,
+    folder_tools.Drizzle1,
+    folder_tools.Prisma,
     stories.Django,
     stories.Alembic,
     stories.Sql,
