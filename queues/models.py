@@ -31,6 +31,8 @@ class Queue(models.Model):
     namespaces = ArrayField(models.TextField(), default=list)
     # The `[approvals]` table. While the config is broken, the last sound one stands.
     approval_policy = models.JSONField(null=True)
+    # From the config. None until that has been read.
+    window = models.PositiveSmallIntegerField(null=True)
     config_problem = models.TextField(blank=True)
     remote_problem = models.TextField(blank=True)
     # None while there is nothing to watch or tidy.
@@ -109,6 +111,10 @@ class Entry(models.Model):
     # On the contract: field, status and detail.
     verdicts = models.JSONField(default=list)
     candidate = models.ForeignKey("Candidate", models.PROTECT, null=True, related_name="+")
+    # The candidate that its work stands on, until that has landed.
+    beneath = models.ForeignKey("Candidate", models.PROTECT, null=True, related_name="+")
+    # The findings of a failure that may yet prove to be another's. Empty if it must be tried again.
+    fault = models.JSONField(null=True)
     landed_sha = models.CharField(max_length=64, blank=True)
     first_staged_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
@@ -202,6 +208,10 @@ class Candidate(models.Model):
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="candidates")
     base_sha = models.CharField(max_length=64)
     sha = models.CharField(max_length=64)
+    # Once it is carried, `sha` is on the new tip, and this is the commit that was verified.
+    tested_sha = models.CharField(max_length=64, blank=True, db_default="")
+    # The last commit of the target onto which it was found to carry.
+    fits_tip = models.CharField(max_length=64, blank=True, db_default="")
     ref = models.CharField(max_length=200)
     # namespace, old and new.
     allocations = models.JSONField(default=list)
@@ -211,6 +221,11 @@ class Candidate(models.Model):
 
     def __str__(self) -> str:
         return self.sha[:10]
+
+    @property
+    def staged_sha(self) -> str:
+        """The commit that `ref` leads to."""
+        return self.tested_sha or self.sha
 
 
 class Log(models.Model):

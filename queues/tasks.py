@@ -28,6 +28,11 @@ def take_step(entry_id: int, step: str) -> None:
 
 
 @shared_task
+def verify_next() -> None:
+    worker.verify_next()
+
+
+@shared_task
 def look_at_target(queue_id: int) -> None:
     watching.watch(queue_id)
 

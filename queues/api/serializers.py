@@ -80,6 +80,9 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     reason = ReasonSerializer(allow_null=True)
     position = serializers.SerializerMethodField()
     landed_sha = serializers.SerializerMethodField()
+    tested_sha = serializers.SerializerMethodField(
+        help_text="The commit that was verified. It differs from `landed_sha` after a carry."
+    )
     allocations = AllocationSerializer(many=True)
     findings = FindingSerializer(many=True)
     verdicts = VerdictSerializer(many=True, help_text="On the work item's contract.")
@@ -92,7 +95,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("id", "state", "reason", "repository", "target", "branch", "head_sha", "lanes"),
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
-            *("work_item", "verdicts", "approvals"),
+            *("work_item", "verdicts", "approvals", "tested_sha"),
         )
 
     def get_position(self, entry: Entry) -> int | None:
@@ -104,6 +107,10 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
 
     def get_landed_sha(self, entry: Entry) -> str | None:
         return entry.landed_sha or None
+
+    def get_tested_sha(self, entry: Entry) -> str | None:
+        candidate = entry.candidate
+        return candidate.staged_sha if candidate and candidate.verified_at else None
 
     @extend_schema_field(ProofSerializer(many=True))
     def get_proofs(self, entry: Entry) -> Any:

@@ -61,6 +61,7 @@ class QueueConfig(Table):
     setup: Text | None = None
     setup_inputs: list[Pattern] = []
     verify: list[Text] = []
+    retries: int = Field(default=0, ge=0, le=5)
     checks: list[Text] = []
     require_work_item: bool = False
     network: bool = False

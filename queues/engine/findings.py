@@ -1,7 +1,7 @@
 """What the engine has to say about a change, and the ways in which work on it can stop."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -25,6 +25,11 @@ class Finding:
     # Tells the same fault on two commits from two faults of one code at one path.
     subject: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)
+
+    @classmethod
+    def from_dict(cls, told: Mapping[str, str]) -> "Finding":
+        severity = Severity(told["severity"])
+        return cls(told["code"], told["message"], told["hint"], told["path"], severity)
 
     @property
     def is_error(self) -> bool:

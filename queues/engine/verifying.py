@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from queues.engine import gates
 from queues.engine.change import Change
-from queues.engine.findings import Unavailable
+from queues.engine.findings import Finding, Severity, Unavailable
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Proof
 from queues.engine.layout import Layout
 from queues.engine.merge.repeats import repeats_from_merge
+from queues.engine.process import Result
 from queues.engine.workbench import Workbench, blame_by
 from queues.engine.workspace import failure
 from registry.remotes.tree import Tree
@@ -26,27 +27,47 @@ def prove(
         yield replace(proof, findings=gates.waive([*proof.findings, *repeats], waived))
 
 
-def run_verify_commands(change: Change, candidate: Tree, layout: Layout, bench: Workbench) -> None:
-    if checks := layout.config.queue.checks:
+def run_verify_commands(
+    change: Change, candidate: Tree, layout: Layout, bench: Workbench
+) -> list[Finding]:
+    """Returns a warning for each command that passed only when it was tried again."""
+    queue = layout.config.queue
+    if queue.checks:
         raise Unavailable(
-            f"The config requires the forge's checks ({', '.join(checks)}), "
+            f"The config requires the forge's checks ({', '.join(queue.checks)}), "
             "and this version cannot read them.",
             "Replace `checks` with `verify` commands in .factoryops.toml.",
         )
+    # The commands that have failed on the candidate.
+    failed: list[str] = []
 
-    def run(tree: Tree, commands: Sequence[str], title: str, started: list[str]) -> None:
+    def run_once(tree: Tree, commands: Sequence[str], title: str) -> tuple[str, Result] | None:
         with bench.checkout(tree, writable_install=True) as workspace:
-            for command in commands:
-                started.append(command)
-                result = workspace.shell(command, title=title)
-                if not result.ok:
-                    hint = (
-                        f"Run `git fetch`, `{restack_command(change)}` and `{command}` to see it "
-                        "fail. Push what mends it and submit again."
-                    )
-                    raise failure(result, what=f"`{command}`", code="verify_failed", hint=hint)
+            results = ((command, workspace.shell(command, title=title)) for command in commands)
+            return next((pair for pair in results if not pair[1].ok), None)
 
-    if commands := layout.config.queue.verify:
-        reached: list[str] = []
-        with blame_by(lambda: run(change.onto, reached, "verify, on the target alone", [])):
-            run(candidate, commands, "verify", reached)
+    def run(tree: Tree, commands: Sequence[str], title: str) -> None:
+        for attempt in range(1 + queue.retries):
+            if not (fault := run_once(tree, commands, f"{title}, again" if attempt else title)):
+                return
+            command, result = fault
+            failed.extend([command] if tree is candidate else [])
+        hint = (
+            f"Run `git fetch`, `{restack_command(change)}` and `{command}` to see it fail. Push "
+            "what mends it and submit again."
+        )
+        raise failure(result, what=f"`{command}`", code="verify_failed", hint=hint)
+
+    def run_on_base() -> None:
+        reached = queue.verify.index(failed[-1]) + 1 if failed else 0
+        run(change.onto, queue.verify[:reached], "verify, on the target alone")
+
+    if queue.verify:
+        with blame_by(run_on_base):
+            run(candidate, queue.verify, "verify")
+    return [
+        Finding(
+            "flaky", f"`{command}` failed, and passed when run again.", severity=Severity.WARNING
+        )
+        for command in dict.fromkeys(failed)
+    ]

@@ -18,7 +18,7 @@ from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.process import Stopped
-from queues.landing import scheduling, transitions
+from queues.landing import scheduling, slots, transitions
 from queues.landing.states import State, Step
 from queues.models import Entry
 
@@ -93,6 +93,8 @@ def claim(entry_id: int, step: Step) -> Claim | None:
     decision = scheduling.advance(queue).get(entry_id)
     if decision is None or decision.step is not step:
         return None
+    if step is Step.VERIFY and not slots.has_room(queue.target.repository_id):
+        return None
     entry, now = queue.entries.select_related("candidate").get(pk=entry_id), clock.now()
     if entry.claim_expires_at is not None:
         transitions.note(entry, "resumed", message="The worker that had it fell silent.")
@@ -100,6 +102,7 @@ def claim(entry_id: int, step: Step) -> Claim | None:
     entry.claim_expires_at, entry.not_before = now + LASTS, None
     entry.verifications += step is Step.VERIFY
     if entry.state == State.QUEUED:
+        entry.beneath_id = decision.beneath
         entry.placed_at = entry.placed_at or now
         entry.first_staged_at = entry.first_staged_at or now
         transitions.move(entry, State.STAGING)

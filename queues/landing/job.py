@@ -1,6 +1,6 @@
 """What a claimed step works with: the mirror, the change, the sandbox and the log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,9 @@ from queues.engine.process import Result
 from queues.engine.setup import CachedInstaller
 from queues.engine.workbench import Workbench
 from queues.engine.workspace import Runner
+from queues.landing import stacking, watching
 from queues.landing.claims import Claim
+from queues.landing.stacking import CandidateGone
 from queues.models import Candidate
 from queues.reservations import ledger
 from registry.remotes.mirror import Mirror, RemoteUnavailable
@@ -27,16 +29,12 @@ from workitems.contracts import Contract
 Value = TypeVar("Value")
 
 
-class CandidateGone(Exception):
-    """Someone has deleted the candidate's ref, and this machine does not hold the commit."""
-
-
 class Job:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
         self.entry = claim.entry
         self.queue = claim.entry.queue
-        # The target's commit against which the work is done, once that is known.
+        # The commit on which the work is done, once that is known: the target's, or a stack's.
         self.base = claim.entry.candidate.base_sha if claim.entry.candidate else ""
 
     @cached_property
@@ -52,21 +50,26 @@ class Job:
         """The entry's candidate, with its commit in this machine's mirror."""
         candidate = self.entry.candidate
         assert candidate is not None
-        if not self.mirror.obtain(candidate.sha, ref=candidate.ref):
+        if not self.mirror.obtain(candidate.staged_sha, ref=candidate.ref):
             raise CandidateGone
         return candidate
 
-    def change(self) -> Change:
-        entry, target = self.entry, self.queue.target
-        if not self.mirror.obtain(self.base, ref=target.ref):
-            raise RemoteUnavailable(f"The remote no longer has the commit {self.base[:10]}.")
+    def obstacle(self, paths: Collection[str], tip: str) -> str | None:
+        """Why what holds for these paths on its base need not hold on that tip."""
+        target = watching.TargetLayout.at(self.mirror.git, tip)
+        return stacking.obstacle_between(self.mirror.git, self.base, tip, paths, target.layout)
+
+    def change(self, onto: str = "") -> Change:
+        entry, target, onto = self.entry, self.queue.target, onto or self.base
+        if not self.mirror.obtain(onto, ref=target.ref):
+            raise RemoteUnavailable(f"The remote no longer has the commit {onto[:10]}.")
         if not self.mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
         change = Change.between(
             self.mirror.git,
             head=entry.head_sha,
-            onto=self.base,
+            onto=onto,
             target_name=f"origin/{target.branch}",
         )
         return replace(change, reserved=ledger.reserved_for(entry))

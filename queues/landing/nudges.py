@@ -14,7 +14,14 @@ CONTROL, STAGING, VERIFYING = WORKER_QUEUES = ("control", "staging", "verifying"
 
 
 def step(entry_id: int, due: Step) -> None:
-    _after_commit("take_step", [entry_id, due.value], VERIFYING if due is Step.VERIFY else STAGING)
+    if due is Step.VERIFY:
+        return verification()
+    return _after_commit("take_step", [entry_id, due.value], STAGING)
+
+
+def verification() -> None:
+    """It names no entry: whose turn it is depends on what runs by the time a worker is free."""
+    _after_commit("verify_next", [], VERIFYING)
 
 
 def look(queue_id: int) -> None:

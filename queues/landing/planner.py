@@ -1,22 +1,19 @@
 """Decide what each live entry of one queue does next. No I/O, and no clock of its own.
 
-All lanes share one order. Going down it, an entry either steps aside (it waits, and leaves its
-lanes), stands behind another, or is at the head of all its lanes and has a candidate. Stacking
-would let more than the head have one; carry would add a case to `_next_step`.
+All lanes share one order. Going down it, an entry steps aside (it waits, and leaves its lanes),
+works on the target, works on the candidate of an entry ahead, or stands in line.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from queues.landing.states import State, Step
 
 WHOLE_QUEUE = ""
 PRIORITY_STEP = timedelta(minutes=10)
-# An entry restaged this often, for this long, has the other lanes wait until it is done.
-STARVING_RESTAGES = 3
-STARVING_AFTER = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -29,18 +26,29 @@ class Standing:
     lanes: Collection[str]
     submitted_at: datetime
     priority: int = 0
-    # When it first reached the head of its lanes.
+    # When it was first staged.
     placed_at: datetime | None = None
     is_claimed: bool = False
     not_before: datetime | None = None
-    candidate_base: str | None = None
+    candidate: int | None = None
+    # The candidate that its work stands on, until that has landed.
+    beneath: int | None = None
+    # The last commit of the target onto which its candidate was found to carry.
+    fits_tip: str = ""
     verified_at: datetime | None = None
+    # Whose fault that is stays open until all that is beneath it has landed.
+    has_failed: bool = False
+    # It changes the rules, which those behind it must read from the target.
+    bears_nothing: bool = False
     needs_approval: bool = False
     # By someone else's hold on one of its namespaces.
     is_held: bool = False
     # The target's commit that was found to be broken.
     broken_tip: str = ""
+    # How often a carry was refused.
     overtaken: int = 0
+    # Needed only of those that are overtaken or verified, and only while any is overtaken.
+    paths: Set[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ class Situation:
     tip: str
     now: datetime
     paused_lanes: Collection[str] = ()
+    window: int = 1
 
 
 @dataclass(frozen=True)
@@ -60,27 +69,73 @@ class Decision:
     step: Step | None = None
     # 1 is the head of its lanes.
     position: int | None = None
+    # The candidate on which it is to be staged. None is the target.
+    beneath: int | None = None
+    # Its failure has turned out to be its own.
+    reject: bool = False
+
+
+class _Place(NamedTuple):
+    position: int
+    # Whether there is one commit that holds all that is ahead of it, and which candidate that is.
+    has_footing: bool
+    beneath: int | None
+
+
+class _Lanes:
+    """The entries that have been placed so far."""
+
+    def __init__(self) -> None:
+        self._lengths: Counter[tuple[str, str]] = Counter()
+        self._last: dict[tuple[str, str], int] = {}
+        # By entry: its candidate, and the entries that this holds.
+        self._stacks: dict[int, tuple[int | None, set[int]]] = {}
+
+    def place_of(self, entry: Standing) -> _Place:
+        position = 1 + max(self._lengths[lane] for lane in _lanes_of(entry))
+        if top := self._top_for(entry):
+            return _Place(position, True, top[0])
+        return _Place(position, not self._ahead_of(entry), None)
+
+    def add(self, entry: Standing, *, is_requeued: bool) -> None:
+        self._lengths.update(_lanes_of(entry))
+        # Those behind one that has failed expect it to go, and keep no number free for it.
+        if entry.has_failed and not is_requeued:
+            return
+        if entry.candidate is not None and not (is_requeued or entry.bears_nothing):
+            _candidate, held = self._top_for(entry) or (None, set())
+            self._stacks[entry.id] = entry.candidate, {*held, entry.id}
+        self._last |= dict.fromkeys(_lanes_of(entry), entry.id)
+
+    def _ahead_of(self, entry: Standing) -> set[int]:
+        return {self._last[lane] for lane in _lanes_of(entry) if lane in self._last}
+
+    def _top_for(self, entry: Standing) -> tuple[int | None, set[int]] | None:
+        ahead = self._ahead_of(entry)
+        stacks = (self._stacks[one] for one in ahead if one in self._stacks)
+        return next((stack for stack in stacks if ahead <= stack[1]), None)
 
 
 def plan(entries: Iterable[Standing], situation: Situation) -> list[Decision]:
-    ordered = sorted(entries, key=_rank)
+    ordered, lanes = sorted(entries, key=_rank), _Lanes()
     decisions = {}
-    ahead: Counter[tuple[str, str]] = Counter()
     for entry in ordered:
         if code := _reason_to_wait(entry, situation):
             decisions[entry.id] = Decision(entry.id, wait=code)
-            continue
-        # Two commits of one branch keep their order, whatever lanes they are in.
-        lanes = [("branch", entry.branch), *(("lane", name) for name in entry.lanes)]
-        position = 1 + max(ahead[lane] for lane in lanes)
-        ahead.update(lanes)
-        decisions[entry.id] = _next_step(entry, position, situation)
+        else:
+            decisions[entry.id] = _next_step(entry, lanes.place_of(entry), situation)
+            lanes.add(entry, is_requeued=decisions[entry.id].requeue)
 
-    lander = _choose_lander([e for e in ordered if not decisions[e.id].wait], decisions, situation)
+    lander = _choose_lander([e for e in ordered if decisions[e.id].position == 1], decisions)
     return [
         replace(decision, step=None) if decision.step is Step.LAND and key != lander else decision
         for key, decision in decisions.items()
     ]
+
+
+def _lanes_of(entry: Standing) -> list[tuple[str, str]]:
+    """Two commits of one branch keep their order, whatever lanes they are in."""
+    return [("branch", entry.branch), *(("lane", name) for name in entry.lanes)]
 
 
 def _rank(entry: Standing) -> tuple[int, datetime, int]:
@@ -105,36 +160,36 @@ def _reason_to_wait(entry: Standing, situation: Situation) -> str | None:
     return None
 
 
-def _next_step(entry: Standing, position: int, situation: Situation) -> Decision:
-    is_outdated = entry.state is State.VERIFYING and entry.candidate_base != situation.tip
-    is_displaced = position > 1 and entry.state in (State.STAGING, State.VERIFYING)
-    requeue = entry.state is State.WAITING or is_outdated or is_displaced
-    is_busy = entry.is_claimed and not requeue
-    if position > 1 or is_busy or _is_backing_off(entry, situation):
-        step = None
-    elif requeue or entry.state in (State.QUEUED, State.STAGING):
-        step = Step.STAGE
-    else:
-        step = Step.VERIFY if entry.verified_at is None else Step.LAND
-    return Decision(entry.id, None, requeue, step, position)
+def _next_step(entry: Standing, place: _Place, situation: Situation) -> Decision:
+    has_begun = entry.state in (State.STAGING, State.VERIFYING) or entry.has_failed
+    is_displaced = has_begun and not (place.has_footing and entry.beneath == place.beneath)
+    requeue = entry.state is State.WAITING or is_displaced
+    decision = Decision(entry.id, None, requeue, None, place.position, place.beneath)
+    if (entry.is_claimed and not requeue) or _is_backing_off(entry, situation):
+        return decision
+    if requeue or entry.candidate is None:
+        # What failed to stage on others is tried again only when it is alone.
+        room = 1 if entry.has_failed and not requeue else situation.window
+        is_due = place.has_footing and place.position <= room
+        return replace(decision, step=Step.STAGE if is_due else None)
+    if entry.has_failed:
+        return replace(decision, reject=place.position == 1 and entry.fits_tip == situation.tip)
+    if entry.verified_at is None:
+        return replace(decision, step=Step.VERIFY)
+    return replace(decision, step=Step.LAND if place.position == 1 else None)
 
 
-def _choose_lander(
-    entries: list[Standing], decisions: dict[int, Decision], situation: Situation
-) -> int | None:
-    """One at a time: whoever has begun, else one that is starving, else the earliest verified."""
-    standing = [entry for entry in entries if decisions[entry.id].position == 1]
-    ready = [e for e in standing if e.verified_at is not None and not decisions[e.id].requeue]
-    begun = [entry for entry in ready if entry.state is State.LANDING or entry.is_claimed]
-    starving = [entry for entry in standing if _is_starving(entry, situation)]
+def _choose_lander(heads: list[Standing], decisions: dict[int, Decision]) -> int | None:
+    """One at a time: whoever has begun, or else the earliest verified."""
+    ready = [e for e in heads if e.verified_at is not None and not decisions[e.id].requeue]
+    if begun := [entry for entry in ready if entry.state is State.LANDING or entry.is_claimed]:
+        return begun[0].id
     due = [entry for entry in ready if decisions[entry.id].step is Step.LAND]
-    due.sort(key=lambda entry: entry.verified_at or situation.now)
-    return next((entry.id for entry in (*begun, *starving, *due)), None)
-
-
-def _is_starving(entry: Standing, situation: Situation) -> bool:
-    waited = situation.now - (entry.placed_at or situation.now)
-    return entry.overtaken >= STARVING_RESTAGES and waited >= STARVING_AFTER
+    # Otherwise a slow entry could be overtaken for ever.
+    if sheltered := next((entry for entry in heads if entry.overtaken), None):
+        due = [e for e in due if e is sheltered or e.paths.isdisjoint(sheltered.paths)]
+    due.sort(key=lambda entry: entry.verified_at or entry.submitted_at)
+    return due[0].id if due else None
 
 
 def _is_backing_off(entry: Standing, situation: Situation) -> bool:

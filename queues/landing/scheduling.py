@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from accounts import clock
@@ -54,12 +55,16 @@ def advance(queue: Queue) -> dict[int, Decision]:
     now, entries = clock.now(), live_entries(queue)
     pauses, holds = list(queue.pauses.order_by("lane")), ledger.holds_on(queue, now)
     decisions = _plan(queue, entries, now, pauses, holds)
+    if failed := [entry for entry in entries if decisions[entry.pk].reject]:
+        for entry in failed:
+            transitions.reject(entry, list(map(Finding.from_dict, entry.fault or ())))
+        return advance(queue)
     for entry in entries:
         decision = decisions[entry.pk]
         if decision.wait:
             _keep_waiting(entry, decision.wait, pauses, holds)
         elif decision.requeue:
-            _requeue(entry, queue)
+            _requeue(entry)
         _nudge(entry, decision.step, now)
     if entries and queue.look_due_at is None:
         queue.look_due_at = now
@@ -87,8 +92,15 @@ def _plan(
     pauses: Sequence[Pause],
     holds: list[Reservation],
 ) -> dict[int, Decision]:
-    situation = Situation(queue.tip, now, {pause.lane for pause in pauses})
-    return {d.entry: d for d in plan((_standing(e, now, holds) for e in entries), situation)}
+    situation = Situation(queue.tip, now, {pause.lane for pause in pauses}, queue.window or 1)
+    paths = {}
+    if any(entry.overtaken for entry in entries):
+        rivals = queue.entries.live().filter(
+            Q(overtaken__gt=0) | Q(candidate__verified_at__isnull=False)
+        )
+        paths = {one.pk: frozenset(one.paths) for one in rivals.only("queue", "changed_paths")}
+    standings = (_standing(e, now, holds, paths.get(e.pk, frozenset())) for e in entries)
+    return {decision.entry: decision for decision in plan(standings, situation)}
 
 
 def _nudge(entry: Entry, step: Step | None, now: datetime) -> None:
@@ -100,7 +112,9 @@ def _nudge(entry: Entry, step: Step | None, now: datetime) -> None:
         Entry.objects.filter(pk=entry.pk).update(nudged_at=None)
 
 
-def _standing(entry: Entry, now: datetime, holds: list[Reservation]) -> Standing:
+def _standing(
+    entry: Entry, now: datetime, holds: list[Reservation], paths: frozenset[str]
+) -> Standing:
     candidate = entry.candidate
     return Standing(
         id=entry.pk,
@@ -112,7 +126,12 @@ def _standing(entry: Entry, now: datetime, holds: list[Reservation]) -> Standing
         placed_at=entry.placed_at,
         is_claimed=entry.claim_expires_at is not None and entry.claim_expires_at > now,
         not_before=entry.not_before,
-        candidate_base=candidate.base_sha if candidate else None,
+        candidate=entry.candidate_id,
+        beneath=entry.beneath_id,
+        fits_tip=candidate.fits_tip if candidate else "",
+        has_failed=entry.fault is not None,
+        bears_nothing=bool(entry.protected_paths),
+        paths=paths,
         verified_at=candidate.verified_at if candidate else None,
         needs_approval=entry.needs_approval,
         is_held=ledger.hold_against(entry, holds) is not None,
@@ -121,13 +140,11 @@ def _standing(entry: Entry, now: datetime, holds: list[Reservation]) -> Standing
     )
 
 
-def _requeue(entry: Entry, queue: Queue) -> None:
-    if entry.state == State.WAITING:
-        transitions.requeue(entry, "It is tried again.")
-    elif entry.candidate and entry.candidate.base_sha != queue.tip:
-        transitions.overtake(entry)
-    else:
-        transitions.requeue(entry, "Another entry is ahead in its lanes.")
+def _requeue(entry: Entry) -> None:
+    is_back = entry.state == State.WAITING
+    transitions.requeue(
+        entry, "It is tried again." if is_back else "What is ahead of it has changed."
+    )
 
 
 def _keep_waiting(

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from accounts import clock
 from queues.approvals.facts import Facts, gather
 from queues.approvals.judging import Judge
-from queues.engine import gates, staging, verifying
+from queues.engine import carry, gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.commits import commit_candidate
 from queues.engine.contract.judging import judge
@@ -14,31 +14,41 @@ from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, printable, reject_errors
 from queues.engine.layout import Layout
 from queues.engine.workbench import Workbench, blame_by
-from queues.landing import transitions, watching
+from queues.landing import nudges, stacking, transitions, watching
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.states import State
 from queues.landing.work import own_commits, require_own_work
-from queues.models import Candidate, Entry
+from queues.models import Candidate
 from queues.reservations import ledger
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
 
 
 def stage(job: Job) -> None:
-    entry = job.entry
-    job.base = watching.look(job.queue, job.mirror)
-    change = job.change()
-    if change.has_landed:
+    watching.look(job.queue, job.mirror)
+    # Read together, so that whatever has left the stack is on that tip.
+    with job.claim.writing() as entry:
+        tip, layers = entry.queue.tip, stacking.layers_of(entry.queue) if entry.beneath_id else {}
+        stack = list(stacking.beneath(entry, layers))
+    job.base = tip
+    alone = change = job.change()
+    if alone.has_landed:
         with job.claim.writing() as entry:
-            entry.landed_sha = job.base
-            transitions.end(entry, State.LANDED, commit=job.base, allocations=[])
+            entry.landed_sha = tip
+            transitions.end(entry, State.LANDED, commit=tip, allocations=[])
         return None
-    on_target = watching.TargetLayout.at(change.git, job.base).layout
-    _reclassify(job, change, on_target)
-    commits = own_commits(change.git, head=entry.head_sha, tip=job.base)
+    on_target = watching.TargetLayout.at(alone.git, tip).layout
+    _reclassify(job, alone, on_target)
+    commits = own_commits(alone.git, head=entry.head_sha, tip=tip)
     with job.claim.writing() as entry:
         require_own_work(entry, commits)
+    if stack:
+        job.base = stacking.base_on(stack, job.mirror, tip)
+        if (change := job.change()).has_landed:
+            with job.claim.writing() as entry:
+                why = Finding("already_landed", "One of them holds its commit.")
+                return transitions.try_alone_later(entry, why)
 
     def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, str]:
         if job.contract:
@@ -49,7 +59,8 @@ def stage(job: Job) -> None:
     # A merge follows renames, so it can change files that the branch's own diff does not name.
     settled = {path for one in on_target.namespaces for path in one.settled_paths(staged.tree)}
     changed = set(change.onto.changed_paths(staged.tree))
-    _reclassify(job, change, on_target, further=changed - set(change.paths) - settled)
+    if further := changed - set(change.paths) - settled:
+        _reclassify(job, alone, on_target, further)
     sha = commit_candidate(change, staged, method=method, branch=entry.branch, entry=entry.pk)
     ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
     job.mirror.push({ref: ("", sha)})
@@ -58,8 +69,11 @@ def stage(job: Job) -> None:
         if ledger.takes_reserved(entry, allocations):
             return transitions.requeue(entry, "One of its numbers was reserved meanwhile.")
         entry.candidate = entry.candidates.create(
-            base_sha=job.base, sha=sha, ref=ref, allocations=allocations
+            base_sha=job.base, sha=sha, ref=ref, allocations=allocations, fits_tip=tip
         )
+        if entry.queue.tip != tip:
+            nudges.look(entry.queue_id)
+        entry.fault = None
         entry.findings = [finding.as_dict() for finding in staged.findings]
         transitions.release(entry)
         transitions.move(entry, State.VERIFYING, base=job.base, commit=sha, allocations=allocations)
@@ -77,7 +91,7 @@ def verify(job: Job) -> None:
             candidate.save(update_fields=["proofs"])
         findings = [finding for proof in proofs for finding in proof.findings]
         reject_errors(findings)
-        verifying.run_verify_commands(change, tree, layout, bench)
+        findings += verifying.run_verify_commands(change, tree, layout, bench)
         if job.contract:
             with blame_by(lambda: bench.try_setup(change.onto)):
                 verdicts = list(run_commands(job.contract, change, tree, layout, bench))
@@ -88,7 +102,7 @@ def verify(job: Job) -> None:
     with job.claim.writing() as entry:
         candidate.verified_at = clock.now()
         candidate.save(update_fields=["verified_at"])
-        add_findings(entry, findings)
+        transitions.add_findings(entry, findings)
         transitions.release(entry)
         entry.reason = None
         entry.save()
@@ -99,29 +113,46 @@ def land(job: Job) -> None:
     if job.entry.state == State.LANDING:
         return _settle_unknown_push(job, "The push that was begun did not arrive.")
     candidate = job.candidate()
-    watching.look(job.queue, job.mirror)
-    commits = own_commits(job.change().git, head=job.entry.head_sha, tip=job.base)
-    # A pause, a hold, a cancellation or a target that has moved would by now have raised the fence.
+    tip, change = watching.look(job.queue, job.mirror), job.change()
+    if tip != candidate.base_sha:
+        _carry(job, candidate, change, tip)
+    commits = own_commits(change.git, head=job.entry.head_sha, tip=tip)
+    # A pause, a hold, a cancellation or an outdated candidate would by now have raised the fence.
     with job.claim.writing() as entry:
         require_own_work(entry, commits)
         Judge(entry.queue).refresh(entry)
         if not entry.needs_approval:
+            candidate.save(update_fields=["tested_sha", "base_sha", "sha"])
             transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
     if entry.needs_approval:
         raise ClaimLost
     target = job.queue.target
     try:
         job.mirror.push(
-            {target.ref: (candidate.base_sha, candidate.sha), candidate.ref: (candidate.sha, "")}
+            {
+                target.ref: (candidate.base_sha, candidate.sha),
+                candidate.ref: (candidate.staged_sha, ""),
+            }
         )
     except RemoteUnavailable as refusal:
         return _settle_unknown_push(job, f"The remote did not take the push: {refusal}", refusal)
-    return watching.observe(job.queue, job.mirror.git, candidate.sha, clock.now())
+    return watching.observe(job.queue, job.mirror, candidate.sha, clock.now())
 
 
-def add_findings(entry: Entry, findings: Sequence[Finding]) -> None:
-    told = [finding.as_dict() for finding in findings]
-    entry.findings = [*(old for old in entry.findings if old not in told), *told]
+def _carry(job: Job, candidate: Candidate, change: Change, tip: str) -> None:
+    """Put the candidate on the tip, unsaved."""
+    git = job.mirror.git
+    (own,) = stacking.files_of([stacking.Layer(job.entry, candidate)], job.mirror)
+    obstacle = job.obstacle(own, tip)
+    # The same files may hide another history, as after a rewind.
+    if not obstacle and job.change(onto=tip).base.revision != change.base.revision:
+        obstacle = "The branch now leaves it at another commit."
+    if obstacle:
+        with job.claim.writing() as entry:
+            transitions.overtake(entry, obstacle)
+        raise ClaimLost
+    carried = carry.carried_commit(Tree(git, candidate.sha), own, Tree(git, tip))
+    candidate.tested_sha, candidate.base_sha, candidate.sha = candidate.sha, tip, carried
 
 
 def _hold_to_contract(job: Job, verdicts: list[Verdict], *, earlier: list[dict[str, str]]) -> None:
@@ -140,7 +171,7 @@ def _settle_unknown_push(job: Job, why: str, refusal: RemoteUnavailable | None =
     tip = watching.look(job.queue, job.mirror)
     with job.claim.writing() as entry:
         if tip != candidate.base_sha:
-            return transitions.overtake(entry)
+            return transitions.overtake(entry, "That was as it was being pushed.")
         transitions.requeue(entry, printable(why))
         if refusal and was_there:
             hint = f"Allow FactoryOps to push to {job.queue.target.branch}. The entry tries again."
@@ -150,10 +181,10 @@ def _settle_unknown_push(job: Job, why: str, refusal: RemoteUnavailable | None =
 
 def _delete_ref(job: Job, candidate: Candidate) -> bool:
     try:
-        job.mirror.push({candidate.ref: (candidate.sha, "")})
+        job.mirror.push({candidate.ref: (candidate.staged_sha, "")})
     except RemoteUnavailable:
         # Moved to another commit is as good as gone, since the landing push expects this one.
-        if job.mirror.list_refs(candidate.ref).get(candidate.ref) == candidate.sha:
+        if job.mirror.list_refs(candidate.ref).get(candidate.ref) == candidate.staged_sha:
             raise
         return False
     return True

@@ -1,11 +1,12 @@
 """Every change of an entry's state, each with its audit event. The queue's row must be locked."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
-from queues.engine.findings import Finding
+from queues.engine.findings import Finding, printable
 from queues.landing.states import State
 from queues.models import Entry
 from queues.reservations import ledger
@@ -60,19 +61,48 @@ def release(entry: Entry) -> None:
 def requeue(entry: Entry, why: str, actor: Actor = SERVICE) -> None:
     """Start again, keeping its place."""
     release(entry)
-    entry.candidate, entry.broken_tip = None, ""
+    entry.candidate = entry.beneath = entry.fault = None
+    entry.broken_tip = ""
     move(entry, State.QUEUED, actor=actor, message=why)
 
 
-def overtake(entry: Entry) -> None:
+def overtake(entry: Entry, obstacle: str) -> None:
     entry.overtaken += 1
-    requeue(entry, f"The target has moved to {entry.queue.tip[:10]}.")
+    requeue(entry, f"The target has moved to {entry.queue.tip[:10]}. {printable(obstacle)}")
+
+
+def fail(entry: Entry, findings: Sequence[Finding]) -> None:
+    """The planner rejects it once the failure is known to be its own."""
+    release(entry)
+    entry.fault = [finding.as_dict() for finding in findings]
+    entry.save()
+    if entry.beneath_id:
+        note(entry, "failed", SERVICE, **as_reason(findings[0]))
+
+
+def try_alone_later(entry: Entry, finding: Finding) -> None:
+    """For a failure on top of others that says nothing of the entry by itself."""
+    beneath = entry.beneath
+    requeue(entry, f"It is tried again when those ahead have ended. {printable(finding.message)}")
+    entry.beneath, entry.fault = beneath, []
+    entry.save()
+
+
+def reject(entry: Entry, findings: Sequence[Finding]) -> None:
+    entry.findings = entry.findings if entry.candidate else []
+    add_findings(entry, findings)
+    end(entry, State.REJECTED, findings[0])
+
+
+def add_findings(entry: Entry, findings: Sequence[Finding]) -> None:
+    told = [finding.as_dict() for finding in findings]
+    entry.findings = [*(old for old in entry.findings if old not in told), *told]
 
 
 def wait(entry: Entry, reason: Finding) -> None:
     """Step out of its lanes. It returns behind those that are staged by then."""
     release(entry)
-    entry.candidate = entry.placed_at = None
+    entry.candidate = entry.beneath = entry.fault = entry.placed_at = None
     entry.overtaken = 0
     move(entry, State.WAITING, reason)
 
@@ -105,6 +135,8 @@ def end(
     move(entry, state, reason, actor, **data)
     if state is State.LANDED:
         ledger.record_landing(entry)
+    if state is State.LANDED and entry.candidate:
+        entry.queue.entries.live().filter(beneath=entry.candidate).update(beneath=None)
     if entry.work_item_id is None:
         return
     # Any that build on this one can now be judged.

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from accounts import audit, clock
@@ -16,9 +17,9 @@ from queues.approvals.judging import refresh_waiting
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
 from queues.engine.layout import Layout
-from queues.landing import scheduling, transitions
+from queues.landing import scheduling, stacking, transitions
 from queues.landing.states import State
-from queues.models import Entry, Queue
+from queues.models import Candidate, Entry, Queue
 from queues.selectors import queue_for
 from registry.ownership import following
 from registry.remotes.git import Git, GitError
@@ -37,13 +38,15 @@ class TargetLayout:
     problem: str = ""
     tree: Tree | None = None
 
-    @classmethod
-    def at(cls, git: Git, tip: str) -> "TargetLayout":
+    # Each step of each entry asks about the same commit or two.
+    @staticmethod
+    @lru_cache(maxsize=2)
+    def at(git: Git, tip: str) -> "TargetLayout":
         tree = Tree(git, tip)
         try:
-            return cls(Layout.read(tree), tree=tree)
+            return TargetLayout(Layout.read(tree), tree=tree)
         except ConfigError as error:
-            return cls(Layout(Config(), []), printable(error.finding.message), tree)
+            return TargetLayout(Layout(Config(), []), printable(error.finding.message), tree)
 
     @property
     def namespaces(self) -> list[str]:
@@ -79,14 +82,15 @@ def look(queue: Queue, mirror: Mirror) -> str:
     tip = mirror.fetch_branch(queue.target.branch)
     if tip is None:
         raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
-    observe(queue, mirror.git, tip, seen_at)
+    observe(queue, mirror, tip, seen_at)
     if not queue.target.is_default and asks_for_approvals(queue):
         # Owners are read from the default target.
         look(queue_for(find_target(queue.target.repository, None)), mirror)
     return tip
 
 
-def observe(queue: Queue, git: Git, tip: str, seen_at: datetime) -> None:
+def observe(queue: Queue, mirror: Mirror, tip: str, seen_at: datetime) -> None:
+    git, layers = mirror.git, stacking.layers_of(queue)
     commits = list(queue.entries.live().values_list("pk", "head_sha", "candidate__sha"))
     present = git.reachable({sha for _pk, *pair in commits for sha in pair if sha}, tip=tip)
     arrivals = {
@@ -94,7 +98,11 @@ def observe(queue: Queue, git: Git, tip: str, seen_at: datetime) -> None:
         for pk, head, candidate in commits
         if present & {head, candidate}
     }
-    known = Queue.objects.filter(pk=queue.pk, tip=tip, approval_policy__isnull=False).exists()
+    layers = {key: one for key, one in layers.items() if one.entry.pk not in arrivals}
+    obstacles = {}
+    if any(one.candidate.fits_tip != tip for one in layers.values()):
+        obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
+    known = Queue.objects.filter(pk=queue.pk, tip=tip, window__isnull=False).exists()
     layout = None if known else TargetLayout.at(git, tip)
     owners = layout.owners() if layout and queue.target.is_default else None
     with scheduling.changing(queue.pk) as queue:
@@ -111,6 +119,7 @@ def observe(queue: Queue, git: Git, tip: str, seen_at: datetime) -> None:
                 queue.entries.live().update(not_before=None)
             queue.tip, queue.tip_seen_at, queue.remote_problem = tip, seen_at, ""
             queue.save()
+            _drop_outdated(queue, obstacles)
 
 
 def watch(queue_id: int) -> None:
@@ -134,6 +143,14 @@ def candidate_ref(queue: Queue, entry_id: int, fence: int) -> str:
     return f"{queue.ref_prefix}{entry_id}-{fence}"
 
 
+def _drop_outdated(queue: Queue, obstacles: Mapping[int, str | None]) -> None:
+    outdated = {key: obstacle for key, obstacle in obstacles.items() if obstacle}
+    if fitting := obstacles.keys() - outdated.keys():
+        Candidate.objects.filter(pk__in=fitting).update(fits_tip=queue.tip)
+    for entry in queue.entries.filter(state=State.VERIFYING, candidate__in=outdated):
+        transitions.overtake(entry, outdated[entry.candidate_id or 0])
+
+
 def _mark_landed(entry: Entry, commit: str) -> None:
     entry.landed_sha = commit
     entry.candidate = entry.candidates.filter(sha=commit).last()
@@ -141,6 +158,8 @@ def _mark_landed(entry: Entry, commit: str) -> None:
     how: dict[str, Any] = (
         {} if entry.candidate else {"message": "Its commit reached the target by another way."}
     )
+    if entry.candidate and entry.candidate.tested_sha:
+        how["tested"] = entry.candidate.tested_sha
     transitions.end(
         entry, State.LANDED, None, SERVICE, commit=commit, allocations=allocations, **how
     )
@@ -158,7 +177,7 @@ def _arrival(git: Git, head: str, tip: str) -> str:
 
 
 def _adopt(queue: Queue, found: TargetLayout) -> None:
-    queue.config_problem = found.problem
+    queue.config_problem, queue.window = found.problem, found.layout.config.queue.window
     if not found.problem or queue.approval_policy is None:
         queue.approval_policy = found.layout.config.approvals.model_dump(exclude_defaults=True)
         queue.namespaces = found.namespaces

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from queues.engine.findings import CommandFailed, Finding, Rejected, TargetBroken, Unavailable
 from queues.engine.process import Stopped
-from queues.landing import claims, steps, transitions, watching
-from queues.landing.job import CandidateGone, Job
-from queues.landing.states import State, Step
+from queues.landing import claims, nudges, slots, steps, transitions, watching
+from queues.landing.job import Job
+from queues.landing.stacking import CandidateGone
+from queues.landing.states import Step
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
 
@@ -17,10 +18,18 @@ _STEPS = {Step.STAGE: steps.stage, Step.VERIFY: steps.verify, Step.LAND: steps.l
 _RETRIES = "The entry tries again by itself."
 
 
-def take_step(entry_id: int, step: Step) -> None:
+def take_step(entry_id: int, step: Step) -> bool:
+    """False if that step was not due."""
     if claim := claims.claim(entry_id, step):
         with claim.renewed(), suppress(claims.ClaimLost):
             _attempt(Job(claim))
+    return claim is not None
+
+
+def verify_next() -> None:
+    if any(take_step(entry_id, Step.VERIFY) for entry_id in slots.waiting_in_turn()):
+        # Another may have been kept back by its repository's cap.
+        nudges.verification()
 
 
 def _attempt(job: Job) -> None:
@@ -33,11 +42,13 @@ def _attempt(job: Job) -> None:
             entry.save()
     except CandidateGone:
         with job.claim.writing() as entry:
-            transitions.requeue(entry, "Its candidate was deleted from the remote.")
+            transitions.requeue(entry, "A candidate that it needs is gone from the remote.")
     except (Rejected, CommandFailed) as fault:
         _reject(job, fault.findings)
     except TargetBroken as fault:
         with job.claim.writing() as entry:
+            if entry.beneath_id:
+                return transitions.try_alone_later(entry, fault.finding)
             entry.broken_tip = job.base
             transitions.wait(entry, fault.finding)
     except Exception as error:
@@ -47,15 +58,23 @@ def _attempt(job: Job) -> None:
 
 def _reject(job: Job, findings: list[Finding]) -> None:
     # The target may have moved, or taken this very commit, while the step ran.
+    tip, obstacle = job.base, None
     with suppress(RemoteUnavailable, GitError):
-        watching.look(job.queue, job.mirror)
+        seen = watching.look(job.queue, job.mirror)
+        if job.entry.candidate is None:
+            obstacle = job.obstacle(job.entry.paths, seen)
+        tip = seen
     with job.claim.writing() as entry:
-        if entry.queue.tip != job.base:
-            transitions.overtake(entry)
+        if entry.candidate:
+            transitions.fail(entry, findings)
+        elif entry.beneath_id:
+            transitions.try_alone_later(entry, findings[0])
+        elif obstacle:
+            transitions.overtake(entry, obstacle)
+        elif tip == job.base != entry.queue.tip:
+            transitions.requeue(entry, "The target has moved.")
         else:
-            entry.findings = entry.findings if entry.candidate else []
-            steps.add_findings(entry, findings)
-            transitions.end(entry, State.REJECTED, findings[0])
+            transitions.reject(entry, findings)
 
 
 def _outage(error: Exception) -> Finding:

@@ -114,6 +114,25 @@ class Git:
     def is_ancestor(self, commit: str, *, of: str) -> bool:
         return commit in self.reachable([commit], tip=of)
 
+    def differences(self, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
+        """The paths that differ in each pair of commits, from two runs of git."""
+        if not pairs:
+            return []
+        names = _lines(name for old, new in pairs for name in (new, old))
+        ids = self.text("cat-file", "--batch-check=%(objectname)", stdin=names).split("\n")
+        if missing := [one for one in ids if one.endswith(" missing")]:
+            raise GitError(f"object {missing[0]}")
+        lines = _lines(map(" ".join, zip(ids[::2], ids[1::2], strict=True)))
+        options = ("--stdin", "--always", "-r", "-z", "--raw", "--no-renames")
+        fields = iter(os.fsdecode(self.run("diff-tree", *options, stdin=lines).stdout).split("\0"))
+        found: list[list[str]] = []
+        for field in filter(None, fields):
+            if field.startswith(":"):
+                found[-1].append(next(fields))
+            else:
+                found.append([])
+        return found
+
     def read_blobs(self, ids: Sequence[str]) -> list[bytes]:
         if not ids:
             return []

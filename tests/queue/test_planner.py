@@ -1,9 +1,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from hypothesis import given
-from hypothesis import strategies as st
-
 from queues.landing.planner import Situation, Standing, plan
 from queues.landing.states import State, Step
 
@@ -22,7 +19,7 @@ def queued(number, *lanes, **facts):
 
 
 def verified(number, *lanes, at, **facts):
-    staged = {"state": State.VERIFYING, "placed_at": minute(number), "candidate_base": "tip"}
+    staged = {"state": State.VERIFYING, "placed_at": minute(number), "candidate": number}
     return queued(number, *lanes, **{**staged, "verified_at": minute(at), **facts})
 
 
@@ -30,7 +27,7 @@ def steps(*entries, situation=NOW):
     return {d.entry: d.step or d.wait for d in plan(entries, situation) if d.step or d.wait}
 
 
-def test_lanes_run_side_by_side_with_one_candidate_each():
+def test_lanes_run_side_by_side():
     assert steps(queued(1, "db"), queued(2, "db"), queued(3, "general")) == {1: "stage", 3: "stage"}
 
 
@@ -61,14 +58,40 @@ def test_the_earliest_verified_lands_first_and_only_one_at_a_time():
 
 
 def test_a_push_of_unknown_outcome_is_settled_before_anything_else_lands():
-    unknown = verified(1, "a", at=9, state=State.LANDING, candidate_base="older")
+    unknown = verified(1, "a", at=9, state=State.LANDING)
     assert steps(unknown, verified(2, "b", at=8)) == {1: "land"}
     assert steps(replace(unknown, not_before=minute(61)), verified(2, "b", at=8)) == {}
 
 
-def test_a_candidate_on_an_old_tip_is_staged_again_even_while_it_is_being_verified():
-    (decision,) = plan([verified(1, "a", at=2, candidate_base="older", is_claimed=True)], NOW)
-    assert (decision.requeue, decision.step) == (True, Step.STAGE)
+def footings(*entries, window=3):
+    decisions = plan(entries, replace(NOW, window=window))
+    return {d.entry: d.beneath for d in decisions if d.step is Step.STAGE}
+
+
+def test_candidates_stack_up_to_the_window():
+    stack = [
+        verified(1, "a", at=1),
+        verified(2, "a", at=2, beneath=1),
+        queued(3, "a"),
+        queued(4, "a"),
+    ]
+    assert footings(*stack) == {3: 2}
+    assert footings(*stack, window=2) == {}
+
+
+def test_an_entry_in_several_lanes_stacks_only_on_one_chain():
+    assert footings(verified(1, "a", at=1), verified(2, "b", at=2), queued(3, "a", "b")) == {}
+    both = verified(2, "a", "b", at=2, beneath=1)
+    assert footings(verified(1, "a", at=1), both, queued(3, "a", "b")) == {3: 2}
+
+
+def test_those_behind_a_failure_go_round_it_even_while_they_are_being_verified():
+    first, failed = verified(1, "a", at=1), verified(2, "a", at=2, beneath=1, has_failed=True)
+    assert footings(first, failed, verified(3, "a", at=3, beneath=2, is_claimed=True)) == {3: 1}
+
+
+def test_nothing_stacks_on_a_change_of_the_rules():
+    assert footings(verified(1, "a", at=1, bears_nothing=True), queued(2, "a")) == {}
 
 
 def test_a_newer_commit_stays_behind_its_branch_while_that_lands():
@@ -76,33 +99,8 @@ def test_a_newer_commit_stays_behind_its_branch_while_that_lands():
     assert steps(landing, queued(2, "b", branch="b1")) == {}
 
 
-def test_only_an_entry_overtaken_often_and_for_long_holds_other_lanes_back():
-    slow = queued(1, "db", state=State.STAGING, is_claimed=True, placed_at=minute(1), overtaken=3)
-    quick = verified(2, "general", at=3)
-    assert steps(slow, quick) == {}
-    assert steps(replace(slow, overtaken=2), quick) == {2: "land"}
-    assert steps(replace(slow, placed_at=minute(55)), quick) == {2: "land"}
-
-
-@st.composite
-def standings(draw, number):
-    lanes = draw(st.sets(st.sampled_from("abc"), min_size=1))
-    facts = {"priority": draw(st.integers(-1, 2)), "needs_approval": draw(st.integers(0, 5)) == 0}
-    if draw(st.booleans()):
-        return queued(number, *lanes, **facts)
-    base, overtaken = draw(st.sampled_from(["tip", "older"])), draw(st.integers(0, 4))
-    at = draw(st.integers(0, 50))
-    return verified(number, *lanes, at=at, candidate_base=base, overtaken=overtaken, **facts)
-
-
-@given(st.tuples(*map(standings, range(7))), st.randoms())
-def test_any_queue_makes_progress_with_no_two_entries_at_work_in_one_lane(entries, random):
-    decisions = plan(entries, NOW)
-    working = [entries[d.entry] for d in decisions if d.step]
-    lanes = [lane for entry in working for lane in entry.lanes]
-    landing = [entries[d.entry] for d in decisions if d.step is Step.LAND]
-
-    assert len(lanes) == len(set(lanes))
-    assert [entry.candidate_base for entry in landing] in ([], ["tip"])
-    assert working or all(entry.needs_approval for entry in entries)
-    assert plan(random.sample(entries, len(entries)), NOW) == decisions
+def test_after_a_refused_carry_nothing_that_touches_its_files_lands_first():
+    busy = {"state": State.STAGING, "is_claimed": True, "placed_at": minute(1)}
+    slow = queued(1, "db", **busy, overtaken=1, paths={"README"})
+    assert steps(slow, verified(2, "general", at=3, paths={"README"})) == {}
+    assert steps(slow, verified(2, "general", at=3, paths={"other"})) == {2: "land"}

@@ -1,0 +1,55 @@
+"""Move a candidate onto a target that has moved, where what came between does not concern it."""
+
+from collections.abc import Collection, Sequence
+
+from queues.engine.change import SQUASHED_TRAILER
+from queues.engine.config import CONFIG_FILE
+from queues.engine.layout import Layout
+from registry import globs
+from registry.remotes.git import Person
+from registry.remotes.tree import Tree
+
+TESTED_TRAILER = "FactoryOps-Tested"
+
+
+def obstacle(layout: Layout, own: Collection[str], drift: Sequence[str]) -> str | None:
+    """Why a candidate that changes `own` cannot be carried over a change of the paths `drift`."""
+    if CONFIG_FILE in drift:
+        return "The config has changed."
+    touched = layout.touched(list(own))
+    # Where the entry's copy wins, it does not matter what the target has.
+    overwritten = [one for one in touched if not one.has_lane]
+    drift = [path for path in drift if not any(one.is_touched_by([path]) for one in overwritten)]
+    files = set(own)
+    # One side's file may be the other's folder.
+    folders = {folder for path in own for folder in globs.ancestors(path)}
+    for path in drift:
+        if path in folders or not files.isdisjoint(globs.ancestors(path)):
+            return f"Both change {path}."
+    return next((f"Both change {one.name}." for one in touched if one.is_touched_by(drift)), None)
+
+
+def carried_commit(candidate: Tree, own: Collection[str], tip: Tree) -> str:
+    git = candidate.git
+    shown = git.run("show", "--no-patch", "--format=%an%x00%ae%x00%P%x00%B", candidate.revision)
+    name, email, parents, message = shown.stdout.decode(errors="replace").split("\0", 3)
+    return git.commit(
+        _with_files_of(candidate, own, tip).id,
+        parents=[tip.revision, *parents.split()[1:]],
+        message=f"{message.rstrip()}\n{TESTED_TRAILER}: {candidate.revision}\n",
+        author=Person(name, email),
+    )
+
+
+def expected_target(top: Tree, own: Collection[str], heads: Sequence[str], tip: Tree) -> str:
+    """A commit with what the target will hold once a stack has landed, and with all its history."""
+    git, tree = top.git, _with_files_of(top, own, tip)
+    if tree.id == top.id and git.is_ancestor(tip.revision, of=top.revision):
+        return top.revision
+    # The trailers tell a branch that builds on one of these heads where its own work begins.
+    lines = ["Expect a stack to land", "", *(f"{SQUASHED_TRAILER}: {head}" for head in heads), ""]
+    return git.commit(tree.id, parents=[tip.revision, top.revision], message="\n".join(lines))
+
+
+def _with_files_of(source: Tree, paths: Collection[str], tree: Tree) -> Tree:
+    return tree.edit({path: source.files.get(path) for path in paths})

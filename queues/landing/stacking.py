@@ -1,0 +1,107 @@
+"""Candidates that stand on each other, and on a target that has moved since."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from queues.engine import carry
+from queues.engine.layout import Layout
+from queues.landing.states import State
+from queues.models import Candidate, Entry, Queue
+from registry.remotes.git import Git
+from registry.remotes.mirror import Mirror
+from registry.remotes.tree import Tree
+
+_STRICT = "Under strict isolation nothing is carried."
+
+
+class CandidateGone(Exception):
+    """Someone has deleted the candidate's ref, and this machine does not hold the commit."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    entry: Entry
+    candidate: Candidate
+
+
+def layers_of(queue: Queue) -> dict[int, Layer]:
+    """The candidates of its live entries, by id."""
+    staged = queue.entries.live().exclude(candidate=None).select_related("candidate")
+    rows = staged.defer("findings", "verdicts", "review_facts", "approvals")
+    return {row.candidate.pk: Layer(row, row.candidate) for row in rows if row.candidate}
+
+
+def beneath(entry: Entry, layers: Mapping[int, Layer]) -> Iterator[Layer]:
+    """From the top down."""
+    while layer := layers.get(entry.beneath_id or 0):
+        yield layer
+        entry = layer.entry
+
+
+def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
+    if not stack:
+        return tip
+    top = stack[0].candidate
+    if not mirror.obtain(top.staged_sha, ref=top.ref):
+        raise CandidateGone
+    own = {path for paths in files_of(stack, mirror) for path in paths}
+    heads = [layer.entry.head_sha for layer in stack]
+    return carry.expected_target(
+        Tree(mirror.git, top.staged_sha), own, heads, Tree(mirror.git, tip)
+    )
+
+
+def files_of(layers: Sequence[Layer], mirror: Mirror) -> list[set[str]]:
+    """What each changes, as it was written and as it was settled."""
+    pairs = [(f"{one.candidate.staged_sha}^", one.candidate.staged_sha) for one in layers]
+    settled = mirror.git.differences(pairs)
+    return [{*one.entry.paths, *paths} for one, paths in zip(layers, settled, strict=True)]
+
+
+def obstacles(
+    layers: Mapping[int, Layer], mirror: Mirror, layout: Layout, tip: str
+) -> dict[int, str | None]:
+    """For each candidate that has yet to be held against this tip: why it is outdated, if it is."""
+    due = [
+        key
+        for key, layer in layers.items()
+        if layer.candidate.fits_tip != tip and layer.entry.state == State.VERIFYING
+    ]
+    if layout.config.queue.isolation == "strict":
+        # What stands on an outdated candidate goes with it.
+        fits = {
+            k: layers[k].candidate.base_sha == tip or layers[k].entry.beneath_id in layers
+            for k in due
+        }
+        return {key: None if is_fit else _STRICT for key, is_fit in fits.items()}
+    held = _held(layers, mirror) if due else {}
+    own = dict(zip(held, files_of(list(held.values()), mirror), strict=True))
+    found: dict[int, str | None] = dict.fromkeys(set(due) - held.keys(), "Its candidate is gone.")
+    due = [key for key in due if key in held]
+    drifts = mirror.git.differences([(layers[key].candidate.base_sha, tip) for key in due])
+    for key, drift in zip(due, drifts, strict=True):
+        stack = beneath(layers[key].entry, layers)
+        expected = {path for layer in stack for path in own.get(layer.candidate.pk, ())}
+        found[key] = carry.obstacle(layout, own[key], [p for p in drift if p not in expected])
+    return found
+
+
+def obstacle_between(
+    git: Git, base: str, tip: str, paths: Collection[str], layout: Layout
+) -> str | None:
+    if base == tip:
+        return None
+    if layout.config.queue.isolation == "strict":
+        return _STRICT
+    return carry.obstacle(layout, paths, Tree(git, base).changed_paths(Tree(git, tip)))
+
+
+def _held(layers: Mapping[int, Layer], mirror: Mirror) -> dict[int, Layer]:
+    """Those whose commits this machine has, or can fetch."""
+    present = mirror.git.present(layer.candidate.staged_sha for layer in layers.values())
+    return {
+        key: layer
+        for key, layer in layers.items()
+        if layer.candidate.staged_sha in present
+        or mirror.obtain(layer.candidate.staged_sha, ref=layer.candidate.ref)
+    }
