@@ -23,6 +23,8 @@ class _Place:
 
     folder: str
     new_name: str
+    # Such as .up.sql. Empty for a folder.
+    ending: str
 
 
 def follow(
@@ -46,12 +48,14 @@ def follow(
         if path in ignored:
             continue
         rewritten = list(lines)
+        # In a migration, a line that is not the author's is one that settling has just written.
+        authors = set(_lines(change.head.read(authored))) if path in untouchable else set(lines)
         for at, line in enumerate(lines):
-            if line.strip() in old_lines:
+            if line.strip() in old_lines or line not in authors:
                 continue
 
             def rename(match: re.Match[str], at: int = at, path: str = path) -> str:
-                new = _meant(places[match[0]], match.string[: match.start()], path)
+                new = _meant(places[match[0]], match, path)
                 if new is None or (path in untouchable and new != match[0]):
                     left[path].append(f"{match[0]} (line {at + 1})")
                 return match[0] if new is None or path in untouchable else new
@@ -82,13 +86,20 @@ def _places(change: Change, moves: Mapping[str, str]) -> dict[str, set[_Place]]:
     for old, new in moves.items():
         pairs = zip(_names_in(old), _names_in(new), strict=True)
         (folder, name), (_, new_name) = next(pair for pair in pairs if pair[0] != pair[1])
-        places[name].add(_Place(folder, new_name))
-        renamed.add((folder, name))
+        renamed.add((folder, name, ending := _ending(old, folder, name)))
+        places[name].add(_Place(folder, new_name, ending))
     for path in change.head.files if places else ():
         for folder, name in _names_in(path):
-            if name in places and (folder, name) not in renamed:
-                places[name].add(_Place(folder, name))
+            if (
+                name in places
+                and (folder, name, ending := _ending(path, folder, name)) not in renamed
+            ):
+                places[name].add(_Place(folder, name, ending))
     return places
+
+
+def _ending(path: str, folder: str, name: str) -> str:
+    return path.removeprefix(posixpath.join(folder, name)).partition("/")[0]
 
 
 def _names_in(path: str) -> Iterator[tuple[str, str]]:
@@ -99,15 +110,17 @@ def _names_in(path: str) -> Iterator[tuple[str, str]]:
         yield "/".join(folders[:at]), name
 
 
-def _meant(places: Collection[_Place], before: str, path: str) -> str | None:
+def _meant(places: Collection[_Place], mention: re.Match[str], path: str) -> str | None:
     """The new name, or None if it is not clear which file of that name is meant."""
-    written = before[-300:].replace("\\", "/")
+    if ending := re.match(r"(\.[a-z]+)+", mention.string[mention.end() : mention.end() + 30]):
+        places = [one for one in places if one.ending.startswith(ending[0])]
+    written = mention.string[max(0, mention.start() - 300) : mention.start()].replace("\\", "/")
     folder = re.split(r"[^\w./@+-]", written)[-1].rstrip("/") if written.endswith("/") else ""
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), folder))
     tail = re.sub(r"^(\.{0,2}/)+|^\.{1,2}$", "", folder)
     near = [one for one in places if (one.folder or ".") == beside]
     alike = [one for one in places if tail and _ends_alike(one.folder, tail)]
-    names = {one.new_name for one in near or alike or places}
+    names = {one.new_name for one in near or alike or (() if tail else places)}
     return names.pop() if len(names) == 1 else None
 
 

@@ -12,6 +12,7 @@ from queues.engine.kinds.base import Allocation, Namespace, Settlement
 from queues.engine.layout import Layout, detect
 from queues.engine.merge.repeats import repeats_from_merge
 from queues.engine.merge.trees import merge
+from queues.engine.unchecked import unchecked_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -41,6 +42,9 @@ def settle(
     waived: Collection[str] = (),
 ) -> Staged:
     findings = list(earlier)
+    # A config lists all namespaces, so one table can switch off what had been detected.
+    if layout.config.namespaces is not None:
+        findings += unchecked_folders(change.paths, layout)
     if CONFIG_FILE in change.paths:
         reject_errors([*gates.config_findings(merged), *findings])
     settlements: dict[Namespace, Settlement] = {}

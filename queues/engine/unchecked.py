@@ -2,23 +2,25 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, Severity
 from queues.engine.kinds.base import is_own_code
 from queues.engine.layout import Layout
 from registry import globs
-from registry.remotes.tree import Tree
 
 _LIKELY_FOLDER = re.compile(r"(^|/)([\w-]*migrat(e|ions?)|changelogs?|flyway|liquibase)(/|$)", re.I)
 _VERSIONED = re.compile(r"[A-Za-z]{0,9}[-_]?[0-9]+[._-]")
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".html", ".png", ".svg")
 
 
-def unchecked_folders(tree: Tree, layout: Layout) -> Iterator[Finding]:
-    found = {}
-    for folder, paths in sorted(tree.folders.items()):
+def unchecked_folders(files: Iterable[str], layout: Layout) -> Iterator[Finding]:
+    found, folders = {}, defaultdict(list)
+    for path in files:
+        folders[globs.parent(path)].append(path)
+    for folder, paths in sorted(folders.items()):
         if not (_LIKELY_FOLDER.search(folder) and is_own_code(f"{folder}/")):
             continue
         # Some tools give each migration a folder, and its files plain names.

@@ -10,7 +10,8 @@ def test_a_healthy_checkout_passes_and_is_left_untouched(drizzle):
     status, answer = shop.cli_json("check", cwd="src")
 
     assert (status, answer["findings"]) == (0, [])
-    assert [proof["status"] for proof in answer["proofs"]] == ["passed"]
+    assert [proof["status"] for proof in answer["proofs"]] == ["passed", "passed"]
+    assert answer["namespaces"] == ["drizzle", "package-lock.json"]
     assert shop.git("status", "--porcelain") == status_before
 
 

@@ -91,6 +91,7 @@ def test_a_revision_stays_on_its_labelled_branch(world, project):
         ({"d": "['b', 'c', 'gone']"}, ["missing_parent"]),
         ({"b": "'c'", "c": "'b'"}, ["dependency_cycle"]),
         ({"c": "'b'", "d": "'a'\nrevision = 'b'"}, ["duplicate_number"]),
+        ({"c": "'b'\ndepends_on = 'nope'"}, ["missing_parent"]),
         ({"d": "heads()"}, ["not_understood"]),
         ({"d": "("}, ["unreadable_metadata"]),
     ],
@@ -117,3 +118,53 @@ def test_the_upgrade_runs_on_a_scratch_postgresql_and_not_at_the_projects_addres
     assert world.outcomes(entries) == ["landed", "rejected: migration_failed"]
     assert "PostgreSQL" in entries[0]["proofs"][0]["detail"]
     assert "already exists" in entries[1]["reason"]["message"]
+
+
+def test_an_env_that_makes_its_own_connections_is_never_run_against_them(project, tmp_path):
+    real = tmp_path / "real.db"
+    creator = f"creator=lambda: __import__('sqlite3').connect({str(real)!r}),"
+    project.replace("db/env.py", "poolclass=pool.NullPool,", creator)
+
+    checked = project.cli_json("check")[1]
+
+    assert ([proof["status"] for proof in checked["proofs"]], real.exists()) == (["not_run"], False)
+
+
+def test_the_ini_says_where_revisions_are(tmp_path):
+    parents = {"versions/a": None, "more/b": "a", "versions/c": "b", "versions/archive/old": None}
+    files = {
+        f"db/{path}.py": f"revision = {path.rpartition('/')[2]!r}\ndown_revision = {parent!r}\n"
+        for path, parent in parents.items()
+    }
+    files["alembic.ini"] = "[alembic]\nversion_locations = %(here)s/db/versions:%(here)s/db/more\n"
+    tree = tree_of(tmp_path, files)
+
+    (namespace,) = detect(tree)
+
+    assert (len(namespace.bodies(tree)), namespace.inspect(tree)) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("taken", "own", "landed"),
+    [
+        ("12", "2026_12_05-12", "2026_12_05-13"),
+        ("12", "2026_12_05-20", "2026_12_05-20"),
+        ("20260131_01", "20260131_02", "20260131_02"),
+    ],
+)
+def test_a_date_is_never_counted_on_and_a_free_id_stays(world, plain, taken, own, landed):
+    def revision(id_, parent):
+        return f"revision = '{id_}'\ndown_revision = {parent!r}\n"
+
+    with plain.on_main():
+        plain.write("versions/start.py", revision("11", None))
+    plain.file_branch("a", "versions/taken.py", revision(taken, "11"))
+    plain.file_branch("b", f"versions/{own}_b.py", revision(own.rpartition("-")[2], "11") + "b = 1")
+
+    world.land(plain, "a", "b")
+
+    assert (
+        plain.show(f"versions/{landed}_b.py")
+        .decode()
+        .startswith(revision(landed.rpartition("-")[2], taken))
+    )

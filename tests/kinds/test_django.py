@@ -249,3 +249,51 @@ def test_a_project_that_cannot_be_loaded_is_not_proved_and_blames_nobody(world, 
 
     assert (entry["state"], entry["proofs"][0]["status"]) == ("landed", "not_run")
     assert "VAULT_TOKEN" in entry["proofs"][0]["detail"]
+
+
+def running(sql):
+    return f"    operations = [migrations.RunSQL({sql!r})]\n"
+
+
+def test_a_fresh_database_must_get_through_as_well(site):
+    with site.on_main():
+        seed = migration("0001_initial", more=running("SELECT note FROM blog_item"), app="blog")
+        site.write(f"{FOLDER}/0002_seed.py", seed.replace("[(", '[("shop", "0001_initial"), ('))
+    site.replace("blog/models.py", "    note = models.TextField(null=True)\n", "")
+    site.manage("makemigrations")
+
+    findings = site.cli_json("check", "--base=main")[1]["findings"]
+
+    assert codes(findings) == ["migration_failed"]
+    assert "A fresh database" in findings[0]["message"]
+
+
+def test_each_routed_database_is_migrated_and_an_app_that_is_not_loaded_is_not_proved(site):
+    router = "class R:\n  allow_migrate = lambda _, db, app, **h: (db == 'b') == (app == 'shop')"
+    with site.on_main():
+        more = f"DATABASES['b'] = dict(DATABASES['default'])\n{router}\nDATABASE_ROUTERS = [R()]"
+        site.write("settings.py", site.read("settings.py") + more)
+        site.replace(
+            "manage.py",
+            "execute_from_command_line(",
+            "__import__('django').setup()\nexecute_from_command_line(",
+        )
+    write(site, m0002_a=migration("0001_initial", more=running("NOT SQL")))
+    assert codes(site.cli_json("check", "--base=main")[1]["findings"]) == ["migration_failed"]
+
+    site.remove(f"{FOLDER}/__init__.py")
+
+    assert "passed" not in [p["status"] for p in site.cli_json("check", "--base=main")[1]["proofs"]]
+
+
+def test_a_repeat_that_follows_new_work_is_not_left_out_as_a_copy(world, library):
+    again = running("SELECT 1")
+    branch(library, "a", m0002_rebuild=migration("0001_initial", more=again))
+    branch(
+        library,
+        "b",
+        m0002_seed=migration("0001_initial"),
+        m0003_rebuild=migration("0002_seed", more=again),
+    )
+
+    assert world.outcomes(world.land(library, "a", "b")) == ["landed", "rejected: out_of_order"]

@@ -75,7 +75,7 @@ def test_a_lock_is_detected_with_the_manifests_of_its_workspace(tmp_path):
     }
 
 
-def test_an_upgrade_of_the_lock_alone_is_never_dropped(world, tmp_path):
+def test_an_upgrade_in_the_lock_is_never_dropped_in_silence(world, tmp_path):
     project = Project(tmp_path / "app")
     project.write("package.json", "{}")
     npm(project, "install", "--package-lock-only", "ms@2.1.1")
@@ -85,9 +85,13 @@ def test_an_upgrade_of_the_lock_alone_is_never_dropped(world, tmp_path):
     with project.branch("adds"):
         npm(project, "install", "--package-lock-only", "wrappy@1.0.2")
 
-    entries = world.land(project, "adds", "upgrade")
+    with project.branch("both", "upgrade"), project.json("package.json") as manifest:
+        manifest["private"] = True
 
-    assert world.outcomes(entries) == ["landed", "rejected: conflict"]
+    entries = world.land(project, "adds", "upgrade", "both")
+
+    assert world.outcomes(entries) == ["landed", "rejected: conflict", "landed"]
+    assert codes(entries[2]["findings"], "warning") == ["upgrade_dropped"]
     assert "make the upgrade again" in entries[1]["reason"]["hint"]
 
 
@@ -132,3 +136,21 @@ def test_the_other_lock_files_are_made_by_their_own_tools(world, tmp_path, lock)
 
     assert [entry["proofs"][0]["status"] for entry in entries] == ["passed", "passed"]
     assert all(name in project.show(lock).decode() for name in names)
+
+
+def test_what_only_the_branch_did_to_the_output_stays(world, plain):
+    with plain.on_main():
+        for path in ("in/old", "out/old"):
+            plain.write(path, "old")
+    table = {"kind": "generated", "files": ["out"], "sources": ["in"], "command": "cp in/* out/"}
+    plain.configure(namespaces={"out": table})
+    with plain.branch("adds"):
+        for path in ("in/new", "out/new"):
+            plain.write(path, "new")
+    with plain.branch("removes"):
+        plain.git("rm", "in/old", "out/old")
+        plain.write("out/NOTES", "By hand")
+
+    world.land(plain, "adds", "removes")
+
+    assert [path for path in plain.files() if path.startswith("out/")] == ["out/NOTES", "out/new"]

@@ -49,6 +49,8 @@ def documents(project):
             "\ufeff---\r\nid: 123\r\nsupersedes: 123\r\n---\r\n",
             "\ufeff---\r\nid: 124\r\nsupersedes: 123\r\n---\r\n",
         ),
+        ("---\nslug: use-s123\n---\n# HTTP/123\n", "---\nslug: use-s123\n---\n# HTTP/123\n"),
+        ('+++\ntitle = "[ADR 123] a"\n+++\n', '+++\ntitle = "[ADR 124] a"\n+++\n'),
         ("123. Title\n==========\n", "124. Title\n==========\n"),
         ("# Use PostgreSQL 16\n# 123\n", "# Use PostgreSQL 16\n# 123\n"),
     ],
@@ -72,14 +74,14 @@ def test_a_reserved_number_is_kept_for_its_holder(world, adrs):
 def test_pictures_move_with_their_document_and_landed_ones_may_be_edited(world, adrs):
     adr(adrs, "first")
     with adrs.branch("second"):
-        adrs.write("docs/adr/0123-second.md", "![plan](0123-second-plan.png)\n")
-        adrs.write("docs/adr/0123-second-plan.png", b"\0\xff")
+        adrs.write("docs/adr/0123-second.md", "![plan](0123-plan.png)\n")
+        adrs.write("docs/adr/0123-plan.png", b"\0\xff")
         adrs.write("docs/adr/0122-start.md", "# 122. Start\nSuperseded by [it](0123-second.md)\n")
 
     world.land(adrs, "first", "second")
 
-    assert documents(adrs) == ["0123-first.md", "0124-second-plan.png", "0124-second.md"]
-    assert adrs.show("docs/adr/0124-second.md") == b"![plan](0124-second-plan.png)\n"
+    assert documents(adrs) == ["0123-first.md", "0124-plan.png", "0124-second.md"]
+    assert adrs.show("docs/adr/0124-second.md") == b"![plan](0124-plan.png)\n"
     assert adrs.show("docs/adr/0122-start.md").endswith(b"(0124-second.md)\n")
 
 
@@ -151,3 +153,31 @@ def test_a_pattern_that_finds_nothing_is_no_pass(plain):
 
     assert codes(checked["findings"], "warning") == ["not_understood"]
     assert [proof["status"] for proof in checked["proofs"]] == ["not_run"]
+
+
+def test_documents_named_by_number_alone_both_land_and_an_appendix_keeps_its_number(world, adrs):
+    branches = [adrs.file_branch(name, "docs/adr/0123.md", f"# 123. {name}\n") for name in "ab"]
+    branches += [adr(adrs, "start-appendix", "0122"), adr(adrs, "pr-template")]
+
+    world.land(adrs, *branches)
+
+    assert [adrs.show(f"docs/adr/{n}.md") for n in ("0123", "0124")] == [
+        b"# 123. a\n",
+        b"# 124. b\n",
+    ]
+    assert {"docs/adr/0122-start-appendix.md", "docs/adr/0125-pr-template.md"} <= {*adrs.files()}
+
+
+def test_a_reserved_range_is_taken_to_its_end(plain):
+    counter(plain, {"a.proto": "enum E { reserved -1, 2 to 4, 100 to max; A = 1; B = 5000; }"})
+
+    (fault,) = plain.cli_json("check", "--static")[1]["findings"]
+
+    assert fault["message"].startswith("5000 is used 2 times")
+
+
+def test_removing_one_of_several_repeats_is_no_fault(world, plain):
+    counter(plain, {"ports": "1\n1\n1\n"}, pattern=r"\d+")
+    assert world.outcomes(world.land(plain, plain.file_branch("mends", "ports", "1\n1\n"))) == [
+        "landed"
+    ]

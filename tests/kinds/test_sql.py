@@ -29,6 +29,9 @@ def migrations(project):
     ("old", "authored", "landed"),
     [
         (["008_a.sql", "009_b.sql"], ["009_c.sql", "010_d.sql"], ["010_c.sql", "011_d.sql"]),
+        (["20990131_01_a.sql"], ["20990131_01_b.sql"], ["20990131_02_b.sql"]),
+        (["20990131_a.sql"], ["20990131_b.sql"], ["20990201_b.sql"]),
+        (["1_scale_down.sql"], ["1_b_down.sql", "1_b_up.sql"], ["2_b_down.sql", "2_b_up.sql"]),
         (["1_a.sql"], ["7_b.sql"], ["2_b.sql"]),
         (["010-a.sql", "020-b.sql"], ["020-c.sql"], ["030-c.sql"]),
         (["01_a.up.sql"], ["01_b.down.sql", "01_b.up.sql"], ["02_b.down.sql", "02_b.up.sql"]),
@@ -82,6 +85,8 @@ def test_only_migration_folders_are_detected(tmp_path):
     paths = [
         "db/migrate/1_a.sql",
         "seeds/01_a.sql",
+        "docs/migration-guide/01-after.sql",
+        "dated/migrations/2026-03-01-a.sql",
         "atlas/migrations/1_a.sql",
         "atlas/migrations/atlas.sum",
     ]
@@ -177,7 +182,11 @@ def test_atlas_sum_is_written_afresh(world, plain):
 
 @pytest.mark.parametrize(
     ("dialect", "up", "down"),
-    [("sqlite", "+goose Up", "+goose Down"), ("postgresql", "migrate:up", "migrate:down")],
+    [
+        ("sqlite", "+goose Up ${NOTHING}", "+goose Down"),
+        ("sqlite", "+migrate Up", "+migrate Down"),
+        ("postgresql", "migrate:up", "migrate:down"),
+    ],
 )
 def test_with_a_dialect_the_way_up_is_replayed(world, plain, dialect, up, down):
     def creating(table):
@@ -193,3 +202,23 @@ def test_with_a_dialect_the_way_up_is_replayed(world, plain, dialect, up, down):
 
     assert world.outcomes(entries) == ["landed", "rejected: migration_failed"]
     assert [proof["status"] for proof in entries[0]["proofs"]] == ["passed"]
+
+
+def test_a_file_in_a_down_folder_moves_with_its_migration(world, plain):
+    with_migrations(plain, "up/1_a.sql", "down/1_a.sql")
+    migration_branch(plain, "b", "up/2_b.sql")
+
+    world.land(plain, "b", migration_branch(plain, "c", "up/2_c.sql", "down/2_c.sql"))
+
+    assert migrations(plain) == [
+        "down/1_a.sql",
+        "down/3_c.sql",
+        "up/1_a.sql",
+        "up/2_b.sql",
+        "up/3_c.sql",
+    ]
+
+
+def test_folders_for_different_databases_count_apart(tmp_path):
+    paths = [f"{FLYWAY}/mysql/V1__a.sql", f"{FLYWAY}/postgresql/V4__a.sql"]
+    assert len(detect(tree_of(tmp_path, dict.fromkeys(paths, "")))) == 2

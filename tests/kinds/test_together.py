@@ -20,6 +20,7 @@ def test_a_full_name_follows_in_the_changes_own_lines_and_the_rest_is_reported(w
     with project.branch("second"):
         project.write("a/migrations/002_more.sql", "-- 002_more.sql\n")
         project.write("manifest.txt", "Planned: 002_more.sql\nrun 002_more.sql\r\n")
+        project.write("other.txt", "seeds/002_more.sql 002_more.csv\n")
         project.write("test.py", "load('002_more')\nassert version == '002'\nx002_more_still\n")
 
     entries = world.land(project, "first", "second")
@@ -31,6 +32,7 @@ def test_a_full_name_follows_in_the_changes_own_lines_and_the_rest_is_reported(w
     assert project.show("a/migrations/003_more.sql") == b"-- 002_more.sql\n"
     left = {f["path"]: f["message"] for f in entries[1]["findings"] if f["code"] == "mention_left"}
     assert left == {
+        "other.txt": "other.txt still says 002_more (line 1), 002_more (line 1).",
         "test.py": "test.py still says 002 (line 2).",
         "a/migrations/003_more.sql": "a/migrations/003_more.sql still says 002_more (line 1).",
     }
@@ -87,3 +89,11 @@ def test_annotations_keep_a_files_name_as_text(project):
     (line,) = [line for line in done.stdout.splitlines() if line.startswith("::error")]
     head = "::error file=a/migrations/001_x%2Cline=9%3A%3A%250A.sql,title=duplicate_number::"
     assert (done.returncode, line[: len(head)]) == (1, head)
+
+
+def test_the_queue_says_when_the_config_leaves_out_a_folder_that_an_entry_changes(world, project):
+    project.configure(namespaces={"notes": {"kind": "exclusive", "files": ["notes.txt"]}})
+
+    (entry,) = world.land(project, project.file_branch("work", "a/migrations/002_work.sql"))
+
+    assert codes(entry["findings"], "warning") == ["not_understood"]

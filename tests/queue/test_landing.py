@@ -194,7 +194,7 @@ def test_lanes_come_from_the_diff_and_follow_the_targets_config(world, drizzle):
     assert [world.entry(one)["lanes"] for one in (moves, docs, config)] == [
         ["drizzle"],
         ["general"],
-        ["drizzle", "general"],
+        ["drizzle", "package-lock.json", "general"],
     ]
     assert [world.entry(one)["position"] for one in (moves, docs)] == [1, 1]
     wrong = world.admin.post("repositories/sqlite/pause/", reason="x", lane="drizle")

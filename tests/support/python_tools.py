@@ -5,7 +5,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 
-from tests.support.projects import Project
+from tests.support.projects import Project, run_cli
 
 # One list for both, so that the queue installs it once in a test run.
 _PACKAGES = ("django", "alembic", "sqlalchemy", "psycopg", "psycopg-binary")
@@ -66,6 +66,10 @@ class PythonProject(Project):
         done = subprocess.run(argv, cwd=self.path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+    def cli(self, *arguments, cwd="."):
+        # Not the tests' own settings.
+        return run_cli(*arguments, cwd=self.path / cwd, env={"DJANGO_SETTINGS_MODULE": "settings"})
 
     def names_in(self, folder):
         own = (path.removeprefix(f"{folder}/") for path in self.files() if path.startswith(folder))

@@ -156,6 +156,8 @@ def _assert_on_target_if_landed(entry, project):
         earlier = (item for one in Candidate.objects.all() for item in one.allocations)
         followed = [item for item in earlier if any(item["old"] in p for p in entry.paths)]
         renamed = [item["new"].removeprefix("V") for item in (*candidate.allocations, *followed)]
+        # A document's pictures have its number.
+        renamed += [f"/{item['new'][:5]}" for item in candidate.allocations]
         assert [
             p for p in unexplained if not (_METADATA.search(p) or any(n in p for n in renamed))
         ] == []

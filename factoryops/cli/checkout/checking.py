@@ -49,7 +49,7 @@ def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
         checked.findings.append(failed.finding)
     except (Rejected, TargetBroken) as fault:
         checked.findings += fault.findings
-    checked.findings += unchecked_folders(tree, layout)
+    checked.findings += unchecked_folders(tree.files, layout)
     checked.findings = list(dict.fromkeys(checked.findings))
     return checked
 

@@ -51,7 +51,9 @@ def init(
     for one in namespaces:
         sources = listing(one.sources.written) or "none"
         say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
-    print_findings(one.as_dict() for one in unchecked_folders(tree, Layout(Config(), namespaces)))
+    print_findings(
+        one.as_dict() for one in unchecked_folders(tree.files, Layout(Config(), namespaces))
+    )
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")
     if is_written:
@@ -133,7 +135,7 @@ def restack(
     moved = [item for item in result.allocations if item.old != item.new]
     lines = [f"{item.namespace}: {item.old} is now {item.new}" for item in moved]
     if moved:
-        lines.append("Reset any database that ran them under their old numbers.")
+        lines.append("Reset any database that ran a migration under its old number.")
     lines.append(f"The branch is at {result.commit[:10]}." if result.commit else "No commit made.")
     allocations = [item.as_dict() for item in result.allocations]
     return _finish(

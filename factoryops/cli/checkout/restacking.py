@@ -9,6 +9,7 @@ from factoryops.errors import CannotRun
 from queues.engine import gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.findings import Finding, listing, reject_errors
+from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Proof
 from queues.engine.layout import Layout
 from queues.engine.merge.trees import Merge, merge, with_targets_copy
@@ -107,6 +108,7 @@ def _settle(
     proofs = list(verifying.prove(change, staged.tree, layout, bench)) if prove else []
     findings = [*staged.findings, *(finding for proof in proofs for finding in proof.findings)]
     reject_errors(findings)
+    findings = [replace(f, hint="") if f.hint == restack_hint(change) else f for f in findings]
     return Restacked(None, list(staged.allocations), findings, proofs), staged.tree
 
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, ClassVar
 
 from queues.engine.change import Change
-from queues.engine.findings import Finding, printable, split_by_age
+from queues.engine.findings import Finding, Rejected, printable, split_by_age
 from queues.engine.kinds.numbers import number_of
 from queues.engine.setup import Ecosystem
 from queues.engine.workbench import Workbench
@@ -84,6 +84,15 @@ def uniqueness(namespace: str, findings: Sequence[Finding]) -> Proof:
     return Proof(namespace, ProofStatus.PASSED, f"No number is used twice{but}.")
 
 
+def late_copy(name: str, twin: str, path: str) -> Rejected:
+    """Left out, it would have run before the branch's own work. Kept, it would run twice."""
+    message = (
+        f"{name} is the same as {twin}, which has landed, but it follows other new migrations."
+    )
+    hint = "Delete it if it is a copy. If it must run again, give it another name and content."
+    return Rejected(Finding("out_of_order", message, hint, path))
+
+
 class Namespace(ABC):
     kind: ClassVar[str]
     # False where order matters, so that only landing can give a number for good.
@@ -117,6 +126,10 @@ class Namespace(ABC):
 
     def settled_paths(self, tree: Tree) -> set[str]:
         """The files that `settle` answers for, and that git's merge therefore leaves alone."""
+        return set()
+
+    def contested_paths(self, change: Change) -> set[str]:
+        """Further files that the merge leaves as the target's, in this change only."""
         return set()
 
     def declared_paths(self, tree: Tree) -> set[str]:

@@ -32,6 +32,10 @@ def following(number: str, step: int = 1) -> str:
         with suppress(ValueError, OverflowError):
             then = datetime.strptime(number, _TIME_FORMAT).replace(tzinfo=UTC)
             return f"{max(now, then + timedelta(seconds=1)):{_TIME_FORMAT}}"
+    if len(number) == 8 and number.startswith("20"):
+        with suppress(ValueError):
+            then = datetime.strptime(number, "%Y%m%d").replace(tzinfo=UTC)
+            return f"{max(now, then + timedelta(days=1)):%Y%m%d}"
     floor = int(now.timestamp()) if len(number) == 10 and number[0] != "0" else 0
     return str(max(int(number) + step, floor)).zfill(len(number))
 
@@ -55,7 +59,10 @@ def next_version(own: str, taken: Sequence[str]) -> str:
     *series, number = parts_of(last)
     is_of_series = list(map(int, parts_of(own)[:-1])) == list(map(int, series))
     # A later time, or the start of another series such as 2.0, is the author's choice.
-    if rank(own) > rank(last) and (is_time(parts_of(own)[-1]) or not is_of_series):
+    is_dated = is_time(parts_of(own)[-1]) or (
+        bool(series) and own.startswith("20") and len(series[0]) > 3
+    )
+    if rank(own) > rank(last) and (is_dated or not is_of_series):
         return own
     # A folder that counts in tens goes on that way.
     common = math.gcd(*(int(parts_of(one)[-1]) for one in taken)) if len(taken) > 1 else 1

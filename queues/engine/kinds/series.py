@@ -15,7 +15,7 @@ from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, Severity, listing, split_by_age
 from queues.engine.hints import SETTLED_AT_LANDING, restack_hint, restore_command, undo_edit_hint
 from queues.engine.kinds import numbers
-from queues.engine.kinds.base import Allocation, Namespace, Settlement
+from queues.engine.kinds.base import Allocation, Namespace, Settlement, late_copy
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
@@ -84,6 +84,9 @@ class SeriesNamespace(Namespace):
     @abstractmethod
     def parse(self, path: str) -> Part | None: ...
 
+    def parts_in(self, tree: Tree) -> list[Part]:
+        return list(filter(None, map(self.parse, tree.files)))
+
     def tag_of(self, part: Part) -> str:
         return part.version + part.name
 
@@ -148,7 +151,7 @@ class SeriesNamespace(Namespace):
         for tag, old in base.items():
             if (new := head.get(tag)) != old:
                 edits |= self._carry(change, old, new, onto)
-        allocations, findings, moves = [], [], dict[str, str]()
+        allocations, findings, moves = list[Allocation](), [], dict[str, str]()
         recent = {tag: one for tag, one in onto.items() if base.get(tag) != one}
         for old in (one for tag, one in base.items() if tag not in onto):
             # A branch beneath this one has landed it under another version.
@@ -156,6 +159,8 @@ class SeriesNamespace(Namespace):
                 moves |= old.paths_under(final.version)
         for authored in (one for tag, one in head.items() if tag not in base):
             if final := _twin(authored, recent):
+                if allocations and not self.allows_disorder:
+                    raise late_copy(authored.tag, final.tag, authored.path)
                 del recent[final.tag]
                 message = f"{authored.tag} has already landed, as {final.tag}, and is left out."
                 findings.append(Finding("already_landed", message, "", self.folder, Severity.INFO))
@@ -179,7 +184,7 @@ class SeriesNamespace(Namespace):
         return SeriesNamespace.is_cured_by_settling(self, finding)
 
     def _read(self, tree: Tree) -> Series:
-        parts = {part: blob for path, blob in tree.files.items() if (part := self.parse(path))}
+        parts = {part: tree.files[part.path] for part in self.parts_in(tree)}
         found: Series = {}
         by_rank: dict[tuple[int, ...], list[Migration]] = defaultdict(list)
         for part in sorted(parts, key=lambda part: (part.is_companion, part.path)):

@@ -89,6 +89,7 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
 
 def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[Namespace]) -> Tree:
     settled = [n.settled_paths(side) for n in namespaces for side in (tree, change.onto)]
+    settled += [namespace.contested_paths(change) for namespace in namespaces]
     return tree.edit({path: change.onto.files.get(path) for paths in settled for path in paths})
 
 

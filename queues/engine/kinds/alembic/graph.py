@@ -1,29 +1,22 @@
 """The revisions of one environment. Alembic's own graph gives up on the faults that matter here."""
 
-import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from queues.engine.findings import Finding, Severity, listing
 from queues.engine.hints import SETTLED_AT_LANDING
 from queues.engine.kinds.alembic import files
+from queues.engine.kinds.alembic.locations import Locations
 from queues.engine.kinds.python import lineage
 from queues.engine.kinds.python.source import parse_all
 from registry.remotes.tree import Tree
 
 
-def is_revision_path(path: str, folders: Sequence[str]) -> bool:
-    name = posixpath.basename(path)
-    is_inside = any(path.startswith(f"{folder}/") for folder in folders)
-    return is_inside and name.endswith(".py") and not name.startswith(("__init__", "."))
-
-
 class Graph:
-    def __init__(self, tree: Tree, folders: Sequence[str]) -> None:
-        self.tree, self.folder = tree, folders[0]
-        paths = [p for p in tree.files if is_revision_path(p, folders) and tree.has_file(p)]
-        self.files = parse_all(tree, paths, files.read)
+    def __init__(self, tree: Tree, locations: Locations) -> None:
+        self.tree, self.folder = tree, locations.folders[0]
+        self.files = parse_all(tree, locations.paths_in(tree), files.read)
         self.paths: dict[str, list[str]] = defaultdict(list)
         self.parents: dict[str, list[str]] = defaultdict(list)
         for path, revision in self.files.items():
@@ -83,6 +76,18 @@ class Graph:
                 hint = "Restore that revision, or name the one that has taken its place."
                 yield Finding(
                     "missing_parent", message, hint, self.paths[revision][0], subject=parent
+                )
+        names = {*self.parents, *(name for one in self.files.values() for name in one.labels)}
+        for path, one in self.files.items():
+            # Alembic takes a label there, or the start of an id.
+            for need in (
+                n.value
+                for n in one.needs
+                if not any(m.startswith(n.value.partition("@")[0]) for m in names)
+            ):
+                message = f"{path} depends on {need}, which does not exist, so Alembic stops."
+                yield Finding(
+                    "missing_parent", message, "Correct its `depends_on`.", path, subject=need
                 )
         if cycle := lineage.cycle_in(self.parents):
             message = f"{listing(cycle)} follow each other in a circle, so Alembic stops."

@@ -19,7 +19,8 @@ from queues.engine.config import (
 from queues.engine.findings import Finding, Severity, listing, split_by_age
 from queues.engine.kinds import numbers
 from queues.engine.kinds.alembic import settle
-from queues.engine.kinds.alembic.graph import Graph, is_revision_path
+from queues.engine.kinds.alembic.graph import Graph
+from queues.engine.kinds.alembic.locations import Locations
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
 from queues.engine.kinds.python import history
 from queues.engine.kinds.python.proving import Prover
@@ -49,10 +50,11 @@ class AlembicNamespace(Namespace):
     def __init__(
         self, name: str, folder: str, tree: Tree, options: AlembicTable | None = None
     ) -> None:
-        self.name, self.folder, self.folders = name, folder, [folder]
+        self.name, self.folder = name, folder
         self.options = options or AlembicTable(directory=folder)
         self.scripts = globs.parent(folder)
         self.config = _config_of(tree, self.scripts)
+        self.locations = Locations.read(tree, self.config, folder)
         above = globs.ancestors(globs.parent(self.scripts))
         projects = (
             f for f in above if any(tree.has_file(globs.join(f, n)) for n in _PROJECT_FILES)
@@ -64,7 +66,7 @@ class AlembicNamespace(Namespace):
     @classmethod
     def detect(cls, tree: Tree) -> list["AlembicNamespace"]:
         def is_alembics(folder: str) -> bool:
-            own = [path for path in tree.files if is_revision_path(path, [folder])]
+            own = Locations((folder,)).paths_in(tree)
             samples = filter(tree.has_file, [*own[:1], *own[-2:], globs.join(folder, "../env.py")])
             return any(re.search(rb"alembic|down_revision", tree.read(one)) for one in samples)
 
@@ -77,7 +79,14 @@ class AlembicNamespace(Namespace):
             for path in templates
             if tree.has_file(globs.join(path, "../env.py"))
         }
-        return [cls(f, f, tree) for f in sorted(folders) if is_own_code(f"{f}/") and is_alembics(f)]
+        found: list[AlembicNamespace] = []
+        for folder in sorted(
+            folders, key=lambda f: (not tree.has_file(globs.join(f, "../env.py")), f)
+        ):
+            is_taken = any(folder in one.locations.folders for one in found)
+            if not is_taken and is_own_code(f"{folder}/") and is_alembics(folder):
+                found.append(cls(folder, folder, tree))
+        return found
 
     @classmethod
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "AlembicNamespace":
@@ -90,11 +99,12 @@ class AlembicNamespace(Namespace):
         if not (is_there or tree.has_file(globs.join(folder, "../env.py"))):
             raise ConfigError(f"`namespaces.{name}.directory`: there is no folder {folder}.")
         namespace = cls(name, folder, tree, given)
-        namespace.folders += [inside(name, "directories", workdir, f) for f in given.directories]
         if given.workdir:
             namespace.workdir = workdir
         if given.config:
             namespace.config = inside(name, "config", workdir, given.config, tree)
+        others = (inside(name, "directories", workdir, one) for one in given.directories)
+        namespace.locations = Locations.read(tree, namespace.config, folder, *others)
         if given.sources is not None:
             namespace.sources = patterns_at(name, "sources", workdir, given.sources)
         return namespace
@@ -107,14 +117,13 @@ class AlembicNamespace(Namespace):
         }
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:
-        is_own = (is_revision_path(path, self.folders) for path in paths)
-        return any(is_own) or bool(self.sources.select(paths))
+        return any(map(self.locations.holds, paths)) or bool(self.sources.select(paths))
 
     def settled_paths(self, tree: Tree) -> set[str]:
-        return {p for p in tree.files if is_revision_path(p, self.folders) and tree.has_file(p)}
+        return set(self.locations.paths_in(tree))
 
     def highest_number(self, tree: Tree) -> str | None:
-        graph = Graph(tree, self.folders)
+        graph = Graph(tree, self.locations)
         if not all(map(settle.counted_number, graph.heads)):
             return None
         return numbers.highest(filter(None, map(settle.counted_number, graph.parents)))
@@ -123,10 +132,10 @@ class AlembicNamespace(Namespace):
         return numbers.with_any_number(self.folder, pattern)
 
     def inspect(self, tree: Tree) -> list[Finding]:
-        return list(Graph(tree, self.folders).inspect())
+        return list(Graph(tree, self.locations).inspect())
 
     def inspect_change(self, change: Change) -> list[Finding]:
-        delta = settle.Delta(change, self.folders)
+        delta = settle.Delta(change, self.locations)
         faults = split_by_age(delta.head.inspect(), delta.base.inspect())
         return [*history.edits_of(change, delta.base.files), *faults, *_overtaken(delta)]
 
@@ -134,7 +143,7 @@ class AlembicNamespace(Namespace):
         return finding.code in ("multiple_heads", "duplicate_number")
 
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
-        return settle.settle(self.name, settle.Delta(change, self.folders), merged)
+        return settle.settle(self.name, settle.Delta(change, self.locations), merged)
 
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         return self._unprovable(candidate) or self._prover.prove(change, candidate, bench)
@@ -149,7 +158,7 @@ class AlembicNamespace(Namespace):
                 "config": self.config and self._relative(self.config),
                 "scripts": self._relative(self.scripts),
                 "dialect": self.options.dialect,
-                "old_heads": Graph(start or end, self.folders).heads,
+                "old_heads": Graph(start or end, self.locations).heads,
             }
 
         return Prover(

@@ -3,25 +3,28 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, TargetBroken, split_by_age
 from queues.engine.kinds import numbers
 from queues.engine.kinds.alembic.graph import Graph
-from queues.engine.kinds.base import Allocation, Settlement
+from queues.engine.kinds.alembic.locations import Locations
+from queues.engine.kinds.base import Allocation, Settlement, late_copy
 from queues.engine.kinds.python import history, lineage
 from queues.engine.kinds.python.source import Source, Span
 from registry.remotes.tree import Blob, Tree
 
-# Such as 0042, rev42 or 0042_add_users. A random id has more digits, or letters among them.
-_COUNTED = re.compile(r"(?P<before>[^0-9]*)(?P<number>[0-9]{1,8})(?P<after>[_-].*)?")
+# Such as 0042, rev42 or 0042_users. A date or a random id has more digits, or letters among them.
+_COUNTED = re.compile(r"(?P<before>[^0-9]*)(?P<number>[0-9]{1,6})(?P<after>[_-].*)?")
+_DATE = re.compile(r"([0-9]{4}[_-][0-9]{2}[_-][0-9]{2}(_[0-9]{4})?[_-])?")
 
 
 class Delta:
-    def __init__(self, change: Change, folders: Sequence[str]) -> None:
-        self.change, self.folders = change, folders
+    def __init__(self, change: Change, locations: Locations) -> None:
+        self.change, self.locations = change, locations
         base, head, onto = (
-            Graph(tree, folders) for tree in (change.base, change.head, change.onto)
+            Graph(tree, locations) for tree in (change.base, change.head, change.onto)
         )
         self.base, self.head, self.onto = base, head, onto
         authored = [path for path in head.files if path not in base.files]
@@ -43,6 +46,9 @@ def settle(namespace: str, delta: Delta, merged: Tree) -> Settlement:
     head, onto = delta.head, delta.onto
     edits = history.carried(delta.change, list(delta.base.files))
     paths = _placeable(delta)
+    for path in delta.copies:
+        if any(parent.value in paths for parent in head.files[path].parents):
+            raise late_copy(path, delta.landed_at[path], path)
     unplaced = (path for path in delta.new if path not in paths.values())
     edits |= {path: head.tree.files[path] for path in unplaced}
     revisions = {name: head.files[path] for name, path in paths.items()}
@@ -64,7 +70,7 @@ def settle(namespace: str, delta: Delta, merged: Tree) -> Settlement:
         edits[path] = _rewritten(head, paths[name], final, delta.landed_as | ids)
         number = counted_number(ids[name]) or ""
         allocations.append(Allocation(namespace, name, ids[name], number))
-    _require_sound(delta, Graph(merged.edit(edits), delta.folders))
+    _require_sound(delta, Graph(merged.edit(edits), delta.locations))
     notes = [history.already_landed(p, delta.landed_at[p], p) for p in delta.copies]
     return Settlement(edits, allocations, notes, moves)
 
@@ -93,7 +99,8 @@ def _final_id(own: str, parents: Sequence[str], digest: str, taken: set[str]) ->
         for m in map(_COUNTED.fullmatch, taken)
         if m and counted and m["before"] == counted["before"]
     ]
-    if counted and any(match[0] in parents for match in alike):
+    is_behind = counted and any(int(m["number"]) >= int(counted["number"]) for m in alike)
+    if counted and is_behind and any(match[0] in parents for match in alike):
         number = numbers.next_version(counted["number"], [match["number"] for match in alike])
         return f"{counted['before']}{number}{counted['after'] or ''}"
     return digest[:12] if own in taken else own
@@ -101,9 +108,10 @@ def _final_id(own: str, parents: Sequence[str], digest: str, taken: set[str]) ->
 
 def _final_path(path: str, old_id: str, new_id: str, merged: Tree) -> str:
     folder, name = posixpath.split(path)
-    name = re.sub(
-        rf"(?<![0-9A-Za-z]){re.escape(old_id)}(?![0-9A-Za-z])", lambda _: new_id, name, count=1
-    )
+    # A part of the date that `file_template` puts first may look like the id.
+    start = len(date[0]) if (date := _DATE.match(name)) and len(old_id) < 8 else 0
+    own_id = rf"(?<![0-9A-Za-z]){re.escape(old_id)}(?![0-9A-Za-z])"
+    name = name[:start] + re.sub(own_id, lambda _: new_id, name[start:], count=1)
     is_taken = posixpath.join(folder, name) in merged.files
     return posixpath.join(folder, f"{name.removesuffix('.py')}_{new_id}.py" if is_taken else name)
 
@@ -139,15 +147,10 @@ def _require_sound(delta: Delta, settled: Graph) -> None:
             raise TargetBroken(
                 f"On the target: {forked.message}", "Submit a merge revision for it."
             )
-        hint = "Delete the branch's merge revisions, since landing chains its revisions itself."
-        raise Rejected(
-            Finding(
-                fault.code,
-                fault.message,
-                hint if fault.code == "multiple_heads" else fault.hint,
-                fault.path,
-            )
-        )
+        if fault.code != "multiple_heads":
+            raise Rejected(fault)
+        hint = "Delete the branch's merge revisions, and any branch label that the target has too."
+        raise Rejected(replace(fault, hint=hint))
 
 
 def _digests(graph: Graph, paths: Sequence[str]) -> dict[str, str]:

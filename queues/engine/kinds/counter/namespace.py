@@ -70,15 +70,10 @@ class CounterNamespace(Namespace):
         return bool(self.sources.select(paths))
 
     def highest_number(self, tree: Tree) -> str:
-        numbered = [
-            one for each in self._read(tree).values() for one in each if one.key[1] is not None
-        ]
-        if (last := max(numbered, key=lambda one: one.key[1] or 0, default=None)) is None:
-            return "0"
-        digits = (
-            re.search(r"(?<![0-9a-fA-Fx])[0-9]+$", last.text) if "0x" not in last.text else None
-        )
-        return digits[0] if digits else str(max(last.key[1] or 0, 0))
+        every = [one for each in self._read(tree).values() for one in each]
+        padded = (re.search(r"(?<![0-9x])0[0-9]*$", one.text) for one in every)
+        width = max((len(digits[0]) for digits in padded if digits), default=1)
+        return str(values.next_free(every, 0) - 1).zfill(width)
 
     def inspect(self, tree: Tree) -> list[Finding]:
         groups = self._read(tree)
@@ -137,24 +132,30 @@ class CounterNamespace(Namespace):
 
     def _repeats(self, group: list[Value], floor: int) -> Iterator[Finding]:
         by_key = defaultdict(list)
-        for value in group:
+        for value in (one for one in group if one.retired is None):
             by_key[value.key].append(value)
-        for alike in (alike for alike in by_key.values() if len(alike) > 1):
-            first, last = alike[0], alike[-1]
+        ranges = [one for one in group if one.retired]
+        for (_before, number), used in by_key.items():
+            alike = [
+                *(r for r in ranges if number is not None and number in (r.retired or ())),
+                *used,
+            ]
             places = listing(f"{one.path}:{one.line}" for one in alike)
-            where = f" in {first.block}" if first.block else ""
-            message = f"{first.text} is used {len(alike)} times{where}: {places}."
-            subject = f"{first.block} {first.key} {len(alike)}"
-            hint = self._advice(last, group, floor)
-            yield Finding(
-                "duplicate_number", message, hint, last.path, subject=subject, line=last.line
-            )
+            # One finding for each use too many, so that removing one adds no fault.
+            for count, value in enumerate(alike[1:], 2):
+                where = f" in {value.block}" if value.block else ""
+                message = f"{value.text} is used {len(alike)} times{where}: {places}."
+                subject = f"{value.block} {value.key} {count}"
+                hint = self._advice(value, group, floor)
+                yield Finding(
+                    "duplicate_number", message, hint, value.path, subject=subject, line=value.line
+                )
 
     def _advice(self, value: Value, group: list[Value], floor: int) -> str:
         if value.key[1] is None:
             return "A value is never rewritten, so choose another."
-        taken = (one.key[1] or 0 for one in group if one.key[0] == value.key[0])
-        free = value.with_number(max(floor, *taken) + 1)
+        alike = [one for one in group if one.key[0] == value.key[0]]
+        free = value.with_number(values.next_free(alike, floor))
         return (
             f"A value is never rewritten. The next free one is {free}, "
             f"and `factoryops reserve number {self.name}` gives one that stays free."
@@ -179,4 +180,4 @@ def _added(
 ) -> Iterator[tuple[Group, Value]]:
     for group, each in new.items():
         known = {one.key for one in old.get(group, ())}
-        yield from ((group, one) for one in each if one.key not in known and not one.is_retired)
+        yield from ((group, one) for one in each if one.key not in known and one.retired is None)

@@ -1,10 +1,11 @@
 """Find the values of a counter in a file: by a pattern, or as the fields of a .proto file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+_LARGEST_FIELD = 2**31 - 1
 _DIGITS = re.compile(r"(?P<before>.*?)(?P<number>[0-9]{1,30})")
 _PROTO_NOISE = re.compile(
     r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL
@@ -12,7 +13,7 @@ _PROTO_NOISE = re.compile(
 _PROTO_PIECE = re.compile(r"[^{};]*[{};]")
 _PROTO_BLOCK = re.compile(r"\s*(message|enum|extend|oneof)\s+([\w.]+)\s*\{")
 _PROTO_FIELD = re.compile(r"\s*(?!option\b)[^=]*?\w\s*=\s*(-?\w+)")
-_PROTO_RANGE = re.compile(r"(\d+)(?:\s+to\s+(\d+))?")
+_PROTO_RANGE = re.compile(r"(?<!\w)(-?\d{1,30})(?:\s+to\s+(-?\d{1,30}|max))?")
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class Value:
     line: int = field(compare=False)
     # The message or enum that it is in.
     block: str = ""
-    # Set aside by `reserved`, and so no field's.
-    is_retired: bool = False
+    # What a `reserved` statement sets aside, from this value on. It is no field's.
+    retired: range | None = None
 
     @property
     def key(self) -> tuple[str, int | None]:
@@ -38,6 +39,14 @@ class Value:
             return f"{number:#x}"
         split = _DIGITS.fullmatch(self.text)
         return f"{split['before']}{number:0{len(split['number'])}}" if split else str(number)
+
+
+def next_free(values: Sequence[Value], floor: int) -> int:
+    used = (one.key[1] or 0 for one in values if one.retired is None)
+    number = max([floor, *used]) + 1
+    for span in sorted((one.retired for one in values if one.retired), key=lambda span: span.start):
+        number = span.stop if number in span else number
+    return number
 
 
 def by_pattern(path: str, text: str, pattern: re.Pattern[str]) -> Iterator[Value]:
@@ -65,8 +74,8 @@ def in_proto(path: str, text: str) -> Iterator[Value]:
             blocks[-1] = None
         elif block and re.match(r"\s*reserved\s", piece):
             for first, last in _PROTO_RANGE.findall(piece):
-                span = range(int(first), min(int(last or first), int(first) + 1000) + 1)
-                yield from (Value(str(number), path, line, block, True) for number in span)
+                end = _LARGEST_FIELD if last == "max" else int(last or first)
+                yield Value(first, path, line, block, range(int(first), end + 1))
         elif block and (found := _PROTO_FIELD.match(piece)):
             yield Value(found[1], path, line, block)
         if piece.endswith("{"):

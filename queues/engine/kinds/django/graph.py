@@ -73,7 +73,7 @@ class Graph:
     @property
     def last_number(self) -> str:
         """0001_squashed_0002_x counts as 2."""
-        names = (name.rpartition("_squashed_")[2] for name in self.leaves)
+        names = (name.rpartition("_squashed_")[2] for name in (*self.leaves, *self.squashed_into))
         return max(filter(None, map(number_of, names)), key=int, default="0000")
 
     def digests(self, names: set[str]) -> dict[str, str]:

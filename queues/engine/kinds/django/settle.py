@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, TargetBroken, listing, split_by_age
 from queues.engine.kinds import numbers
-from queues.engine.kinds.base import Allocation, Settlement
+from queues.engine.kinds.base import Allocation, Settlement, late_copy
 from queues.engine.kinds.django import files
 from queues.engine.kinds.django.files import MAX_FILE
 from queues.engine.kinds.django.graph import Graph
@@ -43,6 +43,9 @@ class Delta:
 def settle(namespace: str, delta: Delta, merged: Tree) -> Settlement:
     head, onto, change = delta.head, delta.onto, delta.change
     edits = history.carried(change, list(map(delta.base.path, delta.base.files)))
+    for name in delta.copies:
+        if {*head.files[name].named("dependencies", head.label)} & {*delta.new}:
+            raise late_copy(name, delta.landed_as[name], head.path(name))
     # A squash stands for old migrations, and so keeps its name and place.
     squashes = [name for name in delta.new if head.files[name].named("replaces", head.label)]
     parents = {

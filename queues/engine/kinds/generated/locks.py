@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import tomllib
 from dataclasses import dataclass
 
 from queues.engine.setup import python_tool
@@ -78,6 +79,17 @@ def essence(path: str, content: bytes) -> object:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             pass
     return content.splitlines()
+
+
+def versions(path: str, content: bytes) -> dict[str, str]:
+    """By package. Empty for pnpm's file, and for any that is no lock file."""
+    try:
+        if lock_at(path) is _NPM:
+            packages = json.loads(content)["packages"].items()
+            return {p.removeprefix("node_modules/"): one.get("version") for p, one in packages if p}
+        return {one["name"]: one["version"] for one in tomllib.loads(content.decode())["package"]}
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

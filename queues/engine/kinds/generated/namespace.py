@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Annotated, Any, Literal
 
@@ -115,11 +115,15 @@ class GeneratedNamespace(Namespace):
             return Settlement(as_written)
         if self.lock and not self.sources.select(change.paths):
             return self._carry_upgrade(change, as_written)
+        # What only the branch has changed stays, since a command need not delete or upgrade.
+        theirs = set(change.base.changed_paths(change.onto))
+        kept = {path: blob for path, blob in as_written.items() if path not in theirs}
         with blame_by(lambda: self._generate(change.onto, bench)):
-            edits = self._generate(merged, bench)
-        message = f"Both sides changed {listing(own)}, so `{self.shown}` made it afresh."
+            edits = kept | self._generate(merged.edit(kept), bench)
+        message = f"Both sides changed {self.name}, so `{self.shown}` was run on the merge."
+        note = Finding("regenerated", message, "", own[0], Severity.INFO)
         return Settlement(
-            edits, findings=[Finding("regenerated", message, "", own[0], Severity.INFO)]
+            edits, findings=[note, *_dropped_upgrades(change, merged.edit(edits), own)]
         )
 
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
@@ -193,10 +197,13 @@ class GeneratedNamespace(Namespace):
                 path: workspace.read(path)
                 for path in {*old, *self.files.select(_files_in(workspace))}
             }
+            runnable = {
+                path for path in made if made[path] and os.access(workspace.tree / path, os.X_OK)
+            }
         return {
             path: None
             if content is None
-            else tree.store(content, getattr(tree.files.get(path), "mode", "100644"))
+            else tree.store(content, "100755" if path in runnable else "100644")
             for path, content in made.items()
             if tree.has_file(path) or (path not in old and content is not None)
         }
@@ -207,6 +214,18 @@ class GeneratedNamespace(Namespace):
         return (
             bench.checkout(tree, writable_install=True) if is_set_up else bench.bare_checkout(tree)
         )
+
+
+def _dropped_upgrades(change: Change, settled: Tree, paths: Sequence[str]) -> Iterator[Finding]:
+    trees = (change.base, change.head, settled)
+    for path in (path for path in paths if all(tree.has_file(path) for tree in trees)):
+        old, written, now = (locks.versions(path, tree.read(path)) for tree in trees)
+        if dropped := [f"{n} {v}" for n, v in written.items() if v != old.get(n, v) == now.get(n)]:
+            message = (
+                f"Making {path} afresh has dropped the branch's upgrade to {listing(dropped)}."
+            )
+            hint = "Make it again in a change of its own."
+            yield Finding("upgrade_dropped", message, hint, path, Severity.WARNING)
 
 
 def _files_in(workspace: Workspace) -> list[str]:

@@ -61,7 +61,10 @@ class _Prover:
         outcome = self._upgrade(start, self.tree)
         findings = self._losses(outcome)
         try:
-            findings += self._judged_by_prisma()
+            findings += (judged := self._judged_by_prisma())
+            # Prisma says only that a SQLite table is rebuilt, so old drift in it would hide new.
+            if judged and not any(finding.is_error for finding in judged):
+                findings += [one for one in self._judged_by_catalog(outcome) if one.is_error]
             status, how = ProofStatus.PASSED, "`prisma migrate diff` compared them with the schema."
         except diff.NoEngine as reason:
             findings += self._judged_by_catalog(outcome)

@@ -23,6 +23,10 @@ from registry.remotes.tree import Tree
 
 _DRIVERS = Path(__file__).with_name("drivers")
 _SCRATCH = ".factoryops-proof"
+_FAILED_STAGES = {
+    "load": "The project cannot be loaded",
+    "fresh": "A fresh database runs it before other apps' migrations that it should depend on",
+}
 _MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
 
 
@@ -30,7 +34,7 @@ _MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension c
 class Outcome:
     """What a driver reports."""
 
-    # The last that was begun: load, check, history, upgrade or done.
+    # The last that was begun: load, check, history, upgrade, fresh or done.
     stage: str = "load"
     error: str = ""
     # What the tool would put into a new migration.
@@ -38,6 +42,8 @@ class Outcome:
     server: str = ""
     # Why there is no scratch database for this project.
     no_database: str = ""
+    # The migration folders that the tool knows of, if it says.
+    loaded: list[str] | None = None
     outage: str = ""
     code: str = "migration_failed"
 
@@ -86,7 +92,7 @@ class Prover:
         return self._result(found, findings + [self._drift(found.drift, "")] * bool(found.drift))
 
     def _failure(self, outcome: Outcome, hint: str) -> list[Finding]:
-        lead = "The project cannot be loaded" if outcome.stage == "load" else "Migrating fails"
+        lead = _FAILED_STAGES.get(outcome.stage, "Migrating fails")
         fault = Finding(outcome.code, f"{lead}: {outcome.error}", hint, self.folder)
         return [fault] if outcome.error else []
 
@@ -100,6 +106,10 @@ class Prover:
     def _result(self, outcome: Outcome, findings: list[Finding]) -> Proof:
         if errors := [finding.code for finding in findings if finding.is_error]:
             return Proof(self.namespace, ProofStatus.FAILED, f"{listing(errors)}.", findings)
+        loaded = (globs.join(self.workdir, folder) for folder in outcome.loaded or ())
+        if outcome.loaded is not None and self.folder not in loaded:
+            why = "Its app is not installed, or it has no __init__.py."
+            return self._not_run(f"The project does not load {self.folder}. {why}", findings)
         if outcome.no_database:
             return self._not_run(f"No migration was run: {outcome.no_database}", findings)
         detail = f"The project's own interpreter migrated a scratch database on {outcome.server}."

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from registry.remotes.tree import Tree
 
 _NAME = re.compile(
-    r"(?P<before>[A-Za-z]{0,10}[-_ ]?)(?P<number>[0-9]{1,6})(?P<after>(?:[-_ .].*)?)"
+    r"(?P<before>[A-Za-z]{0,10}[-_ ]?)(?P<number>[0-9]{1,6})(?P<after>(?:[-_ ].*|\.\D.*)?)"
 )
 _DATED = re.compile(r"[0-9]{4}[-_.][0-9]{2}[-_.][0-9]{2}")
+_TEMPLATE = re.compile(r"[A-Z]*[-_ ]?[0-9]+[-_ ](adr[-_]|rfc[-_])?template(\.\w+)?", re.IGNORECASE)
 TEXT_ENDINGS = (".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt")
 
 _FRONT_MATTER = re.compile(
@@ -19,6 +20,13 @@ _OWN_KEY = re.compile(
     r"^(?:id|number|adr|rfc|title|slug|permalink|weight|order|nav_order|sidebar_(?:position|label))"
     r"[ \t]*[:=].*",
     re.IGNORECASE | re.MULTILINE,
+)
+# At the start of a title or a value. Further on, as in "Use OAuth 2", it is something else.
+_OWN_NUMBER = re.compile(
+    r"(?:\w+[ \t]*[:=])?"
+    r"(?:\W*(?:adrs?|rfcs?|decisions?|record|docs?|no|(?-i:[A-Z]+)(?=-))(?![a-z]))*"
+    r"[\W_]*([0-9]{1,9})(?![0-9]|\.[0-9]|-[0-9]{2}-)",
+    re.IGNORECASE,
 )
 _TITLE = re.compile(r"^\ufeff?[#=] .*|^\S.*(?=\r?\n={3,}[ \t]*\r?$)", re.MULTILINE)
 
@@ -45,11 +53,7 @@ def entry_of(path: str, folder: str) -> re.Match[str] | None:
     """How the name directly beneath the folder is numbered."""
     rest = path if folder == "." else path.removeprefix(f"{folder}/")
     name = rest.partition("/")[0]
-    if (
-        (rest == path and folder != ".")
-        or _DATED.match(name)
-        or "template" in name.lower().partition(".")[0].split("-")[-1:]
-    ):
+    if (rest == path and folder != ".") or _DATED.match(name) or _TEMPLATE.fullmatch(name):
         return None
     return _NAME.fullmatch(name)
 
@@ -68,9 +72,16 @@ def read(tree: Tree, folder: str) -> dict[str, Document]:
                 found.setdefault(document.name, document).paths.append(path)
             else:
                 others.append((document, path))
-    by_value = defaultdict(list)
-    for document in found.values():
-        by_value[document.value].append(document)
+    by_value: dict[int, list[Document]] = defaultdict(list)
+    for name, document in sorted(found.items()):
+        # 0002-queues-appendix is a part of 0002-queues.
+        alike = by_value[document.value]
+        if whole := next(
+            (one for one in alike if one.title and name.startswith(f"{one.name}-")), None
+        ):
+            whole.paths += found.pop(name).paths
+        else:
+            alike.append(document)
     for other, path in others:
         alike = by_value[other.value]
         owners = [one for one in alike if other.name.startswith(one.name)] or alike
@@ -80,14 +91,14 @@ def read(tree: Tree, folder: str) -> dict[str, Document]:
 
 
 def renumbered(content: bytes, old: int, new: int) -> bytes:
-    """In its front matter and its title, the first number of a line, if that is its own."""
+    """In its front matter and its title, the number that a line begins with, if that is its own."""
     text = content.decode(errors="surrogateescape")
 
     def in_line(line: re.Match[str]) -> str:
-        first = re.search(r"[0-9]+(?![0-9]|\.[0-9]|-[0-9]{2}-)", line[0])
-        if first is None or len(first[0]) > 9 or int(first[0]) != old:
+        own = _OWN_NUMBER.match(line[0], endpos=200)
+        if own is None or int(own[1]) != old:
             return line[0]
-        return line[0][: first.start()] + str(new).zfill(len(first[0])) + line[0][first.end() :]
+        return line[0][: own.start(1)] + str(new).zfill(len(own[1])) + line[0][own.end(1) :]
 
     front = match[0] if (match := _FRONT_MATTER.match(text)) else ""
     body = _TITLE.sub(in_line, text[len(front) :], count=1)

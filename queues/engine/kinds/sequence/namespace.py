@@ -57,7 +57,9 @@ class SequenceNamespace(Namespace):
     def detect(cls, tree: Tree) -> list["SequenceNamespace"]:
         folders = {above for folder in tree.folders for above in (folder, globs.parent(folder))}
         likely = (f for f in sorted(folders) if _LIKELY_FOLDER.search(f) and is_own_code(f"{f}/"))
-        return [cls(folder, folder) for folder in likely if documents.read(tree, folder)]
+        return [
+            cls(folder, folder) for folder in likely if _is_counted(documents.read(tree, folder))
+        ]
 
     @classmethod
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "SequenceNamespace":
@@ -76,6 +78,12 @@ class SequenceNamespace(Namespace):
     def is_touched_by(self, paths: Sequence[str]) -> bool:
         is_own = (documents.entry_of(path, self.folder) for path in paths)
         return any(is_own) or bool(self.sources.select(paths))
+
+    def contested_paths(self, change: Change) -> set[str]:
+        """Two documents that are named by their number alone are different documents."""
+        untitled = (one for one in self._read(change.head).values() if not one.title)
+        added = (p for one in untitled for p in one.paths if p not in change.base.files)
+        return {p for p in added if change.onto.files.get(p) not in (None, change.head.files[p])}
 
     def declared_paths(self, tree: Tree) -> set[str]:
         return {path for path in tree.files if documents.entry_of(path, self.folder)}
@@ -109,29 +117,28 @@ class SequenceNamespace(Namespace):
         return True
 
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
-        base, onto, here = (self._read(tree) for tree in (change.base, change.onto, merged))
-        added = self._read(change.head).keys() - base.keys() - onto.keys()
-        new = [one for name, one in here.items() if name in added]
+        base, onto, head = (self._read(tree) for tree in (change.base, change.onto, change.head))
+        contested = self.contested_paths(change)
+        new = [
+            one
+            for name, one in head.items()
+            if name not in base
+            and (name not in onto or contested & {*one.paths})
+            and all(path in merged.files for path in one.paths)
+        ]
+        old = [one for one in onto.values() if one.paths[0] in merged.files]
         moves = dict(_moved_on_target(base, onto))
         edits: Edits = {}
         allocations = []
-        for document, number in self._numbered(
-            change, new, [one for one in here.values() if one not in new]
-        ):
+        retitled = {one.value for name, one in base.items() if name not in head}
+        for document, number in self._numbered(change, new, old):
             final = Document(document.before, number, document.title)
-            is_new_number = document.value not in {
-                one.value for one in base.values() if one.name not in here
-            }
-            allocations += [
-                Allocation(self.name, document.name, final.name, number)
-            ] * is_new_number
+            if document.value not in retitled:
+                allocations.append(Allocation(self.name, document.name, final.name, number))
             for path in document.paths if final.name != document.name else ():
                 moves[path] = _moved(path, self.folder, number)
-                edits = {
-                    path: None,
-                    **edits,
-                    moves[path]: _renumbered(merged, path, document, final),
-                }
+                edits.setdefault(path, change.onto.files.get(path))
+                edits[moves[path]] = _renumbered(change.head, path, document, final)
         return Settlement(edits, allocations, moves=moves)
 
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
@@ -179,6 +186,11 @@ class SequenceNamespace(Namespace):
                     f"{change.target_name} has {recent[one.value]}, so {name} moves as it lands."
                 )
                 yield Finding("duplicate_number", message, "", one.paths[0], Severity.WARNING)
+
+
+def _is_counted(found: Mapping[str, Document]) -> bool:
+    """Not where each name begins with a year."""
+    return any(not 2000 <= one.value < 2100 for one in found.values())
 
 
 def _moved_on_target(

@@ -12,6 +12,10 @@ from registry import globs
 from registry.remotes.tree import Tree
 
 _LIKELY_FOLDER = re.compile(r"migrat|flyway", re.IGNORECASE)
+_PROSE_FOLDER = re.compile(r"(^|/)(docs?|examples?|[^/]*guides?)/", re.IGNORECASE)
+_VENDOR = re.compile(
+    r"/(postgres(?:ql)?|mysql|mariadb|sqlite|oracle|sqlserver|mssql|h2|hsqldb|db2)(?=/|$)"
+)
 _DRIZZLE_JOURNAL = "meta/_journal.json"
 # A build's module and source set, which Flyway sees as one class path.
 _SOURCE_SET = re.compile(r"(?:.*/)?src/[^/]+(?=/(?:resources|java|kotlin|scala|groovy)(?:/|$))")
@@ -42,7 +46,9 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
         joined = (
             group
             for group in groups
-            if group[0] == scope and (folder not in with_sql or min(ranks[folder]) not in group[2])
+            if group[0] == scope
+            and len(_vendors([folder, *group[1]])) < 2
+            and (folder not in with_sql or min(ranks[folder]) not in group[2])
         )
         if group := next(joined, None):
             group[1].append(folder)
@@ -57,10 +63,16 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
 def _is_likely(path: str, tree: Tree) -> bool:
     if not (path.endswith((".sql", ".go", ".rb")) and is_own_code(path)):
         return False
+    if _PROSE_FOLDER.search(path):
+        return False
     folder = globs.parent(path)
     if path.endswith(".rb"):
         return bool(re.search(r"(^|/)db/[^/]*migrate$", folder))
     return bool(_LIKELY_FOLDER.search(folder)) or globs.join(folder, SUM_FILE) in tree.files
+
+
+def _vendors(folders: list[str]) -> set[str]:
+    return {name for folder in folders for name in _VENDOR.findall(folder.lower())}
 
 
 def _scope(folder: str) -> str:

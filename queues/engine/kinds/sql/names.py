@@ -2,18 +2,24 @@
 
 import posixpath
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from queues.engine.kinds.series import Part
 
 # 029_name.sql, with .up and .down, and what goose and Rails write in their own languages.
+# A date with dashes is not read as the version 2026.
 _PLAIN = re.compile(
-    r"(?P<version>[0-9]{1,30})(?P<name>[_-].+?|)"
+    r"(?![0-9]{4}[-_][0-9]{2}[-_][0-9]{2}\D)"
+    r"(?P<version>20[0-9]{6}_[0-9]{1,6}(?=[_.-])|[0-9]{1,30})(?P<name>[_-].+?|)"
     r"(?P<ending>(?:\.(?P<way>up|down))\.[a-z]+|\.sql|\.go|\.rb)"
 )
 _FLYWAY = re.compile(
     r"(?P<way>[VUB])(?P<version>[0-9]{1,30}(?:[._][0-9]{1,30}){0,9})(?P<name>__.*?|)"
     r"(?P<ending>\.sql(?:\.conf)?|\.java|\.kt|\.scala|\.groovy)"
 )
+DOWN_FOLDERS = ("down", "rollback", "rollbacks", "undo")
+_WAY_DOWN = re.compile(r"[._-](down|rollback|undo)$")
 _CLASSES = (".java", ".kt", ".scala", ".groovy")
 # Repeatable migrations and callbacks, which have no version.
 _UNVERSIONED = re.compile(r"R_|(before|after|create)[A-Z]")
@@ -24,9 +30,22 @@ def parse_plain(path: str) -> Part | None:
     if not (match := _PLAIN.fullmatch(name)) or name.endswith("_test.go"):
         return None
     after = match["name"] + match["ending"]
-    return Part(
-        path.removesuffix(name), match["version"], after, match["name"], match["way"] == "down"
-    )
+    is_down = match["way"] == "down" or is_down_folder(posixpath.dirname(path))
+    return Part(path.removesuffix(name), match["version"], after, match["name"], is_down)
+
+
+def paired(parts: Sequence[Part]) -> Iterator[Part]:
+    """3_a_down.sql goes with 3_a_up.sql or 3_a.sql. By itself, 3_scale_down.sql is a migration."""
+    known = {(part.version, part.name) for part in parts}
+    for part in parts:
+        stem = _WAY_DOWN.sub("", part.name)
+        ups = (stem + way for way in ("", "_up", "-up") if stem != part.name)
+        up = next((name for name in ups if (part.version, name) in known), None)
+        yield part if up is None else replace(part, name=up, is_companion=True)
+
+
+def is_down_folder(folder: str) -> bool:
+    return posixpath.basename(folder) in DOWN_FOLDERS
 
 
 def parse_flyway(path: str) -> Part | None:

@@ -77,6 +77,10 @@ class SqlNamespace(SeriesNamespace):
             return None
         return names.parse_flyway(path) if self.is_flyway else names.parse_plain(path)
 
+    def parts_in(self, tree: Tree) -> list[Part]:
+        parts = super().parts_in(tree)
+        return parts if self.is_flyway else list(names.paired(parts))
+
     def tag_of(self, part: Part) -> str:
         return "V" * self.is_flyway + part.version + part.name
 
@@ -144,6 +148,10 @@ class SqlNamespace(SeriesNamespace):
             beneath = (f for f in others if f not in self.folders and f.startswith(prefixes))
             firsts = {group[0] for group in detect.flyway_groups(tree)}
             self._foreign = tuple(f"{folder}/" for folder in beneath if folder in firsts)
+        else:
+            above = self.folder.removesuffix("/up")
+            downs = (globs.join(above, name) for name in names.DOWN_FOLDERS)
+            self.folders += [f for f in downs if f in tree.folders and f not in self.folders]
         self.allows_disorder = self._is_dumped(tree)
         return self
 

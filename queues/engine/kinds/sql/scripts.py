@@ -8,8 +8,11 @@ from queues.engine.proof.replay.protocol import Script
 from queues.engine.proof.replaying import Unreplayable
 from registry.remotes.tree import Tree
 
-# goose and dbmate keep both ways in one file.
-_WAY = re.compile(r"^[ \t]*--[ \t]*(?:\+goose[ \t]+|migrate:)(up|down)\b.*$", re.I | re.M)
+# goose, sql-migrate and dbmate keep both ways in one file.
+_WAY = re.compile(
+    r"^[ \t]*--[ \t]*(?:\+(?:goose|migrate)[ \t]+|migrate:)(up|down)\b.*$", re.I | re.M
+)
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?(\*/|\Z)", re.DOTALL)
 _PLACEHOLDER = re.compile(r"\$\{[\w:.-]+(:-[^}]*)?\}")
 
 
@@ -24,7 +27,7 @@ def upward(tree: Tree, migrations: Iterable[Migration]) -> list[Script]:
             sql = "\n".join(
                 text for way, text in zip(rest[::2], rest[1::2], strict=True) if way.lower() == "up"
             )
-        if found := _PLACEHOLDER.search(sql):
+        if found := _PLACEHOLDER.search(_COMMENT.sub("", sql)):
             raise Unreplayable(f"{path} holds the placeholder {found[0]}, which its tool fills in.")
         scripts.append(Script(path, [sql]))
     return scripts

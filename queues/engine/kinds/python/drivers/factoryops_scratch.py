@@ -6,12 +6,13 @@ import importlib.util
 import json
 import os
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import traceback
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 from factoryops_cluster import Outage, started_postgres
 
@@ -28,27 +29,34 @@ class Scratch:
         self.outcome: dict[str, Any] = {"stage": "load"}
         self._cleanup = cleanup
         self._files = cleanup.enter_context(tempfile.TemporaryDirectory())
-        self._has_postgres = False
+        self._databases: set[str] = set()
 
     def begin(self, stage: str) -> None:
         self.outcome["stage"] = stage
 
-    def sqlite(self, name: str = "default") -> str:
+    def sqlite(self, name: str) -> str:
         """The path of its file."""
         self.outcome.setdefault("server", f"SQLite {sqlite3.sqlite_version}")
         return os.path.join(self._files, f"{name}.sqlite3")
 
-    def postgres(self) -> str:
-        """The folder of its socket. The user and the database are both `postgres`."""
+    def postgres(self, name: str) -> str:
+        """The folder of the socket behind which it is. The user is `postgres`."""
         if not self.request["binaries"]:
             raise NoDatabase("this machine has no PostgreSQL server programs.")
-        folder = Path(self.request["folder"])
-        if not self._has_postgres:
-            self._cleanup.enter_context(started_postgres(Path(self.request["binaries"][0]), folder))
-            self._has_postgres = True
+        binaries, folder = Path(self.request["binaries"][0]), Path(self.request["folder"])
+        if not self._databases:
+            self._cleanup.enter_context(started_postgres(binaries, folder))
             version = (folder / "data" / "PG_VERSION").read_text().strip()
             self.outcome["server"] = f"PostgreSQL {version}"
+        if name not in self._databases:
+            create = [str(binaries / "createdb"), f"--host={folder}", "--username=postgres", name]
+            if subprocess.call(create, env={}):
+                raise Outage("createdb failed.")
+            self._databases.add(name)
         return str(folder)
+
+    def note_loaded(self, folders: Iterable[str]) -> None:
+        self.outcome["loaded"] = [os.path.relpath(os.path.realpath(one)) for one in folders]
 
 
 def is_installed(module: str) -> bool:

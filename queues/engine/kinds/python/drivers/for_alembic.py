@@ -31,6 +31,8 @@ def main(scratch: Scratch) -> None:
         config.set_main_option("sqlalchemy.url", url)
     _redirect_every_connection(scratch)
     command.current(config)
+    if "server" not in scratch.outcome:
+        raise NoDatabase("env.py did not connect through SQLAlchemy.")
 
     scratch.begin("history")
     for head in request["old_heads"]:
@@ -60,21 +62,31 @@ def _redirect_every_connection(scratch: Scratch) -> None:
     from sqlalchemy import event
     from sqlalchemy.engine import Engine, make_url
 
-    def redirect(dialect: Any, _record: Any, arguments: list[Any], options: dict[str, Any]) -> None:
+    names: dict[str, str] = {}
+
+    def redirect(dialect: Any, _record: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
+        address = repr([arguments, *map(options.get, ("host", "port", "dbname", "database"))])
+        name = names.setdefault(address, f"scratch{len(names)}")
         if dialect.name == "sqlite":
-            place = f"/{scratch.sqlite()}"
+            place = f"/{scratch.sqlite(name)}"
         elif dialect.name == "postgresql":
-            place = f"postgres@/postgres?host={scratch.postgres()}&port=5432"
+            place = f"postgres@/{name}?host={scratch.postgres(name)}&port=5432"
         else:
             raise NoDatabase(f"there is no scratch database for the dialect {dialect.name!r}.")
-        own_arguments, own_options = dialect.create_connect_args(
-            make_url(f"{dialect.name}://{place}")
-        )
-        arguments[:] = own_arguments
-        options.clear()
-        options.update(own_options)
+        given, named = dialect.create_connect_args(make_url(f"{dialect.name}://{place}"))
+        # Returning a connection keeps the project's own listeners from making another.
+        return dialect.connect(*given, **named)
+
+    connect = Engine.raw_connection
+
+    def connect_if_redirected(engine: Any, *arguments: Any, **options: Any) -> Any:
+        creator = getattr(engine.pool, "_creator", None)
+        if getattr(creator, "__module__", "") != "sqlalchemy.engine.create":
+            raise NoDatabase("env.py makes its own connections, which cannot be redirected.")
+        return connect(engine, *arguments, **options)
 
     event.listen(Engine, "do_connect", redirect)
+    Engine.raw_connection = connect_if_redirected  # type: ignore[method-assign, assignment]
 
 
 def _describe(difference: Any) -> str:

@@ -26,31 +26,57 @@ def main(scratch: Scratch) -> None:
     placeholder = "postgres://placeholder@localhost/placeholder" if is_postgres else "sqlite://"
     os.environ.setdefault("DATABASE_URL", placeholder)
     _find_settings(scratch.request["settings"])
-    lacking = [_use_scratch(scratch, alias, each) for alias, each in settings.DATABASES.items()]
+    lacking = {alias: _use_scratch(scratch, alias, alias) for alias in settings.DATABASES}
     django.setup()
 
     scratch.begin("check")
     said = io.StringIO()
     try:
         options = {"check_changes": True, "dry_run": True, "interactive": False, "no_color": True}
-        call_command("makemigrations", **options, stdout=said)
+        # An app that has no migrations yet is looked at only if it is named.
+        call_command("makemigrations", *_own_apps(), **options, stdout=said)
     except SystemExit:
         scratch.outcome["drift"] = _operations(said.getvalue())
 
-    from django.db import connection
+    from django.db import connections
     from django.db.migrations.executor import MigrationExecutor
 
-    executor = MigrationExecutor(connection)
-    old_ends, new = _split(executor, scratch.request["new"])
+    executor = MigrationExecutor(connections["default"])
+    loader = executor.loader
+    packages = (sys.modules[str(loader.migrations_module(app)[0])] for app in loader.migrated_apps)
+    scratch.note_loaded(folder for package in packages for folder in package.__path__)
+    plan = [
+        step for step, _ in executor.migration_plan(loader.graph.leaf_nodes(), clean_start=True)
+    ]
+    old_ends, new = _split(loader.graph, plan, scratch.request["new"])
     scratch.begin("upgrade")
-    _refuse_repeats(executor.loader.project_state(old_ends or []), new)
-    if any(lacking):
-        raise NoDatabase(next(filter(None, lacking)))
-    scratch.begin("history")
-    # Not the command, whose signals would run today's code against yesterday's tables.
-    executor.migrate(old_ends)
-    scratch.begin("upgrade")
-    call_command("migrate", interactive=False, no_color=True)
+    _refuse_repeats(loader.project_state(old_ends or []), new)
+    for alias in _migrated_aliases(settings):
+        if lacking[alias]:
+            raise NoDatabase(lacking[alias])
+        scratch.begin("history")
+        # Not the command, whose signals would run today's code against yesterday's tables.
+        MigrationExecutor(connections[alias]).migrate(old_ends)
+        scratch.begin("upgrade")
+        call_command("migrate", database=alias, interactive=False, no_color=True)
+    if new and plan[-len(new) :] != new:
+        scratch.begin("fresh")
+        _use_scratch(scratch, "default", "factoryops_fresh")
+        call_command("migrate", interactive=False, no_color=True)
+
+
+def _own_apps() -> list[str]:
+    from django.apps import apps
+
+    paths = {app.label: os.path.relpath(app.path) for app in apps.get_app_configs()}
+    return [app for app, path in paths.items() if not re.search(r"^\.\.|-packages/", path)]
+
+
+def _migrated_aliases(settings: Any) -> list[str]:
+    """Without a router every migration runs on the default database."""
+    others = settings.DATABASES.items() if settings.DATABASE_ROUTERS else ()
+    own = (alias for alias, each in others if not each.get("TEST", {}).get("MIRROR"))
+    return list(dict.fromkeys(["default", *own]))
 
 
 def _find_settings(configured: str | None) -> None:
@@ -69,20 +95,28 @@ def _find_settings(configured: str | None) -> None:
             runpy.run_path("manage.py", run_name="__main__")
 
 
-def _use_scratch(scratch: Scratch, alias: str, database: dict[str, Any]) -> str:
+def _use_scratch(scratch: Scratch, alias: str, name: str) -> str:
     """Nothing of the project's own address stays. Returns why a stand-in was needed, if it was."""
-    engine, lacking = database.get("ENGINE", ""), ""
-    database.clear()
+    from django.conf import settings
+    from django.db import connections
+
+    # Django's settings and connections share this very dict.
+    database, lacking = settings.DATABASES[alias], ""
+    database.update(dict.fromkeys(("NAME", "USER", "PASSWORD", "HOST", "PORT"), ""), OPTIONS={})
+    engine = database.get("ENGINE", "")
     try:
         if "postg" in engine:
-            login = {"NAME": "postgres", "USER": "postgres", "PORT": "5432"}
-            database.update(login, ENGINE=engine, HOST=scratch.postgres())
-            return ""
-        if "sqlite" not in engine and "spatialite" not in engine:
+            name = f"scratch_{name}"
+            database.update(NAME=name, USER="postgres", HOST=scratch.postgres(name), PORT="5432")
+        elif "sqlite" in engine or "spatialite" in engine:
+            database.update(NAME=scratch.sqlite(name))
+        else:
             raise NoDatabase(f"there is no scratch database for the engine {engine!r}.")
     except NoDatabase as reason:
-        engine, lacking = "django.db.backends.sqlite3", str(reason) * (alias == "default")
-    database.update(ENGINE=engine, NAME=scratch.sqlite(alias))
+        lacking = str(reason)
+        database.update(ENGINE="django.db.backends.sqlite3", NAME=scratch.sqlite(name))
+    with suppress(AttributeError):
+        del connections[alias]
     return lacking
 
 
@@ -96,10 +130,11 @@ def _operations(output: str) -> list[str]:
     return found or [" ".join(output.split())[:500]]
 
 
-def _split(executor: Any, new_files: list[str]) -> tuple[list[tuple[str, str]], list[Any]]:
+def _split(
+    graph: Any, plan: list[Any], new_files: list[str]
+) -> tuple[list[tuple[str, str]], list[Any]]:
     """The last of the old migrations, and the new ones in the order in which they run."""
-    graph, files = executor.loader.graph, set(map(os.path.abspath, new_files))
-    plan = [step for step, _ in executor.migration_plan(graph.leaf_nodes(), clean_start=True)]
+    files = set(map(os.path.abspath, new_files))
     new = [
         step
         for step in plan
