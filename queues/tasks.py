@@ -7,6 +7,7 @@ from queues import health
 from queues.landing import scheduling, watching, worker
 from queues.landing.states import Step
 from queues.reservations.services import expire_reservations
+from queues.retention import forget_old_logs
 from workitems.services.leasing import expire_leases
 
 
@@ -40,3 +41,4 @@ def look_at_target(queue_id: int) -> None:
 @shared_task
 def tidy() -> None:
     forget_old_answers()
+    forget_old_logs()

@@ -5,6 +5,7 @@ come out only through `read` and `write`, which follow none.
 """
 
 import contextlib
+import fcntl
 import os
 import shlex
 import shutil
@@ -12,6 +13,7 @@ import signal
 import stat
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +24,9 @@ from queues.engine.findings import CommandFailed, Finding, Unavailable
 from queues.engine.sandbox import Command, Sandbox
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
+_FULL_DISK_BYTES = 16 * 1024 * 1024
+# A workspace is locked a moment after it is made.
+_YOUNG_SECONDS = 60
 
 Log = Callable[[str, process.Result], None]
 
@@ -42,11 +47,13 @@ class Runner:
     def workspace(self) -> Iterator["Workspace"]:
         if self.scratch is not None:
             self.scratch.mkdir(parents=True, exist_ok=True)
+            _remove_abandoned(self.scratch)
         root = Path(tempfile.mkdtemp(prefix="factoryops-", dir=self.scratch))
         try:
-            (root / "tree").mkdir()
-            (root / "tmp").mkdir()
-            yield Workspace(self, root)
+            with _locked(root):
+                (root / "tree").mkdir()
+                (root / "tmp").mkdir()
+                yield Workspace(self, root)
         finally:
             remove_folder(root)
 
@@ -85,6 +92,9 @@ class Workspace:
         if -result.status in (signal.SIGKILL, signal.SIGTERM) and not result.was_stopped:
             message = f"`{title or argv[0]}` was killed from outside, perhaps for lack of memory."
             raise Unavailable(message, "Check the worker's machine. The entry tries again.")
+        if not result.ok and shutil.disk_usage(self.root).free < _FULL_DISK_BYTES:
+            message = f"`{title or argv[0]}` failed, and the worker's disk is full."
+            raise Unavailable(message, "Make room on that machine. The entry tries again.")
         return result
 
     def shell(
@@ -154,3 +164,22 @@ def remove_folder(root: Path) -> None:
                 with contextlib.suppress(OSError):
                     child.chmod(0o700)
     shutil.rmtree(root, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _remove_abandoned(scratch: Path) -> None:
+    """Those of workers that were killed."""
+    for root in scratch.glob("factoryops-*"):
+        with contextlib.suppress(OSError):
+            if time.time() - root.stat().st_mtime > _YOUNG_SECONDS:
+                with _locked(root):
+                    remove_folder(root)

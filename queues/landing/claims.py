@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
 from django.db.models.functions import Now
@@ -24,7 +25,7 @@ from queues.models import Entry
 
 logger = logging.getLogger(__name__)
 
-LASTS = timedelta(seconds=20)
+LASTS = timedelta(seconds=settings.FACTORYOPS_CLAIM_SECONDS)
 RENEW_EVERY_SECONDS = 1.0
 
 # Set when this process is asked to shut down.

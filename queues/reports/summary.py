@@ -29,7 +29,7 @@ class LandedAllocation:
 @dataclass(frozen=True)
 class NamespaceReport:
     landed: int
-    # From submission until an entry first reached the head of its lanes.
+    # From submission until an entry was first staged.
     waits: Waits
     # From submission until it landed.
     landing_times: Waits

@@ -1,6 +1,8 @@
 """Tasks that run late, twice, at once or never, and workers that die at the worst moment."""
 
+import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from django.db import DatabaseError
@@ -8,10 +10,11 @@ from django.db import DatabaseError
 from accounts.actors import Actor
 from accounts.errors import Conflict
 from queues import tasks
+from queues.engine.workspace import Runner
 from queues.landing import claims, steps, submitting
 from queues.landing.job import Job
 from queues.landing.states import Step
-from queues.models import Entry
+from queues.models import Entry, Log
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from tests.support.threads import in_threads
 
@@ -225,3 +228,28 @@ def test_a_slow_submission_of_an_older_commit_supersedes_nothing(world, plain):
         submitting.submit(agent, slow)
 
     assert world.outcome(newer) == "queued"
+
+
+def test_a_full_disk_blames_nobody(world, plain, monkeypatch):
+    plain.configure(queue={"verify": ["test ! -e work.txt"]})
+    monkeypatch.setattr(shutil, "disk_usage", lambda _path: SimpleNamespace(free=0))
+
+    (entry,) = world.land(plain, plain.file_branch("work"))
+
+    assert (entry["state"], entry["reason"]["code"]) == ("verifying", "unavailable")
+
+
+def test_old_logs_and_a_dead_workers_workspace_are_removed(world, plain, settings):
+    plain.configure(queue={"verify": ["true"]})
+    scratch = settings.FACTORYOPS_HOME / "scratch"
+    with Runner(None, scratch).workspace() as busy:
+        (scratch / "factoryops-dead").mkdir()
+        for folder in scratch.iterdir():
+            os.utime(folder, (0, 0))
+        world.land(plain, plain.file_branch("work"))
+        assert list(scratch.iterdir()) == [busy.root]
+
+    for days, kept in ((1, True), (0, True), (1e-9, False)):
+        settings.FACTORYOPS_LOG_DAYS = days
+        tasks.tidy()
+        assert Log.objects.exists() == kept
