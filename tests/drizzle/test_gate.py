@@ -114,7 +114,7 @@ def test_an_administrator_can_waive_an_edit_of_history_but_not_one_that_breaks_i
     assert "history_edited" in codes(comment["findings"], "warning")
 
 
-@pytest.mark.parametrize("damage", ["missing", "stale"])
+@pytest.mark.parametrize("damage", ["missing", pytest.param("stale", marks=pytest.mark.long)])
 def test_a_repair_of_the_targets_snapshot_lands_and_is_no_edit(world, drizzle, damage):
     shop = drizzle()
     with shop.on_main():

@@ -54,7 +54,7 @@ def test_a_rename_a_backfill_and_tuned_sql_land_byte_for_byte(world, drizzle):
     shop.assert_kit_is_content()
 
 
-@pytest.mark.parametrize("method", ["merge", "squash"])
+@pytest.mark.parametrize("method", ["squash", pytest.param("merge", marks=pytest.mark.long)])
 def test_a_branch_stacked_on_a_landed_one_lands_only_its_own_migration(world, drizzle, method):
     shop = drizzle()
     shop.configure(queue={"method": method})
@@ -119,7 +119,7 @@ def test_what_lands_is_stamped_above_a_target_that_is_a_day_ahead(world, drizzle
     assert shop.journal()[1]["when"] > shop.journal()[0]["when"]
 
 
-@pytest.mark.parametrize("prefix", ["timestamp", "unix"])
+@pytest.mark.parametrize("prefix", ["timestamp", pytest.param("unix", marks=pytest.mark.long)])
 def test_migrations_with_time_prefixes_each_keep_their_snapshot(world, drizzle, prefix):
     shop = drizzle(kit=f'migrations: {{ prefix: "{prefix}" }}')
     # Far ahead, so that the real clock cannot part one landing from the next.

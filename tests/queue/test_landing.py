@@ -108,8 +108,10 @@ def test_a_cancelled_entry_stays_ended_and_retry_makes_a_linked_one(world, plain
         assert world.agent.post(f"entries/{again['id']}/{verb}/").json()["code"] == "already_ended"
 
 
-def test_a_direct_push_has_the_candidate_verified_again(world, plain):
-    plain.configure(queue={"verify": ["test ! -e docs.txt -o ! -e direct.txt"]})
+def test_under_strict_isolation_a_direct_push_has_the_candidate_verified_again(world, plain):
+    plain.configure(
+        queue={"verify": ["test ! -e docs.txt -o ! -e direct.txt"], "isolation": "strict"}
+    )
     entry = world.submit(plain, plain.file_branch("docs"))
     world.step(entry, "stage", "verify")
     with plain.on_main():

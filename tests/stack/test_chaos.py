@@ -42,7 +42,7 @@ def test_through_every_fault_each_entry_ends_once_and_as_it_should(stack, plain,
     chance = random.Random(count)
     with plain.on_main():
         plain.write("migrations/0000_start.sql", "")
-    plain.configure(queue={"verify": ["! grep -rq bad ."]})
+    plain.configure(queue={"verify": ["sleep 2; ! grep -rqx bad ."]})
     paths, bad, cancelled = {}, set(), set()
     for name in (f"w{number}" for number in range(count)):
         paths[name] = chance.choice([f"migrations/0001_{name}.sql", f"files/{name}.sql"])

@@ -79,12 +79,15 @@ def test_a_change_in_no_namespace_lands_while_a_migration_is_verifying(stack, dr
             if one.info["cmdline"] == ["sleep", "601"]
         ]
 
-    outdated = eventually(sleeping)
+    first = eventually(sleeping)
     docs = stack.json("submit", shop.file_branch("docs"), "--wait", "--timeout=120")
 
     assert docs["state"] == "landed"
     assert stack.json("status", slow)["ended_at"] is None
-    eventually(lambda: not alive(outdated))
+    assert alive(first) == first
+    with shop.on_main():
+        shop.write("src/schema.ts", f"// Its namespace has changed.\n{shop.read('src/schema.ts')}")
+    eventually(lambda: not alive(first))
     again = eventually(sleeping)
     stack.json("cancel", slow)
     eventually(lambda: not alive(again))

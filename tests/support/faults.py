@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-import uuid
 from contextlib import suppress
 
 CLAIM_SECONDS = 5
@@ -45,9 +44,7 @@ class Faults:
         self._for_each_message(os.unlink)
 
     def broker_delivers_twice(self):
-        self._for_each_message(
-            lambda path: shutil.copy(path, path.with_name(f"{uuid.uuid4().hex}{path.name}"))
-        )
+        self._for_each_message(lambda path: shutil.copy(path, path.with_name(f"copy{path.name}")))
 
     def postgres_restarted(self):
         self._signal(self._pid("postgres"), signal.SIGQUIT)
@@ -102,7 +99,7 @@ class Faults:
 
     def _for_each_message(self, act):
         for _ in range(100):
-            for path in (self._stack.home / "broker").glob("*.msg"):
+            for path in (self._stack.home / "broker").glob("[0-9]*.msg"):
                 with suppress(FileNotFoundError):
                     act(path)
             time.sleep(0.01)

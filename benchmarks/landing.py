@@ -1,0 +1,126 @@
+"""How fast branches land, against a floor, a peer and bare git, all in one run."""
+
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks import peer
+from benchmarks.workloads import Colliding, Plain, Workload
+from factoryops.client import Client
+from factoryops.home import Home
+from factoryops.local.stack import Stack, exclusive_use
+
+BRANCHES = 16
+VERIFY = "sleep 10"
+
+Times = dict[str, list[float]]
+# What is measured, what it is held against, and the most that their ratio may be.
+Goal = tuple[str, str, float]
+
+
+class Part(StrEnum):
+    COLLIDING = "colliding"
+    PLAIN = "plain"
+    GROWTH = "growth"
+
+
+class Service:
+    def __init__(self, api: Client, folder: Path) -> None:
+        self._api, self.folder, self._names = api, folder, (f"run{at}" for at in count())
+
+    def fresh_remote(self, work: Workload) -> Path:
+        return work.copy_of_remote(self.folder / f"{next(self._names)}.git")
+
+    def land(self, work: Workload, branches: int | None = None) -> float:
+        """From the first submission until the last landing."""
+        api, remote, names = self._api, self.fresh_remote(work), work.branches[:branches]
+        api.post("repositories/", name=remote.stem, url=str(remote))
+        started = time.perf_counter()
+        entries = [api.post("entries/", repository=remote.stem, branch=name) for name in names]
+        for entry in reversed(entries):
+            while api.get(f"entries/{entry['id']}/", wait=20)["ended_at"] is None:
+                pass
+            if not api.get("entries/", live=True, limit=1)["results"]:
+                break
+        seconds = time.perf_counter() - started
+        report = api.get(f"repositories/{remote.stem}/report/")
+        if [report["landed"], report["verifications"]] != [len(names)] * 2:
+            raise RuntimeError(f"{report['landed']} landed, {report['verifications']} verified")
+        return seconds
+
+
+@contextmanager
+def service() -> Iterator[Service]:
+    with tempfile.TemporaryDirectory() as folder, exclusive_use(home := Home(Path(folder, "home"))):
+        own = {"FACTORYOPS_BROKER_URL": "", "FACTORYOPS_DATABASE_URL": ""}
+        stack = Stack(home, port=0, workers=BRANCHES, variables=own, tell=lambda _line: None)
+        with stack.running(), Client.of_stack(home) as api:
+            yield Service(api, Path(folder))
+
+
+def colliding(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    one = Colliding(ours.folder / "one", branches=BRANCHES, verify=VERIFY)
+    two = Colliding(ours.folder / "two", branches=BRANCHES, verify=VERIFY, with_sql=True)
+    program = peer.install(ours.folder / "peer")
+    # This only fills the install cache.
+    ours.land(one, 1)
+    for _ in range(rounds):
+        times["floor"].append(one.floor(VERIFY))
+        times["colliding"].append(ours.land(one))
+        times["in two namespaces"].append(ours.land(two))
+        seconds, repairs = peer.land(program, one, ours.fresh_remote(one), VERIFY)
+        times["mergetrain"].append(seconds)
+        print(f"mergetrain needed {repairs} repair commits")
+    return [
+        ("colliding", "floor", 3),
+        ("colliding", "mergetrain", 1 / 3),
+        ("in two namespaces", "colliding", 1.5),
+    ]
+
+
+def plain(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    work = Plain(ours.folder / "plain", branches=200)
+    for _ in range(rounds):
+        times["bare git"].append(work.bare_loop(ours.fresh_remote(work)))
+        times["200 plain"].append(ours.land(work))
+    return [("200 plain", "bare git", 5)]
+
+
+def growth(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    sizes = {"50 entries": (50, 100), "500 entries": (500, 100)}
+    sizes |= {"5,000 files": (30, 5000), "50,000 files": (30, 50_000)}
+    works = {n: Plain(ours.folder / n, branches=b, files=f) for n, (b, f) in sizes.items()}
+    for _ in range(rounds):
+        for name, work in works.items():
+            times[f"each of {name}"].append(ours.land(work) / len(work.branches))
+    pairs = [("500 entries", "50 entries"), ("50,000 files", "5,000 files")]
+    return [(f"each of {large}", f"each of {small}", 2) for large, small in pairs]
+
+
+def main(
+    parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
+    rounds: Annotated[int, typer.Option(min=1)] = 3,
+) -> None:
+    times: Times = defaultdict(list)
+    runs = {Part.COLLIDING: colliding, Part.PLAIN: plain, Part.GROWTH: growth}
+    with service() as ours:
+        goals = [goal for part in parts or Part for goal in runs[part](ours, times, rounds)]
+    median = {name: statistics.median(each) for name, each in times.items()}
+    for name, each in times.items():
+        print(f"{name:24}{median[name]:8.2f} s ({min(each):.2f} to {max(each):.2f})")
+    for own, other, most in goals:
+        print(f"{own} / {other}: {median[own] / median[other]:.2f} (at most {most:.2f})")
+    raise typer.Exit(any(median[own] > most * median[other] for own, other, most in goals))
+
+
+if __name__ == "__main__":
+    typer.run(main)
