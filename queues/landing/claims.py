@@ -46,7 +46,15 @@ class Claim:
 
     @contextmanager
     def writing(self) -> Iterator[Entry]:
-        with scheduling.changing(self.entry.queue_id) as queue:
+        with self.holding() as entry:
+            yield entry
+            scheduling.advance(entry.queue)
+
+    @contextmanager
+    def holding(self) -> Iterator[Entry]:
+        """For what cannot change any entry's turn, which saves planning the whole queue."""
+        with transaction.atomic():
+            queue = scheduling.lock(self.entry.queue_id)
             entry = queue.entries.filter(pk=self.entry.pk, fence=self.fence).first()
             if entry is None:
                 raise ClaimLost

@@ -99,7 +99,7 @@ class Job:
         return layout.workbench(runner, CachedInstaller(home / "installs"))
 
     def _log(self, title: str, result: Result) -> None:
-        with self.claim.writing() as entry:
+        with self.claim.holding() as entry:
             entry.logs.create(
                 step=self.claim.step,
                 title=printable(title),

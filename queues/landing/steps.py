@@ -14,7 +14,7 @@ from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, printable, reject_errors
 from queues.engine.layout import Layout
 from queues.engine.workbench import Workbench, blame_by
-from queues.landing import nudges, stacking, transitions, watching
+from queues.landing import nudges, scheduling, stacking, transitions, watching
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.states import State
@@ -28,7 +28,7 @@ from registry.remotes.tree import Tree
 def stage(job: Job) -> None:
     watching.look(job.queue, job.mirror)
     # Read together, so that whatever has left the stack is on that tip.
-    with job.claim.writing() as entry:
+    with job.claim.holding() as entry:
         tip, layers = entry.queue.tip, stacking.layers_of(entry.queue) if entry.beneath_id else {}
         stack = list(stacking.beneath(entry, layers))
     job.base = tip
@@ -41,7 +41,7 @@ def stage(job: Job) -> None:
     on_target = watching.TargetLayout.at(alone.git, tip).layout
     _reclassify(job, alone, on_target)
     commits = own_commits(alone.git, head=entry.head_sha, tip=tip)
-    with job.claim.writing() as entry:
+    with job.claim.holding() as entry:
         require_own_work(entry, commits)
     if stack:
         job.base = stacking.base_on(stack, job.mirror, tip)
@@ -86,7 +86,7 @@ def verify(job: Job) -> None:
 
     def work(layout: Layout, bench: Workbench) -> Sequence[Finding]:
         proofs = list(verifying.prove(change, tree, layout, bench, job.entry.waived))
-        with job.claim.writing():
+        with job.claim.holding():
             candidate.proofs = [proof.as_dict() for proof in proofs]
             candidate.save(update_fields=["proofs"])
         findings = [finding for proof in proofs for finding in proof.findings]
@@ -157,7 +157,7 @@ def _carry(job: Job, candidate: Candidate, change: Change, tip: str) -> None:
 
 def _hold_to_contract(job: Job, verdicts: list[Verdict], *, earlier: list[dict[str, str]]) -> None:
     told = [*earlier, *(verdict.as_dict() for verdict in verdicts)]
-    with job.claim.writing() as entry:
+    with job.claim.holding() as entry:
         entry.verdicts = list({one["field"]: one for one in told}.values())
         entry.save(update_fields=["verdicts"])
     enforce(verdicts)
@@ -194,7 +194,7 @@ def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[st
     """What an entry changes depends on where the target is, so it may differ from at submission."""
     lanes, paths = layout.lanes(change.paths), [*change.paths, *further]
     facts = gather(job.queue, change, layout, [*further, *Facts.of(job.entry).further_paths])
-    with job.claim.writing() as entry:
+    with job.claim.holding() as entry:
         entry.namespaces = layout.concerned(change.paths)
         protected = {*entry.protected_paths, *map(printable, gates.protected_paths(paths))}
         is_moved = lanes != entry.lanes
@@ -205,5 +205,7 @@ def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[st
         if is_moved:
             entry.placed_at = None
             transitions.requeue(entry, f"Its lanes are now {', '.join(lanes)}.")
+        if is_moved or entry.needs_approval or entry.namespaces != job.entry.namespaces:
+            scheduling.advance(entry.queue)
     if is_moved or entry.needs_approval:
         raise ClaimLost

@@ -9,6 +9,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+from django.db.models.functions import Greatest
+
 from accounts import audit, clock
 from accounts.actors import SERVICE
 from accounts.errors import TryLater
@@ -102,7 +104,14 @@ def observe(queue: Queue, mirror: Mirror, tip: str, seen_at: datetime) -> None:
     obstacles = {}
     if any(one.candidate.fits_tip != tip for one in layers.values()):
         obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
-    known = Queue.objects.filter(pk=queue.pk, tip=tip, window__isnull=False).exists()
+    unmoved = Queue.objects.filter(pk=queue.pk, tip=tip, window__isnull=False)
+    # Most looks find nothing new, and need not plan the queue again.
+    is_quiet = not (arrivals or obstacles)
+    if is_quiet and unmoved.filter(remote_problem="").update(
+        tip_seen_at=Greatest("tip_seen_at", seen_at)
+    ):
+        return
+    known = unmoved.exists()
     layout = None if known else TargetLayout.at(git, tip)
     owners = layout.owners() if layout and queue.target.is_default else None
     with scheduling.changing(queue.pk) as queue:
