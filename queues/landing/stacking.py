@@ -1,6 +1,6 @@
 """Candidates that stand on each other, and on a target that has moved since."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from queues.engine import carry
@@ -44,18 +44,16 @@ def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
     top = stack[0].candidate
     if not mirror.obtain(top.staged_sha, ref=top.ref):
         raise CandidateGone
-    own = {path for paths in files_of(stack, mirror) for path in paths}
+    own = {path for paths in _changed_by(stack, mirror) for path in paths}
     heads = [layer.entry.head_sha for layer in stack]
     return carry.expected_target(
         Tree(mirror.git, top.staged_sha), own, heads, Tree(mirror.git, tip)
     )
 
 
-def files_of(layers: Sequence[Layer], mirror: Mirror) -> list[set[str]]:
-    """What each changes, as it was written and as it was settled."""
-    pairs = [(f"{one.candidate.staged_sha}^", one.candidate.staged_sha) for one in layers]
-    settled = mirror.git.differences(pairs)
-    return [{*one.entry.paths, *paths} for one, paths in zip(layers, settled, strict=True)]
+def _changed_by(layers: Iterable[Layer], mirror: Mirror) -> list[list[str]]:
+    commits = [layer.candidate.staged_sha for layer in layers]
+    return mirror.git.differences([(f"{commit}^", commit) for commit in commits])
 
 
 def obstacles(
@@ -75,14 +73,15 @@ def obstacles(
         }
         return {key: None if is_fit else _STRICT for key, is_fit in fits.items()}
     held = _held(layers, mirror) if due else {}
-    own = dict(zip(held, files_of(list(held.values()), mirror), strict=True))
+    own = dict(zip(held, _changed_by(held.values(), mirror), strict=True))
     found: dict[int, str | None] = dict.fromkeys(set(due) - held.keys(), "Its candidate is gone.")
     due = [key for key in due if key in held]
     drifts = mirror.git.differences([(layers[key].candidate.base_sha, tip) for key in due])
     for key, drift in zip(due, drifts, strict=True):
         stack = beneath(layers[key].entry, layers)
         expected = {path for layer in stack for path in own.get(layer.candidate.pk, ())}
-        found[key] = carry.obstacle(layout, own[key], [p for p in drift if p not in expected])
+        files = {*own[key], *layers[key].entry.paths}
+        found[key] = carry.obstacle(layout, files, [p for p in drift if p not in expected])
     return found
 
 

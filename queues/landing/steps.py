@@ -45,9 +45,11 @@ def stage(job: Job) -> None:
         require_own_work(entry, commits)
     if stack:
         job.base = stacking.base_on(stack, job.mirror, tip)
-        if (change := job.change()).has_landed:
+        change = job.change()
+        # Its lanes and approvals come from `alone`, in which undoing an entry ahead does not show.
+        if change.has_landed or not set(change.paths) <= set(alone.paths):
             with job.claim.writing() as entry:
-                why = Finding("already_landed", "One of them holds its commit.")
+                why = Finding("stacked", "One of them holds its commit, or it undoes one's work.")
                 return transitions.try_alone_later(entry, why)
 
     def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, str]:
@@ -142,7 +144,7 @@ def land(job: Job) -> None:
 def _carry(job: Job, candidate: Candidate, change: Change, tip: str) -> None:
     """Put the candidate on the tip, unsaved."""
     git = job.mirror.git
-    (own,) = stacking.files_of([stacking.Layer(job.entry, candidate)], job.mirror)
+    own = {*change.paths, *change.onto.changed_paths(Tree(git, candidate.sha))}
     obstacle = job.obstacle(own, tip)
     # The same files may hide another history, as after a rewind.
     if not obstacle and job.change(onto=tip).base.revision != change.base.revision:

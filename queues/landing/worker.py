@@ -42,7 +42,10 @@ def _attempt(job: Job) -> None:
             entry.save()
     except CandidateGone:
         with job.claim.writing() as entry:
-            transitions.requeue(entry, "A candidate that it needs is gone from the remote.")
+            why = Finding("stacked", "A candidate that it needs is gone from the remote.")
+            if entry.beneath_id and not entry.candidate:
+                return transitions.try_alone_later(entry, why)
+            transitions.requeue(entry, why.message)
     except (Rejected, CommandFailed) as fault:
         _reject(job, fault.findings)
     except TargetBroken as fault:

@@ -213,3 +213,44 @@ def test_a_flaky_command_is_tried_again_and_recorded(
 
     assert world.outcome(entry) == outcome
     assert codes(entry["findings"], "warning") == ["flaky"] * (outcome == "landed")
+
+
+def test_undoing_an_entry_ahead_is_judged_as_a_change_of_its_own(world, plain):
+    original = plain.read("notes.txt")
+    with plain.branch("undoes", plain.file_branch("fix", "notes.txt", "fixed\n")):
+        plain.write("notes.txt", original)
+        plain.write("other.txt", "")
+    _fix, undoes = stacked(world, plain, "fix", "undoes")
+
+    world.settle()
+
+    assert Entry.objects.get(pk=undoes).paths == ["notes.txt", "other.txt"]
+    assert (world.outcome(undoes), plain.show("notes.txt").decode()) == ("landed", original)
+
+
+def test_a_carry_does_not_bring_back_what_the_entry_beneath_had_written(world, project):
+    task = {"kind": "exclusive", "files": ["task"], "take": "incoming"}
+    project.configure(namespaces={"task": task, "db": {"kind": "sql", "directory": "migrations"}})
+    project.file_branch("b", start=project.file_branch("a", "task", "a"))
+    with project.branch("c"):
+        project.write("migrations/002_c.sql", "")
+        project.write("task", "c")
+    entries = stacked(world, project, "a", "c", "b")
+
+    world.settle()
+
+    assert (world.outcomes(entries), project.show("task")) == (["landed"] * 3, b"c")
+
+
+def test_an_entry_does_not_spin_on_a_candidate_that_is_gone(world, project, settings):
+    (first,) = stacked(world, project, migration(project, "a"), steps=["stage"])
+    assert claims.claim(first, Step.VERIFY)
+    project.git("update-ref", "-d", Entry.objects.get().candidate.ref, cwd=project.remote)
+    project.git("gc", "--prune=now", cwd=project.remote)
+    shutil.rmtree(settings.FACTORYOPS_HOME / "mirrors")
+
+    (second,) = world.land(project, migration(project, "b"))
+
+    assert world.story(second["id"]).count("staging") == 1
+    world.pass_time()
+    assert migrations(project) == ["001_start", "002_a", "003_b"]
