@@ -164,6 +164,7 @@ def test_a_history_that_cannot_be_replayed_gives_a_weaker_proof_until_bootstrapp
     assert "platform_reader" in weaker["proofs"][0]["detail"]
 
 
+@pytest.mark.long
 def test_a_rich_postgres_schema_shows_no_false_difference(world, drizzle):
     rich = """
 import * as pg from "drizzle-orm/pg-core";
@@ -231,6 +232,7 @@ export const roles = table("roles", {
         assert world.outcome(second) == "rejected: schema_mismatch"
 
 
+@pytest.mark.long
 def test_an_edit_of_the_schema_after_the_last_migration_needs_sql_too(drizzle):
     unique = '\nexport const tags = table("tags", { label: text("label").unique() });\n'
     shop = drizzle("postgresql", schema=unique)

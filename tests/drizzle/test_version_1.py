@@ -38,7 +38,8 @@ def rename_name(shop):
     return shop.generate("rename", f"--hints={json.dumps(RENAME)}")
 
 
-@pytest.mark.parametrize("dialect", ["postgresql", pytest.param("sqlite", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("dialect", ["postgresql", "sqlite"])
 def test_a_rename_and_a_backfill_land_byte_for_byte_behind_a_later_branch(world, start, dialect):
     shop = start(dialect)
     backfill = "UPDATE users SET full_name = '100% é' WHERE full_name IS NULL;\r\n"

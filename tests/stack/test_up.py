@@ -3,10 +3,12 @@ import os
 import re
 import signal
 import socket
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 from tests.support.projects import run_cli
 from tests.support.stack import alive, eventually
@@ -25,8 +27,11 @@ def test_a_first_start_a_second_start_and_a_clean_stop(stack):
     password = re.search(r"with the password (\S+)", stack.said)[1]
     assert log_in(stack, password)
     assert (stack.home / "secrets.json").stat().st_mode & 0o077 == 0
-    own = {process.pid for process in stack.processes()}
-    sockets = (one for one in psutil.net_connections() if one.pid in own)
+    # Asked of each process: the machine's list names only one holder of a shared socket.
+    sockets = []
+    for process in stack.processes():
+        with suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections()
     listening = [one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN]
     assert set(listening) == {"127.0.0.1"}
 
@@ -45,6 +50,7 @@ def test_a_first_start_a_second_start_and_a_clean_stop(stack):
     assert log_in(stack, password)
 
 
+@pytest.mark.long
 def test_every_child_that_dies_is_started_again(stack, plain):
     stack.json("repo", "add", "plain", plain.remote)
     before = stack.facts["children"]
