@@ -39,8 +39,6 @@ def beneath(entry: Entry, layers: Mapping[int, Layer]) -> Iterator[Layer]:
 
 
 def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
-    if not stack:
-        return tip
     top = stack[0].candidate
     if not mirror.obtain(top.staged_sha, ref=top.ref):
         raise CandidateGone
