@@ -2,13 +2,14 @@
 
 import logging
 import os
+import sys
 import threading
 from typing import Any
 
 from celery import Celery, signals
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import close_old_connections, connection
 
 logger = logging.getLogger(__name__)
 
@@ -62,11 +63,21 @@ app.conf.update(
         for task, every in _EVERY_SECONDS.items()
     },
     beat_scheduler="celery.beat:Scheduler",
+    # Celery would reconnect for each task, which costs more than most of them do.
+    CELERY_DB_REUSE_MAX=sys.maxsize,
 )
 
 
+@signals.task_prerun.connect
+def _check_connection(**_details: Any) -> None:
+    close_old_connections()
+
+
 @signals.worker_ready.connect
-def _start_pulse(**_details: Any) -> None:
+def _start_threads(**_details: Any) -> None:
+    from queues import retention
+
+    retention.keep_disk_tidy()
     threading.Thread(target=_pulse, args=list(app.amqp.queues.consume_from), daemon=True).start()
 
 

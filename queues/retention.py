@@ -1,13 +1,55 @@
-"""The output of commands is kept for a while. Entries and their events are kept for good."""
+"""Keep logs and mirrors from growing for ever."""
 
+import logging
+import threading
+import time
 from datetime import timedelta
 
 from django.conf import settings
+from django.db import connection
 from django.db.models.functions import Now
 
-from queues.models import Log
+from queues.models import Entry, Log
+from registry.models import Repository
+from registry.remotes.mirror import Mirror
+from registry.selectors import mirror_folder, mirror_of
+
+logger = logging.getLogger(__name__)
+
+_TIDY_EVERY_SECONDS = 600
 
 
 def forget_old_logs() -> None:
     if (days := settings.FACTORYOPS_LOG_DAYS) > 0:
         Log.objects.filter(entry__ended_at__lt=Now() - timedelta(days=days)).delete()
+
+
+def unpin_ended(repository: Repository, mirror: Mirror) -> None:
+    # Listed before the entries are read, so that a newer pin is never among these.
+    pins = mirror.pins()
+    live = Entry.objects.live().filter(queue__target__repository=repository)
+    mirror.unpin(pins - set(live.values_list("head_sha", flat=True)))
+
+
+def tidy_mirrors() -> None:
+    for repository in Repository.objects.all():
+        if mirror_folder(repository.name).exists():
+            mirror = mirror_of(repository)
+            unpin_ended(repository, mirror)
+            mirror.compact()
+
+
+def keep_disk_tidy() -> None:
+    """In a thread of each process, since a task would reach only one of the machines."""
+    threading.Thread(target=_tidy_for_ever, daemon=True).start()
+
+
+def _tidy_for_ever() -> None:
+    while True:
+        time.sleep(_TIDY_EVERY_SECONDS)
+        try:
+            tidy_mirrors()
+        except Exception:  # the next round may fare better
+            logger.exception("The mirrors could not be tidied")
+        finally:
+            connection.close()

@@ -77,6 +77,10 @@ def mirror_of(repository: Repository) -> Mirror:
 
 
 def mirror_at(name: str, remote: Remote) -> Mirror:
+    return Mirror(mirror_folder(name), remote)
+
+
+def mirror_folder(name: str) -> Path:
     # The digest keeps apart names that differ only in case, as some disks would not.
     digest = hashlib.sha256(name.encode()).hexdigest()[:8]
-    return Mirror(Path(settings.FACTORYOPS_HOME, "mirrors", f"{name}-{digest}.git"), remote)
+    return Path(settings.FACTORYOPS_HOME, "mirrors", f"{name}-{digest}.git")

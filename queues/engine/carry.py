@@ -34,7 +34,7 @@ def carried_commit(candidate: Tree, own: Collection[str], tip: Tree) -> str:
     shown = git.run("show", "--no-patch", "--format=%an%x00%ae%x00%P%x00%B", candidate.revision)
     name, email, parents, message = shown.stdout.decode(errors="replace").split("\0", 3)
     return git.commit(
-        _with_files_of(candidate, own, tip).id,
+        _with_files_of(candidate, own, tip).name,
         parents=[tip.revision, *parents.split()[1:]],
         message=f"{message.rstrip()}\n{TESTED_TRAILER}: {candidate.revision}\n",
         author=Person(name, email),
@@ -43,12 +43,13 @@ def carried_commit(candidate: Tree, own: Collection[str], tip: Tree) -> str:
 
 def expected_target(top: Tree, own: Collection[str], heads: Sequence[str], tip: Tree) -> str:
     """A commit with what the target will hold once a stack has landed, and with all its history."""
-    git, tree = top.git, _with_files_of(top, own, tip)
-    if tree.id == top.id and git.is_ancestor(tip.revision, of=top.revision):
+    git = top.git
+    if set(tip.changed_paths(top)) <= set(own) and git.is_ancestor(tip.revision, of=top.revision):
         return top.revision
+    tree = _with_files_of(top, own, tip)
     # The trailers tell a branch that builds on one of these heads where its own work begins.
     lines = ["Expect a stack to land", "", *(f"{SQUASHED_TRAILER}: {head}" for head in heads), ""]
-    return git.commit(tree.id, parents=[tip.revision, top.revision], message="\n".join(lines))
+    return git.commit(tree.name, parents=[tip.revision, top.revision], message="\n".join(lines))
 
 
 def _with_files_of(source: Tree, paths: Collection[str], tree: Tree) -> Tree:

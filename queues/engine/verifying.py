@@ -16,6 +16,11 @@ from queues.engine.workspace import failure
 from registry.remotes.tree import Tree
 
 
+def has_work(change: Change, layout: Layout) -> bool:
+    queue = layout.config.queue
+    return bool(queue.verify or queue.checks or layout.touched(change.paths))
+
+
 def prove(
     change: Change, candidate: Tree, layout: Layout, bench: Workbench, waived: Collection[str] = ()
 ) -> Iterator[Proof]:

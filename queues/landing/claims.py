@@ -104,7 +104,7 @@ def claim(entry_id: int, step: Step) -> Claim | None:
         return None
     if step is Step.VERIFY and not slots.has_room(queue.target.repository_id):
         return None
-    entry, now = queue.entries.select_related("candidate").get(pk=entry_id), clock.now()
+    entry, now = queue.entries.select_related("candidate", "beneath").get(pk=entry_id), clock.now()
     if entry.claim_expires_at is not None:
         transitions.note(entry, "resumed", message="The worker that had it fell silent.")
     entry.fence += 1

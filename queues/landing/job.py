@@ -39,7 +39,12 @@ class Job:
 
     @cached_property
     def mirror(self) -> Mirror:
-        return mirror_of(self.queue.target.repository)
+        mirror, entry = mirror_of(self.queue.target.repository), self.entry
+        layers = filter(None, (entry.candidate, entry.beneath))
+        # One run of git answers for all that the step will ask about.
+        wanted = [entry.head_sha, self.base, self.queue.tip, *(one.staged_sha for one in layers)]
+        mirror.held(list(filter(None, wanted)))
+        return mirror
 
     @cached_property
     def contract(self) -> Contract | None:
@@ -59,13 +64,17 @@ class Job:
         target = watching.TargetLayout.at(self.mirror.git, tip)
         return stacking.obstacle_between(self.mirror.git, self.base, tip, paths, target.layout)
 
+    def obtain_head(self) -> None:
+        entry = self.entry
+        if not self.mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
+            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
+            raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
+
     def change(self, onto: str = "") -> Change:
         entry, target, onto = self.entry, self.queue.target, onto or self.base
         if not self.mirror.obtain(onto, ref=target.ref):
             raise RemoteUnavailable(f"The remote no longer has the commit {onto[:10]}.")
-        if not self.mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
-            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
-            raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
+        self.obtain_head()
         change = Change.between(
             self.mirror.git,
             head=entry.head_sha,

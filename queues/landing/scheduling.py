@@ -6,14 +6,14 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from accounts import clock
 from queues.approvals.judging import why_it_waits
 from queues.engine.findings import Finding
 from queues.landing import nudges, transitions
-from queues.landing.planner import WHOLE_QUEUE, Decision, Situation, Standing, plan
+from queues.landing.planner import PRIORITY_STEP, WHOLE_QUEUE, Decision, Situation, Standing, plan
 from queues.landing.states import State, Step
 from queues.models import Entry, Pause, Queue, Reservation
 from queues.reservations import ledger
@@ -23,6 +23,13 @@ logger = logging.getLogger(__name__)
 NUDGE_AGAIN_AFTER = timedelta(seconds=10)
 # A look that is lost, or hangs, is asked for again after this. One that ends sets its own time.
 LOOK_AGAIN_AFTER = timedelta(seconds=30)
+_ONLY_STANDS = Q(
+    state=State.QUEUED,
+    placed_at=None,
+    nudged_at=None,
+    fault__isnull=True,
+    protected_paths=[],
+) & ~Q(approvals__contains=[{"is_met": False}])
 
 
 @contextmanager
@@ -40,11 +47,7 @@ def lock(queue_id: int) -> Queue:
 
 
 def live_entries(queue: Queue) -> list[Entry]:
-    return list(
-        queue.entries.live()
-        .select_related("candidate")
-        .defer("changed_paths", "findings", "verdicts", "review_facts")
-    )
+    return _lightly(queue.entries.live())
 
 
 def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
@@ -52,8 +55,10 @@ def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, D
 
 
 def advance(queue: Queue) -> dict[int, Decision]:
-    now, entries = clock.now(), live_entries(queue)
+    """The decisions leave out entries that can only go on standing in line."""
+    now = clock.now()
     pauses, holds = list(queue.pauses.order_by("lane")), ledger.holds_on(queue, now)
+    entries = live_entries(queue) if pauses or holds else _at_the_front(queue)
     decisions = _plan(queue, entries, now, pauses, holds)
     if failed := [entry for entry in entries if decisions[entry.pk].reject]:
         for entry in failed:
@@ -83,6 +88,22 @@ def tick() -> None:
                     nudges.look(queue_id)
         except Exception:  # one queue's trouble must not stall the others
             logger.exception("Queue %s could not be advanced", queue_id)
+
+
+def _at_the_front(queue: Queue) -> list[Entry]:
+    """Of those that only stand in the same lanes, the first blocks all that the others would."""
+    live = queue.entries.live()
+    rank = F("submitted_at") - F("priority") * PRIORITY_STEP
+    first = live.filter(_ONLY_STANDS).order_by("lanes", rank, "pk").distinct("lanes")
+    return _lightly(live.filter(~_ONLY_STANDS | Q(pk__in=first.values("pk"))))
+
+
+def _lightly(entries: QuerySet[Entry]) -> list[Entry]:
+    return list(
+        entries.select_related("candidate").defer(
+            "changed_paths", "findings", "verdicts", "review_facts"
+        )
+    )
 
 
 def _plan(

@@ -50,8 +50,10 @@ def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
 
 
 def _changed_by(layers: Iterable[Layer], mirror: Mirror) -> list[list[str]]:
-    commits = [layer.candidate.staged_sha for layer in layers]
-    return mirror.git.differences([(f"{commit}^", commit) for commit in commits])
+    # A carried candidate has left the base on which it was staged.
+    staged = (layer.candidate for layer in layers)
+    pairs = [(f"{c.tested_sha}^" if c.tested_sha else c.base_sha, c.staged_sha) for c in staged]
+    return mirror.git.differences(pairs)
 
 
 def obstacles(
@@ -95,7 +97,7 @@ def obstacle_between(
 
 def _held(layers: Mapping[int, Layer], mirror: Mirror) -> dict[int, Layer]:
     """Those whose commits this machine has, or can fetch."""
-    present = mirror.git.present(layer.candidate.staged_sha for layer in layers.values())
+    present = mirror.held([layer.candidate.staged_sha for layer in layers.values()])
     return {
         key: layer
         for key, layer in layers.items()

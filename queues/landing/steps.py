@@ -52,12 +52,13 @@ def stage(job: Job) -> None:
                 why = Finding("stacked", "One of them holds its commit, or it undoes one's work.")
                 return transitions.try_alone_later(entry, why)
 
-    def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, str]:
+    def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, Layout]:
         if job.contract:
             _hold_to_contract(job, list(judge(job.contract, change, layout)), earlier=[])
-        return staging.stage(change, layout, bench, entry.waived), layout.config.queue.method
+        return staging.stage(change, layout, bench, entry.waived), layout
 
-    staged, method = job.with_config(change, work)
+    staged, layout = job.with_config(change, work)
+    method = layout.config.queue.method
     # A merge follows renames, so it can change files that the branch's own diff does not name.
     settled = {path for one in on_target.namespaces for path in one.settled_paths(staged.tree)}
     changed = set(change.onto.changed_paths(staged.tree))
@@ -73,12 +74,15 @@ def stage(job: Job) -> None:
         entry.candidate = entry.candidates.create(
             base_sha=job.base, sha=sha, ref=ref, allocations=allocations, fits_tip=tip
         )
-        if entry.queue.tip != tip:
-            nudges.look(entry.queue_id)
         entry.fault = None
         entry.findings = [finding.as_dict() for finding in staged.findings]
         transitions.release(entry)
         transitions.move(entry, State.VERIFYING, base=job.base, commit=sha, allocations=allocations)
+        if not (job.contract or verifying.has_work(change, layout)):
+            entry.verifications += 1
+            transitions.pass_verification(entry)
+        elif entry.queue.tip != tip:
+            nudges.look(entry.queue_id)
         return None
 
 
@@ -102,23 +106,19 @@ def verify(job: Job) -> None:
 
     findings = job.with_config(change, work)
     with job.claim.writing() as entry:
-        candidate.verified_at = clock.now()
-        candidate.save(update_fields=["verified_at"])
         transitions.add_findings(entry, findings)
-        transitions.release(entry)
-        entry.reason = None
-        entry.save()
-        transitions.note(entry, "verified", commit=candidate.sha)
+        transitions.pass_verification(entry)
 
 
 def land(job: Job) -> None:
     if job.entry.state == State.LANDING:
         return _settle_unknown_push(job, "The push that was begun did not arrive.")
     candidate = job.candidate()
-    tip, change = watching.look(job.queue, job.mirror), job.change()
+    tip = watching.look(job.queue, job.mirror)
+    job.obtain_head()
     if tip != candidate.base_sha:
-        _carry(job, candidate, change, tip)
-    commits = own_commits(change.git, head=job.entry.head_sha, tip=tip)
+        _carry(job, candidate, job.change(), tip)
+    commits = own_commits(job.mirror.git, head=job.entry.head_sha, tip=tip)
     # A pause, a hold, a cancellation or an outdated candidate would by now have raised the fence.
     with job.claim.writing() as entry:
         require_own_work(entry, commits)
@@ -170,7 +170,7 @@ def _settle_unknown_push(job: Job, why: str, refusal: RemoteUnavailable | None =
     candidate = job.entry.candidate
     assert candidate is not None
     was_there = _delete_ref(job, candidate)
-    tip = watching.look(job.queue, job.mirror)
+    tip = watching.look(job.queue, job.mirror, is_thorough=True)
     with job.claim.writing() as entry:
         if tip != candidate.base_sha:
             return transitions.overtake(entry, "That was as it was being pushed.")

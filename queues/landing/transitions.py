@@ -71,6 +71,17 @@ def overtake(entry: Entry, obstacle: str) -> None:
     requeue(entry, f"The target has moved to {entry.queue.tip[:10]}. {printable(obstacle)}")
 
 
+def pass_verification(entry: Entry) -> None:
+    candidate = entry.candidate
+    assert candidate is not None
+    candidate.verified_at = clock.now()
+    candidate.save(update_fields=["verified_at"])
+    release(entry)
+    entry.reason = None
+    entry.save()
+    note(entry, "verified", commit=candidate.sha)
+
+
 def fail(entry: Entry, findings: Sequence[Finding]) -> None:
     """The planner rejects it once the failure is known to be its own."""
     release(entry)

@@ -9,11 +9,13 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+from django.db.models import Q
 from django.db.models.functions import Greatest
 
 from accounts import audit, clock
 from accounts.actors import SERVICE
 from accounts.errors import TryLater
+from queues import retention
 from queues.approvals.facts import asks_for_approvals
 from queues.approvals.judging import refresh_waiting
 from queues.engine.config import Config, ConfigError
@@ -78,31 +80,31 @@ def remote_of(queue: Queue) -> Iterator[Mirror]:
         raise TryLater(message, "Nothing was changed. Try again once it answers.") from None
 
 
-def look(queue: Queue, mirror: Mirror) -> str:
+def look(queue: Queue, mirror: Mirror, *, is_thorough: bool = False) -> str:
     """Bring the queue up to date with its target, and return the tip, which the mirror holds."""
     seen_at = clock.now()
     tip = mirror.fetch_branch(queue.target.branch)
     if tip is None:
         raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
-    observe(queue, mirror, tip, seen_at)
+    observe(queue, mirror, tip, seen_at, is_thorough=is_thorough)
     if not queue.target.is_default and asks_for_approvals(queue):
         # Owners are read from the default target.
         look(queue_for(find_target(queue.target.repository, None)), mirror)
     return tip
 
 
-def observe(queue: Queue, mirror: Mirror, tip: str, seen_at: datetime) -> None:
-    git, layers = mirror.git, stacking.layers_of(queue)
-    commits = list(queue.entries.live().values_list("pk", "head_sha", "candidate__sha"))
-    present = git.reachable({sha for _pk, *pair in commits for sha in pair if sha}, tip=tip)
-    arrivals = {
-        pk: candidate if candidate in present else _arrival(git, head, tip)
-        for pk, head, candidate in commits
-        if present & {head, candidate}
-    }
-    layers = {key: one for key, one in layers.items() if one.entry.pk not in arrivals}
+def observe(
+    queue: Queue, mirror: Mirror, tip: str, seen_at: datetime, *, is_thorough: bool = False
+) -> None:
+    """Unless it is thorough, it seeks arrivals only among the commits that are new to the queue."""
+    git = mirror.git
+    last = "" if is_thorough else Queue.objects.values_list("tip", flat=True).get(pk=queue.pk)
+    arrivals = {} if last == tip else _arrivals(queue, mirror, tip, since=last)
+    unfitted = queue.entries.live().filter(state=State.VERIFYING).exclude(candidate__fits_tip=tip)
     obstacles = {}
-    if any(one.candidate.fits_tip != tip for one in layers.values()):
+    if unfitted.exclude(pk__in=arrivals).exists():
+        layers = stacking.layers_of(queue)
+        layers = {key: one for key, one in layers.items() if one.entry.pk not in arrivals}
         obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
     unmoved = Queue.objects.filter(pk=queue.pk, tip=tip, window__isnull=False)
     # Most looks find nothing new, and need not plan the queue again.
@@ -137,7 +139,7 @@ def watch(queue_id: int) -> None:
     was_idle, problem = not queue.entries.live().exists(), ""
     try:
         mirror = mirror_of(queue.target.repository)
-        look(queue, mirror)
+        look(queue, mirror, is_thorough=True)
         _tidy(queue, mirror)
     except (RemoteUnavailable, GitError) as error:
         problem = printable(str(error))
@@ -172,6 +174,23 @@ def _mark_landed(entry: Entry, commit: str) -> None:
     transitions.end(
         entry, State.LANDED, None, SERVICE, commit=commit, allocations=allocations, **how
     )
+
+
+def _arrivals(queue: Queue, mirror: Mirror, tip: str, *, since: str) -> dict[int, str]:
+    """By live entry that is on the target, the commit with which it came."""
+    git, live = mirror.git, queue.entries.live()
+    rows = live.values_list("pk", "head_sha", "candidate__sha")
+    if since and mirror.holds(since):
+        present = set(git.text("rev-list", f"{since}..{tip}").split())
+        commits = list(rows.filter(Q(head_sha__in=present) | Q(candidate__sha__in=present)))
+    else:
+        commits = list(rows)
+        present = git.reachable({sha for _pk, *pair in commits for sha in pair if sha}, tip=tip)
+    return {
+        pk: candidate if candidate in present else _arrival(git, head, tip)
+        for pk, head, candidate in commits
+        if present & {head, candidate}
+    }
 
 
 def _arrival(git: Git, head: str, tip: str) -> str:
@@ -213,7 +232,7 @@ def _adopt(queue: Queue, found: TargetLayout) -> None:
 
 def _tidy(queue: Queue, mirror: Mirror) -> None:
     # Listed before the entries are read, so a ref that is pushed meanwhile is never among these.
-    refs, pins = mirror.list_refs(f"{queue.ref_prefix}*"), mirror.pins()
+    refs = mirror.list_refs(f"{queue.ref_prefix}*")
     for pk, fence, ref in queue.entries.live().values_list("pk", "fence", "candidate__ref"):
         refs.pop(ref, None)
         refs.pop(candidate_ref(queue, pk, fence), None)
@@ -221,5 +240,4 @@ def _tidy(queue: Queue, mirror: Mirror) -> None:
     if own:
         with suppress(RemoteUnavailable):
             mirror.push(own)
-    live = Entry.objects.live().filter(queue__target__repository=queue.target.repository)
-    mirror.unpin(pins - set(live.values_list("head_sha", flat=True)))
+    retention.unpin_ended(queue.target.repository, mirror)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -112,16 +113,20 @@ class Git:
         return known - set(beyond.split())
 
     def is_ancestor(self, commit: str, *, of: str) -> bool:
-        return commit in self.reachable([commit], tip=of)
+        """False too if this repository lacks that commit."""
+        asked = self.run("merge-base", "--is-ancestor", commit, of, allow=(0, 1, 128))
+        return asked.returncode == 0 or (
+            asked.returncode == 128 and commit in self.reachable([commit], tip=of)
+        )
 
     def differences(self, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
-        """The paths that differ in each pair of commits, from two runs of git."""
+        """The paths that differ in each pair of commits."""
         if not pairs:
             return []
-        names = _lines(name for old, new in pairs for name in (new, old))
-        ids = self.text("cat-file", "--batch-check=%(objectname)", stdin=names).split("\n")
-        if missing := [one for one in ids if one.endswith(" missing")]:
-            raise GitError(f"object {missing[0]}")
+        ids = [name for old, new in pairs for name in (new, old)]
+        if not all(map(is_object_id, ids)):
+            listing = self.text("cat-file", "--batch-check=%(objectname)", stdin=_lines(ids))
+            ids = listing.split("\n")
         lines = _lines(map(" ".join, zip(ids[::2], ids[1::2], strict=True)))
         options = ("--stdin", "--always", "-r", "-z", "--raw", "--no-renames")
         fields = iter(os.fsdecode(self.run("diff-tree", *options, stdin=lines).stdout).split("\0"))
@@ -131,6 +136,8 @@ class Git:
                 found[-1].append(next(fields))
             else:
                 found.append([])
+        if len(found) != len(pairs):
+            raise GitError("git diff-tree failed: a commit is missing")
         return found
 
     def read_blobs(self, ids: Sequence[str]) -> list[bytes]:
@@ -195,6 +202,11 @@ class Git:
         if self.isolated:
             environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         return environment
+
+
+def is_object_id(name: str) -> bool:
+    """Unlike any other name, it stands for the same thing for ever."""
+    return bool(re.fullmatch(r"[0-9a-f]{40}(?:[0-9a-f]{24})?", name))
 
 
 def _lines(items: Iterable[str]) -> bytes:

@@ -33,6 +33,8 @@ class Mirror:
     def __init__(self, folder: Path, remote: Remote) -> None:
         self.remote = remote
         self.git = Git(folder, isolated=True)
+        # Commits that were seen to be here. A Mirror is made anew for each piece of work.
+        self._held: set[str] = set()
         if not (folder / "ready").exists():
             self._create()
 
@@ -50,21 +52,29 @@ class Mirror:
         """The commit that the branch is at, now held locally; None if there is no such branch."""
         ref = f"refs/heads/{branch}"
         commit = self.list_refs(ref).get(ref)
-        return commit if commit is None or self.git.present([commit]) else self._fetch(ref)
+        return commit if commit is None or self.holds(commit) else self._fetch(ref)
+
+    def holds(self, commit: str) -> bool:
+        return commit in self.held([commit])
+
+    def held(self, commits: Collection[str]) -> set[str]:
+        if unknown := set(commits) - self._held:
+            self._held |= self.git.present(unknown)
+        return self._held.intersection(commits)
 
     def obtain(self, commit: str, *, ref: str) -> bool:
         """Make sure of holding a commit that `ref` once led to. False if it is gone."""
-        if self.git.present([commit]):
+        if self.holds(commit):
             return True
         if ref in self.list_refs(ref):
             self._fetch(ref)
-        if not self.git.present([commit]):
+        if not self.holds(commit):
             try:
                 self._fetch(commit)
             except RemoteUnavailable as error:
                 if not re.search("not our ref|unadvertised object", str(error)):
                     raise
-        return bool(self.git.present([commit]))
+        return self.holds(commit)
 
     def pin(self, commit: str) -> None:
         """Keep a submitted commit, whatever becomes of its branch."""
@@ -80,6 +90,11 @@ class Mirror:
             with self._lock():
                 self.git.run("update-ref", "--stdin", stdin=orders.encode())
 
+    def compact(self) -> None:
+        """Once enough has gathered, pack it, and drop what no ref has led to for some days."""
+        with self._lock():
+            self.git.run("gc", "--auto", "--quiet", "--cruft", "--prune=3.days.ago")
+
     def push(self, updates: Mapping[str, tuple[str, str]]) -> None:
         """Move each ref from its expected commit to its new one, all or none. "" is no ref."""
         leases = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in updates.items()]
@@ -90,7 +105,8 @@ class Mirror:
         # Hashed, because "a" and "a/b" cannot both be refs, and branches come and go.
         local = f"refs/fetched/{hashlib.sha256(source.encode()).hexdigest()[:2]}"
         with self._lock():
-            self._exchange("fetch", ["--no-tags", "--no-write-fetch-head"], [f"+{source}:{local}"])
+            options = ["--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"]
+            self._exchange("fetch", options, [f"+{source}:{local}"])
             return self.git.text("rev-parse", local)
 
     def _exchange(

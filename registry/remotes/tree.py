@@ -6,19 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from registry.remotes.git import Git
+from registry.remotes.git import Git, is_object_id
+from registry.remotes.listing import Blob, files_of
 
-
-class Blob(NamedTuple):
-    mode: str
-    id: str
-
-    @property
-    def is_regular(self) -> bool:
-        return self.mode in ("100644", "100755")
-
+__all__ = ["Blob", "Edits", "Tree"]
 
 # What to put at each path; None removes it.
 Edits = dict[str, Blob | None]
@@ -29,18 +21,28 @@ class Tree:
         self.git = git
         self.revision = revision
 
+    @classmethod
+    def with_id(cls, git: Git, tree_id: str) -> "Tree":
+        tree = cls(git, tree_id)
+        tree.id = tree_id
+        return tree
+
+    @property
+    def name(self) -> str:
+        """What git takes for the tree itself. Unlike `id`, it costs no run of git."""
+        return f"{self.revision}^{{tree}}"
+
     @cached_property
     def id(self) -> str:
-        return self.git.text("rev-parse", f"{self.revision}^{{tree}}")
+        return self.git.text("rev-parse", self.name)
 
     @cached_property
     def files(self) -> dict[str, Blob]:
-        files = {}
-        for record in self.git.paths("ls-tree", "-r", "-z", "--full-tree", self.revision):
-            details, path = record.split("\t", 1)
-            mode, _type, blob_id = details.split()
-            files[path] = Blob(mode, blob_id)
-        return files
+        return files_of(self.git, self.revision)
+
+    def paths_with(self, part: str) -> list[str]:
+        """A quick first sieve for a search through all files."""
+        return [path for path in self.files if part in path]
 
     @cached_property
     def folders(self) -> dict[str, list[str]]:
@@ -74,6 +76,8 @@ class Tree:
 
     def changed_paths(self, other: "Tree") -> list[str]:
         """Every path that differs. A rename counts as both of its sides."""
+        if other.revision == self.revision:
+            return []
         return self.git.paths(
             "diff-tree", "-r", "-z", "--name-only", "--no-renames", self.revision, other.revision
         )
@@ -85,14 +89,14 @@ class Tree:
         edits = {path: blob for path, blob in edits.items() if self.files.get(path) != blob}
         if not edits:
             return self
-        removal = Blob("0", "0" * len(self.id))
+        removal = Blob("0", "0" * len(self.revision if is_object_id(self.revision) else self.id))
         records = "".join(
             f"{' '.join(blob or removal)}\t{path}\0"
             for path, blob in sorted(edits.items(), key=lambda edit: edit[1] is not None)
         )
         with self._index() as env:
             self.git.run("update-index", "-z", "--index-info", stdin=os.fsencode(records), env=env)
-            return Tree(self.git, self.git.text("write-tree", env=env))
+            return Tree.with_id(self.git, self.git.text("write-tree", env=env))
 
     def export(self, destination: Path, only: Iterable[str] | None = None) -> None:
         """Write the files into an empty folder, with no .git beside them."""

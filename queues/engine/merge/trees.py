@@ -39,13 +39,13 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
     head = with_targets_copy(change.head, change, namespaces)
     # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
     sides = [
-        git.commit(tree.id, parents=change.merge_bases, message=name)
+        git.commit(tree.name, parents=change.merge_bases, message=name)
         for name, tree in (("target", change.onto), ("branch", head))
     ]
     done = git.run("merge-tree", "--write-tree", "-z", *sides, allow=(0, 1))
     listed, _, messages = os.fsdecode(done.stdout).partition("\0\0")
     tree_id, *records = listed.rstrip("\0").split("\0")
-    merged = Tree(git, tree_id)
+    merged = Tree.with_id(git, tree_id)
 
     stages: dict[str, dict[str, Blob]] = defaultdict(dict)
     for record in records:

@@ -73,7 +73,7 @@ class AlembicNamespace(Namespace):
         folders = {
             match[0] for f in tree.folders if (match := re.match(r"(.*/)?versions(?=/|$)", f))
         }
-        templates = (path for path in tree.files if path.endswith("/script.py.mako"))
+        templates = (path for path in tree.paths_with(".mako") if path.endswith("/script.py.mako"))
         folders |= {
             globs.join(path, "../versions")
             for path in templates

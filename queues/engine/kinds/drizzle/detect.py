@@ -76,7 +76,8 @@ class KitConfig:
 
 
 def find_sites(tree: Tree) -> list[Site]:
-    paths = [path for path in tree.files if "node_modules/" not in path and path.isprintable()]
+    likely = sorted({*tree.paths_with(".json"), *tree.paths_with("drizzle")})
+    paths = [path for path in likely if "node_modules/" not in path and path.isprintable()]
     folders = [globs.parent(globs.parent(p)) for p in paths if f"/{p}".endswith(f"/{_JOURNAL}")]
     with_snapshots = _folders_with_snapshots(tree, paths)
     configs = [

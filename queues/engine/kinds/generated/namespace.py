@@ -66,7 +66,7 @@ class GeneratedNamespace(Namespace):
     @classmethod
     def detect(cls, tree: Tree) -> list["GeneratedNamespace"]:
         found = []
-        for path in tree.files:
+        for path in sorted({*tree.paths_with("lock"), *tree.paths_with("shrinkwrap")}):
             folder, lock = globs.parent(path), locks.lock_at(path)
             if lock and is_own_code(path) and tree.has_file(globs.join(folder, lock.manifest)):
                 table = GeneratedTable(workdir=folder, files=[posixpath.basename(path)])

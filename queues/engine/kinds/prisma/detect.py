@@ -24,7 +24,7 @@ _SIZE_LIMIT_BYTES = 4 * 1024 * 1024
 
 
 def find_sites(tree: Tree) -> list[Site]:
-    paths = [path for path in tree.files if "prisma" in path or path.endswith(LOCK_FILE)]
+    paths = sorted({*tree.paths_with("prisma"), *tree.paths_with(LOCK_FILE)})
     paths = [path for path in paths if is_own_code(path) and tree.has_file(path)]
     if not paths:
         return []

@@ -25,7 +25,8 @@ def plain_folders(tree: Tree) -> list[str]:
     folders = {
         globs.parent(path)
         for path in tree.files
-        if (_is_likely(path, tree) and (part := names.parse_plain(path)) and not part.is_companion)
+        if path.endswith((".sql", ".go", ".rb"))
+        and (_is_likely(path, tree) and (part := names.parse_plain(path)) and not part.is_companion)
     }
     return sorted(f for f in folders if globs.join(f, _DRIZZLE_JOURNAL) not in tree.files)
 
@@ -34,7 +35,7 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
     """Each is the folders that share one run of versions, the main one first."""
     ranks: dict[str, set[tuple[int, ...]]] = defaultdict(set)
     with_sql = set()
-    for path in (path for path in tree.files if "/V" in f"/{path}" and is_own_code(path)):
+    for path in filter(is_own_code, tree.paths_with("V")):
         part = names.parse_flyway(path)
         if part and part.name and not part.is_companion:
             ranks[folder := globs.parent(path)].add(numbers.rank(part.version))
@@ -61,9 +62,7 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
 
 
 def _is_likely(path: str, tree: Tree) -> bool:
-    if not (path.endswith((".sql", ".go", ".rb")) and is_own_code(path)):
-        return False
-    if _PROSE_FOLDER.search(path):
+    if not is_own_code(path) or _PROSE_FOLDER.search(path):
         return False
     folder = globs.parent(path)
     if path.endswith(".rb"):
