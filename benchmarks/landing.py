@@ -11,9 +11,10 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated
 
+import psutil
 import typer
 
-from benchmarks import peer
+from benchmarks import chart, peer
 from benchmarks.workloads import Colliding, Plain, Workload
 from factoryops.client import Client
 from factoryops.home import Home
@@ -21,6 +22,7 @@ from factoryops.local.stack import Stack, exclusive_use
 
 BRANCHES = 16
 VERIFY = "sleep 10"
+MOST_MEGABYTES = 200
 
 Times = dict[str, list[float]]
 # What is measured, what it is held against, and the most that their ratio may be.
@@ -36,6 +38,17 @@ class Part(StrEnum):
 class Service:
     def __init__(self, api: Client, folder: Path) -> None:
         self._api, self.folder, self._names = api, folder, (f"run{at}" for at in count())
+        self._entries: list[int] = []
+
+    def processes(self) -> dict[str, psutil.Process]:
+        pids = Home(self.folder / "home").stack.read()["children"]
+        found = {name: psutil.Process(pid) for name, pid in pids.items() if name != "postgres"}
+        return found | {"web": found["web"].children()[0]}
+
+    def seconds_in_tools(self) -> float:
+        """Of the last run."""
+        logs = (self._api.get(f"entries/{one}/logs/")["results"] for one in self._entries)
+        return sum(log["seconds"] for each in logs for log in each)
 
     def fresh_remote(self, work: Workload) -> Path:
         return work.copy_of_remote(self.folder / f"{next(self._names)}.git")
@@ -46,6 +59,7 @@ class Service:
         api.post("repositories/", name=remote.stem, url=str(remote))
         started = time.perf_counter()
         entries = [api.post("entries/", repository=remote.stem, branch=name) for name in names]
+        self._entries = [entry["id"] for entry in entries]
         for entry in reversed(entries):
             while api.get(f"entries/{entry['id']}/", wait=20)["ended_at"] is None:
                 pass
@@ -75,40 +89,55 @@ def colliding(ours: Service, times: Times, rounds: int) -> list[Goal]:
     ours.land(one, 1)
     for _ in range(rounds):
         times["floor"].append(one.floor(VERIFY))
-        times["colliding"].append(ours.land(one))
+        times["FactoryOps"].append(ours.land(one))
         times["in two namespaces"].append(ours.land(two))
         seconds, repairs = peer.land(program, one, ours.fresh_remote(one), VERIFY)
         times["mergetrain"].append(seconds)
         print(f"mergetrain needed {repairs} repair commits")
     return [
-        ("colliding", "floor", 3),
-        ("colliding", "mergetrain", 1 / 3),
-        ("in two namespaces", "colliding", 1.5),
+        ("FactoryOps", "floor", 3),
+        ("FactoryOps", "mergetrain", 1 / 3),
+        ("in two namespaces", "FactoryOps", 1.5),
     ]
 
 
 def plain(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    """Five rounds make the 1,000 landings over which memory is watched."""
     work = Plain(ours.folder / "plain", branches=200)
-    for _ in range(rounds):
+    for done in range(1, rounds + 1):
         times["bare git"].append(work.bare_loop(ours.fresh_remote(work)))
         times["200 plain"].append(ours.land(work))
+        sizes = {name: one.memory_info().rss / 1e6 for name, one in ours.processes().items()}
+        print(f"MB after {200 * done} landings:", *(f"{n} {mb:.0f}" for n, mb in sizes.items()))
+        if max(sizes.values()) > MOST_MEGABYTES:
+            raise RuntimeError(f"A process holds more than {MOST_MEGABYTES} MB")
     return [("200 plain", "bare git", 5)]
 
 
 def growth(ours: Service, times: Times, rounds: int) -> list[Goal]:
     sizes = {"50 entries": (50, 100), "500 entries": (500, 100)}
     sizes |= {"5,000 files": (30, 5000), "50,000 files": (30, 50_000)}
-    works = {n: Plain(ours.folder / n, branches=b, files=f) for n, (b, f) in sizes.items()}
+    works: dict[str, Workload] = {
+        name: Plain(ours.folder / name, branches=branches, files=files)
+        for name, (branches, files) in sizes.items()
+    }
+    # One at a time, so that the tools' seconds can be taken from the whole.
+    for size in (20, 200):
+        name, shape = f"{size} migrations", {"branches": 6, "window": 1, "history": size}
+        works[name] = Colliding(ours.folder / name, verify="true", **shape)
+    ours.land(works["20 migrations"], 1)
     for _ in range(rounds):
         for name, work in works.items():
-            times[f"each of {name}"].append(ours.land(work) / len(work.branches))
-    pairs = [("500 entries", "50 entries"), ("50,000 files", "5,000 files")]
-    return [(f"each of {large}", f"each of {small}", 2) for large, small in pairs]
+            seconds = ours.land(work) - ours.seconds_in_tools()
+            times[f"each with {name}"].append(seconds / len(work.branches))
+    names = [f"each with {name}" for name in works]
+    return [(large, small, 2) for small, large in zip(names[::2], names[1::2], strict=True)]
 
 
 def main(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
+    svg: Annotated[Path | None, typer.Option(help="Draw the times there.")] = None,
 ) -> None:
     times: Times = defaultdict(list)
     runs = {Part.COLLIDING: colliding, Part.PLAIN: plain, Part.GROWTH: growth}
@@ -117,6 +146,8 @@ def main(
     median = {name: statistics.median(each) for name, each in times.items()}
     for name, each in times.items():
         print(f"{name:24}{median[name]:8.2f} s ({min(each):.2f} to {max(each):.2f})")
+    if svg:
+        svg.write_text(chart.bars(times))
     for own, other, most in goals:
         print(f"{own} / {other}: {median[own] / median[other]:.2f} (at most {most:.2f})")
     raise typer.Exit(any(median[own] > most * median[other] for own, other, most in goals))

@@ -33,7 +33,7 @@ class Workload:
 
     def commit(self) -> None:
         self.git("add", "--all")
-        self.git("commit", "--message=Work")
+        self.git("commit", "--allow-empty", "--message=Work")
 
     def copy_of_remote(self, path: Path) -> Path:
         """Each run lands on a remote of its own."""
@@ -66,16 +66,29 @@ class Plain(Workload):
 class Colliding(Workload):
     """Each branch adds a table, and generates the same next Drizzle migration."""
 
-    def __init__(self, folder: Path, *, branches: int, verify: str, with_sql: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        branches: int,
+        verify: str,
+        with_sql: bool = False,
+        window: int = 0,
+        history: int = 1,
+    ) -> None:
         super().__init__(folder)
         shutil.copytree(PROJECT, self.clone, dirs_exist_ok=True)
         subprocess.run(["npm", "ci", "--ignore-scripts", "--silent"], cwd=self.clone, check=True)
         self.write(".gitignore", "node_modules\n.mergetrain*\n")
-        self.write(".factoryops.toml", f"[queue]\nwindow = {branches}\nverify = [{verify!r}]\n")
+        config = f"[queue]\nwindow = {window or branches}\nverify = [{verify!r}]\n"
+        self.write(".factoryops.toml", config)
         self.write("drizzle.config.json", json.dumps(_KIT_CONFIG))
         self.write("schema.ts", _IMPORTS)
         self.write("reports/migrations/001_start.sql", "")
         self.add_table("start")
+        for at in range(1, history):
+            self.generate(f"old{at}", "--custom")
+        self.commit()
         self.branches = [f"work{at}" for at in range(branches)]
         for name in self.branches:
             self.git("switch", "--create", name, "main")
@@ -91,9 +104,11 @@ class Colliding(Workload):
         self.generate(name)
         self.commit()
 
-    def generate(self, name: str) -> None:
+    def generate(self, name: str, *options: str) -> None:
         argv = ["node", "node_modules/drizzle-kit/bin.cjs", "generate", f"--name={name}"]
-        said = subprocess.run(argv, cwd=self.clone, capture_output=True, text=True).stdout
+        said = subprocess.run(
+            [*argv, *options], cwd=self.clone, capture_output=True, text=True
+        ).stdout
         if "Your SQL migration file" not in said:
             raise RuntimeError(said)
 
