@@ -62,6 +62,7 @@ SERVER = [
 ]
 TESTS = [
     Program("ssh", lambda: shutil.which("ssh"), "openssh-client", "openssh", "openssh"),
+    Program("Redis", lambda: shutil.which("redis-server"), "redis-server", "redis", "redis-server"),
     Program(
         "Chromium",
         lambda: any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))),

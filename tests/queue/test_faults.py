@@ -193,6 +193,7 @@ def test_a_newer_commit_queues_behind_one_that_is_landing(world, plain, verified
 
 
 def test_each_step_can_be_taken_on_a_machine_with_an_empty_disk(world, plain, settings):
+    plain.configure(queue={"verify": ["true"]})
     entry = world.submit(plain, plain.file_branch("docs"))
 
     for step in ("stage", "verify", "land"):

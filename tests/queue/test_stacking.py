@@ -3,10 +3,13 @@
 import shutil
 
 import pytest
+from django.db import transaction
 
-from queues.landing import claims, slots
+from accounts import clock
+from queues import tasks
+from queues.landing import claims, scheduling, slots
 from queues.landing.states import Step
-from queues.models import Entry
+from queues.models import Entry, Queue
 from tests.support.projects import Project, codes
 
 REFUSES_BAD = {"verify": ["! grep -rq bad migrations"]}
@@ -186,6 +189,8 @@ def test_a_file_that_each_task_overwrites_stops_no_carry(world, project):
 def test_verification_is_capped_by_repository_and_shared_fairly(world, project, tmp_path, settings):
     settings.FACTORYOPS_MOST_VERIFICATIONS = 2
     other = Project.plain(tmp_path / "other")
+    for each in (project, other):
+        each.configure(queue={"verify": ["true"]})
     branches = [migration(project, "a"), migration(project, "b"), project.file_branch("c")]
     first, second, general = stacked(world, project, *branches, steps=["stage"])
     (foreign,) = stacked(world, other, other.file_branch("d"), steps=["stage"])
@@ -254,3 +259,27 @@ def test_an_entry_does_not_spin_on_a_candidate_that_is_gone(world, project, sett
     assert world.story(second["id"]).count("staging") == 1
     world.pass_time()
     assert migrations(project) == ["001_start", "002_a", "003_b"]
+
+
+def test_planning_the_front_of_each_lane_gives_the_steps_that_planning_all_would(world, plain):
+    with plain.on_main():
+        plain.write("migrations/0000_start.sql", "")
+    plain.configure(queue={"window": 2})
+    for at in range(8):
+        path = f"migrations/0001_w{at}.sql" if at % 2 else None
+        world.submit(plain, plain.file_branch(f"w{at}", path), world.admin, priority=at % 3)
+    queue, sizes = Queue.objects.get(), []
+
+    while world.nudges:
+        with transaction.atomic():
+            front = scheduling.advance(scheduling.lock(queue.pk))
+        queue.refresh_from_db()
+        whole = scheduling.decide(queue, scheduling.live_entries(queue), clock.now())
+        due = [{key: one for key, one in plan.items() if one.step} for plan in (front, whole)]
+        assert due[0] == due[1]
+        sizes.append(len(whole) - len(front))
+        task, arguments = world.nudges.popleft()
+        getattr(tasks, task)(*arguments)
+
+    assert max(sizes) >= 4
+    assert not Entry.objects.live()

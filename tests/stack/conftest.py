@@ -12,9 +12,5 @@ def stack(tmp_path):
         "DJANGO_SETTINGS_MODULE": "theirs.settings",
         "PGPORT": "1",
     }
-    stack = RunningStack(tmp_path, **foreign)
-    try:
-        stack.start()
+    with RunningStack(tmp_path, **foreign) as stack:
         yield stack
-    finally:
-        stack.stop()

@@ -3,8 +3,11 @@
 import itertools
 import random
 import re
+import tempfile
 import time
-from contextlib import suppress
+from collections import Counter
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,17 +15,30 @@ from factoryops.client import Client
 from factoryops.errors import CannotRun
 from factoryops.home import Home
 from tests.support.faults import CLAIM_SECONDS, Faults
+from tests.support.machines import Redis, joining, small_disk
 from tests.support.stack import RunningStack, eventually
+
+# What becomes of each branch once it is submitted, in turn.
+TWISTS = (None, "bad", "deleted", "moved", None, "superseded", "merged by hand", "cancelled")
+long = pytest.mark.long
 
 
 @pytest.fixture
-def stack(tmp_path):
-    stack = RunningStack(tmp_path, FACTORYOPS_CLAIM_SECONDS=str(CLAIM_SECONDS))
-    try:
-        stack.start()
-        yield stack
-    finally:
-        stack.stop()
+def service(tmp_path, machines):
+    """Two machines share Redis and the first one's database. One alone uses files."""
+    with ExitStack() as cleanup:
+        variables, redis = {"FACTORYOPS_CLAIM_SECONDS": str(CLAIM_SECONDS)}, None
+        if machines == 2:
+            redis = Redis(Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))))
+            redis.start()
+            cleanup.callback(redis.stop)
+            variables["FACTORYOPS_BROKER_URL"] = redis.url
+        stacks = [cleanup.enter_context(RunningStack(tmp_path, **variables))]
+        if machines == 2:
+            second = RunningStack(tmp_path / "second", **joining(stacks[0]))
+            cleanup.enter_context(small_disk(second.home, megabytes=200))
+            stacks.append(cleanup.enter_context(second))
+        yield stacks, redis
 
 
 def answer(call, route, **given):
@@ -35,54 +51,98 @@ def answer(call, route, **given):
     return eventually(attempt)
 
 
+class Authors:
+    def __init__(self, project, api, faults, count, chance):
+        self.project, self.api, self.faults, self.chance = project, api, faults, chance
+        self.twists = {f"w{at}": TWISTS[at % len(TWISTS)] for at in range(count)}
+        self.entries, self.replaced = {}, []
+        for name, twist in self.twists.items():
+            is_migration = twist != "merged by hand" and chance.random() < 0.6
+            path = f"migrations/0001_{name}.sql" if is_migration else f"files/{name}.sql"
+            project.file_branch(name, path, "bad\n" if twist == "bad" else f"{name}\n")
+
+    def submit(self, name):
+        self.entries[name] = answer(self.api.post, "entries/", repository="plain", branch=name)[
+            "id"
+        ]
+
+    def twist(self, name):
+        project, twist = self.project, self.twists[name]
+        if twist == "deleted":
+            project.git("update-ref", "-d", f"refs/heads/{name}", cwd=project.remote)
+        elif twist in ("moved", "superseded"):
+            project.file_branch(name, f"{twist}/{name}", start=name)
+        elif twist == "merged by hand":
+            self.faults.push_outside(merging=name)
+        elif twist == "cancelled":
+            with suppress(CannotRun):
+                self.api.post(f"entries/{self.entries[name]}/cancel/")
+        if twist == "superseded":
+            self.replaced.append(self.entries[name])
+            self.submit(name)
+
+    def act(self, names):
+        for name in names:
+            self.submit(name)
+            # So that twists meet entries in every state.
+            time.sleep(self.chance.random() * bool(self.twists[name]))
+            self.twist(name)
+
+
 @pytest.mark.parametrize(
-    ("count", "rounds"), [(16, 1), pytest.param(500, 16, marks=pytest.mark.long)]
+    ("machines", "count", "rounds"),
+    [(2, 16, 1), pytest.param(1, 16, 1, marks=long), pytest.param(2, 500, 13, marks=long)],
 )
-def test_through_every_fault_each_entry_ends_once_and_as_it_should(stack, plain, count, rounds):
-    chance = random.Random(count)
+def test_through_every_fault_each_entry_ends_once_and_as_it_should(service, plain, count, rounds):
+    (stacks, redis), chance = service, random.Random(count)
     with plain.on_main():
         plain.write("migrations/0000_start.sql", "")
     plain.configure(queue={"verify": ["sleep 2; ! grep -rqx bad ."]})
-    paths, bad, cancelled = {}, set(), set()
-    for name in (f"w{number}" for number in range(count)):
-        paths[name] = chance.choice([f"migrations/0001_{name}.sql", f"files/{name}.sql"])
-        bad |= {name} if chance.random() < 0.1 else set()
-        plain.file_branch(name, paths[name], "bad\n" if name in bad else f"{name}\n")
-    names = [
-        name for _ in range(rounds) for name in chance.sample(Faults.names(), len(Faults.names()))
-    ]
-    faults, waiting, entries = Faults(stack, plain, chance), iter(paths), {}
+    faults = Faults(stacks, redis, plain, chance)
+    planned = [fault for _ in range(rounds) for fault in faults.each_once()]
 
-    with Client.of_stack(Home(stack.home)) as api:
+    with Client.of_stack(Home(stacks[0].home)) as api:
+        authors = Authors(plain, api, faults, count, chance)
+        names = iter(authors.twists)
         api.post("repositories/", name="plain", url=str(plain.remote))
-        for fault in names:
-            for name in itertools.islice(waiting, -(-count // len(names))):
-                entries[name] = answer(api.post, "entries/", repository="plain", branch=name)["id"]
-                if chance.random() < 0.1:
-                    plain.git("update-ref", "-d", f"refs/heads/{name}", cwd=plain.remote)
-            if chance.random() < 0.2:
-                cancelled.add(name := chance.choice(list(entries)[-4:]))
-                with suppress(CannotRun):
-                    api.post(f"entries/{entries[name]}/cancel/")
-            time.sleep(chance.random())
-            getattr(faults, fault)()
+        for at, fault in enumerate(planned, 1):
+            authors.act(itertools.islice(names, at * count // len(planned) - len(authors.entries)))
+            fault()
         eventually(
-            lambda: not answer(api.get, "entries/", live=True)["results"], seconds=60 + 5 * count
+            lambda: not answer(api.get, "entries/", live=True)["results"], seconds=150 + 5 * count
         )
-        ends = {name: answer(api.get, f"entries/{entry}/") for name, entry in entries.items()}
+        ends = {name: answer(api.get, f"entries/{one}/") for name, one in authors.entries.items()}
+        replaced = [answer(api.get, f"entries/{one}/") for one in authors.replaced]
 
+    states = Counter(end["state"] for end in (*ends.values(), *replaced))
+    print(f"{len(planned) - len(faults.unfired())} faults: {dict(states)}")
     assert len(ends) == count
-    files = plain.files()
+    assert {end["state"] for end in replaced} <= {"superseded", "landed"}
+    assert_target_holds_what_landed(plain, authors.twists, ends)
+    assert_each_landed_once(plain, authors.twists, [*ends.values(), *replaced])
+    assert all(any(stack.home.glob("mirrors/*/objects/??")) for stack in stacks)
+    eventually(lambda: not plain.git("for-each-ref", "refs/factoryops", cwd=plain.remote))
+
+
+def assert_target_holds_what_landed(project, twists, ends):
+    files = project.files()
     for name, end in ends.items():
-        expected = "rejected" if name in bad else "landed"
-        assert end["state"] in (expected, "cancelled" * (name in cancelled)), end
+        expected = {"bad": ["rejected"], "cancelled": ["cancelled", "landed"]}
+        assert end["state"] in expected.get(twists[name], ["landed"]), end
+        assert end["state"] != "rejected" or end["reason"]["code"] == "verify_failed"
         copies = [path for path in files if re.search(rf"[/_]{name}\.sql$", path)]
         assert len(copies) == (end["state"] == "landed")
+        assert f"moved/{name}" not in files
+        assert (f"superseded/{name}" in files) == (twists[name] == "superseded")
     numbers = [int(path[11:15]) for path in files if path.startswith("migrations/")]
     assert numbers == list(range(len(numbers)))
+
+
+def assert_each_landed_once(project, twists, ends):
     trailers = "--format=%(trailers:key=FactoryOps-Entry,valueonly)"
-    landings = plain.git("log", "--first-parent", trailers, "main", cwd=plain.remote).split()
-    assert sorted(map(int, landings)) == sorted(
-        e["id"] for e in ends.values() if e["state"] == "landed"
-    )
-    eventually(lambda: not plain.git("for-each-ref", "refs/factoryops", cwd=plain.remote))
+    log = project.git("log", "--first-parent", trailers, "main", cwd=project.remote)
+    ours = Counter(map(int, log.split()))
+    landed = [end for end in ends if end["state"] == "landed"]
+    assert set(ours) <= {end["id"] for end in landed}
+    for end in landed:
+        assert ours[end["id"]] in ((0, 1) if twists[end["branch"]] == "merged by hand" else (1,))

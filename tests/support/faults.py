@@ -1,6 +1,7 @@
-"""Things that go wrong, done to a running stack and its remote."""
+"""Things that go wrong, done to running stacks and their remote."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -8,54 +9,98 @@ import sys
 import time
 from contextlib import suppress
 
+from tests.support.machines import filled
+from tests.support.stack import eventually
+
 CLAIM_SECONDS = 5
+# A method whose name begins with one of these is a fault.
+_VICTIMS = ("worker", "broker", "postgres", "beat", "disk", "remote", "target")
 _WORKERS = ("control", "staging", "verifying")
-# Runs once, at the next push to main.
-_HOOK = '#!/bin/sh\ngrep -q refs/heads/main || exit 0\nrm "$0"\n{}\n'
+# Runs the first command that waits for a push of this sort: a landing, or a new candidate.
+_HOOK = """#!/bin/sh
+case $(cat) in
+    *refs/heads/main*) ref=heads ;;
+    0000000*refs/factoryops*) ref=factoryops ;;
+    *) exit 0 ;;
+esac
+for file in "$0".waiting/*.$ref; do
+    if command=$(cat "$file") && rm "$file"; then eval "$command"; exit; fi 2>/dev/null
+done
+exit 0
+"""
 
 
 class Faults:
-    """Each public method is one fault, and leaves nothing broken for good."""
+    """Each fault leaves nothing broken for good."""
 
-    def __init__(self, stack, project, chance):
-        self._stack, self._project, self._chance = stack, project, chance
+    def __init__(self, stacks, redis, project, chance):
+        self._stacks, self._redis, self._project, self._chance = stacks, redis, project, chance
         self._pushes = 0
 
-    @classmethod
-    def names(cls):
-        return sorted(name for name in vars(cls) if not name.startswith("_") and name != "names")
+    def unfired(self):
+        return list(self._project.remote.glob("hooks/*.waiting/*"))
+
+    def each_once(self):
+        """All that can be had here, in any order."""
+        lacking = {"broker_stopped": not self._redis}
+        lacking["disk_full"] = not self._stacks[-1].home.is_mount()
+        names = [n for n in vars(Faults) if n.startswith(_VICTIMS) and not lacking.get(n)]
+        return [getattr(self, name) for name in self._chance.sample(names, len(names))]
 
     def worker_killed(self):
-        self._signal(self._pid(self._chance.choice((*_WORKERS, "beat"))), signal.SIGKILL)
+        self._signal(self._any(self._chance.choice((*_WORKERS, "beat"))), signal.SIGKILL)
+
+    def worker_killed_as_it_stages(self):
+        self._hook("post-receive", self._kill_all("staging"), ref="factoryops")
+
+    def worker_killed_as_it_verifies(self):
+        for stack in self._stacks:
+            self._signal(self._pid(stack, "verifying"), signal.SIGKILL)
 
     def worker_killed_before_its_push(self):
-        self._hook("pre-receive", f"kill -9 {self._pid('staging')}")
+        self._hook("pre-receive", self._kill_all("staging"))
 
     def worker_killed_after_its_push(self):
-        self._hook("post-receive", f"kill -9 {self._pid('staging')}")
+        self._hook("post-receive", self._kill_all("staging"))
 
     def worker_frozen_past_its_claim(self):
-        pid = self._pid(self._chance.choice(("staging", "verifying")))
+        pid = self._any(self._chance.choice(("staging", "verifying")))
         self._signal(pid, signal.SIGSTOP)
         time.sleep(CLAIM_SECONDS + 1)
         self._signal(pid, signal.SIGCONT)
 
     def broker_emptied(self):
-        self._for_each_message(os.unlink)
+        for _ in self._for_a_second():
+            if self._redis:
+                self._redis.client.delete(*_WORKERS)
+            self._for_each_file(os.unlink)
 
     def broker_delivers_twice(self):
-        self._for_each_message(lambda path: shutil.copy(path, path.with_name(f"copy{path.name}")))
+        for _ in self._for_a_second():
+            for queue in _WORKERS if self._redis else ():
+                if message := self._redis.client.lindex(queue, 0):
+                    self._redis.client.lpush(queue, message)
+            self._for_each_file(lambda path: shutil.copy(path, path.with_name(f"copy{path.name}")))
+
+    def broker_stopped(self):
+        self._redis.stop()
+        time.sleep(2)
+        self._redis.start()
 
     def postgres_restarted(self):
-        self._signal(self._pid("postgres"), signal.SIGQUIT)
+        self._signal(self._pid(self._stacks[0], "postgres"), signal.SIGQUIT)
 
-    def two_beats(self):
+    def beat_runs_twice(self):
         argv = [sys.executable, "-P", "-m", "celery", "--app=factoryops.celery", "beat"]
-        env = self._stack.environment | {"DJANGO_SETTINGS_MODULE": "factoryops.settings"}
+        env = self._stacks[0].environment | {"DJANGO_SETTINGS_MODULE": "factoryops.settings"}
         with subprocess.Popen(argv, env=env, stdout=subprocess.DEVNULL) as beat:
             time.sleep(5)
             assert beat.poll() is None
             beat.kill()
+
+    def disk_full(self):
+        with filled(self._stacks[-1].home, spare=self._chance.choice((0, 20_000, 60_000))):
+            time.sleep(3)
 
     def remote_down(self):
         remote = self._project.remote
@@ -70,47 +115,66 @@ class Faults:
         self._hook("post-receive", "kill -9 $PPID")
 
     def target_pushed_to(self):
-        self._push_outside()
+        self.push_outside()
 
     def target_rewound(self):
         """By one commit of someone else's, unless an entry has landed on that meanwhile."""
-        if commit := self._push_outside():
+        if commit := self.push_outside():
             time.sleep(1)
             self._try_git("update-ref", "refs/heads/main", f"{commit}^", commit)
 
-    def _push_outside(self):
+    def push_outside(self, merging=None):
         project, self._pushes = self._project, self._pushes + 1
         project.pull()
+        old = project.git("rev-parse", "HEAD")
+        if merging:
+            project.git("merge", "--no-edit", merging)
         project.write(f"outside/{self._pushes}", "")
         commit = project.commit()
         project.git("push", "origin", f"{commit}:refs/outside/{self._pushes}")
-        return self._try_git("update-ref", "refs/heads/main", commit, f"{commit}^") and commit
+        return self._try_git("update-ref", "refs/heads/main", commit, old) and commit
 
     def _try_git(self, *arguments):
         argv = ["git", *arguments]
         return subprocess.run(argv, cwd=self._project.remote, capture_output=True).returncode == 0
 
-    def _hook(self, name, command):
-        draft = self._project.remote / "hooks" / "draft"
-        draft.parent.mkdir(exist_ok=True)
-        draft.write_text(_HOOK.format(command))
-        draft.chmod(0o755)
-        draft.rename(draft.with_name(name))
+    def _hook(self, name, command, ref="heads"):
+        """Hooks of one name wait in line, so that each fault gets its push."""
+        waiting = self._project.remote / "hooks" / f"{name}.waiting"
+        if not waiting.exists():
+            waiting.mkdir(parents=True)
+            waiting.with_suffix("").write_text(_HOOK)
+            waiting.with_suffix("").chmod(0o755)
+        (waiting / "draft").write_text(command)
+        (waiting / "draft").rename(waiting / f"{time.time_ns()}.{ref}")
 
-    def _for_each_message(self, act):
+    def _kill_all(self, child):
+        """Whichever runs by then: an earlier fault may have had it started again."""
+        script = "import json, os, sys; os.kill(json.load(sys.stdin)['children'][sys.argv[1]], 9)"
+        command = shlex.join([sys.executable, "-Sc", script, child])
+        facts = (shlex.quote(str(stack.home / "stack.json")) for stack in self._stacks)
+        return "\n".join([*(f"{command} < {file}" for file in facts), "true"])
+
+    def _for_a_second(self):
         for _ in range(100):
-            for path in (self._stack.home / "broker").glob("[0-9]*.msg"):
-                with suppress(FileNotFoundError):
-                    act(path)
-            time.sleep(0.01)
+            yield time.sleep(0.01)
 
-    def _pid(self, child):
+    def _for_each_file(self, act):
+        for path in (self._stacks[0].home / "broker").glob("[0-9]*.msg"):
+            with suppress(FileNotFoundError):
+                act(path)
+
+    def _any(self, child):
+        return self._pid(self._chance.choice(self._stacks), child)
+
+    def _pid(self, stack, child):
         """Of a process that the stack still has."""
-        while True:
-            pid = self._stack.facts["children"].get(child)
-            if pid in {one.pid for one in self._stack.processes()}:
-                return pid
-            time.sleep(0.1)
+
+        def living():
+            pid = stack.facts["children"].get(child)
+            return pid in {one.pid for one in stack.processes()} and pid
+
+        return eventually(living)
 
     def _signal(self, pid, number):
         with suppress(ProcessLookupError):

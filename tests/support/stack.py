@@ -29,6 +29,17 @@ class RunningStack:
         self.env = {"FACTORYOPS_HOME": str(self.home), **variables}
         self.process = None
 
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_details):
+        self.stop()
+
     def start(self):
         argv = [sys.executable, "-P", "-m", "factoryops", "up", "--port=0"]
         with self.output.open("w") as file:

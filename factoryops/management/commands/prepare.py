@@ -1,5 +1,6 @@
 """Make the database ready: migrate it, grant the application its rights, add an administrator."""
 
+import os
 import secrets
 from datetime import timedelta
 from typing import Any
@@ -16,6 +17,7 @@ from queues.models import Pulse
 from workitems import grants as work_grants
 
 _LOCAL_TOKEN_DAYS = 365
+_LOCK_CLASS = 7302
 _RENEWED_WITH = timedelta(days=180)
 
 
@@ -24,6 +26,9 @@ class Command(BaseCommand):
     requires_system_checks: Any = []
 
     def handle(self, *arguments: Any, **options: Any) -> None:
+        with connection.cursor() as cursor:
+            # Machines that start together take turns. The lock ends with this process.
+            cursor.execute("SELECT pg_advisory_lock(%s, 0)", [_LOCK_CLASS])
         has_owner = "owner" in settings.DATABASES
         owner = "owner" if has_owner else "default"
         call_command("migrate", database=owner, verbosity=0)
@@ -38,6 +43,12 @@ class Command(BaseCommand):
             self.stdout.write(
                 "The application's database role could rewrite the audit trail. To prevent that, "
                 "run migrations as another role, with FACTORYOPS_MIGRATION_DATABASE_URL."
+            )
+        is_shared = settings.FACTORYOPS_BROKER_URL and os.environ.get("FACTORYOPS_DATABASE_URL")
+        if is_shared and not os.environ.get("FACTORYOPS_SECRET_KEY"):
+            self.stdout.write(
+                "If other machines share this database, give all of them the same "
+                "FACTORYOPS_SECRET_KEY. Otherwise they cannot read each other's credentials."
             )
         # They would vouch for workers that are gone.
         Pulse.objects.all().delete()

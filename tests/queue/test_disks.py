@@ -1,0 +1,60 @@
+"""A worker's disk: full, and kept from filling."""
+
+import os
+import random
+
+import pytest
+
+from queues import retention
+from queues.models import Entry
+from registry.models import Repository
+from registry.remotes.git import Git
+from registry.remotes.tree import Blob, Tree
+from registry.selectors import mirror_of
+from tests.support.machines import filled, small_disk
+
+
+def test_however_little_room_is_left_nobody_is_blamed(world, plain, settings, tmp_path):
+    plain.configure(queue={"verify": ["cp notes.txt copy && grep -q three copy"]})
+    settings.FACTORYOPS_HOME = home = tmp_path / "small"
+    with small_disk(home, megabytes=80) as is_mounted:
+        if not is_mounted:
+            pytest.skip("this user may not mount a small disk")
+        for pages in range(0, 16, 2):
+            with plain.on_main():
+                plain.write(f"outside/{pages}", str(pages))
+            entry = world.submit(plain, plain.file_branch(f"w{pages}", start="main~"))
+            with filled(home, spare=pages * 4096):
+                world.settle()
+            assert world.entry(entry)["state"] != "rejected"
+            world.pass_time()
+            assert world.outcome(entry) == "landed"
+
+
+def test_each_machine_drops_its_pins_and_packs_its_mirrors(world, plain):
+    ended, live = (world.submit(plain, plain.file_branch(name)) for name in ("ended", "live"))
+    world.agent.post(f"entries/{ended}/cancel/")
+    mirror = mirror_of(Repository.objects.get())
+    mirror.git.run("config", "gc.auto", "1")
+    # git judges by one of its 256 folders of loose objects.
+    blobs = "".join(f"blob\ndata 4\n{at:04}\n" for at in range(2000)).encode()
+    mirror.git.run("-c", "fastimport.unpackLimit=9999", "fast-import", stdin=blobs)
+    for loose in mirror.git.directory.glob("objects/??/*"):
+        os.utime(loose, (0, 0))
+
+    retention.tidy_mirrors()
+
+    assert mirror.pins() == {Entry.objects.get(pk=live).head_sha}
+    assert len(mirror.git.text("cat-file", "--batch-all-objects", "--batch-check").split("\n")) < 20
+    world.settle()
+    assert world.outcome(live) == "landed"
+
+
+def test_a_listing_that_is_worked_out_from_another_is_what_git_lists(plain):
+    git, chance = Git(plain.path), random.Random(1)
+    tree = Tree(git, plain.tip())
+    blobs = [tree.store(b"a"), tree.store(b"b", "100755"), Blob("160000", plain.tip()), None]
+    for _ in range(30):
+        path = "/".join(chance.choices(["a", "a.b", "a b", "\udcff"], k=chance.randint(1, 3)))
+        tree = tree.edit({path: chance.choice(blobs)})
+        assert list(tree.files.items()) == list(Tree(git, tree.name).files.items())
