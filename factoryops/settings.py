@@ -150,6 +150,7 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "ENUM_NAME_OVERRIDES": {
         "EntryState": "queues.models.ENTRY_STATES",
+        "ForgeKind": "registry.models.forges.FORGE_KINDS",
         "ItemState": "workitems.models.ItemState",
         "ReservationState": "queues.models.Reservation.State",
         "KindEnum": ["person", "agent"],

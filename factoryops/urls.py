@@ -12,12 +12,14 @@ from queues import health
 from queues.api.entries import EntryViews
 from queues.api.queues import QueueViews, RepositoryQueueViews
 from queues.api.reservations import ReservationViews
+from registry import webhooks
 from registry.api.areas import AreaViews
 from registry.api.maintainers import MaintainerViews
 from registry.api.owners import RepositoryOwnerViews
 from registry.api.repositories import RepositoryViews
 from registry.api.rows import OwnerRowViews
 from registry.api.sweeps import FindingViews, SweepViews
+from registry.models import NAME_PATTERN
 from workitems import contracts
 from workitems.api.views import WorkItemViews
 
@@ -53,6 +55,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", healthz),
+    re_path(f"^hooks/(?P<name>{NAME_PATTERN})/?$", webhooks.receive),
     path("admin/", admin.site.urls),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view()),
     path("api/v1/schema/contract/", lambda request: JsonResponse(contracts.json_schema())),

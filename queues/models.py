@@ -10,7 +10,7 @@ from django.db import models
 from django.db.models.functions import Now
 
 from queues.landing.states import ENDED, LIVE, State
-from registry.models import Target
+from registry.models import Repository, Target
 from workitems.models import WorkItem
 
 ENTRY_STATES = [(state.value, state.value) for state in State]
@@ -33,6 +33,7 @@ class Queue(models.Model):
     approval_policy = models.JSONField(null=True)
     # From the config. None until that has been read.
     window = models.PositiveSmallIntegerField(null=True)
+    forge_policy = models.JSONField(default=dict)
     config_problem = models.TextField(blank=True)
     remote_problem = models.TextField(blank=True)
     # None while there is nothing to watch or tidy.
@@ -53,6 +54,11 @@ class Queue(models.Model):
     def ref_prefix(self) -> str:
         return f"refs/factoryops/{self.key.hex[:12]}/"
 
+    @property
+    def staging_prefix(self) -> str:
+        """Of the branches on which the forge's CI sees candidates."""
+        return f"factoryops/staging/{self.key.hex[:12]}/"
+
 
 class Pause(models.Model):
     queue = models.ForeignKey(Queue, models.CASCADE, related_name="pauses")
@@ -70,6 +76,45 @@ class Pause(models.Model):
     @property
     def subject(self) -> str:
         return self.queue.subject
+
+
+class PullRequest(models.Model):
+    """One that has asked to land: which requests were taken, and what it has been told."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT, related_name="pull_requests")
+    number = models.PositiveIntegerField()
+    title = models.TextField(blank=True)
+    url = models.TextField(blank=True)
+    # Its commit, when its live entry last saw it.
+    head_sha = models.CharField(max_length=64, blank=True)
+
+    # The forge's ids of the last labelling and the last command that were acted on.
+    last_labelling = models.BigIntegerField(default=0)
+    last_command = models.BigIntegerField(default=0)
+    # Whether taking the label off withdraws its live entry.
+    is_held_by_label = models.BooleanField(default=False)
+    # Why the last request made no entry: code, message and hint.
+    refusal = models.JSONField(null=True)
+
+    # Rises with each request. Once the outcome of that one is told, `told` catches up.
+    asked = models.PositiveIntegerField(default=0)
+    told = models.PositiveIntegerField(default=0)
+    comment_id = models.BigIntegerField(null=True)
+    comment = models.TextField(blank=True)
+    commented_at = models.DateTimeField(null=True)
+    status = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "number"], name="one_row_per_pull")
+        ]
+
+    def __str__(self) -> str:
+        return f"#{self.number}"
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} (#{self.number})"
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
@@ -92,6 +137,11 @@ class Entry(models.Model):
     # The item's fence and revision when this was submitted.
     work_fence = models.PositiveIntegerField(default=0)
     work_revision = models.PositiveIntegerField(default=0)
+    pull = models.ForeignKey(PullRequest, models.PROTECT, null=True, related_name="entries")
+    # Why the forge's rules keep it from landing: code, message and hint.
+    forge_wait = models.JSONField(null=True)
+    # The pull request's author, who has approved this commit, and whether owners must.
+    forge_reviews = models.JSONField(default=dict)
 
     # Joined by NUL, as bytes: a path need not be valid text.
     changed_paths = models.BinaryField(default=bytes)
@@ -167,6 +217,10 @@ class Entry(models.Model):
         return self.is_live and self.state != State.LANDING
 
     @property
+    def source_ref(self) -> str:
+        return f"refs/pull/{self.pull.number}/head" if self.pull else f"refs/heads/{self.branch}"
+
+    @property
     def needs_administrator(self) -> bool:
         return bool(self.protected_paths) and not self.approved_by
 
@@ -219,6 +273,16 @@ class Candidate(models.Model):
     created_at = models.DateTimeField(db_default=Now())
     verified_at = models.DateTimeField(null=True)
 
+    # When it had passed here, and was left to the forge under `forge_policy`.
+    sent_at = models.DateTimeField(null=True)
+    forge_policy = models.JSONField(default=dict)
+    # name, outcome and url.
+    checks = models.JSONField(default=list)
+    checks_never_came = models.BooleanField(default=False)
+    # The commit that the forge is to merge: this one, or the entry's if nothing was settled.
+    offered_sha = models.CharField(max_length=64, blank=True)
+    merge_attempts = models.PositiveSmallIntegerField(default=0)
+
     def __str__(self) -> str:
         return self.sha[:10]
 
@@ -226,6 +290,10 @@ class Candidate(models.Model):
     def staged_sha(self) -> str:
         """The commit that `ref` leads to."""
         return self.tested_sha or self.sha
+
+    @property
+    def is_at_forge(self) -> bool:
+        return self.sent_at is not None and self.verified_at is None
 
 
 class Log(models.Model):

@@ -23,7 +23,9 @@ def queue_for(target: Target) -> Queue:
 
 
 def visible_entries(actor: Actor) -> QuerySet[Entry]:
-    entries = Entry.objects.select_related("queue__target__repository", "candidate", "submitter")
+    entries = Entry.objects.select_related(
+        "queue__target__repository", "candidate", "submitter", "pull"
+    )
     return actor.visible(entries.defer("changed_paths"), "queue__target__repository__name")
 
 

@@ -6,8 +6,10 @@ from accounts.api.idempotency import forget_old_answers
 from queues import health
 from queues.landing import scheduling, watching, worker
 from queues.landing.states import Step
+from queues.pulls import polling
 from queues.reservations.services import expire_reservations
 from queues.retention import forget_old_logs
+from registry.webhooks import forget_old_deliveries
 from workitems.services.leasing import expire_leases
 
 
@@ -15,6 +17,7 @@ from workitems.services.leasing import expire_leases
 def tick() -> None:
     health.pulse(health.BEAT)
     scheduling.tick()
+    polling.tick()
 
 
 @shared_task
@@ -39,6 +42,12 @@ def look_at_target(queue_id: int) -> None:
 
 
 @shared_task
+def poll_forge(link_id: int) -> None:
+    polling.poll(link_id)
+
+
+@shared_task
 def tidy() -> None:
     forget_old_answers()
     forget_old_logs()
+    forget_old_deliveries()

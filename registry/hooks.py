@@ -57,6 +57,9 @@ class Landing(Protocol):
     def survey(self, repository: Repository) -> Survey:
         """It asks the remote, so call it in no transaction. Raises TryLater."""
 
+    def forget_forge(self, actor: Actor, repository: Repository) -> None:
+        """End the entries that cannot go on without it."""
+
     def deeds(self, repository: Repository, since: datetime) -> list[Deed]: ...
 
     def prepare_submission(

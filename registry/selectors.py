@@ -1,18 +1,25 @@
 """Look up repositories and targets, and reach their remotes."""
 
 import hashlib
+import time
+from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
 from django.db import connection
 from django.db.models import QuerySet
+from django.db.models.functions import Now
 
-from accounts import encryption
+from accounts import clock, encryption
 from accounts.actors import Actor
 from accounts.errors import Malformed, NotFound, Refusal, did_you_mean
 from accounts.models import Role
-from registry.models import Repository, Target
+from registry.models import ForgeLink, Repository, Target
 from registry.remotes.credentials import Remote
+from registry.remotes.forges.addresses import serves
+from registry.remotes.forges.clients import client
+from registry.remotes.forges.http import Quota
+from registry.remotes.forges.protocol import Forge, Host, PlainGit
 from registry.remotes.mirror import Mirror, RemoteUnavailable, is_branch_name
 
 
@@ -65,15 +72,43 @@ def require_branch_name(name: str) -> None:
 
 
 def mirror_of(repository: Repository) -> Mirror:
+    if stored := repository.encrypted_credential:
+        credential = _secret(stored, mend=f"factoryops repo set-url {repository} URL")
+        return mirror_at(repository.name, Remote(repository.url, credential))
+    link = link_of(repository)
+    is_served = link is not None and serves(link.access, repository.url)
+    borrow = forge_of(link).git_credential if link and is_served else None
+    return mirror_at(repository.name, Remote(repository.url, borrow=borrow))
+
+
+def link_of(repository: Repository) -> ForgeLink | None:
+    return getattr(repository, "forge", None)
+
+
+def host_of(repository: Repository) -> Host:
+    link = link_of(repository)
+    return forge_of(link) if link else PlainGit()
+
+
+def forge_of(link: ForgeLink, quota: Quota | None = None) -> Forge:
+    """A rate limit that one process meets is obeyed by all."""
+    quota = quota or Quota()
+    if link.limited_until:
+        quota.closed_until = time.monotonic() + (link.limited_until - clock.now()).total_seconds()
+    quota.on_limit = lambda seconds: ForgeLink.objects.filter(pk=link.pk).update(
+        limited_until=Now() + timedelta(seconds=seconds)
+    )
+    mend = f"factoryops forge connect {link.repository} {link.kind}"
+    return client(link.access, _secret(link.encrypted_secret, mend=mend), quota)
+
+
+def _secret(stored: str, *, mend: str) -> str:
     try:
-        stored = repository.encrypted_credential
-        credential = encryption.decrypt(stored) if stored else ""
+        return encryption.decrypt(stored)
     except encryption.Undecryptable:
         raise RemoteUnavailable(
-            "Its credential was stored under another secret key. Restore that key, or run "
-            f"`factoryops repo set-url {repository} URL`."
+            f"Its credential was stored under another secret key. Restore that, or run `{mend}`."
         ) from None
-    return mirror_at(repository.name, Remote(repository.url, credential))
 
 
 def mirror_at(name: str, remote: Remote) -> Mirror:

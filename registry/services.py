@@ -1,7 +1,8 @@
 """Register repositories and their targets. The remote is asked first, outside any transaction."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db import transaction
@@ -10,10 +11,12 @@ from accounts import audit, encryption
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role
-from registry.models import NAME_PATTERN, Repository, Target
+from registry.forges import Greeted, greet
+from registry.models import NAME_PATTERN, ForgeLink, Repository, Target
 from registry.remotes.credentials import InvalidRemote, Remote
+from registry.remotes.forges.addresses import serves
 from registry.remotes.mirror import Mirror, RemoteUnavailable
-from registry.selectors import find_target, mirror_at, mirror_of, require_branch_name
+from registry.selectors import find_target, forge_of, mirror_at, mirror_of, require_branch_name
 
 
 class Unreachable(Refusal):
@@ -32,9 +35,17 @@ class Reached:
     name: str
     remote: Remote
     branch: str
+    forge: Greeted | None = None
 
 
-def reach(actor: Actor, *, name: str, url: str, target: str | None = None) -> Reached:
+def reach(
+    actor: Actor,
+    *,
+    name: str,
+    url: str,
+    target: str | None = None,
+    forge: Mapping[str, Any] | None = None,
+) -> Reached:
     actor.require(Role.ADMIN, to="register repositories", repository=name)
     if actor.repositories:
         raise NotAllowed("A token limited to some repositories cannot say where a name leads.")
@@ -44,7 +55,13 @@ def reach(actor: Actor, *, name: str, url: str, target: str | None = None) -> Re
         remote = Remote.parse(url)
     except InvalidRemote as error:
         raise Malformed(str(error), code="invalid_url") from None
-    return Reached(name, remote, _existing_branch(mirror_at(name, remote), target))
+    greeted = greet(actor, remote.url, **forge) if forge else None
+    link = ForgeLink.objects.filter(repository__name=name).first()
+    if greeted and not remote.credential and serves(greeted.access, remote.url):
+        remote = replace(remote, borrow=greeted.forge.git_credential)
+    elif link and not remote.credential and serves(link.access, remote.url):
+        remote = replace(remote, borrow=lambda: forge_of(link).git_credential())
+    return Reached(name, remote, _existing_branch(mirror_at(name, remote), target), greeted)
 
 
 def reach_new_url(actor: Actor, repository: Repository, url: str) -> Reached:

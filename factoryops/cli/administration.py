@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from factoryops.cli import views
+from factoryops.cli import forging, views
 from factoryops.cli.maintainers import Sponsor
+from factoryops.cli.options import RepositoryName
 from factoryops.cli.output import AsJson, console, print_json, say
 from factoryops.client import Client, Json, repository_route
+from factoryops.errors import CannotRun
 
-RepositoryName = Annotated[str, typer.Argument(help="The repository's name here.")]
 Url = Annotated[str, typer.Argument(help="A path, or an SSH or HTTPS URL.")]
 
 
@@ -90,10 +91,22 @@ def add_repository(
         str | None, typer.Option(metavar="BRANCH", help="If not the remote's default branch.")
     ] = None,
     as_json: AsJson = False,
+    forge: Annotated[forging.Kind | None, typer.Option(help="Connect it to its forge too.")] = None,
+    secret_file: forging.SecretFile = None,
+    app_id: forging.AppId = None,
+    api_url: forging.ApiUrl = None,
+    project: forging.Project = None,
 ) -> None:
     """Register a repository. A password in the URL is stored encrypted."""
+    if not forge and any((secret_file, app_id, api_url, project)):
+        raise CannotRun("Those options go with `--forge github` or `--forge gitea`.")
+    access = forging.access(forge, secret_file, app_id, api_url, project) if forge else None
     with Client.from_environment() as client:
-        _show(client.post("repositories/", name=name, url=_absolute(url), target=target), as_json)
+        told = {"name": name, "url": _absolute(url), "target": target, "forge": access}
+        repository = client.post("repositories/", **told)
+    _show(repository, as_json)
+    if forge and not as_json:
+        forging.print_link(repository)
 
 
 def add_target(name: RepositoryName, branch: str, as_json: AsJson = False) -> None:

@@ -8,6 +8,7 @@ from factoryops.cli import (
     administration,
     doctor,
     entries,
+    forging,
     maintainers,
     owning,
     reserving,
@@ -37,6 +38,11 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "list": administration.list_repositories,
         "add-target": administration.add_target,
         "set-url": administration.set_url,
+    },
+    ("forge", "Connect a repository to GitHub or Gitea."): {
+        "connect": forging.connect,
+        "show": forging.show,
+        "disconnect": forging.disconnect,
     },
     ("work", "Tasks with contracts. `preflight`, `check-diff` and `schema` need no server."): {
         "import": work.import_contract,

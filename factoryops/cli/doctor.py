@@ -5,13 +5,14 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Literal
+from dataclasses import asdict
+from typing import Annotated, Literal
 
 import typer
 
+from factoryops.cli.options import TargetName
 from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
-from factoryops.client import Client
+from factoryops.client import Client, repository_route
 from factoryops.errors import CannotRun
 from queues.engine import sandbox
 from queues.engine.proof.binaries import (
@@ -20,21 +21,32 @@ from queues.engine.proof.binaries import (
     major_version,
     postgres_folders,
 )
+from registry.diagnosis import Check
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "not checked": "dim"}
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "warning", "error", "not checked"]
-    detail: str
-    hint: str = ""
-
-
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    as_json: AsJson = False,
+    repo: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Check this repository in their place.")
+    ] = None,
+    target: TargetName = None,
+) -> None:
     """Check this machine's programs and sandbox, and the server if there is one."""
-    checks = [
+    checks = _machine() if repo is None else _repository(repo, target)
+    if as_json:
+        print_json({"checks": list(map(asdict, checks))})
+    for check in () if as_json else checks:
+        say((f"{check.status:12}", _STYLES[check.status]), f"{check.name:11} {check.detail}")
+        if check.hint:
+            say((f"{'hint':>22}  ", "cyan"), check.hint)
+    if any(check.status == "error" for check in checks):
+        raise typer.Exit(FAULT_FOUND)
+
+
+def _machine() -> list[Check]:
+    return [
         _program("git", (2, 38), "Install git 2.38 or later."),
         _program("node", (18, 0), "Install Node.js 18 or later, which drizzle-kit needs."),
         _program("npm", (7, 0), "Install npm 7 or later."),
@@ -42,14 +54,12 @@ def doctor(as_json: AsJson = False) -> None:
         _sandbox(),
         *_server(),
     ]
-    if as_json:
-        print_json({"checks": list(map(asdict, checks))})
-    for check in () if as_json else checks:
-        say((f"{check.status:12}", _STYLES[check.status]), f"{check.name:11}{check.detail}")
-        if check.hint:
-            say((f"{'hint':>21}  ", "cyan"), check.hint)
-    if any(check.status == "error" for check in checks):
-        raise typer.Exit(FAULT_FOUND)
+
+
+def _repository(name: str, target: str | None) -> list[Check]:
+    with Client.from_environment() as client:
+        answer = client.post(repository_route(name, "doctor/"), target=target)
+    return [Check(**check) for check in answer["checks"]]
 
 
 def _program(name: str, oldest: tuple[int, int], hint: str) -> Check:

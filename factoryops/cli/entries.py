@@ -22,7 +22,7 @@ Lane = Annotated[str | None, typer.Option(metavar="NAME", help="Only this lane."
 
 
 def submit(
-    branch: Annotated[str, typer.Argument(help="A branch that is on the remote.")],
+    branch: Annotated[str | None, typer.Argument(help="A branch that is on the remote.")] = None,
     repo: Repo = None,
     target: TargetName = None,
     sha: Annotated[str | None, typer.Option(help="A commit other than the newest.")] = None,
@@ -40,8 +40,11 @@ def submit(
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    pr: Annotated[int | None, typer.Option(metavar="N", help="A pull request instead.")] = None,
 ) -> None:
-    """Queue a branch for landing."""
+    """Queue a branch, or a pull request, for landing."""
+    if (branch is None) == (pr is None):
+        raise CannotRun("Name either a branch or `--pr N`.")
     with Client.from_environment() as client:
         body = {"branch": branch, "target": target, "head_sha": sha, "priority": priority}
         item = client.get(f"work-items/{item_id(client, work_item, repo)}/") if work_item else {}
@@ -49,6 +52,7 @@ def submit(
             "entries/",
             repository=chosen_repository(client, repo or item.get("repository")),
             **body,
+            pull_request=pr,
             waive=waive,
             reason=reason,
             work_item=item.get("id"),

@@ -12,6 +12,7 @@ from factoryops.errors import CannotRun
 Repo = Annotated[
     str | None, typer.Option("--repo", metavar="NAME", help="Needed if there are several.")
 ]
+RepositoryName = Annotated[str, typer.Argument(help="The repository's name here.")]
 TargetName = Annotated[
     str | None, typer.Option("--target", metavar="BRANCH", help="If not the default target.")
 ]

@@ -53,6 +53,10 @@ def print_progress(entry: Json) -> None:
 
 def print_entry(entry: Json) -> None:
     print_progress(entry)
+    if pull := entry.get("pull_request"):
+        say(f"Pull request #{pull['number']}: {pull['url']}")
+    for check in entry.get("checks", ()):
+        say(f"Check {check['name']}: {check['outcome']}. {check['url']}".strip())
     if entry["landed_sha"]:
         say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
     reason = entry["reason"]

@@ -14,7 +14,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.api.views import ApiViews
-from queues.api.serializers import PauseInput, QueueSerializer, ResumeInput
+from queues import doctor
+from queues.api.serializers import (
+    DoctorSerializer,
+    PauseInput,
+    QueueSerializer,
+    ResumeInput,
+    TargetChoice,
+)
 from queues.landing import services
 from queues.models import Queue
 from queues.reports.summary import report_on
@@ -59,6 +66,14 @@ class RepositoryQueueViews(NamedRepositoryViews):
     def resume(self, request: Request, name: str) -> Response:
         """End one lane's pause, or all of a target's."""
         return self._on_queue(services.resume, ResumeInput.read(request.data))
+
+    @extend_schema(request=TargetChoice, responses=DoctorSerializer)
+    @action(["POST"], detail=True)
+    def doctor(self, request: Request, name: str) -> Response:
+        """Check its remote, its config and its set-up on the forge."""
+        target = find_target(self.get_object(), TargetChoice.read(request.data).get("target"))
+        checks = doctor.examine(self.actor, queue_for(target))
+        return self.once(lambda: Response({"checks": list(map(asdict, checks))}))
 
     def _on_queue(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:
         queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))

@@ -11,7 +11,10 @@ from workitems.api.serializers import VerdictSerializer
 
 class SubmissionInput(Input):
     repository = serializers.CharField(max_length=100)
-    branch = serializers.CharField(max_length=255, trim_whitespace=False)
+    branch = serializers.CharField(max_length=255, trim_whitespace=False, required=False)
+    pull_request = serializers.IntegerField(
+        min_value=1, max_value=2**31 - 1, required=False, help_text="In place of `branch`."
+    )
     head_sha = serializers.CharField(
         max_length=64, required=False, help_text="By default, the branch's newest commit."
     )
@@ -29,8 +32,11 @@ class PriorityInput(Input):
     priority = serializers.IntegerField()
 
 
-class ResumeInput(Input):
+class TargetChoice(Input):
     target = serializers.CharField(max_length=255, required=False)
+
+
+class ResumeInput(TargetChoice):
     lane = serializers.CharField(max_length=1024, required=False)
 
 
@@ -73,6 +79,20 @@ class ApprovalSerializer(serializers.Serializer[Any]):
     fallback = serializers.CharField(allow_null=True, help_text="stewards or administrators.")
 
 
+class PullRequestSerializer(serializers.Serializer[Any]):
+    number = serializers.IntegerField()
+    title = serializers.CharField()
+    url = serializers.CharField()
+
+
+class CheckSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    outcome = serializers.CharField(
+        help_text="passed, failed, running, skipped, undecided, missing."
+    )
+    url = serializers.CharField()
+
+
 class EntrySerializer(serializers.ModelSerializer[Entry]):
     repository = serializers.CharField(source="queue.repository_name")
     target = serializers.CharField(source="queue.target.branch")
@@ -88,6 +108,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     verdicts = VerdictSerializer(many=True, help_text="On the work item's contract.")
     proofs = serializers.SerializerMethodField()
     approvals = ApprovalSerializer(many=True, help_text="Those that owners must give.")
+    pull_request = PullRequestSerializer(source="pull", allow_null=True)
+    checks = serializers.SerializerMethodField(help_text="The forge's, on its candidate.")
 
     class Meta:
         model = Entry
@@ -95,7 +117,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("id", "state", "reason", "repository", "target", "branch", "head_sha", "lanes"),
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
-            *("work_item", "verdicts", "approvals", "tested_sha"),
+            *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
         )
 
     def get_position(self, entry: Entry) -> int | None:
@@ -111,6 +133,10 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     def get_tested_sha(self, entry: Entry) -> str | None:
         candidate = entry.candidate
         return candidate.staged_sha if candidate and candidate.verified_at else None
+
+    @extend_schema_field(CheckSerializer(many=True))
+    def get_checks(self, entry: Entry) -> Any:
+        return entry.candidate.checks if entry.candidate else []
 
     @extend_schema_field(ProofSerializer(many=True))
     def get_proofs(self, entry: Entry) -> Any:
@@ -140,3 +166,14 @@ class QueueSerializer(serializers.ModelSerializer[Queue]):
             *("id", "repository", "target", "tip", "tip_seen_at", "lanes", "pauses"),
             *("config_problem", "remote_problem"),
         )
+
+
+class DiagnosisSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    status = serializers.CharField(help_text="ok, warning, error or not checked.")
+    detail = serializers.CharField()
+    hint = serializers.CharField()
+
+
+class DoctorSerializer(serializers.Serializer[Any]):
+    checks = DiagnosisSerializer(many=True)

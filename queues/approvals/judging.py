@@ -1,6 +1,6 @@
 """Set the approvals that a commit has been given against those that it needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from queues.approvals.requirements import Requirement, required
 from queues.engine.findings import Finding, listing
 from queues.landing.states import State
 from queues.models import Approval, Entry, Queue
+from registry.models import Area
 from registry.ownership.directory import Approvers, Directory
 from registry.policy import ApprovalPolicy
 
@@ -61,7 +62,8 @@ class Judge:
             entry.save(update_fields=["approvals"])
 
     def standings(self, entry: Entry) -> list[Standing]:
-        if not self.policy.asks_anything:
+        reviews = entry.forge_reviews
+        if not (self.policy.asks_anything or reviews.get("needs_owners")):
             return []
         directory = self.directory
         needed = required(self.policy, directory, self.queue, entry)
@@ -76,16 +78,36 @@ class Judge:
                 for one in given
                 if one.approver_id in owners or requirement.name in one.stands_in_for
             }
-            return Standing(requirement, directory.approvers(area, authors), sorted(counted))
+            approvers = directory.approvers(area, authors)
+            counted |= self._on_the_forge(reviews.get("approvers", ()), area, approvers, authors)
+            return Standing(requirement, approvers, sorted(counted))
 
         return list(map(standing, needed))
+
+    def _on_the_forge(
+        self, logins: Iterable[str], area: Area | None, approvers: Approvers, authors: set[int]
+    ) -> set[str]:
+        """The reviewers who count, each under the name that an approval here would bear."""
+        directory, counted = self.directory, set()
+        able = [*(directory.living_owners(area) if area else ()), *approvers.stewards]
+        rows = directory.named_approvers(area) if area else []
+        # A CODEOWNERS file may name someone whom the registry does not know.
+        unknown = {row.handle.lower() for row in rows if row.maintainer is None}
+        for login in logins:
+            known = directory.people.named(f"@{login}")
+            if known in able and known and known.account_id not in authors:
+                counted.add(known.account.username if known.account else known.handle)
+            elif known is None and f"@{login}".lower() in unknown:
+                counted.add(f"@{login}")
+        return counted
 
     def authors(self, entry: Entry) -> set[int]:
         """The accounts whose own work it is."""
         facts, item = Facts.of(entry), entry.work_item
         writers = filter(None, map(self.directory.people.with_address, facts.author_emails))
+        opener = self.directory.people.named(f"@{entry.forge_reviews.get('author', '')}")
         holders = item.leases.values_list("holder", flat=True) if item else ()
-        accounts = filter(None, (writer.account_id for writer in writers))
+        accounts = filter(None, (one.account_id for one in (*writers, opener) if one))
         return {entry.submitter_id, *facts.submitters, *holders, *accounts}
 
 
@@ -104,7 +126,8 @@ def why_it_waits(entry: Entry) -> Finding:
         told.insert(0, f"It changes {protected}, which an administrator must approve.")
     hint = f"An administrator runs `factoryops approve {entry.pk}`."
     if lacking:
-        hint = f"They run `factoryops approve {entry.pk}`. Nobody approves their own work."
+        review = "approve the pull request, or " * bool(entry.pull_id)
+        hint = f"They {review}run `factoryops approve {entry.pk}`. Nobody approves their own work."
     return Finding("needs_approval", " ".join(told), hint)
 
 

@@ -35,6 +35,9 @@ def required(
     found = [*_unclear(policy, directory, queue, paths), *_by_path(guarded, directory, paths)]
     if "*" in policy.areas:
         found += _owners_of(directory, paths)
+    if entry.forge_reviews.get("needs_owners"):
+        owned = _owners_of(directory, paths)
+        found += (one for one in owned if one.area and not one.area.is_unowned_by_design)
     for namespace, own_paths in facts.namespace_paths.items():
         area = directory.of_namespace(namespace)
         if area in guarded or {"*", namespace} & {*policy.namespaces}:

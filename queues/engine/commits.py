@@ -1,6 +1,7 @@
 """The commit that lands, and its message."""
 
 import re
+from collections.abc import Sequence
 
 from queues.engine.change import SQUASHED_TRAILER, Change
 from queues.engine.staging import Staged
@@ -8,21 +9,42 @@ from registry.remotes.git import SERVICE, Person
 
 _MESSAGE_LIMIT = 60_000
 _OWN_TRAILER = re.compile(r"^(?=FactoryOps-)", re.MULTILINE | re.IGNORECASE)
+_SKIP_MARKER = re.compile(
+    r"\[((?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]", re.IGNORECASE
+)
+_SKIP_TRAILER = re.compile(r"^(?=skip-checks\s*:)", re.MULTILINE | re.IGNORECASE)
 
 
 def commit_candidate(
-    change: Change, staged: Staged, *, method: str, branch: str, entry: int
+    change: Change, staged: Staged, *, method: str, branch: str, entry: int, title: str = ""
 ) -> str:
-    head, onto = change.head.revision, change.onto.revision
-    trailers = [f"FactoryOps-Entry: {entry}", *(item.trailer for item in staged.allocations)]
-    if method == "merge":
-        author, parents, text = SERVICE, [onto, head], f"Merge branch '{branch}'"
-    else:
-        author, text, co_authors = _squashed(change)
-        parents = [onto]
-        trailers = [*co_authors, *trailers, f"{SQUASHED_TRAILER}: {head}"]
-    message = "\n".join([text, "", *trailers, ""])
+    """`title` is that of a pull request."""
+    author, body = describe(change, [item.trailer for item in staged.allocations], method, entry)
+    heading = one_line(title) or (f"Merge branch '{branch}'" if method == "merge" else "")
+    parents = [change.onto.revision, *[change.head.revision] * (method == "merge")]
+    message = "\n\n".join(filter(None, (heading, body)))
     return change.git.commit(staged.tree.id, parents=parents, message=message, author=author)
+
+
+def describe(
+    change: Change, allocations: Sequence[str], method: str, entry: int
+) -> tuple[Person, str]:
+    """The author of the commit that lands, and its message below any heading."""
+    trailers = [f"FactoryOps-Entry: {entry}", *allocations]
+    if method == "merge":
+        return SERVICE, _starting_ci("\n".join([*trailers, ""]))
+    author, text, co_authors = _squashed(change)
+    trailers = [*co_authors, *trailers, f"{SQUASHED_TRAILER}: {change.head.revision}"]
+    return author, _starting_ci("\n".join([text, "", *trailers, ""]))
+
+
+def one_line(title: str) -> str:
+    return _OWN_TRAILER.sub("> ", _starting_ci(" ".join(title.split())))
+
+
+def _starting_ci(message: str) -> str:
+    """A marker that an author meant for their own commit must not switch off the target's CI."""
+    return _SKIP_TRAILER.sub("> ", _SKIP_MARKER.sub(r"(\1)", message))
 
 
 def _squashed(change: Change) -> tuple[Person, str, list[str]]:

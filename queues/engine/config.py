@@ -63,10 +63,37 @@ class QueueConfig(Table):
     verify: list[Text] = []
     retries: int = Field(default=0, ge=0, le=5)
     checks: list[Text] = []
+    skippable_checks: list[Text] = []
+    checks_appear_within: int = Field(default=600, ge=1, le=86_400)
+    checks_timeout: int = Field(default=3600, ge=1, le=86_400)
+    land: Literal["push", "pull-request"] = "push"
     require_work_item: bool = False
     network: bool = False
     timeout: int = Field(default=1800, ge=1, le=86_400)
     env: dict[VariableName, Text] = {}
+
+    @property
+    def merges_on_forge(self) -> bool:
+        return self.land == "pull-request"
+
+    @property
+    def needs_forge(self) -> bool:
+        return bool(self.checks) or self.merges_on_forge
+
+    @property
+    def is_strict(self) -> bool:
+        """What a forge has seen binds to one commit, so it cannot be carried to another."""
+        return self.isolation == "strict" or self.needs_forge
+
+    @property
+    def room(self) -> int:
+        """Nothing can stack on a commit that the forge has yet to make."""
+        return 1 if self.merges_on_forge else self.window
+
+    def forge_policy(self) -> dict[str, Any]:
+        """The keys that work with the forge needs, which reads no tree."""
+        keys = {"checks", "skippable_checks", "checks_appear_within", "checks_timeout"}
+        return self.model_dump(include={*keys, "land", "method"})
 
 
 class Config(Table):

@@ -40,7 +40,7 @@ class Layout:
 
     @property
     def all_lanes(self) -> list[str]:
-        if self.config.queue.isolation == "strict":
+        if self.config.queue.is_strict:
             return [GENERAL_LANE]
         return [*sorted(one.name for one in self.namespaces if one.has_lane), GENERAL_LANE]
 
@@ -53,7 +53,7 @@ class Layout:
         return sorted(namespace.name for namespace in namespaces)
 
     def lanes(self, paths: Sequence[str]) -> list[str]:
-        if CONFIG_FILE in paths or self.config.queue.isolation == "strict":
+        if CONFIG_FILE in paths or self.config.queue.is_strict:
             return self.all_lanes
         return sorted(one.name for one in self.touched(paths) if one.has_lane) or [GENERAL_LANE]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from queues.engine import gates
 from queues.engine.change import Change
-from queues.engine.findings import Finding, Severity, Unavailable
+from queues.engine.findings import Finding, Severity
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Proof
 from queues.engine.layout import Layout
@@ -18,7 +18,7 @@ from registry.remotes.tree import Tree
 
 def has_work(change: Change, layout: Layout) -> bool:
     queue = layout.config.queue
-    return bool(queue.verify or queue.checks or layout.touched(change.paths))
+    return bool(queue.verify or queue.needs_forge or layout.touched(change.paths))
 
 
 def prove(
@@ -37,12 +37,6 @@ def run_verify_commands(
 ) -> list[Finding]:
     """Returns a warning for each command that passed only when it was tried again."""
     queue = layout.config.queue
-    if queue.checks:
-        raise Unavailable(
-            f"The config requires the forge's checks ({', '.join(queue.checks)}), "
-            "and this version cannot read them.",
-            "Replace `checks` with `verify` commands in .factoryops.toml.",
-        )
     # The commands that have failed on the candidate.
     failed: list[str] = []
 

@@ -66,7 +66,7 @@ class Job:
 
     def obtain_head(self) -> None:
         entry = self.entry
-        if not self.mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
+        if not self.mirror.obtain(entry.head_sha, ref=entry.source_ref):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
 

@@ -6,6 +6,7 @@ from celery import current_app
 from django.db import transaction
 
 from queues.landing.states import Step
+from registry import forges
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,15 @@ def verification() -> None:
 
 def look(queue_id: int) -> None:
     _after_commit("look_at_target", [queue_id], CONTROL)
+
+
+def forge(repository_id: int) -> None:
+    """The next tick has it polled, so that many nudges make one poll."""
+    transaction.on_commit(lambda: forges.poll_soon(repository_id), robust=True)
+
+
+def poll(link_id: int) -> None:
+    _after_commit("poll_forge", [link_id], CONTROL)
 
 
 def send(task: str, arguments: list[int | str], queue: str) -> None:

@@ -6,10 +6,11 @@ from datetime import datetime
 from django.db.models.functions import Now
 
 from accounts.actors import Actor
+from accounts.errors import Conflict
 from queues.engine.findings import Finding
 from queues.landing import scheduling, submitting, transitions, watching
 from queues.landing.states import State
-from queues.models import Approval, Entry, Reservation
+from queues.models import Approval, Entry, Queue, Reservation
 from queues.reservations import services as reservations
 from queues.selectors import queue_for
 from registry.hooks import Deed, Holding, Survey
@@ -31,6 +32,15 @@ class RegistryHandlers:
             return [namespace.name for namespace in layout.touched(paths)]
 
         return Survey(mirror, tip, namespaces_of, layout.config.approvals)
+
+    def forget_forge(self, actor: Actor, repository: Repository) -> None:
+        for queue_id in Queue.objects.filter(target__repository=repository).values_list("pk"):
+            with scheduling.changing(*queue_id) as queue:
+                for entry in queue.entries.live().exclude(pull=None, forge_wait__isnull=True):
+                    if entry.state == State.LANDING:
+                        raise Conflict(f"{entry} is landing.", "Try again.", code="already_landing")
+                    why = Finding("cancelled", "The forge was disconnected.")
+                    transitions.end(entry, State.CANCELLED, why, actor)
 
     def deeds(self, repository: Repository, since: datetime) -> list[Deed]:
         given = Approval.objects.filter(

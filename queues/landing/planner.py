@@ -49,6 +49,10 @@ class Standing:
     overtaken: int = 0
     # Needed only of those that are overtaken or verified, and only while any is overtaken.
     paths: Set[str] = frozenset()
+    # The code under which the forge's rules have it wait.
+    forge_wait: str = ""
+    # The rest of its verification is the forge's, and needs no worker.
+    is_at_forge: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,8 @@ def _rank(entry: Standing) -> tuple[int, datetime, int]:
 def _reason_to_wait(entry: Standing, situation: Situation) -> str | None:
     if entry.state is State.LANDING:
         return None
+    if entry.forge_wait:
+        return entry.forge_wait
     if entry.needs_approval:
         return "needs_approval"
     if any(lane in situation.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes)):
@@ -175,7 +181,7 @@ def _next_step(entry: Standing, place: _Place, situation: Situation) -> Decision
     if entry.has_failed:
         return replace(decision, reject=place.position == 1 and entry.fits_tip == situation.tip)
     if entry.verified_at is None:
-        return replace(decision, step=Step.VERIFY)
+        return replace(decision, step=None if entry.is_at_forge else Step.VERIFY)
     return replace(decision, step=Step.LAND if place.position == 1 else None)
 
 

@@ -28,6 +28,7 @@ _ONLY_STANDS = Q(
     placed_at=None,
     nudged_at=None,
     fault__isnull=True,
+    forge_wait__isnull=True,
     protected_paths=[],
 ) & ~Q(approvals__contains=[{"is_met": False}])
 
@@ -101,7 +102,7 @@ def _at_the_front(queue: Queue) -> list[Entry]:
 def _lightly(entries: QuerySet[Entry]) -> list[Entry]:
     return list(
         entries.select_related("candidate").defer(
-            "changed_paths", "findings", "verdicts", "review_facts"
+            "changed_paths", "findings", "verdicts", "review_facts", "forge_reviews"
         )
     )
 
@@ -158,6 +159,8 @@ def _standing(
         is_held=ledger.hold_against(entry, holds) is not None,
         broken_tip=entry.broken_tip,
         overtaken=entry.overtaken,
+        forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
+        is_at_forge=bool(candidate and candidate.is_at_forge),
     )
 
 
@@ -171,7 +174,9 @@ def _requeue(entry: Entry) -> None:
 def _keep_waiting(
     entry: Entry, code: str, pauses: Sequence[Pause], holds: list[Reservation]
 ) -> None:
-    if code == "needs_approval":
+    if entry.forge_wait:
+        reason = Finding(**entry.forge_wait)
+    elif code == "needs_approval":
         reason = why_it_waits(entry)
     elif code == "paused":
         pause = next(pause for pause in pauses if pause.lane in (WHOLE_QUEUE, *entry.lanes))

@@ -65,7 +65,7 @@ def obstacles(
         for key, layer in layers.items()
         if layer.candidate.fits_tip != tip and layer.entry.state == State.VERIFYING
     ]
-    if layout.config.queue.isolation == "strict":
+    if layout.config.queue.is_strict:
         # What stands on an outdated candidate goes with it.
         fits = {
             k: layers[k].candidate.base_sha == tip or layers[k].entry.beneath_id in layers
@@ -90,7 +90,7 @@ def obstacle_between(
 ) -> str | None:
     if base == tip:
         return None
-    if layout.config.queue.isolation == "strict":
+    if layout.config.queue.is_strict:
         return _STRICT
     return carry.obstacle(layout, paths, Tree(git, base).changed_paths(Tree(git, tip)))
 

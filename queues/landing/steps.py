@@ -8,18 +8,20 @@ from queues.approvals.judging import Judge
 from queues.engine import carry, gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.commits import commit_candidate
+from queues.engine.config import QueueConfig
 from queues.engine.contract.judging import judge
 from queues.engine.contract.running import run_commands
 from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, printable, reject_errors
 from queues.engine.layout import Layout
 from queues.engine.workbench import Workbench, blame_by
-from queues.landing import nudges, scheduling, stacking, transitions, watching
+from queues.landing import clearance, nudges, scheduling, stacking, transitions, watching
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.states import State
 from queues.landing.work import own_commits, require_own_work
 from queues.models import Candidate
+from queues.pulls import ci, merging, staging_branches
 from queues.reservations import ledger
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
@@ -58,13 +60,17 @@ def stage(job: Job) -> None:
         return staging.stage(change, layout, bench, entry.waived), layout
 
     staged, layout = job.with_config(change, work)
-    method = layout.config.queue.method
     # A merge follows renames, so it can change files that the branch's own diff does not name.
     settled = {path for one in on_target.namespaces for path in one.settled_paths(staged.tree)}
     changed = set(change.onto.changed_paths(staged.tree))
     if further := changed - set(change.paths) - settled:
         _reclassify(job, alone, on_target, further)
-    sha = commit_candidate(change, staged, method=method, branch=entry.branch, entry=entry.pk)
+    # What goes to a pull request's branch must descend from its commit.
+    method = "merge" if layout.config.queue.merges_on_forge else layout.config.queue.method
+    title = entry.pull.heading if entry.pull else ""
+    sha = commit_candidate(
+        change, staged, method=method, branch=entry.branch, entry=entry.pk, title=title
+    )
     ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
     job.mirror.push({ref: ("", sha)})
     allocations = [item.as_dict() for item in staged.allocations]
@@ -90,7 +96,8 @@ def verify(job: Job) -> None:
     candidate = job.candidate()
     change, tree = job.change(), Tree(job.mirror.git, candidate.sha)
 
-    def work(layout: Layout, bench: Workbench) -> Sequence[Finding]:
+    def work(layout: Layout, bench: Workbench) -> tuple[Sequence[Finding], QueueConfig]:
+        ci.require_forge(job, layout.config.queue, change)
         proofs = list(verifying.prove(change, tree, layout, bench, job.entry.waived))
         with job.claim.holding():
             candidate.proofs = [proof.as_dict() for proof in proofs]
@@ -102,15 +109,22 @@ def verify(job: Job) -> None:
             with blame_by(lambda: bench.try_setup(change.onto)):
                 verdicts = list(run_commands(job.contract, change, tree, layout, bench))
             _hold_to_contract(job, verdicts, earlier=job.entry.verdicts)
-        return findings
+        return findings, layout.config.queue
 
-    findings = job.with_config(change, work)
+    findings, config = job.with_config(change, work)
+    if config.checks:
+        staging_branches.push(job.queue, job.mirror, candidate)
     with job.claim.writing() as entry:
         transitions.add_findings(entry, findings)
-        transitions.pass_verification(entry)
+        if config.needs_forge:
+            ci.leave_to_forge(entry, config)
+        else:
+            transitions.pass_verification(entry)
 
 
 def land(job: Job) -> None:
+    if job.entry.candidate and job.entry.candidate.offered_sha:
+        return merging.land(job)
     if job.entry.state == State.LANDING:
         return _settle_unknown_push(job, "The push that was begun did not arrive.")
     candidate = job.candidate()
@@ -118,16 +132,7 @@ def land(job: Job) -> None:
     job.obtain_head()
     if tip != candidate.base_sha:
         _carry(job, candidate, job.change(), tip)
-    commits = own_commits(job.mirror.git, head=job.entry.head_sha, tip=tip)
-    # A pause, a hold, a cancellation or an outdated candidate would by now have raised the fence.
-    with job.claim.writing() as entry:
-        require_own_work(entry, commits)
-        Judge(entry.queue).refresh(entry)
-        if not entry.needs_approval:
-            candidate.save(update_fields=["tested_sha", "base_sha", "sha"])
-            transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
-    if entry.needs_approval:
-        raise ClaimLost
+    clearance.begin_landing(job, candidate)
     target = job.queue.target
     try:
         job.mirror.push(

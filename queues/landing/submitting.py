@@ -1,13 +1,12 @@
 """Accept a commit into a queue. `pin` asks the remote, and `submit` then only writes."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from accounts import clock
 from accounts.actors import Actor
-from accounts.errors import Conflict, Malformed, NotAllowed, Refusal, did_you_mean
+from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role
 from queues.approvals.facts import Facts, gather
 from queues.approvals.judging import Judge
@@ -15,13 +14,15 @@ from queues.engine import gates
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, printable
 from queues.engine.layout import Layout
-from queues.landing import scheduling, transitions, watching, work
+from queues.landing import scheduling, sources, transitions, watching, work
 from queues.landing.states import State
 from queues.models import Entry, Queue
-from queues.selectors import queue_for
+from queues.pulls import requests
+from queues.pulls.standing import Standing
 from registry.ownership.people import has_retired, require_fit_for_work
+from registry.remotes.forges.facts import Pull
 from registry.remotes.mirror import Mirror
-from registry.selectors import find_repository, find_target, require_branch_name
+from registry.selectors import find_repository
 from workitems.selectors import find_item
 from workitems.services import landing as items
 
@@ -48,13 +49,16 @@ class Submission:
     work_item: int | None = None
     fence: int = 0
     facts: Facts = field(default_factory=Facts)
+    standing: Standing | None = None
+    # False for a fork's commit that was not named: its author may have replaced it just now.
+    is_vouched_for: bool = True
 
 
 def pin(
     actor: Actor,
     *,
     repository: str,
-    branch: str,
+    branch: str | None = None,
     head_sha: str | None = None,
     target: str | None = None,
     priority: int | None = None,
@@ -62,6 +66,7 @@ def pin(
     reason: str = "",
     work_item: int | None = None,
     fence: int | None = None,
+    pull_request: int | None = None,
 ) -> Submission:
     actor.require(Role.AGENT, to="submit", repository=repository)
     if priority:
@@ -70,19 +75,14 @@ def pin(
         _require_waivable(actor, waive, reason)
     if (work_item is None) != (fence is None):
         raise Malformed("`work_item` and `fence` go together. Claiming the item gives both.")
-    require_branch_name(branch)
-    queue = queue_for(find_target(find_repository(actor, repository), target))
-    if branch == queue.target.branch:
-        raise Refusal(
-            f"{branch} is the target itself.", "Submit another branch.", code="invalid_branch"
-        )
+    queue, branch, pull = sources.find(
+        find_repository(actor, repository), branch, target, pull_request
+    )
     with watching.remote_of(queue) as mirror:
-        read_at, tip = clock.now(), mirror.fetch_branch(branch)
-        if tip is None:
-            raise _unknown_branch(mirror, branch)
-        head = _commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
+        read_at, tip = clock.now(), sources.newest(mirror, branch, pull)
+        head = sources.commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
         pinned = replace(
-            _describe(queue, mirror, branch, head), work_item=work_item, fence=fence or 0
+            _describe(queue, mirror, branch, head, pull), work_item=work_item, fence=fence or 0
         )
         if not _is_repeat(pinned.landed, pinned):
             work.refuse_other_work(
@@ -91,6 +91,7 @@ def pin(
     return replace(
         pinned,
         newest_at=read_at if head == tip else None,
+        is_vouched_for=bool(head_sha) or not (pull and pull.is_fork),
         priority=priority,
         waive=waive,
         reason=reason,
@@ -99,10 +100,15 @@ def pin(
 
 def pin_again(entry: Entry) -> Submission:
     with watching.remote_of(entry.queue) as mirror:
-        if not mirror.obtain(entry.head_sha, ref=f"refs/heads/{entry.branch}"):
+        if not mirror.obtain(entry.head_sha, ref=entry.source_ref):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Refusal(message, "Submit the branch again.", code="unknown_commit")
-        pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha)
+        pull = (
+            requests.numbered(entry.queue.target.repository, entry.pull.number)
+            if entry.pull
+            else None
+        )
+        pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha, pull)
     return replace(
         pinned,
         priority=entry.priority,
@@ -147,7 +153,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     require_fit_for_work(actor, is_new=submission.work_item is None)
     # A retired submitter could not mend it, so whoever retries it takes it over.
     is_inherited = earlier is not None and has_retired(earlier.submitter_id)
-    own_approval = actor.name if actor.has(Role.ADMIN) else ""
+    own_approval = actor.name if actor.has(Role.ADMIN) and submission.is_vouched_for else ""
     # Cancelling is how an administrator takes back an approval or a waiver.
     is_revoked = earlier is not None and earlier.state == State.CANCELLED and not own_approval
     kept = None if is_revoked else earlier
@@ -170,10 +176,13 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     entry.paths = submission.paths
     _bind_to_work(actor, entry, submission)
     entry.save()
+    if submission.standing:
+        requests.bind(entry, submission.standing)
     Judge(queue).refresh(entry)
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
     given |= {"retry_of": earlier and earlier.pk, "work_item": entry.work_item_id}
+    given |= {"pull_request": entry.pull and entry.pull.number}
     transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
     older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
     for other in older.exclude(state=State.LANDING):
@@ -231,17 +240,21 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.priority not in (None, entry.priority) and actor.has(Role.DISPATCHER):
         entry.priority = submission.priority or 0
         transitions.note(entry, "prioritized", actor, priority=entry.priority)
-    if entry.needs_administrator and actor.has(Role.ADMIN):
+    if entry.needs_administrator and actor.has(Role.ADMIN) and submission.is_vouched_for:
         entry.approved_by = actor.name
         transitions.note(entry, "approved", actor, commit=entry.head_sha)
     if added := sorted(set(submission.waive) - set(entry.waived)):
         entry.waived = sorted([*entry.waived, *added])
         transitions.note(entry, "waived", actor, waived=added, reason=submission.reason)
         transitions.requeue(entry, "It is judged again, with the waiver.", actor)
+    if submission.standing and entry.pull_id is None:
+        requests.bind(entry, submission.standing)
     entry.save()
 
 
-def _describe(queue: Queue, mirror: Mirror, branch: str, head: str) -> Submission:
+def _describe(
+    queue: Queue, mirror: Mirror, branch: str, head: str, pull: Pull | None
+) -> Submission:
     mirror.pin(head)
     asked_at = clock.now()
     tip = watching.look(queue, mirror)
@@ -254,23 +267,13 @@ def _describe(queue: Queue, mirror: Mirror, branch: str, head: str) -> Submissio
         paths, facts = [], Facts()
     earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
-    return Submission(queue, branch, head, paths, layout, tip, landed, asked_at, facts=facts)
-
-
-def _commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
-        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
-    commit = mirror.git.resolve(named)
-    if commit is None or not mirror.git.is_ancestor(commit, of=tip):
-        message = f"The commit {named} is not on {branch}, which is at {tip[:10]}."
-        raise Refusal(message, "Push it first.", code="unknown_commit")
-    return commit
-
-
-def _unknown_branch(mirror: Mirror, branch: str) -> Refusal:
-    names = [ref.removeprefix("refs/heads/") for ref in mirror.list_refs("refs/heads/*")]
-    message = f"The remote has no branch {branch!r}.{did_you_mean(branch, names)}"
-    return Refusal(message, "Push it first, with `git push origin HEAD`.", code="unknown_branch")
+    standing = None
+    if landed is None:
+        pull = pull or requests.of_branch(queue, branch)
+        standing = requests.standing_of(queue, layout.config.queue, pull, head)
+    return Submission(
+        queue, branch, head, paths, layout, tip, landed, asked_at, facts=facts, standing=standing
+    )
 
 
 def _require_waivable(actor: Actor, codes: Collection[str], reason: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding, printable
+from queues.landing import nudges
 from queues.landing.states import State
 from queues.models import Entry
 from queues.reservations import ledger
@@ -24,7 +25,7 @@ _COMES_FROM = {
     State.VERIFYING: {State.STAGING},
     State.LANDING: {State.VERIFYING},
     State.LANDED: {*_BEFORE_LANDING, State.LANDING},
-    State.REJECTED: {State.STAGING, State.VERIFYING},
+    State.REJECTED: _BEFORE_LANDING,
     State.CANCELLED: _BEFORE_LANDING,
     State.SUPERSEDED: _BEFORE_LANDING,
 }
@@ -33,6 +34,8 @@ _COMES_FROM = {
 def note(entry: Entry, what: str, actor: Actor = SERVICE, **data: Any) -> None:
     repository = entry.queue.repository_name
     audit.record(actor, f"entry.{what}", entry.subject, repository=repository, **data)
+    if entry.pull_id:
+        nudges.forge(entry.queue.target.repository_id)
 
 
 def move(
@@ -116,6 +119,12 @@ def wait(entry: Entry, reason: Finding) -> None:
     entry.candidate = entry.beneath = entry.fault = entry.placed_at = None
     entry.overtaken = 0
     move(entry, State.WAITING, reason)
+
+
+def step_aside(entry: Entry, reason: Finding) -> None:
+    """For an outage that trying again at once would not mend."""
+    entry.not_before = clock.now() + timedelta(seconds=_LONGEST_BACKOFF_SECONDS)
+    wait(entry, reason)
 
 
 def back_off(entry: Entry, reason: Finding) -> None:

@@ -24,12 +24,13 @@ from queues.engine.layout import Layout
 from queues.landing import scheduling, stacking, transitions
 from queues.landing.states import State
 from queues.models import Candidate, Entry, Queue
+from queues.pulls import staging_branches
 from queues.selectors import queue_for
 from registry.ownership import following
 from registry.remotes.git import Git, GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.remotes.tree import Tree
-from registry.selectors import find_target, mirror_of
+from registry.selectors import find_target, link_of, mirror_of
 
 LOOK_EVERY = timedelta(seconds=4)
 # While the last look, which tidies up, keeps failing.
@@ -87,7 +88,8 @@ def look(queue: Queue, mirror: Mirror, *, is_thorough: bool = False) -> str:
     if tip is None:
         raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
     observe(queue, mirror, tip, seen_at, is_thorough=is_thorough)
-    if not queue.target.is_default and asks_for_approvals(queue):
+    has_forge = link_of(queue.target.repository) is not None
+    if not queue.target.is_default and (has_forge or asks_for_approvals(queue)):
         # Owners are read from the default target.
         look(queue_for(find_target(queue.target.repository, None)), mirror)
     return tip
@@ -141,6 +143,7 @@ def watch(queue_id: int) -> None:
         mirror = mirror_of(queue.target.repository)
         look(queue, mirror, is_thorough=True)
         _tidy(queue, mirror)
+        staging_branches.tidy(queue, mirror)
     except (RemoteUnavailable, GitError) as error:
         problem = printable(str(error))
     with scheduling.changing(queue_id) as queue:
@@ -178,7 +181,9 @@ def _mark_landed(entry: Entry, commit: str) -> None:
 
 def _arrivals(queue: Queue, mirror: Mirror, tip: str, *, since: str) -> dict[int, str]:
     """By live entry that is on the target, the commit with which it came."""
-    git, live = mirror.git, queue.entries.live()
+    # Where the forge makes the commit, the step that asked for it must hold it against the tested.
+    is_merging = Q(state=State.LANDING, candidate__offered_sha__gt="")
+    git, live = mirror.git, queue.entries.live().exclude(is_merging)
     rows = live.values_list("pk", "head_sha", "candidate__sha")
     if since and mirror.holds(since):
         present = set(git.text("rev-list", f"{since}..{tip}").split())
@@ -205,10 +210,11 @@ def _arrival(git: Git, head: str, tip: str) -> str:
 
 
 def _adopt(queue: Queue, found: TargetLayout) -> None:
-    queue.config_problem, queue.window = found.problem, found.layout.config.queue.window
+    queue.config_problem, queue.window = found.problem, found.layout.config.queue.room
     if not found.problem or queue.approval_policy is None:
         queue.approval_policy = found.layout.config.approvals.model_dump(exclude_defaults=True)
         queue.namespaces = found.namespaces
+        queue.forge_policy = found.layout.config.queue.forge_policy()
     if queue.layout_digest == found.digest:
         return
     queue.layout_digest, queue.lanes = found.digest, found.layout.all_lanes

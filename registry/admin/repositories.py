@@ -7,7 +7,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
 from accounts.pages import ServiceAdmin, actor_of
-from registry import selectors, services
+from registry import forges, selectors, services
 from registry.models import Repository, Target
 
 
@@ -41,6 +41,29 @@ class RepositoryForm(UrlForm):
     )
 
 
+class _UnrepeatedText(forms.Textarea):
+    def format_value(self, value: Any) -> None:
+        return None
+
+
+class ForgeForm(forms.Form):
+    kind = forms.ChoiceField(choices=[("github", "GitHub"), ("gitea", "Gitea")])
+    secret = forms.CharField(
+        max_length=20_000,
+        widget=_UnrepeatedText({"rows": 3, "cols": 60, "autocomplete": "off"}),
+        help_text="A token, or a GitHub App's private key. It is stored encrypted.",
+    )
+    app_id = forms.RegexField(r"^[\w.]{1,100}$", label="App ID", required=False)
+    api_url = forms.CharField(
+        label="API URL", max_length=2000, required=False, help_text="If it is not the usual one."
+    )
+    project = forms.CharField(
+        max_length=255, required=False, help_text="As owner/name, if the URL does not end in it."
+    )
+    label = forms.CharField(max_length=50, required=False, help_text="By default, land.")
+    new_webhook_secret = forms.BooleanField(required=False)
+
+
 class TargetForm(forms.Form):
     repository = forms.ModelChoiceField(Repository.objects.order_by("name"))
     branch = forms.CharField(max_length=255)
@@ -49,7 +72,7 @@ class TargetForm(forms.Form):
 @admin.register(Repository)
 class RepositoryAdmin(ServiceAdmin):
     list_display = ("name", "url", "branches", "created_at")
-    fields = ("name", "url", "credential", "branches", "created_at")
+    fields = ("name", "url", "credential", "connection", "branches", "created_at")
     search_fields = ("name",)
     add_form = RepositoryForm
     add_title = "Add repository"
@@ -63,14 +86,42 @@ class RepositoryAdmin(ServiceAdmin):
         page = reverse("admin:registry_repository_url", args=[repository.name])
         return format_html('{} <a href="{}">Change the URL or credential</a>', state, page)
 
+    @admin.display(description="Forge")
+    def connection(self, repository: Repository) -> str:
+        link = selectors.link_of(repository)
+        state = f"{link}, as {link.login}. {link.problem}" if link else "None."
+        page = reverse("admin:registry_repository_forge", args=[repository.name])
+        return format_html('{} <a href="{}">Connect, or replace the secret</a>', state, page)
+
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         actor = actor_of(request)
         repository = services.add_repository(actor, services.reach(actor, **values))
         return self.done(request, f"Added {repository}.", repository)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.url_view)
-        return [path("<name>/url/", view, name="registry_repository_url"), *super().get_urls()]
+        own = [
+            path(
+                f"<name>/{part}/",
+                self.admin_site.admin_view(view),
+                name=f"registry_repository_{part}",
+            )
+            for part, view in (("url", self.url_view), ("forge", self.forge_view))
+        ]
+        return [*own, *super().get_urls()]
+
+    def forge_view(self, request: HttpRequest, name: str) -> HttpResponse:
+        def connect(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+            actor = actor_of(request)
+            repository = selectors.find_repository(actor, name)
+            greeted = forges.greet(actor, repository.url, **values)
+            link, secret = forges.connect(actor, repository, greeted)
+            if secret is None:
+                return self.done(request, "The forge is connected.", repository)
+            url = request.build_absolute_uri(link.webhook_path)
+            shown = {"title": "The forge is connected", "url": url, "secret": secret}
+            return self.page(request, "admin/registry/webhook.html", **shown)
+
+        return self.form_page(request, "Connect a forge", ForgeForm, connect)
 
     def url_view(self, request: HttpRequest, name: str) -> HttpResponse:
         def change(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:

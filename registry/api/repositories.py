@@ -1,5 +1,7 @@
 """repositories/."""
 
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
@@ -7,14 +9,41 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input
+from accounts.api.parsing import Input, ReasonInput
 from accounts.api.views import ApiViews
-from registry import selectors, services
-from registry.models import NAME_PATTERN, Repository
+from registry import forges, selectors, services
+from registry.models import NAME_PATTERN, ForgeLink, Repository
+from registry.models.forges import FORGE_KINDS
 
 
 class UrlInput(Input):
     url = serializers.CharField(max_length=2000, help_text="A path, or an SSH or HTTPS URL.")
+
+
+class ForgeInput(Input):
+    kind = serializers.ChoiceField(FORGE_KINDS)
+    secret = serializers.CharField(max_length=20_000, help_text="A token, or the App's key.")
+    app_id = serializers.RegexField(r"^[\w.]{1,100}$", required=False)
+    api_url = serializers.CharField(max_length=2000, required=False)
+    project = serializers.CharField(max_length=255, required=False, help_text="As owner/name.")
+    poll_seconds = serializers.FloatField(min_value=1, max_value=3600, required=False)
+    new_webhook_secret = serializers.BooleanField(required=False)
+
+    def get_fields(self) -> dict[str, Any]:
+        # As an attribute it would hide that of every field.
+        label = serializers.CharField(max_length=50, required=False)
+        return {**super().get_fields(), "label": label}
+
+
+class ForgeSerializer(serializers.ModelSerializer[ForgeLink]):
+    webhook_path = serializers.CharField()
+
+    class Meta:
+        model = ForgeLink
+        fields = (
+            *("kind", "api_url", "project", "app_id", "login", "label", "poll_seconds"),
+            *("webhook_path", "problem", "limited_until"),
+        )
 
 
 class RepositoryInput(UrlInput):
@@ -22,6 +51,7 @@ class RepositoryInput(UrlInput):
     target = serializers.CharField(
         max_length=255, required=False, help_text="By default, the remote's default branch."
     )
+    forge = ForgeInput(required=False)
 
 
 class TargetInput(Input):
@@ -31,10 +61,12 @@ class TargetInput(Input):
 class RepositorySerializer(serializers.ModelSerializer[Repository]):
     target = serializers.SerializerMethodField()
     targets = serializers.SerializerMethodField()
+    forge = ForgeSerializer(allow_null=True)
+    webhook_secret = serializers.CharField(required=False, help_text="Only when it is new.")
 
     class Meta:
         model = Repository
-        fields = ("id", "name", "url", "target", "targets", "created_at")
+        fields = ("id", "name", "url", "target", "targets", "created_at", "forge", "webhook_secret")
 
     def get_target(self, repository: Repository) -> str:
         return next(target.branch for target in repository.targets.all() if target.is_default)
@@ -60,13 +92,38 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     serializer_class = RepositorySerializer
 
     def get_queryset(self) -> QuerySet[Repository]:
-        return selectors.visible_repositories(self.actor).prefetch_related("targets")
+        repositories = selectors.visible_repositories(self.actor)
+        return repositories.select_related("forge").prefetch_related("targets")
 
     @extend_schema(request=RepositoryInput, responses={201: RepositorySerializer})
     def create(self, request: Request) -> Response:
         """Register a repository. A password in the URL is stored encrypted and never shown."""
         reached = services.reach(self.actor, **RepositoryInput.read(request.data))
-        return self.once(lambda: self.show(services.add_repository(self.actor, reached), 201))
+        return self.once(
+            lambda: self._connected(
+                services.add_repository(self.actor, reached), reached.forge, 201
+            )
+        )
+
+    @extend_schema(request=ForgeInput)
+    @action(["POST"], detail=True)
+    def forge(self, request: Request, name: str) -> Response:
+        """Connect GitHub or Gitea, or replace the secret, which is stored encrypted."""
+        repository = self.get_object()
+        greeted = forges.greet(self.actor, repository.url, **ForgeInput.read(request.data))
+        return self.once(lambda: self._connected(repository, greeted))
+
+    @extend_schema(request=ReasonInput)
+    @action(["POST"], detail=True, url_path="forge-disconnect")
+    def forge_disconnect(self, request: Request, name: str) -> Response:
+        """Forget the forge and its secrets. The entries of its pull requests are cancelled."""
+        repository, asked = self.get_object(), ReasonInput.read(request.data)
+
+        def act() -> Response:
+            forges.disconnect(self.actor, repository, **asked)
+            return self.show(self.get_object())
+
+        return self.once(act)
 
     @extend_schema(request=TargetInput)
     @action(["POST"], detail=True)
@@ -83,3 +140,11 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
         asked = UrlInput.read(request.data)
         reached = services.reach_new_url(self.actor, self.get_object(), asked["url"])
         return self.once(lambda: self.show(services.set_url(self.actor, reached)))
+
+    def _connected(
+        self, repository: Repository, greeted: forges.Greeted | None, status: int = 200
+    ) -> Response:
+        secret = forges.connect(self.actor, repository, greeted)[1] if greeted else None
+        response = self.show(Repository.objects.get(pk=repository.pk), status)
+        response.data |= {"webhook_secret": secret} if secret else {}
+        return response

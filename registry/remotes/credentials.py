@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
@@ -23,6 +24,11 @@ class Remote:
     url: str
     # "user:password" as it stood in the URL, percent-encoded.
     credential: str = field(default="", repr=False)
+    # Gives a credential that may be short-lived, and so is asked for at each use.
+    borrow: Callable[[], str] | None = field(default=None, repr=False, compare=False)
+
+    def ready(self) -> "Remote":
+        return Remote(self.url, self.borrow()) if self.borrow else self
 
     @classmethod
     def parse(cls, address: str) -> "Remote":

@@ -117,14 +117,14 @@ class Mirror:
         timeout: float = TIME_LIMIT_SECONDS,
     ) -> str:
         # Not isolated: the operator's proxy, certificate and SSH settings apply to the network.
-        git = Git(self.git.directory)
-        env = {**self.remote.environment(), "GIT_DIR": str(git.directory)}
+        git, remote = Git(self.git.directory), self.remote.ready()
+        env = {**remote.environment(), "GIT_DIR": str(git.directory)}
         try:
             done = git.run(
                 command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout
             )
         except GitError as error:
-            raise RemoteUnavailable(self.remote.redact(str(error))) from None
+            raise RemoteUnavailable(remote.redact(str(error))) from None
         return done.stdout.decode(errors="replace")
 
     def _create(self) -> None:

@@ -1,0 +1,106 @@
+"""`forge …`. They need a server."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from factoryops.cli.options import RepositoryName, Why
+from factoryops.cli.output import AsJson, print_json, say
+from factoryops.client import Client, Json, repository_route
+from factoryops.errors import CannotRun
+
+_MOST_SECRET_BYTES = 20_000
+
+
+class Kind(StrEnum):
+    GITHUB = "github"
+    GITEA = "gitea"
+
+
+SecretFile = Annotated[
+    Path | None,
+    typer.Option(
+        allow_dash=True,
+        help="Holds the token, or the App's key. Else FACTORYOPS_FORGE_SECRET, or a prompt.",
+    ),
+]
+AppId = Annotated[str | None, typer.Option(metavar="ID", help="Of a GitHub App.")]
+ApiUrl = Annotated[str | None, typer.Option(metavar="URL", help="If it is not the usual one.")]
+Project = Annotated[
+    str | None, typer.Option(metavar="OWNER/NAME", help="If the remote's URL does not end in it.")
+]
+
+
+def connect(
+    name: RepositoryName,
+    kind: Kind,
+    secret_file: SecretFile = None,
+    app_id: AppId = None,
+    api_url: ApiUrl = None,
+    project: Project = None,
+    label: Annotated[str | None, typer.Option(help="That queues a pull request: land.")] = None,
+    poll_seconds: Annotated[float | None, typer.Option(help="Between polls when idle: 30.")] = None,
+    new_webhook_secret: Annotated[bool, typer.Option("--new-webhook-secret")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Connect a repository to GitHub or Gitea, or replace the secret."""
+    told = access(kind, secret_file, app_id, api_url, project)
+    told |= {"label": label, "poll_seconds": poll_seconds, "new_webhook_secret": new_webhook_secret}
+    with Client.from_environment() as client:
+        repository = client.post(repository_route(name, "forge/"), **told)
+    (print_json if as_json else print_link)(repository)
+
+
+def show(name: RepositoryName, as_json: AsJson = False) -> None:
+    """Show how a repository is connected, and any trouble. No secret is shown."""
+    with Client.from_environment() as client:
+        (print_json if as_json else print_link)(client.get(repository_route(name)))
+
+
+def disconnect(name: RepositoryName, reason: Why = None, as_json: AsJson = False) -> None:
+    """Forget the forge and its secrets, and cancel the entries of its pull requests."""
+    with Client.from_environment() as client:
+        repository = client.post(repository_route(name, "forge-disconnect/"), reason=reason)
+    (print_json if as_json else print_link)(repository)
+
+
+def access(
+    kind: Kind, file: Path | None, app_id: str | None, api_url: str | None, project: str | None
+) -> Json:
+    where = {"app_id": app_id, "api_url": api_url, "project": project}
+    return {"kind": kind, "secret": read_secret(file, "FACTORYOPS_FORGE_SECRET"), **where}
+
+
+def read_secret(file: Path | None, variable: str) -> str:
+    """Never from an argument, which others on the machine could read."""
+    if file is None:
+        if secret := os.environ.get(variable):
+            return secret
+        if not sys.stdin.isatty():
+            raise CannotRun("No secret is given.", f"Add `--secret-file FILE`, or set {variable}.")
+        return str(typer.prompt("Secret", hide_input=True, err=True))
+    with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
+        content = source.read(_MOST_SECRET_BYTES + 1)
+    if len(content) > _MOST_SECRET_BYTES:
+        raise CannotRun(f"{file} has more than {_MOST_SECRET_BYTES} bytes, so it is no secret.")
+    is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").strip()
+
+
+def print_link(repository: Json) -> None:
+    name, link = repository["name"], repository["forge"]
+    if link is None:
+        return say(f"{name} is connected to no forge.")
+    say(f"{name} is {link['project']} at {link['api_url']}. FactoryOps acts as {link['login']}.")
+    say(f"The label `{link['label']}`, or the comment `/factoryops land`, queues a pull request.")
+    if link["problem"]:
+        say(("The last poll met trouble: ", "yellow"), link["problem"])
+    if secret := repository.get("webhook_secret"):
+        say(f"A webhook may post JSON to {link['webhook_path']} on this server, with this secret.")
+        say(f"It is not shown again: {secret}")
+        say(f"Now run `factoryops doctor --repo {name}`.")
+    return None

@@ -1,0 +1,63 @@
+"""Which commit a submission means, and for which queue: by its branch, or by its pull request."""
+
+import re
+
+from accounts.errors import Malformed, Refusal, TryLater, did_you_mean
+from queues.engine.findings import printable
+from queues.models import Queue
+from queues.pulls import requests
+from queues.selectors import queue_for
+from registry.models import Repository
+from registry.remotes.forges.facts import Pull
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.selectors import find_target, require_branch_name
+
+
+def find(
+    repository: Repository, branch: str | None, target: str | None, number: int | None
+) -> tuple[Queue, str, Pull | None]:
+    if (branch is None) == (number is None):
+        raise Malformed("Give either `branch` or `pull_request`.")
+    pull = None
+    if number is not None:
+        try:
+            pull = requests.numbered(repository, number)
+        except RemoteUnavailable as error:
+            raise TryLater(printable(str(error)), "Nothing was changed. Try again.") from None
+        if target not in (None, pull.base):
+            raise Refusal(f"The pull request goes to {pull.base}.", code="unknown_target")
+        branch, target = printable(pull.branch)[:255], pull.base
+    else:
+        require_branch_name(branch := branch or "")
+    queue = queue_for(find_target(repository, target))
+    if branch == queue.target.branch:
+        raise Refusal(
+            f"{branch} is the target itself.", "Submit another branch.", code="invalid_branch"
+        )
+    return queue, branch, pull
+
+
+def newest(mirror: Mirror, branch: str, pull: Pull | None) -> str:
+    if pull:
+        if not mirror.obtain(pull.head, ref=f"refs/pull/{pull.number}/head"):
+            raise RemoteUnavailable(f"It does not have the commit {pull.head[:10]} yet.")
+        return pull.head
+    if (tip := mirror.fetch_branch(branch)) is None:
+        raise _unknown_branch(mirror, branch)
+    return tip
+
+
+def commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
+        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
+    commit = mirror.git.resolve(named)
+    if commit is None or not mirror.git.is_ancestor(commit, of=tip):
+        message = f"The commit {named} is not on {branch}, which is at {tip[:10]}."
+        raise Refusal(message, "Push it first.", code="unknown_commit")
+    return commit
+
+
+def _unknown_branch(mirror: Mirror, branch: str) -> Refusal:
+    names = [ref.removeprefix("refs/heads/") for ref in mirror.list_refs("refs/heads/*")]
+    message = f"The remote has no branch {branch!r}.{did_you_mean(branch, names)}"
+    return Refusal(message, "Push it first, with `git push origin HEAD`.", code="unknown_branch")

@@ -1,0 +1,65 @@
+"""Set the results on a commit against the checks that are required. Only a pass is a pass."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from queues.engine.findings import Finding, listing, printable
+from registry.remotes.forges.facts import OWN_STATUS, Outcome, Result, Wanted
+
+_WORST_FIRST = (Outcome.RUNNING, Outcome.FAILED, Outcome.UNDECIDED, Outcome.SKIPPED, Outcome.PASSED)
+
+
+def judge(
+    wanted: Iterable[Wanted], results: Sequence[Result], skippable: Collection[str] = ()
+) -> list[Result]:
+    """One result for each. Where several bear its name, all of them must pass."""
+    results = [one for one in results if one.name.casefold() != OWN_STATUS]
+    may_skip = {name.casefold() for name in skippable}
+    verdicts = []
+    for check in (one for one in wanted if one.name.casefold() != OWN_STATUS):
+        own = [
+            replace(one, outcome=Outcome.PASSED)
+            if one.outcome is Outcome.SKIPPED and one.name.casefold() in may_skip
+            else one
+            for one in results
+            if _answers(one, check)
+        ]
+        missing = Result(check.name, Outcome.MISSING)
+        verdicts.append(min(own, key=lambda one: _WORST_FIRST.index(one.outcome), default=missing))
+    return verdicts
+
+
+def having(outcome: Outcome, results: Iterable[Result]) -> list[Result]:
+    return [one for one in results if one.outcome is outcome]
+
+
+def unmet(results: Iterable[Result]) -> list[Result]:
+    return [one for one in results if one.outcome is not Outcome.PASSED]
+
+
+def described(results: Iterable[Result]) -> str:
+    return listing(f"{one.name} ({one.outcome})" for one in results)
+
+
+def failure(result: Result, where: str) -> Finding:
+    message = f"The check {result.name} failed on {where}" + (
+        f": {result.url}" if result.url else "."
+    )
+    hint = "See the job's log, push what mends it, and ask to land again."
+    return Finding("verify_failed", message, hint)
+
+
+def as_rows(results: Iterable[Result]) -> list[dict[str, str]]:
+    return [
+        {"name": printable(one.name), "outcome": one.outcome.value, "url": printable(one.url)}
+        for one in results
+    ]
+
+
+def _answers(result: Result, check: Wanted) -> bool:
+    # A status does not say which App posted it, so it cannot answer for one.
+    if check.app not in (None, result.app):
+        return False
+    is_named = result.name.casefold() == check.name.casefold()
+    return is_named or (check.is_pattern and fnmatchcase(result.name, check.name))

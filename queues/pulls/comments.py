@@ -1,0 +1,93 @@
+"""The text of a pull request's one comment. Whatever came from a user goes into code, as it is."""
+
+import re
+from collections.abc import Iterator, Mapping
+from urllib.parse import quote
+
+from queues.engine.findings import printable
+from queues.landing.states import State
+from queues.models import Entry
+
+MARKER = "<!-- factoryops -->"
+# What follows this changes often, and is not worth a write each time.
+PROGRESS = "<!-- progress -->"
+
+_MOST_ROWS = 20
+_MOST_CHARACTERS = 4000
+_HEADINGS = {
+    State.WAITING: "Waiting",
+    State.LANDED: "Landed",
+    State.REJECTED: "Rejected",
+    State.CANCELLED: "Withdrawn",
+    State.SUPERSEDED: "Withdrawn",
+}
+
+
+def heading(entry: Entry) -> str:
+    return _HEADINGS.get(State(entry.state), "In the queue")
+
+
+def about_entry(entry: Entry, position: int | None, label: str) -> str:
+    parts = [f"{MARKER}\n**{heading(entry)}** (FactoryOps, entry {entry.pk})"]
+    if entry.state == State.LANDED:
+        parts.append(f"It is on {code(entry.queue.target.branch)} as {entry.landed_sha}.")
+    if entry.reason:
+        parts += _reason(entry.reason)
+    parts += (_block(one["message"]) for one in entry.findings if one["code"] == "untested_merge")
+    if entry.state == State.REJECTED:
+        parts += [*_checks(entry), _again(label)]
+    if not entry.is_live:
+        return "\n\n".join([*parts, *_numbers(entry, "became")])
+    place = f", at position {position}" if position else ""
+    progress = [f"{PROGRESS}\nIt is {entry.state}{place}.", *_numbers(entry, "will become")]
+    return "\n\n".join([*parts, *progress, *_checks(entry)])
+
+
+def about_refusal(refusal: Mapping[str, str], label: str) -> str:
+    return "\n\n".join([f"{MARKER}\n**Not queued** (FactoryOps)", *_reason(refusal), _again(label)])
+
+
+def code(text: str) -> str:
+    line = " ".join(printable(text).split())[:300]
+    ticks = "`" * (_longest_run(line) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
+def _block(text: str) -> str:
+    text = printable(text)[:_MOST_CHARACTERS].replace(PROGRESS, "")
+    fence = "`" * max(_longest_run(text) + 1, 3)
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _longest_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+def _reason(reason: Mapping[str, str]) -> list[str]:
+    hint = ["What to do:", _block(reason["hint"])] if reason["hint"] else []
+    return [f"{code(reason['code'])}:", _block(reason["message"]), *hint]
+
+
+def _again(label: str) -> str:
+    return f"To ask again, add the label {code(label)} or comment `/factoryops land`."
+
+
+def _numbers(entry: Entry, verb: str) -> Iterator[str]:
+    moved = [one for one in entry.allocations if one["old"] != one["new"]][:_MOST_ROWS]
+    if moved:
+        yield "\n".join(
+            f"- {code(one['old'])} {verb} {code(one['new'])} in {code(one['namespace'])}"
+            for one in moved
+        )
+
+
+def _checks(entry: Entry) -> Iterator[str]:
+    rows = entry.candidate.checks[:_MOST_ROWS] if entry.candidate else []
+    if rows:
+        yield "\n".join(f"- {code(row['name'])}: {_linked(row)}" for row in rows)
+
+
+def _linked(check: Mapping[str, str]) -> str:
+    if not check["url"].startswith(("http://", "https://")):
+        return check["outcome"]
+    return f"[{check['outcome']}]({quote(check['url'][:1000], safe=':/?#&=%@+,;')})"

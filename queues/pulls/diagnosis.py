@@ -1,0 +1,97 @@
+"""Whether a repository is set up on its forge as its config needs."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from queues.engine.config import QueueConfig
+from queues.engine.findings import listing
+from queues.models import Queue
+from queues.pulls import triggers
+from queues.pulls.standing import Standing
+from registry.diagnosis import Check
+from registry.models import ForgeLink
+from registry.remotes.forges.facts import ForgeError
+from registry.remotes.forges.protocol import Forge
+from registry.remotes.tree import Tree
+from registry.selectors import forge_of, link_of
+
+
+def diagnose(queue: Queue, config: QueueConfig, tree: Tree) -> Iterator[Check]:
+    repository, branch = queue.target.repository, queue.target.branch
+    if (link := link_of(repository)) is None:
+        hint = f"Run `factoryops forge connect {repository} KIND`."
+        if config.needs_forge:
+            yield Check("forge", "error", "The config needs a forge, and none is connected.", hint)
+        else:
+            yield Check("forge", "not checked", "None is connected, so this is plain git.")
+        return
+    forge = forge_of(link)
+    yield Check(
+        "forge",
+        "warning" if link.problem else "ok",
+        f"{link}, as {link.login}. {link.problem}".strip(),
+    )
+    how = {"pushes": not config.merges_on_forge, "squashes": config.method == "squash"}
+    yield from _tried("permissions", lambda: forge.diagnose(branch, **how))
+    yield from _tried("rules", lambda: _rules(forge, branch, config))
+    if config.checks:
+        staging = f"{queue.staging_prefix}1-1"
+        yield triggers.check(tree, staging)
+        yield from _tried("staging", lambda: _staging_rules(forge, staging))
+    yield from _tried("webhook", lambda: _webhook(link, forge))
+
+
+def _tried(name: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+    try:
+        yield from checks()
+    except ForgeError as error:
+        hint = "Give it the permissions that the forge's page of the manual lists."
+        yield Check(name, "not checked" if name == "webhook" else "error", str(error), hint)
+
+
+def _rules(forge: Forge, branch: str, config: QueueConfig) -> Iterator[Check]:
+    rules = forge.rules(branch)
+    if (
+        wait := Standing(rules).wait(config, (), is_vouched_for=False)
+    ) and wait.code == "unavailable":
+        yield Check("rules", "error", wait.message, wait.hint)
+        return
+    names = [one.name for one in rules.checks]
+    told = f"approvals: {rules.approvals}; checks: {listing(names) or 'none'}"
+    yield Check("rules", "ok", f"FactoryOps holds each pull request to those of {branch} ({told}).")
+    if rules.others and not config.merges_on_forge:
+        detail = (
+            f"A push bypasses these, which FactoryOps does not enforce: {listing(rules.others)}."
+        )
+        yield Check("rules", "warning", detail, 'To keep them, set `land = "pull-request"`.')
+    if rules.needs_fresh_approvals and config.merges_on_forge:
+        detail = (
+            "A renumbered pull request loses its approvals, and holds up the queue for new ones."
+        )
+        yield Check("rules", "warning", detail, 'Keep stale approvals, or set `land = "push"`.')
+    if names and not (config.checks or config.verify):
+        detail = "Checks are required of pull requests, but nothing tests what would land."
+        yield Check("rules", "warning", detail, "Name them as `checks` in .factoryops.toml.")
+
+
+def _staging_rules(forge: Forge, staging: str) -> Iterator[Check]:
+    if forge.restricts(staging):
+        hint = "Leave `factoryops/staging/**` out of that rule."
+        yield Check("staging", "warning", "A branch rule covers staging branches.", hint)
+    else:
+        yield Check("staging", "ok", "No rule that can be seen covers staging branches.")
+
+
+def _webhook(link: ForgeLink, forge: Forge) -> Iterator[Check]:
+    slow = f"Until then, news takes up to {link.poll_seconds:g} s."
+    if last := link.deliveries.order_by("received_at").last():
+        yield Check(
+            "webhook", "ok", f"The last one came on {last.received_at:%Y-%m-%d at %H:%M} UTC."
+        )
+    elif any(f"{url.rstrip('/')}/".endswith(link.webhook_path) for url in forge.webhook_urls()):
+        hint = f"Check its secret, and that the forge can reach this server. {slow}"
+        yield Check(
+            "webhook", "warning", "There is one, but nothing signed has come from it.", hint
+        )
+    else:
+        hint = f"Add one that posts JSON to {link.webhook_path} on this server. {slow}"
+        yield Check("webhook", "warning", "There is none, so FactoryOps only polls.", hint)

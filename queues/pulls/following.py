@@ -1,0 +1,160 @@
+"""Keep an entry in step with its pull request. `sight` asks the forge.
+
+The rest only write, and need the queue locked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from queues.approvals.judging import Judge
+from queues.engine.config import QueueConfig
+from queues.engine.findings import Finding, printable
+from queues.landing import transitions
+from queues.landing.states import State
+from queues.models import Candidate, Entry, PullRequest
+from queues.pulls import checks
+from queues.pulls.standing import Standing
+from registry.remotes.forges.facts import OWN_STATUS, Outcome, Pull, Result, Rules, Wanted
+from registry.remotes.forges.protocol import Forge
+from registry.selectors import forge_of, link_of
+
+# What a push of ours to the pull request's branch brings about, and time may mend.
+_AFTER_OUR_PUSH = ("needs_approval", "needs_checks")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    standing: Standing
+    label: str
+    # What it was read for. The entry may have changed since.
+    pull_id: int | None
+    requests: int
+    candidate_id: int | None
+    # The required checks on that candidate.
+    results: Sequence[Result] = ()
+    # Whether any job at all runs on it.
+    is_busy: bool = False
+
+
+def sight(entry: Entry, forge: Forge | None = None, rules: Rules | None = None) -> Sighting | None:
+    """None where there is no forge."""
+    link = link_of(entry.queue.target.repository)
+    if link is None:
+        return None
+    forge, candidate, row = forge or forge_of(link), entry.candidate, entry.pull
+    rules = rules or forge.rules(entry.queue.target.branch)
+    is_checked = candidate is not None and bool(candidate.forge_policy.get("checks"))
+    found = forge.results(candidate.sha) if candidate and is_checked else []
+    # Last but for its reviews, so that a withdrawal is seen as late as can be.
+    pull = forge.pull(row.number) if row else None
+    standing = Standing.read(forge, rules, config_of(entry), pull, entry.head_sha)
+    return Sighting(
+        *(standing, link.label, entry.pull_id, row.asked if row else 0, entry.candidate_id),
+        results=required(candidate, found) if candidate else [],
+        is_busy=any(one.outcome is Outcome.RUNNING and one.name != OWN_STATUS for one in found),
+    )
+
+
+def required(candidate: Candidate, found: Sequence[Result]) -> list[Result]:
+    """One for each check that the candidate must pass."""
+    policy = QueueConfig(**candidate.forge_policy)
+    return checks.judge(map(Wanted, policy.checks), found, policy.skippable_checks)
+
+
+def config_of(entry: Entry) -> QueueConfig:
+    own = entry.candidate.forge_policy if entry.candidate else None
+    return QueueConfig(**(own or entry.queue.forge_policy))
+
+
+def own_heads(entry: Entry) -> set[str]:
+    """Its commit, and those that FactoryOps has pushed on top of that."""
+    offers = Candidate.objects.filter(entry__queue=entry.queue_id, entry__head_sha=entry.head_sha)
+    return {entry.head_sha, *offers.exclude(offered_sha="").values_list("offered_sha", flat=True)}
+
+
+def is_current(entry: Entry, sighting: Sighting) -> bool:
+    asked = (entry.pull_id, entry.pull.asked if entry.pull else 0, entry.candidate_id)
+    return asked == (sighting.pull_id, sighting.requests, sighting.candidate_id)
+
+
+def apply(entry: Entry, sighting: Sighting) -> Finding | None:
+    """End it or have it wait, as the forge says, and return why it waits."""
+    pull, heads = sighting.standing.pull, own_heads(entry)
+    if pull and entry.pull:
+        if why := _withdrawal(entry, pull, heads, sighting.label):
+            hint = f"To queue it again, add the label `{sighting.label}`."
+            transitions.end(entry, State.CANCELLED, Finding("withdrawn", why, hint))
+            return None
+        remember(entry.pull, pull)
+    if rejection := sighting.standing.rejection(config_of(entry)):
+        transitions.reject(entry, [rejection])
+        return None
+    return take_standing(entry, sighting.standing)
+
+
+def take_standing(entry: Entry, standing: Standing) -> Finding | None:
+    heads, reviews = own_heads(entry), entry.forge_reviews
+    wait = standing.wait(config_of(entry), heads, is_vouched_for=bool(entry.approved_by))
+    entry.forge_reviews = standing.for_the_registry(heads)
+    keeps_place = False
+    if entry.candidate and entry.candidate.offered_sha not in ("", entry.head_sha):
+        # Were it to step aside, its next candidate would be pushed too, and so on for ever.
+        keeps_place = wait is not None and wait.code in _AFTER_OUR_PUSH
+        if standing.rules.needs_fresh_approvals:
+            both = {*reviews.get("approvers", ()), *standing.approvers(heads)}
+            entry.forge_reviews["approvers"] = sorted(both)
+    entry.forge_wait = transitions.as_reason(wait) if wait and not keeps_place else None
+    entry.save(update_fields=["forge_wait", "forge_reviews"])
+    Judge(entry.queue).refresh(entry)
+    return wait
+
+
+def clears(entry: Entry, sighting: Sighting) -> bool:
+    """Whether its verified candidate may land now. If not, the entry is told what comes next."""
+    candidate, pull = entry.candidate, sighting.standing.pull
+    assert candidate is not None
+    if entry.state == State.LANDING and not _is_fit(entry, sighting):
+        transitions.requeue(entry, "The forge has not merged it, and no longer may.")
+        return False
+    if not is_current(entry, sighting) or (pull and pull.state == "merged"):
+        # The next poll, or the next try, knows what to do.
+        transitions.back_off(entry, Finding("unavailable", "Its pull request has just changed."))
+        return False
+    wait = apply(entry, sighting)
+    if not entry.is_live or entry.forge_wait:
+        return False
+    if wait or checks.unmet(sighting.results):
+        candidate.verified_at = None
+        candidate.save(update_fields=["verified_at"])
+        transitions.release(entry)
+        entry.save()
+        transitions.note(entry, "unverified", message="What had passed on the forge no longer has.")
+        return False
+    return True
+
+
+def remember(row: PullRequest, pull: Pull) -> None:
+    row.title, row.url, row.head_sha = printable(pull.title), printable(pull.url), pull.head
+    row.save(update_fields=["title", "url", "head_sha"])
+
+
+def _is_fit(entry: Entry, sighting: Sighting) -> bool:
+    standing, heads, config = sighting.standing, own_heads(entry), config_of(entry)
+    return not (
+        (standing.pull and _withdrawal(entry, standing.pull, heads, sighting.label))
+        or standing.rejection(config)
+        or standing.wait(config, heads, is_vouched_for=bool(entry.approved_by))
+        or checks.unmet(sighting.results)
+    )
+
+
+def _withdrawal(entry: Entry, pull: Pull, heads: set[str], label: str) -> str | None:
+    if pull.head not in heads:
+        return f"The pull request has a new commit, {pull.head[:10]}."
+    if pull.state != "open":
+        return "The pull request was closed."
+    if pull.base != entry.queue.target.branch:
+        return f"The pull request now goes to {pull.base}."
+    if entry.pull and entry.pull.is_held_by_label and not pull.has_label(label):
+        return "The label was taken off."
+    return None

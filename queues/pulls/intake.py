@@ -1,0 +1,135 @@
+"""Turn labels and comments into entries. Each request is acted on once."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from django.db.models import F
+
+from accounts import audit
+from accounts.actors import SERVICE, Actor
+from accounts.errors import NotAllowed, Refusal, TryLater
+from accounts.models import Role, User
+from queues.engine.findings import Finding, printable
+from queues.landing import scheduling, submitting, transitions
+from queues.landing.states import State
+from queues.models import Entry, PullRequest
+from queues.pulls import following
+from registry.models import ForgeLink
+from registry.ownership.people import People
+from registry.remotes.forges.facts import Comment, ForgeError, Pull
+from registry.remotes.forges.protocol import Forge
+
+_COMMAND = re.compile(r"\s*/factoryops[ \t]+(land|cancel)[ \t]*(?:[\r\n]|$)", re.IGNORECASE)
+# A forge's times have whole seconds, and its clock is not ours.
+_SLACK = timedelta(seconds=5)
+
+
+class Intake:
+    def __init__(self, link: ForgeLink, forge: Forge) -> None:
+        self._link, self._forge, self._repository = link, forge, link.repository
+
+    def run(self, guard: Callable[[Callable[[], None]], bool]) -> None:
+        """`guard` keeps one pull request's trouble from the others, and says if all went well."""
+        link = self._link
+        # Read first, so that each one's pull request is in the list.
+        comments = self._forge.comments_since(link.comments_read_to - _SLACK)
+        pulls = {pull.number: pull for pull in self._forge.pulls()}
+        commands = (
+            comment
+            for comment in sorted(comments, key=lambda one: one.id)
+            if comment.number in pulls and comment.created_at >= link.connected_at - _SLACK
+        )
+        done = [guard(partial(self._obey, one, pulls[one.number])) for one in commands]
+        if comments and all(done):
+            latest = max(link.comments_read_to, *(one.updated_at for one in comments))
+            ForgeLink.objects.filter(pk=link.pk).update(comments_read_to=latest)
+        for _number, pull in sorted(pulls.items()):
+            if pull.has_label(link.label):
+                guard(partial(self._heed_label, pull))
+
+    def _obey(self, comment: Comment, pull: Pull) -> None:
+        command = _COMMAND.match(comment.body)
+        # A stranger gets no answer, or anyone could have FactoryOps write.
+        if not (command and comment.login and self._forge.may_write(comment.login)):
+            return
+        if comment.id <= (row := self._row(pull)).last_command:
+            return
+        if command[1].lower() == "land":
+            self._queue(row, comment.login, last_command=comment.id)
+        else:
+            self._cancel(row, comment)
+
+    def _heed_label(self, pull: Pull) -> None:
+        row, label = self._row(pull), self._link.label
+        if (labelling := self._forge.labelling(pull.number, label)) is None:
+            return
+        if labelling.id > row.last_labelling:
+            self._queue(row, labelling.login, last_labelling=labelling.id, is_held_by_label=True)
+        elif not row.entries.live().exists() and not _has_landed(row, pull):
+            # So that adding it again is a new request.
+            self._forge.remove_label(pull.number, label)
+
+    def _queue(self, row: PullRequest, login: str, **taken: int) -> None:
+        try:
+            if not (login and self._forge.may_write(login)):
+                raise NotAllowed(f"{login} may not write to the repository, so cannot land on it.")
+            actor = self._actor(login)
+            pinned = submitting.pin(
+                actor, repository=self._repository.name, pull_request=row.number
+            )
+            with transaction.atomic():
+                submitting.submit(actor, pinned)
+                _ask(row, refusal=None, **taken)
+        except TryLater as outage:
+            raise ForgeError(str(outage)) from None
+        except Refusal as refusal:
+            told = transitions.as_reason(Finding(refusal.code, str(refusal), refusal.hint))
+            with transaction.atomic():
+                # What is told of a live entry matters more.
+                shown = None if row.entries.live().exists() else told
+                _ask(row, refusal=shown, **(taken | {"is_held_by_label": False}))
+                where: dict[str, Any] = {"repository": self._repository.name, "number": row.number}
+                subject, by = self._repository.subject, printable(login)
+                audit.record(SERVICE, "pull_request.refused", subject, by=by, **where, **told)
+
+    def _cancel(self, row: PullRequest, comment: Comment) -> None:
+        for entry_id, queue_id in row.entries.live().values_list("pk", "queue"):
+            with scheduling.changing(queue_id) as queue:
+                if (entry := queue.entries.get(pk=entry_id)).is_open:
+                    why = Finding("withdrawn", f"{comment.login} cancelled it with a comment.")
+                    transitions.end(entry, State.CANCELLED, why)
+        PullRequest.objects.filter(pk=row.pk).update(last_command=comment.id)
+
+    def _row(self, pull: Pull) -> PullRequest:
+        row, is_new = self._repository.pull_requests.get_or_create(number=pull.number)
+        if is_new:
+            following.remember(row, pull)
+        return row
+
+    def _actor(self, login: str) -> Actor:
+        """With an agent's role, whatever else the account may do: only the forge vouches for it."""
+        known = People().named(f"@{login}")
+        account = known.account if known else None
+        if account is None:
+            name = re.sub(r"[^\w.+-]", "_", login.lower())[:140] + f"@{self._link.kind}"
+            with transaction.atomic():
+                defaults = {"password": make_password(None)}
+                account, is_new = User.objects.get_or_create(username=name, defaults=defaults)
+                if is_new:
+                    audit.record(SERVICE, "account.created", account.subject, kind=account.kind)
+        if not account.is_active or (known and known.is_retired):
+            raise NotAllowed(f"{login} is retired or deactivated in FactoryOps.")
+        return Actor(account, Role.AGENT, frozenset([self._repository.name]))
+
+
+def _ask(row: PullRequest, **values: object) -> None:
+    PullRequest.objects.filter(pk=row.pk).update(asked=F("asked") + 1, **values)
+
+
+def _has_landed(row: PullRequest, pull: Pull) -> bool:
+    return Entry.objects.filter(pull=row, head_sha=pull.head, state=State.LANDED).exists()

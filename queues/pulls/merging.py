@@ -1,0 +1,158 @@
+"""Land through the forge's API: offer the settled tree, have it merged, and check the result."""
+
+from contextlib import suppress
+from typing import Any
+
+from accounts.actors import SERVICE
+from queues.engine import commits
+from queues.engine.findings import Finding, printable
+from queues.engine.kinds.base import Allocation
+from queues.landing import clearance, scheduling, services, transitions, watching
+from queues.landing.claims import ClaimLost
+from queues.landing.job import Job
+from queues.landing.states import State
+from queues.models import Candidate, Entry
+from queues.pulls import following
+from queues.pulls.standing import Standing
+from registry.remotes.forges.facts import ForgeError, Pull, Refused
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.tree import Tree
+from registry.selectors import forge_of, link_of
+
+# A forge refuses for a while after any push, as it works out whether it can merge.
+_MOST_ATTEMPTS = 7
+
+
+def offer(entry: Entry, mirror: Mirror, standing: Standing) -> None:
+    """Have the pull request's branch hold what is to land."""
+    candidate, pull = entry.candidate, standing.pull
+    assert candidate is not None
+    assert pull is not None
+    wanted = candidate.offered_sha or _what_to_offer(entry, candidate, mirror, standing)
+    with scheduling.changing(entry.queue_id) as queue:
+        own = queue.entries.filter(pk=entry.pk, state=State.VERIFYING, candidate=candidate).first()
+        if own is None:
+            return None
+        if pull.is_fork and wanted != pull.head:
+            return transitions.fail(own, [_needs_restack(own)])
+        # Recorded first, so that the push is never taken for the author's.
+        Candidate.objects.filter(pk=candidate.pk).update(offered_sha=wanted)
+        if not candidate.offered_sha:
+            transitions.note(own, "offered", commit=wanted)
+    if wanted != pull.head and mirror.obtain(wanted, ref=candidate.ref):
+        mirror.push({f"refs/heads/{pull.branch}": (pull.head, wanted)})
+    return None
+
+
+def land(job: Job) -> None:
+    entry, link = job.entry, link_of(job.queue.target.repository)
+    candidate = entry.candidate
+    assert candidate is not None
+    assert entry.pull is not None
+    if link is None:
+        raise ForgeError("The repository is no longer connected to its forge.")
+    forge, number = forge_of(link), entry.pull.number
+    if conclude(entry, forge.pull(number), job.mirror):
+        return
+    _require_base(job, candidate)
+    method = candidate.forge_policy["method"]
+    trailers = [Allocation(**one).trailer for one in candidate.allocations]
+    _author, body = commits.describe(job.change(), trailers, method, entry.pk)
+    # The rules may require this status, so that nobody else can merge.
+    forge.set_status(candidate.offered_sha, "success", "Landing")
+    clearance.begin_landing(job, candidate)
+    # The API takes no expected base, so the gap after this look is kept as short as can be.
+    _require_base(job, candidate)
+    said = "It answered as if it had."
+    try:
+        title = commits.one_line(entry.pull.heading)
+        forge.merge(number, head=candidate.offered_sha, method=method, title=title, body=body)
+    except Refused as refusal:
+        said = str(refusal)
+    if not conclude(entry, forge.pull(number), job.mirror):
+        _try_later(job, said)
+
+
+def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
+    """If the forge has merged its commit, whoever asked for that, it has landed."""
+    if pull.state != "merged" or pull.head not in following.own_heads(entry):
+        return False
+    git, made, target = mirror.git, pull.merge_commit, entry.queue.target
+    tip = mirror.fetch_branch(target.branch)
+    if not (tip and made and git.is_ancestor(made, of=tip)):
+        raise RemoteUnavailable(
+            f"The forge has merged it, but not onto {target.branch} as it is now."
+        )
+    candidate = entry.candidates.filter(offered_sha=pull.head).last()
+    is_held = candidate is not None and mirror.obtain(candidate.sha, ref=candidate.ref)
+    is_tested = bool(candidate and is_held and Tree(git, made).id == Tree(git, candidate.sha).id)
+    with scheduling.changing(entry.queue_id) as queue:
+        if own := queue.entries.live().filter(pk=entry.pk).first():
+            _record_merge(own, candidate, made, is_tested=is_tested)
+    with suppress(RemoteUnavailable):
+        watching.look(entry.queue, mirror)
+    return True
+
+
+def _record_merge(entry: Entry, candidate: Candidate | None, made: str, *, is_tested: bool) -> None:
+    is_ours = entry.state == State.LANDING
+    # Numbers are known to be the candidate's only where its files are what landed.
+    has_its_files = candidate is not None and (is_tested or candidate.offered_sha == candidate.sha)
+    entry.candidate, entry.landed_sha = candidate if has_its_files else None, made
+    told: dict[str, Any] = {} if is_ours else {"message": "Someone else had the forge merge it."}
+    if is_ours and not is_tested:
+        message = (
+            f"The forge merged {entry} as {made[:10]}, whose tree is not the one that was tested. "
+            "Someone else may have pushed at that moment."
+        )
+        hint = "Run `factoryops check` and the tests on the target, then `factoryops resume`."
+        transitions.add_findings(entry, [Finding("untested_merge", message, hint).as_warning()])
+        services.pause(SERVICE, entry.queue, reason=f"{message} {hint}")
+    allocations = entry.candidate.allocations if entry.candidate else []
+    transitions.end(
+        entry, State.LANDED, None, SERVICE, commit=made, allocations=allocations, **told
+    )
+
+
+def _what_to_offer(entry: Entry, candidate: Candidate, mirror: Mirror, standing: Standing) -> str:
+    """A push costs a run of CI and perhaps the approvals, so none is made without need."""
+    assert standing.pull is not None
+    head, base, git = entry.head_sha, candidate.base_sha, mirror.git
+    if not mirror.obtain(candidate.sha, ref=candidate.ref):
+        raise RemoteUnavailable("Its candidate is gone from the remote.")
+    by_git = git.run("merge-tree", "--write-tree", base, head, allow=(0, 1))
+    is_same = (
+        by_git.returncode == 0 and by_git.stdout.decode().strip() == Tree(git, candidate.sha).id
+    )
+    is_stale = standing.rules.needs_up_to_date and not git.is_ancestor(base, of=head)
+    return head if is_same and not is_stale and standing.pull.head == head else candidate.sha
+
+
+def _needs_restack(entry: Entry) -> Finding:
+    target = entry.queue.target.branch
+    message = f"It must be brought up to date with {target}, and FactoryOps cannot push to a fork."
+    hint = f"Fetch, run `factoryops restack --onto upstream/{target}`, push, and ask again."
+    return Finding("needs_restack", message, hint)
+
+
+def _require_base(job: Job, candidate: Candidate) -> None:
+    if watching.look(job.queue, job.mirror) != candidate.base_sha:
+        with job.claim.writing() as entry:
+            transitions.overtake(entry, "The forge would merge it onto another commit.")
+        raise ClaimLost
+    if not job.claim.renew():
+        raise ClaimLost
+
+
+def _try_later(job: Job, said: str) -> None:
+    hint = f"See `factoryops doctor --repo {job.queue.repository_name}`. The entry tries again."
+    reason = Finding("unavailable", printable(f"The forge has not merged it. {said}"), hint)
+    with job.claim.writing() as entry:
+        assert entry.candidate is not None
+        entry.candidate.merge_attempts += 1
+        entry.candidate.save(update_fields=["merge_attempts"])
+        if entry.candidate.merge_attempts < _MOST_ATTEMPTS:
+            transitions.back_off(entry, reason)
+        else:
+            transitions.requeue(entry, reason.message)
+            transitions.step_aside(entry, reason)

@@ -1,0 +1,166 @@
+"""One round with a repository's forge. A webhook only brings the next round forward."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cache, partial
+
+from django.db import connection
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Least, Now
+
+from queues.engine.findings import Finding, printable
+from queues.landing import nudges, scheduling, transitions, watching
+from queues.models import Entry
+from queues.pulls import checks, ci, following, merging, reporting, staging_branches
+from queues.pulls.intake import Intake
+from registry.models import ForgeLink
+from registry.remotes.forges.facts import Outcome, RateLimited, Result
+from registry.remotes.forges.http import Quota
+from registry.remotes.git import GitError
+from registry.remotes.mirror import RemoteUnavailable
+from registry.selectors import forge_of, mirror_of
+
+logger = logging.getLogger(__name__)
+
+_LOCK_CLASS = 7303
+# A nudge that is lost is sent again after this.
+_NUDGE_AGAIN_AFTER = timedelta(seconds=30)
+_BUSY_POLL_SECONDS = 10
+_LONGEST_BACKOFF_SECONDS = 900
+# That keeps to a third of GitHub's 900 points a minute.
+_REST_FOR_EACH_REQUEST = {"github": 0.2}
+_NO_WORD = (Outcome.MISSING, Outcome.SKIPPED, Outcome.UNDECIDED)
+
+
+def tick() -> None:
+    unlimited = Q(limited_until=None) | Q(limited_until__lte=Now())
+    due = ForgeLink.objects.filter(unlimited, poll_due_at__lte=Now(), rests_until__lte=Now())
+    for link_id in due.values_list("pk", flat=True):
+        if due.filter(pk=link_id).update(rests_until=Now() + _NUDGE_AGAIN_AFTER):
+            nudges.poll(link_id)
+
+
+def poll(link_id: int) -> None:
+    with _alone(link_id) as is_alone:
+        own = ForgeLink.objects.filter(pk=link_id)
+        if not (is_alone and (link := own.select_related("repository").first())):
+            return
+        # Set first, so that a nudge from here on brings another round.
+        own.update(poll_due_at=Now() + timedelta(seconds=link.poll_seconds))
+        quota, troubles = Quota(), list[str]()
+        try:
+            _Round(link, quota, troubles).run()
+            failures, rest = 0, quota.spent * _REST_FOR_EACH_REQUEST.get(link.kind, 0)
+        except (RemoteUnavailable, GitError) as error:
+            troubles.insert(0, str(error))
+            failures = link.failures + 1
+            first = error.seconds if isinstance(error, RateLimited) else 2
+            rest = min(first * 2 ** min(link.failures, 10), max(first, _LONGEST_BACKOFF_SECONDS))
+        problem = printable(troubles[0]) if troubles else ""
+        own.update(failures=failures, problem=problem, rests_until=Now() + timedelta(seconds=rest))
+        if failures or _live(link).exists() or reporting.awaiting_news(link).exists():
+            soon = Now() + timedelta(seconds=0 if failures else _BUSY_POLL_SECONDS)
+            own.update(poll_due_at=Least("poll_due_at", soon))
+
+
+class _Round:
+    def __init__(self, link: ForgeLink, quota: Quota, troubles: list[str]) -> None:
+        self._link, self._troubles = link, troubles
+        self._forge, self._mirror = forge_of(link, quota), mirror_of(link.repository)
+        self._rules = cache(self._forge.rules)
+
+    def run(self) -> None:
+        for entry_id in _live(self._link).order_by("pk").values_list("pk", flat=True):
+            self._guard(partial(self._follow, entry_id))
+        Intake(self._link, self._forge).run(self._guard)
+        reporter = reporting.Reporter(self._link, self._forge)
+        for row in reporting.awaiting_news(self._link):
+            self._guard(partial(reporter.tell, row))
+
+    def _guard(self, act: Callable[[], None]) -> bool:
+        try:
+            act()
+        except RateLimited:
+            raise
+        except Exception as error:  # one pull request's trouble must not stall the others
+            if not isinstance(error, RemoteUnavailable):
+                logger.exception("A poll of %s failed", self._link)
+            self._troubles.append(str(error) or type(error).__name__)
+            # If it is the forge as a whole, this says so, and ends the round.
+            self._forge.pulls()
+            return False
+        return True
+
+    def _follow(self, entry_id: int) -> None:
+        related = ("queue__target__repository__forge", "candidate", "pull")
+        entry = Entry.objects.select_related(*related).get(pk=entry_id)
+        if not entry.is_open:
+            return
+        sighting = following.sight(entry, self._forge, self._rules(entry.queue.target.branch))
+        if sighting is None:
+            return
+        if (pull := sighting.standing.pull) and pull.state == "merged":
+            # It may be our own push that merged it, or a later commit that holds this one.
+            watching.look(entry.queue, self._mirror, is_thorough=True)
+            if merging.conclude(entry, pull, self._mirror):
+                return
+        on_base = self._on_base(entry, sighting)
+        with scheduling.changing(entry.queue_id) as queue:
+            entry = queue.entries.get(pk=entry_id)
+            is_fresh = entry.is_open and following.is_current(entry, sighting)
+            must_offer = is_fresh and _take(entry, sighting, on_base)
+        if must_offer:
+            merging.offer(entry, self._mirror, sighting.standing)
+
+    def _on_base(self, entry: Entry, sighting: following.Sighting) -> list[Result]:
+        """Asked only when it decides whose fault a failure is."""
+        candidate = entry.candidate
+        if not candidate or entry.beneath_id or not checks.having(Outcome.FAILED, sighting.results):
+            return []
+        found = following.required(candidate, self._forge.results(candidate.base_sha))
+        pairs = zip(sighting.results, found, strict=True)
+        if any(a.outcome is Outcome.FAILED and b.outcome in _NO_WORD for a, b in pairs):
+            staging_branches.push_base(entry.queue, self._mirror, candidate)
+        return found
+
+
+def _take(entry: Entry, sighting: following.Sighting, on_base: list[Result]) -> bool:
+    """Returns whether the pull request's branch has yet to be given the candidate."""
+    wait, candidate = following.apply(entry, sighting), entry.candidate
+    if not (entry.is_live and candidate and candidate.is_at_forge) or entry.forge_wait:
+        return False
+    if entry.fault is not None or not ci.take_results(entry, sighting, on_base):
+        return False
+    pull = sighting.standing.pull
+    is_offered = pull is not None and pull.head == candidate.offered_sha
+    must_offer = following.config_of(entry).merges_on_forge and not is_offered
+    if not (must_offer or wait):
+        transitions.pass_verification(entry)
+    elif candidate.offered_sha and ci.is_overdue(entry):
+        message = "Its settled commit could not be pushed to the pull request's branch."
+        hint = "Let FactoryOps push to that branch."
+        transitions.step_aside(entry, wait or Finding("unavailable", message, hint))
+        return False
+    elif wait:
+        entry.reason = transitions.as_reason(wait)
+        entry.save(update_fields=["reason"])
+    return must_offer
+
+
+def _live(link: ForgeLink) -> QuerySet[Entry]:
+    return Entry.objects.live().filter(queue__target__repository=link.repository_id)
+
+
+@contextmanager
+def _alone(link_id: int) -> Iterator[bool]:
+    """The lock is the connection's, so it needs no transaction and ends with a worker that dies."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(%s, %s::int)", [_LOCK_CLASS, link_id])
+        (is_alone,) = cursor.fetchone()
+        try:
+            yield is_alone
+        finally:
+            if is_alone:
+                cursor.execute("SELECT pg_advisory_unlock(%s, %s::int)", [_LOCK_CLASS, link_id])

@@ -1,0 +1,53 @@
+"""The branches on which a forge's CI sees candidates. No other branch is ever deleted."""
+
+from contextlib import suppress
+
+from queues.models import Candidate, Queue
+from registry.remotes.forges.facts import Refused
+from registry.remotes.mirror import Mirror
+from registry.selectors import host_of, link_of
+
+_HEADS = "refs/heads/"
+_BASE = "-base"
+
+
+def name(queue: Queue, candidate: Candidate) -> str:
+    return f"{queue.staging_prefix}{candidate.entry_id}-{candidate.pk}"
+
+
+def push(queue: Queue, mirror: Mirror, candidate: Candidate) -> None:
+    _make(mirror, name(queue, candidate), candidate.sha)
+
+
+def push_base(queue: Queue, mirror: Mirror, candidate: Candidate) -> None:
+    """So that CI says whether a failure is the target's own."""
+    mirror.obtain(candidate.base_sha, ref=queue.target.ref)
+    _make(mirror, name(queue, candidate) + _BASE, candidate.base_sha)
+
+
+def tidy(queue: Queue, mirror: Mirror) -> None:
+    repository, prefix = queue.target.repository, _HEADS + queue.staging_prefix
+    if not (link_of(repository) or queue.forge_policy.get("checks")):
+        return
+    # Listed before the entries are read, so a branch that is pushed meanwhile is never among these.
+    refs = {
+        ref: sha for ref, sha in mirror.list_refs(f"{prefix}*").items() if ref.startswith(prefix)
+    }
+    for entry in queue.entries.live().exclude(candidate=None).select_related("candidate"):
+        assert entry.candidate is not None
+        for ending in ("", _BASE):
+            refs.pop(_HEADS + name(queue, entry.candidate) + ending, None)
+    if not refs:
+        return
+    host = host_of(repository)
+    for ref in refs:
+        # Without the right to, a run merely goes on.
+        with suppress(Refused):
+            host.cancel_runs(ref.removeprefix(_HEADS))
+    mirror.push({ref: (sha, "") for ref, sha in refs.items()})
+
+
+def _make(mirror: Mirror, branch: str, commit: str) -> None:
+    ref = _HEADS + branch
+    if mirror.list_refs(ref).get(ref) != commit:
+        mirror.push({ref: ("", commit)})

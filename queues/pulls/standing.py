@@ -1,0 +1,92 @@
+"""Whether the forge's branch rules let a commit land. A bypass skips them, so this does not."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from queues.engine.config import QueueConfig
+from queues.engine.findings import Finding, listing
+from queues.pulls import checks
+from registry.remotes.forges.facts import Outcome, Pull, Result, Review, Rules
+from registry.remotes.forges.protocol import Forge
+
+NEEDS_PULL = Finding(
+    "pull_request_required",
+    "The target takes changes only through pull requests, and this branch has none that is open.",
+    "Open one, and label it or run `factoryops submit --pr N`.",
+)
+
+
+@dataclass(frozen=True)
+class Standing:
+    rules: Rules = field(default_factory=Rules)
+    pull: Pull | None = None
+    reviews: Sequence[Review] = ()
+    # Those that the rules require of the branch's own commit.
+    results: Sequence[Result] = ()
+
+    @classmethod
+    def read(
+        cls, forge: Forge, rules: Rules, config: QueueConfig, pull: Pull | None, head: str
+    ) -> "Standing":
+        reviews = forge.reviews(pull.number) if pull else []
+        on_head = forge.results(pull.head if pull else head) if rules.checks else []
+        return cls(
+            rules,
+            pull,
+            [one for one in reviews if pull and one.login != pull.author],
+            checks.judge(rules.checks, on_head, config.skippable_checks),
+        )
+
+    def lacks_pull(self, config: QueueConfig) -> bool:
+        return self.pull is None and (self.rules.needs_pull or config.merges_on_forge)
+
+    def rejection(self, config: QueueConfig) -> Finding | None:
+        if self.lacks_pull(config):
+            return NEEDS_PULL
+        failed = checks.having(Outcome.FAILED, self.results)
+        return checks.failure(failed[0], "the branch's own commit") if failed else None
+
+    def wait(
+        self, config: QueueConfig, heads: Collection[str], *, is_vouched_for: bool
+    ) -> Finding | None:
+        """`heads` are the entry's commit, and those that FactoryOps has put on top of it."""
+        rules, pull, approvers = self.rules, self.pull, self.approvers(heads)
+        if rules.bar:
+            return Finding("unavailable", rules.bar, "An administrator lifts that on the forge.")
+        if rules.needs_linear_history and config.method == "merge":
+            hint = (
+                'Set `method = "squash"` in .factoryops.toml, with a commit that the rule allows.'
+            )
+            return Finding("unavailable", "The target's rules forbid merge commits.", hint)
+        if pull and pull.is_draft:
+            return Finding("draft", "The pull request is a draft.", "Mark it as ready for review.")
+        if objectors := [one.login for one in self.reviews if not one.approves]:
+            message = f"Changes are requested by {listing(objectors)}."
+            return Finding(
+                "changes_requested", message, "They approve, or the review is dismissed."
+            )
+        if pull and pull.is_fork and not (approvers or is_vouched_for):
+            message = (
+                "It comes from a fork, so someone who may write must approve this very commit."
+            )
+            return Finding("needs_approval", message, "Approve it in a review.")
+        given = len(approvers if rules.needs_fresh_approvals else self.reviews)
+        if given < rules.approvals:
+            of = " of this commit" * rules.needs_fresh_approvals
+            message = f"It has {given} of the {rules.approvals} required approvals{of}."
+            return Finding("needs_approval", message, "Approve it in a review.")
+        if unmet := checks.unmet(self.results):
+            message = f"The branch's own commit has yet to pass {checks.described(unmet)}."
+            hint = "It goes on once they pass. A check that is skipped by design belongs in "
+            return Finding("needs_checks", message, f"{hint}`skippable_checks`.")
+        return None
+
+    def approvers(self, heads: Collection[str]) -> list[str]:
+        return sorted(one.login for one in self.reviews if one.approves and one.commit in heads)
+
+    def for_the_registry(self, heads: Collection[str]) -> dict[str, Any]:
+        if self.pull is None:
+            return {}
+        told = {"author": self.pull.author, "approvers": self.approvers(heads)}
+        return {**told, "needs_owners": self.rules.needs_owners}

@@ -1,0 +1,1 @@
+"""What FactoryOps asks of a forge, and how GitHub and Gitea answer."""

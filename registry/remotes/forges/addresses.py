@@ -1,0 +1,46 @@
+"""Work out from a remote's URL where its forge's API is."""
+
+import re
+from urllib.parse import urlsplit
+
+from registry.remotes.credentials import InvalidRemote, Remote
+from registry.remotes.forges.facts import Access
+
+KINDS = ("github", "gitea")
+_PROJECT = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]+/(?!\.+$)[A-Za-z0-9_.-]+")
+_SCP_STYLE = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
+
+
+def access_to(
+    kind: str, url: str, *, api_url: str = "", project: str = "", app_id: str = ""
+) -> Access:
+    scp = _SCP_STYLE.fullmatch(url)
+    parts = urlsplit(f"ssh://{scp[1]}/{scp[2]}" if scp else url)
+    folders = parts.path.strip("/").removesuffix(".git").split("/")
+    project = project or "/".join(folders[-2:])
+    if not _PROJECT.fullmatch(project):
+        raise InvalidRemote("Name the project on the forge, as `--project OWNER/NAME`.")
+    if not api_url:
+        if not parts.hostname:
+            raise InvalidRemote("The remote has no host, so name the forge's `--api-url`.")
+        is_web = parts.scheme in ("http", "https")
+        root = f"{parts.scheme}://{parts.netloc}" if is_web else f"https://{parts.hostname}"
+        api_url = _usual_api(kind, "/".join([root, *folders[:-2]]))
+    api = Remote.parse(api_url)
+    if api.credential or not api.url.startswith(("http://", "https://")):
+        raise InvalidRemote("The API's URL must be HTTP or HTTPS, and hold no password.")
+    return Access(kind, api.url.rstrip("/"), project, app_id)
+
+
+def serves(access: Access, url: str) -> bool:
+    """Whether git may send the forge's token to that remote."""
+    api, remote = urlsplit(access.api_url), urlsplit(url)
+    return api.scheme == remote.scheme and api.netloc in (remote.netloc, f"api.{remote.netloc}")
+
+
+def _usual_api(kind: str, root: str) -> str:
+    if kind == "gitea":
+        return f"{root}/api/v1"
+    host = urlsplit(root).hostname or ""
+    is_cloud = host == "github.com" or host.endswith(".ghe.com")
+    return f"https://api.{host}" if is_cloud else f"{root}/api/v3"

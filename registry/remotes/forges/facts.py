@@ -1,0 +1,132 @@
+"""What a forge says, in the same words whichever it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from registry.remotes.mirror import RemoteUnavailable
+
+# The name of the one status that FactoryOps posts.
+OWN_STATUS = "factoryops"
+
+
+class ForgeError(RemoteUnavailable):
+    """Like any outage, it is nobody's fault. The text holds no secret."""
+
+
+class RateLimited(ForgeError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__("The forge's rate limit is reached.")
+        self.seconds = seconds
+
+
+class Refused(ForgeError):
+    """It understood the request, and did nothing."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Access:
+    kind: str
+    api_url: str
+    # As owner/name.
+    project: str
+    app_id: str = ""
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    title: str
+    author: str
+    url: str
+    state: Literal["open", "closed", "merged"]
+    is_draft: bool
+    labels: Sequence[str]
+    base: str
+    # For a fork, owner:branch.
+    branch: str
+    head: str
+    is_fork: bool
+    # Only once it is merged.
+    merge_commit: str = ""
+
+    def has_label(self, label: str) -> bool:
+        return label.casefold() in map(str.casefold, self.labels)
+
+
+@dataclass(frozen=True)
+class Review:
+    """Someone's standing verdict."""
+
+    login: str
+    approves: bool
+    commit: str
+
+
+@dataclass(frozen=True)
+class Comment:
+    id: int
+    # Of the pull request, or the issue.
+    number: int
+    login: str
+    body: str
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True)
+class Labelling:
+    id: int
+    login: str
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    RUNNING = "running"
+    SKIPPED = "skipped"
+    # Cancelled, or in a state that is not known here.
+    UNDECIDED = "undecided"
+    MISSING = "missing"
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    outcome: Outcome
+    url: str = ""
+    app: int | None = None
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A required check."""
+
+    name: str
+    # The only App whose word counts.
+    app: int | None = None
+    is_pattern: bool = False
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Of one branch, all layers together."""
+
+    needs_pull: bool = False
+    approvals: int = 0
+    # Whether an approval counts only for the commit that it was given on.
+    needs_fresh_approvals: bool = False
+    needs_owners: bool = False
+    checks: Sequence[Wanted] = ()
+    needs_up_to_date: bool = False
+    needs_linear_history: bool = False
+    # Why nothing may land there by any way of ours.
+    bar: str = ""
+    # Rules that a bypass would skip, and that FactoryOps cannot enforce in its place.
+    others: Sequence[str] = ()

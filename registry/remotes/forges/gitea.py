@@ -1,0 +1,160 @@
+"""Gitea."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from registry.diagnosis import Check
+from registry.remotes.forges.facts import (
+    Access,
+    ForgeError,
+    Labelling,
+    Outcome,
+    Refused,
+    Result,
+    Review,
+    Rules,
+    Wanted,
+)
+from registry.remotes.forges.http import Api, FixedToken, Quota
+from registry.remotes.forges.rest import (
+    MOST_PAGES,
+    NOT_FOUND,
+    Json,
+    RestForge,
+    login_of,
+    segment,
+    unless,
+)
+
+_VERDICTS = {"APPROVED": True, "REQUEST_CHANGES": False}
+_OUTCOMES = {
+    "success": Outcome.PASSED,
+    "pending": Outcome.RUNNING,
+    "skipped": Outcome.SKIPPED,
+    **dict.fromkeys(("failure", "error"), Outcome.FAILED),
+}
+_OTHER_RULES = ("require_signed_commits", "block_on_official_review_requests")
+
+
+class Gitea(RestForge):
+    def __init__(self, access: Access, secret: str, quota: Quota) -> None:
+        tokens = FixedToken(lambda: secret)
+        super().__init__(Api(access.api_url, tokens, quota), tokens, access.project)
+
+    def reviews(self, number: int) -> list[Review]:
+        rows = sorted(self._each(f"/pulls/{number}/reviews"), key=lambda row: row["id"])
+        verdicts = (row for row in rows if row["state"] in _VERDICTS)
+        # A branch rule may name whose reviews count. Theirs are the official ones.
+        return self._standing(
+            (row, _VERDICTS[row["state"]] if row["official"] and not row["dismissed"] else None)
+            for row in verdicts
+        )
+
+    def labelling(self, number: int, label: str) -> Labelling | None:
+        added = [
+            Labelling(row["id"], login_of(row))
+            for row in self._each(f"/issues/{number}/timeline")
+            # A removal has an empty body.
+            if row["type"] == "label" and row["body"] and _is_named(row["label"], label)
+        ]
+        return max(added, key=lambda one: one.id, default=None)
+
+    def remove_label(self, number: int, label: str) -> None:
+        path = f"{self._repo}/issues/{number}/labels"
+        for row in self._api.get(path):
+            if _is_named(row, label):
+                self._api.send("DELETE", f"{path}/{row['id']}")
+
+    def results(self, commit: str) -> list[Result]:
+        return [
+            Result(row["context"], _outcome(row), row["target_url"] or "")
+            for row in self._each(f"/commits/{commit}/status", "statuses")
+        ]
+
+    def cancel_runs(self, branch: str) -> None:
+        """Its API has no way to."""
+
+    def rules(self, branch: str) -> Rules:
+        told: Json = {}
+        with unless(NOT_FOUND):
+            told = self._api.get(f"{self._repo}/branches/{segment(branch)}")
+        if not told.get("protected"):
+            return Rules()
+        name = segment(told["effective_branch_protection_name"])
+        try:
+            rule = self._api.get(f"{self._repo}/branch_protections/{name}")
+        except Refused:
+            need = "Make its account an administrator of the repository."
+            raise ForgeError(f"FactoryOps cannot read the protection of {branch}. {need}") from None
+        # With no pattern, every status must pass.
+        patterns = (rule["status_check_contexts"] or ["*"]) if rule["enable_status_check"] else []
+        return Rules(
+            needs_pull=rule["required_approvals"] > 0,
+            approvals=rule["required_approvals"],
+            needs_fresh_approvals=rule["dismiss_stale_approvals"] or rule["ignore_stale_approvals"],
+            checks=[Wanted(pattern, is_pattern=True) for pattern in patterns],
+            needs_up_to_date=rule["block_on_outdated_branch"],
+            others=[name for name in _OTHER_RULES if rule[name]],
+        )
+
+    def restricts(self, branch: str) -> bool:
+        names = [rule["rule_name"] for rule in self._api.get(f"{self._repo}/branch_protections")]
+        # In Gitea's patterns, only a double star crosses a slash.
+        wide = (name for name in names if "**" in name or name.count("/") == branch.count("/"))
+        return any(fnmatchcase(branch, name) for name in wide)
+
+    def merge(self, number: int, *, head: str, method: str, title: str, body: str) -> None:
+        told = {"Do": method, "MergeTitleField": title, "MergeMessageField": body}
+        self._api.send("POST", f"{self._repo}/pulls/{number}/merge", head_commit_id=head, **told)
+
+    def mark_merged(self, number: int, commit: str) -> None:
+        told = {"Do": "manually-merged", "MergeCommitID": commit}
+        with unless(405):
+            self._api.send("POST", f"{self._repo}/pulls/{number}/merge", **told)
+
+    def diagnose(self, branch: str, *, pushes: bool, squashes: bool) -> Iterator[Check]:
+        repository = self._api.get(self._repo)
+        if not repository["permissions"]["admin"]:
+            detail = "Its account cannot read branch rules, nor who else may write."
+            hint = "Under Settings, Collaborators, make it an Administrator."
+            yield Check("permissions", "error", detail, hint)
+            return
+        yield Check("permissions", "ok", "Its account administers the repository.")
+        told = self._api.get(f"{self._repo}/branches/{segment(branch)}")
+        if pushes and not told["user_can_push"]:
+            hint = 'Add its account to the rule\'s push allowlist, or set `land = "pull-request"`.'
+            yield Check("bypass", "error", f"FactoryOps may not push to {branch}.", hint)
+        elif pushes:
+            yield Check("bypass", "ok", f"FactoryOps may push to {branch}.")
+        if not told["user_can_merge"]:
+            hint = "Add its account to the rule's merge allowlist."
+            yield Check("merging", "error", f"FactoryOps may not merge into {branch}.", hint)
+        style = "manual_merge" if pushes else "squash_merge" if squashes else "merge_commits"
+        if not repository[f"allow_{style}"]:
+            detail = f"Without {style.replace('_', ' ')}, no pull request can end as merged."
+            hint = "Allow that merge style under Settings, Repository, Pull Requests."
+            yield Check("merging", "error", detail, hint)
+
+    def _each(self, path: str, within: str = "", **query: Any) -> Iterator[Json]:
+        """Some lists have no Link header or ignore `page`, so it goes on until nothing is new."""
+        seen: set[int] = set()
+        for page in range(1, MOST_PAGES + 1):
+            body = self._api.get(self._repo + path, **query, limit=50, page=page)
+            rows = (body[within] if within else body) or ()
+            if not (new := [row for row in rows if row["id"] not in seen]):
+                return
+            seen.update(row["id"] for row in new)
+            yield from new
+        raise ForgeError(f"The list {path} has more than {MOST_PAGES} pages.")
+
+
+def _outcome(status: Json) -> Outcome:
+    # That is how Gitea Actions reports a job that someone stopped.
+    if status["description"] == "Has been cancelled":
+        return Outcome.UNDECIDED
+    return _OUTCOMES.get(status["status"], Outcome.UNDECIDED)
+
+
+def _is_named(label: Json | None, name: str) -> bool:
+    return label is not None and label["name"].casefold() == name.casefold()

@@ -1,0 +1,63 @@
+"""Rulesets and classic protection as one set of rules, in which the strictest wins."""
+
+from collections.abc import Sequence
+
+from registry.remotes.forges.facts import Rules, Wanted
+from registry.remotes.forges.rest import Json
+
+# They never stand in the way of a landing, or FactoryOps enforces them.
+HARMLESS = {"creation", "deletion", "non_fast_forward", "copilot_code_review"}
+_ENFORCED = {"pull_request", "required_status_checks", "required_linear_history", "update"}
+_BARS = {
+    "merge_queue": "GitHub's own merge queue manages the branch.",
+    "lock_branch": "The branch is locked.",
+}
+
+
+def combined(ruled: Sequence[Json], classic: Json) -> Rules:
+    def parameters(kind: str) -> list[Json]:
+        return [rule.get("parameters", {}) for rule in ruled if rule["type"] == kind]
+
+    def any_review(*keys: str) -> bool:
+        return any(one.get(key) for one in reviews for key in keys)
+
+    reviews, checks = parameters("pull_request"), parameters("required_status_checks")
+    if "required_pull_request_reviews" in classic:
+        reviews.append(classic["required_pull_request_reviews"])
+    old_checks = classic.get("required_status_checks") or {}
+    wanted = [
+        *(
+            Wanted(one["context"], one.get("integration_id"))
+            for rule in checks
+            for one in rule["required_status_checks"]
+        ),
+        *(Wanted(one["context"], _app(one["app_id"])) for one in old_checks.get("checks", ())),
+    ]
+    switches = ("lock_branch", "required_linear_history", "required_signatures")
+    kinds = {rule["type"] for rule in ruled} | {
+        name
+        for name in (*switches, "required_conversation_resolution")
+        if (classic.get(name) or {}).get("enabled")
+    }
+    kinds |= set(filter(any_review, ("required_review_thread_resolution", "required_reviewers")))
+    return Rules(
+        needs_pull=bool(reviews),
+        approvals=max(
+            (one.get("required_approving_review_count", 0) for one in reviews), default=0
+        ),
+        needs_fresh_approvals=any_review(
+            "dismiss_stale_reviews", "dismiss_stale_reviews_on_push", "require_last_push_approval"
+        ),
+        needs_owners=any_review("require_code_owner_review", "require_code_owner_reviews"),
+        checks=list(dict.fromkeys(wanted)),
+        needs_up_to_date=bool(old_checks.get("strict"))
+        or any(one["strict_required_status_checks_policy"] for one in checks),
+        needs_linear_history="required_linear_history" in kinds,
+        bar=next((why for kind, why in _BARS.items() if kind in kinds), ""),
+        others=sorted(kinds - HARMLESS - _ENFORCED - _BARS.keys()),
+    )
+
+
+def _app(app_id: int | None) -> int | None:
+    """-1 stands for any."""
+    return app_id if app_id and app_id > 0 else None

@@ -1,0 +1,86 @@
+"""All that the queue asks of the place where a repository lives."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, Protocol
+
+from registry.diagnosis import Check
+from registry.remotes.forges.facts import Comment, Labelling, Pull, Result, Review, Rules
+
+StatusState = Literal["pending", "success", "failure", "error"]
+
+
+class Host(Protocol):
+    """What every landing asks, with or without a forge."""
+
+    def pulls(self) -> list[Pull]:
+        """The open ones."""
+
+    def rules(self, branch: str) -> Rules: ...
+
+    def results(self, commit: str) -> list[Result]:
+        """The latest of each status and check on that very commit."""
+
+    def cancel_runs(self, branch: str) -> None: ...
+
+
+class Forge(Host, Protocol):
+    """Each method may raise ForgeError."""
+
+    def login(self) -> str:
+        """The name under which FactoryOps acts."""
+
+    def git_credential(self) -> str:
+        """user:password, percent-encoded."""
+
+    def pull(self, number: int) -> Pull: ...
+
+    def reviews(self, number: int) -> list[Review]:
+        """Only those that count: not dismissed, and by someone who may write."""
+
+    def may_write(self, login: str) -> bool: ...
+
+    def labelling(self, number: int, label: str) -> Labelling | None:
+        """The last time that someone added it."""
+
+    def remove_label(self, number: int, label: str) -> None: ...
+
+    def comments_since(self, moment: datetime) -> list[Comment]: ...
+
+    def comments_on(self, number: int) -> list[Comment]: ...
+
+    def write_comment(self, number: int, body: str, replacing: int | None) -> int: ...
+
+    def set_status(self, commit: str, state: StatusState, description: str) -> None: ...
+
+    def merge(self, number: int, *, head: str, method: str, title: str, body: str) -> None: ...
+
+    def mark_merged(self, number: int, commit: str) -> None:
+        """After a push has landed it."""
+
+    def close(self, number: int) -> None: ...
+
+    def restricts(self, branch: str) -> bool:
+        """Whether a rule would cover a new branch of that name."""
+
+    def webhook_urls(self) -> list[str]:
+        """Of the active ones."""
+
+    def diagnose(self, branch: str, *, pushes: bool, squashes: bool) -> Iterator[Check]:
+        """Its permissions, and whether it can land on that branch in that way."""
+
+
+class PlainGit:
+    """A remote with nothing but refs."""
+
+    def pulls(self) -> list[Pull]:
+        return []
+
+    def rules(self, branch: str) -> Rules:
+        return Rules()
+
+    def results(self, commit: str) -> list[Result]:
+        return []
+
+    def cancel_runs(self, branch: str) -> None:
+        """It runs nothing."""
