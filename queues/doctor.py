@@ -1,12 +1,21 @@
 """What `doctor --repo` asks of the server. It changes nothing on the remote."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from accounts.actors import Actor
 from accounts.errors import TryLater
 from accounts.models import Role
+from queues.engine.config import ConfigError
+from queues.engine.findings import printable
+from queues.engine.layout import Layout
+from queues.engine.rehearsal import rehearse
 from queues.landing import watching
+from queues.landing.job import workbench
 from queues.models import Queue
 from queues.pulls import diagnosis
 from registry.diagnosis import Check
+from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.remotes.tree import Tree
 
 
@@ -14,19 +23,38 @@ def examine(actor: Actor, queue: Queue) -> list[Check]:
     actor.require(Role.ADMIN, to="examine a repository", repository=queue.repository_name)
     try:
         with watching.remote_of(queue) as mirror:
-            tip = watching.look(queue, mirror)
-            target = watching.TargetLayout.at(mirror.git, tip)
-            checks = [Check("remote", "ok", f"{queue.target.branch} is at {tip[:10]}.")]
-            if target.problem:
-                hint = "Submit a change that corrects it."
-                return [*checks, Check("config", "error", target.problem, hint)]
-            checks.append(
-                Check("config", "ok", f"Its lanes: {', '.join(target.layout.all_lanes)}.")
-            )
-            config = target.layout.config.queue
-            return [*checks, *diagnosis.diagnose(queue, config, Tree(mirror.git, tip))]
+            checks = list(_checks(queue, mirror))
     except TryLater as outage:
         hint = (
             "Check the URL and the credential, with `factoryops repo set-url` or `forge connect`."
         )
-        return [Check("remote", "error", str(outage), hint)]
+        checks = [Check("remote", "error", str(outage), hint)]
+    return [replace(check, detail=printable(check.detail)) for check in checks]
+
+
+def _checks(queue: Queue, mirror: Mirror) -> Iterator[Check]:
+    tip = watching.look(queue, mirror)
+    yield _remote(queue, mirror, tip)
+    tree = Tree(mirror.git, tip)
+    try:
+        layout = Layout.read(tree)
+    except ConfigError as error:
+        yield Check("config", "error", error.finding.message, "Submit a change that corrects it.")
+        return
+    yield Check("config", "ok", f"Its lanes: {', '.join(layout.all_lanes)}.")
+    yield from diagnosis.diagnose(queue, layout.config.queue, tree)
+    yield from rehearse(tree, layout, workbench(queue.target.repository, layout))
+
+
+def _remote(queue: Queue, mirror: Mirror, tip: str) -> Check:
+    where = f"{queue.target.branch} is at {tip[:10]}."
+    if mirror.is_read_only:
+        return Check("remote", "ok", f"{where} In shadow mode it is only read.")
+    try:
+        mirror.try_push(tip, f"{queue.ref_prefix}doctor")
+    except RemoteUnavailable as error:
+        hint = (
+            f"Give it the right to push, or run `factoryops repo shadow {queue.repository_name}`."
+        )
+        return Check("remote", "error", f"It can be read, but not pushed to: {error}", hint)
+    return Check("remote", "ok", where)

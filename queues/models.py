@@ -133,6 +133,10 @@ class Entry(models.Model):
     priority = models.SmallIntegerField(default=0)
     retry_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="retries")
     waived = ArrayField(models.CharField(max_length=50), default=list)
+    is_emergency = models.BooleanField(default=False)
+    # Who gave the waiver or declared the emergency, and why.
+    override = models.TextField(blank=True)
+    is_shadow = models.BooleanField(default=False)
     work_item = models.ForeignKey(WorkItem, models.PROTECT, null=True, related_name="entries")
     # The item's fence and revision when this was submitted.
     work_fence = models.PositiveIntegerField(default=0)
@@ -239,7 +243,7 @@ class Entry(models.Model):
     @property
     def allocations(self) -> list[Any]:
         """The numbers that it landed with, or that it is about to."""
-        stands = self.is_live or self.state == State.LANDED
+        stands = self.is_live or self.state in (State.LANDED, State.WOULD_LAND)
         return list(self.candidate.allocations) if self.candidate and stands else []
 
 
@@ -267,6 +271,8 @@ class Candidate(models.Model):
     # The last commit of the target onto which it was found to carry.
     fits_tip = models.CharField(max_length=64, blank=True, db_default="")
     ref = models.CharField(max_length=200)
+    # In shadow mode no ref leads to it, so until its entry ends this holds its objects.
+    pack = models.BinaryField(null=True)
     # namespace, old and new.
     allocations = models.JSONField(default=list)
     proofs = models.JSONField(default=list)

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
 
+from queues.engine.workspace import remove_folder
 from queues.models import Entry, Log
 from registry.models import Repository
 from registry.remotes.mirror import Mirror
@@ -33,7 +34,9 @@ def unpin_ended(repository: Repository, mirror: Mirror) -> None:
 
 def tidy_mirrors() -> None:
     for repository in Repository.objects.all():
-        if mirror_folder(repository.name).exists():
+        if repository.removed_at:
+            remove_folder(mirror_folder(repository.name))
+        elif mirror_folder(repository.name).exists():
             mirror = mirror_of(repository)
             unpin_ended(repository, mirror)
             mirror.compact()

@@ -24,7 +24,7 @@ from registry.remotes.mirror import Mirror, RemoteUnavailable, is_branch_name
 
 
 def visible_repositories(actor: Actor) -> QuerySet[Repository]:
-    return actor.visible(Repository.objects.all(), "name")
+    return actor.visible(Repository.objects.present(), "name")
 
 
 def find_repository(actor: Actor, name: str) -> Repository:
@@ -43,7 +43,8 @@ def find_repository(actor: Actor, name: str) -> Repository:
 def repository_id_of(actor: Actor, name: str) -> int:
     """Agents ask for work all day, so this skips the ORM."""
     with connection.cursor() as cursor:
-        cursor.execute("SELECT id FROM registry_repository WHERE name = %s", [name])
+        query = "SELECT id FROM registry_repository WHERE name = %s AND removed_at IS NULL"
+        cursor.execute(query, [name])
         row = cursor.fetchone()
     return int(row[0]) if row and actor.reaches(name) else find_repository(actor, name).pk
 
@@ -72,13 +73,22 @@ def require_branch_name(name: str) -> None:
 
 
 def mirror_of(repository: Repository) -> Mirror:
+    remote, link = Remote(repository.url), link_of(repository)
     if stored := repository.encrypted_credential:
         credential = _secret(stored, mend=f"factoryops repo set-url {repository} URL")
-        return mirror_at(repository.name, Remote(repository.url, credential))
-    link = link_of(repository)
-    is_served = link is not None and serves(link.access, repository.url)
-    borrow = forge_of(link).git_credential if link and is_served else None
-    return mirror_at(repository.name, Remote(repository.url, borrow=borrow))
+        remote = Remote(repository.url, credential)
+    elif link and serves(link.access, repository.url):
+        remote = Remote(repository.url, borrow=forge_of(link).git_credential)
+    return Mirror(mirror_folder(repository.name), remote, is_read_only=repository.is_shadow)
+
+
+def secrets_of(repository: Repository) -> dict[str, str]:
+    return {
+        one.name: _secret(
+            one.encrypted_value, mend=f"factoryops secret set {one} --repo {repository}"
+        )
+        for one in repository.secrets.order_by("name")
+    }
 
 
 def link_of(repository: Repository) -> ForgeLink | None:

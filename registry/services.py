@@ -36,6 +36,7 @@ class Reached:
     remote: Remote
     branch: str
     forge: Greeted | None = None
+    is_shadow: bool = False
 
 
 def reach(
@@ -45,6 +46,7 @@ def reach(
     url: str,
     target: str | None = None,
     forge: Mapping[str, Any] | None = None,
+    shadow: bool = False,
 ) -> Reached:
     actor.require(Role.ADMIN, to="register repositories", repository=name)
     if actor.repositories:
@@ -61,7 +63,7 @@ def reach(
         remote = replace(remote, borrow=greeted.forge.git_credential)
     elif link and not remote.credential and serves(link.access, remote.url):
         remote = replace(remote, borrow=lambda: forge_of(link).git_credential())
-    return Reached(name, remote, _existing_branch(mirror_at(name, remote), target), greeted)
+    return Reached(name, remote, _existing_branch(mirror_at(name, remote), target), greeted, shadow)
 
 
 def reach_new_url(actor: Actor, repository: Repository, url: str) -> Reached:
@@ -79,17 +81,22 @@ def reach_branch(actor: Actor, repository: Repository, branch: str) -> Reached:
 
 @transaction.atomic
 def add_repository(actor: Actor, reached: Reached) -> Repository:
-    repository, is_new = Repository.objects.get_or_create(
-        name=reached.name, defaults=_stored(reached.remote)
-    )
-    if not is_new:
+    values = {**_stored(reached.remote), "is_shadow": reached.is_shadow, "removed_at": None}
+    # The name stands for the same repository for ever, so one that was removed comes back.
+    removed = Repository.objects.filter(name=reached.name, removed_at__isnull=False)
+    is_back = bool(removed.update(**values))
+    repository, is_new = Repository.objects.get_or_create(name=reached.name, defaults=values)
+    if not (is_new or is_back):
         raise Conflict(
             f"There is already a repository named {repository}.",
             f"To change its URL or credential, run `factoryops repo set-url {repository} URL`.",
             code="already_exists",
         )
-    _record(actor, "repository.added", repository, url=repository.url)
-    return add_target(actor, reached)
+    _record(actor, "repository.added", repository, url=repository.url, shadow=reached.is_shadow)
+    add_target(actor, reached)
+    repository.targets.exclude(branch=reached.branch).update(is_default=False)
+    repository.targets.filter(branch=reached.branch).update(is_default=True)
+    return repository
 
 
 @transaction.atomic

@@ -3,7 +3,7 @@
 import os
 
 for name in [name for name in os.environ if name.startswith("FACTORYOPS_")]:
-    if name != "FACTORYOPS_POSTGRES_BIN":
+    if not name.endswith("_BIN"):
         del os.environ[name]
 os.environ["FACTORYOPS_HOME"] = "/nonexistent/factoryops"
 

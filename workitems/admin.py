@@ -21,7 +21,9 @@ from workitems.services import dispatching, importing
 
 
 class ContractForm(forms.Form):
-    repository = forms.ModelChoiceField(Repository.objects.order_by("name"), empty_label=None)
+    repository = forms.ModelChoiceField(
+        Repository.objects.present().order_by("name"), empty_label=None
+    )
     contract = forms.FileField(
         help_text="A JSON file. A higher task_revision replaces the old one."
     )

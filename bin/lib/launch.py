@@ -62,6 +62,12 @@ SERVER = [
 ]
 TESTS = [
     Program("ssh", lambda: shutil.which("ssh"), "openssh-client", "openssh", "openssh"),
+    Program(
+        "MariaDB",
+        binaries.mariadb_prefix,
+        *("mariadb-server-core mariadb-client-core", "mariadb", ""),
+        otherwise="the tests of MySQL's proof are skipped",
+    ),
     Program("Redis", lambda: shutil.which("redis-server"), "redis-server", "redis", "redis-server"),
     Program(
         "Chromium",

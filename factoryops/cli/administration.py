@@ -8,7 +8,7 @@ import typer
 
 from factoryops.cli import forging, views
 from factoryops.cli.maintainers import Sponsor
-from factoryops.cli.options import RepositoryName
+from factoryops.cli.options import RepositoryName, Why
 from factoryops.cli.output import AsJson, console, print_json, say
 from factoryops.client import Client, Json, repository_route
 from factoryops.errors import CannotRun
@@ -96,6 +96,9 @@ def add_repository(
     app_id: forging.AppId = None,
     api_url: forging.ApiUrl = None,
     project: forging.Project = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Say what would land, and write nothing to it.")
+    ] = False,
 ) -> None:
     """Register a repository. A password in the URL is stored encrypted."""
     if not forge and any((secret_file, app_id, api_url, project)):
@@ -103,7 +106,7 @@ def add_repository(
     access = forging.access(forge, secret_file, app_id, api_url, project) if forge else None
     with Client.from_environment() as client:
         told = {"name": name, "url": _absolute(url), "target": target, "forge": access}
-        repository = client.post("repositories/", **told)
+        repository = client.post("repositories/", **told, shadow=shadow)
     _show(repository, as_json)
     if forge and not as_json:
         forging.print_link(repository)
@@ -119,6 +122,31 @@ def set_url(name: RepositoryName, url: Url, as_json: AsJson = False) -> None:
     """Replace a repository's URL, and with it the credential."""
     with Client.from_environment() as client:
         _show(client.post(repository_route(name, "url/"), url=_absolute(url)), as_json)
+
+
+def set_shadow(
+    name: RepositoryName,
+    off: Annotated[bool, typer.Option("--off", help="Land for real from now on.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Only say what would land, and write nothing to the remote."""
+    with Client.from_environment() as client:
+        _show(client.post(repository_route(name, "shadow/"), shadow=not off), as_json)
+
+
+def remove_repository(
+    name: RepositoryName,
+    reason: Why = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if its remote fails.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """End its entries and work, delete our refs and forget its secrets. Its audit trail stays."""
+    with Client.from_environment() as client:
+        removal = client.post(repository_route(name, "remove/"), reason=reason, force=force)
+    if as_json:
+        return print_json(removal)
+    say(f"{name} is removed. Refs deleted: {len(removal['deleted_refs'])}. This is left to you:")
+    return say("\n".join(f"- {step}" for step in removal["to_undo"]))
 
 
 def list_repositories(as_json: AsJson = False) -> None:
@@ -140,4 +168,5 @@ def _show(repository: Json, as_json: bool) -> None:
     if as_json:
         return print_json(repository)
     targets = ", ".join(repository["targets"])
-    return say(f"{repository['name']} lands on {targets} at {repository['url']}.")
+    verb = "is in shadow mode, and says what would land" if repository["shadow"] else "lands"
+    return say(f"{repository['name']} {verb} on {targets} at {repository['url']}.")

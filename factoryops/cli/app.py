@@ -12,6 +12,7 @@ from factoryops.cli import (
     maintainers,
     owning,
     reserving,
+    secrets,
     serving,
     supervising,
     sweeping,
@@ -38,6 +39,13 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "list": administration.list_repositories,
         "add-target": administration.add_target,
         "set-url": administration.set_url,
+        "shadow": administration.set_shadow,
+        "remove": administration.remove_repository,
+    },
+    ("secret", "Variables for installing a repository's private packages."): {
+        "set": secrets.set_secret,
+        "list": secrets.list_secrets,
+        "remove": secrets.remove_secret,
     },
     ("forge", "Connect a repository to GitHub or Gitea."): {
         "connect": forging.connect,

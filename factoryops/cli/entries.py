@@ -41,6 +41,9 @@ def submit(
     timeout: Timeout = None,
     as_json: AsJson = False,
     pr: Annotated[int | None, typer.Option(metavar="N", help="A pull request instead.")] = None,
+    emergency: Annotated[
+        bool, typer.Option("--emergency", help="First in line, past pauses and holds.")
+    ] = False,
 ) -> None:
     """Queue a branch, or a pull request, for landing."""
     if (branch is None) == (pr is None):
@@ -53,6 +56,7 @@ def submit(
             repository=chosen_repository(client, repo or item.get("repository")),
             **body,
             pull_request=pr,
+            emergency=emergency or None,
             waive=waive,
             reason=reason,
             work_item=item.get("id"),
@@ -186,7 +190,7 @@ def _conclude(
     if wait:
         entry = _follow(client, entry, timeout, is_quiet=as_json)
     (print_json if as_json else views.print_entry)(entry)
-    if entry["state"] == "rejected" or (wait and entry["state"] != "landed"):
+    if entry["state"] == "rejected" or (wait and entry["state"] not in ("landed", "would_land")):
         raise typer.Exit(FAULT_FOUND)
 
 

@@ -11,7 +11,13 @@ from factoryops.cli.output import console, print_findings, print_verdicts, say
 from factoryops.client import Json
 from queues.engine.findings import printable
 
-_STATE_STYLES = {"landed": "green", "rejected": "red", "waiting": "yellow", "blocked": "yellow"}
+_STATE_STYLES = {
+    "landed": "green",
+    "would_land": "green",
+    "rejected": "red",
+    "waiting": "yellow",
+    "blocked": "yellow",
+}
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
@@ -29,7 +35,7 @@ def entries_table(entries: Iterable[Json]) -> Table:
     rows = (
         (
             *(entry["id"], entry["repository"], entry["branch"]),
-            Text(entry["state"], _STATE_STYLES.get(entry["state"], "")),
+            Text(_state_of(entry), _STATE_STYLES.get(entry["state"], "")),
             *(", ".join(entry["lanes"]), note_on(entry)),
         )
         for entry in entries
@@ -46,7 +52,7 @@ def note_on(entry: Json) -> str:
 
 
 def print_progress(entry: Json) -> None:
-    state = (entry["state"], _STATE_STYLES.get(entry["state"], "bold"))
+    state = (_state_of(entry), _STATE_STYLES.get(entry["state"], "bold"))
     note = note_on(entry)
     say(f"Entry {entry['id']} ({entry['branch']}): ", state, f" ({note})" if note else "")
 
@@ -57,6 +63,8 @@ def print_entry(entry: Json) -> None:
         say(f"Pull request #{pull['number']}: {pull['url']}")
     for check in entry.get("checks", ()):
         say(f"Check {check['name']}: {check['outcome']}. {check['url']}".strip())
+    for item in entry["allocations"] if entry["state"] == "would_land" else ():
+        say(f"{item['old']} would land as {item['new']}.")
     if entry["landed_sha"]:
         say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
     reason = entry["reason"]
@@ -98,7 +106,8 @@ def print_item(item: Json) -> None:
 
 
 def print_report(report: Json) -> None:
-    counts = ("landed", "rejected", "renumbered", "verifications", "live")
+    counts = ["landed", "rejected", "renumbered", "verifications", "live"]
+    counts += ["would_land"] * bool(report["would_land"])
     say(
         (report["repository"], "bold"), ": ", ", ".join(f"{report[name]} {name}" for name in counts)
     )
@@ -117,10 +126,20 @@ def print_report(report: Json) -> None:
         for item in one["allocations"]
     ]
     rejections = [(r["entry"], r["branch"], r["code"], r["message"]) for r in report["rejections"]]
+    overrides = [
+        (
+            o["entry"],
+            o["branch"],
+            ", ".join(["emergency"] * o["emergency"] + o["waived"]),
+            o["reason"],
+        )
+        for o in report["overrides"]
+    ]
     for headings, rows in (
         (["Namespace", "Landed", "Median wait", "Longest", "Median to land", "Longest"], waits),
         (["Namespace", "Entry", "Branch", "As written", "Landed as"], numbers),
         (["Entry", "Branch", "Rejected for", "Why"], rejections),
+        (["Entry", "Branch", "Override", "By whom, and why"], overrides),
     ):
         if rows:
             console().print("", table(headings, rows), sep="")
@@ -134,6 +153,13 @@ def print_report(report: Json) -> None:
 
 def until(row: Json) -> str:
     return f"until {row['expires_at'][:19].replace('T', ' ')} UTC"
+
+
+def _state_of(entry: Json) -> str:
+    in_shadow = {"would_land": "would land", "rejected": "would be rejected"}
+    return str(
+        in_shadow.get(entry["state"], entry["state"]) if entry.get("shadow") else entry["state"]
+    )
 
 
 def _move(allocation: Json) -> str:

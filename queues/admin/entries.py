@@ -29,7 +29,10 @@ class SubmissionForm(forms.Form):
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
-    reason = forms.CharField(max_length=2000, required=False, help_text="A waiver needs one.")
+    emergency = forms.BooleanField(required=False, help_text="First, past pauses and holds.")
+    reason = forms.CharField(
+        max_length=2000, required=False, help_text="A waiver or an emergency needs one."
+    )
 
 
 def _retry(actor: Actor, entry: Entry, reason: str) -> Entry:

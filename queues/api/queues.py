@@ -14,12 +14,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.api.views import ApiViews
-from queues import doctor
+from queues import doctor, tenancy
 from queues.api.serializers import (
     DoctorSerializer,
     PauseInput,
     QueueSerializer,
+    RemovalInput,
+    RemovalSerializer,
     ResumeInput,
+    ShadowInput,
     TargetChoice,
 )
 from queues.landing import services
@@ -27,6 +30,7 @@ from queues.models import Queue
 from queues.reports.summary import report_on
 from queues.selectors import queue_for
 from registry.api import NamedRepositoryViews
+from registry.api.repositories import RepositorySerializer
 from registry.selectors import find_target
 
 
@@ -43,6 +47,7 @@ class QueueViews(mixins.ListModelMixin, ApiViews):
 
     def get_queryset(self) -> QuerySet[Queue]:
         queues = Queue.objects.select_related("target__repository").prefetch_related("pauses")
+        queues = queues.filter(target__repository__removed_at=None)
         return self.actor.visible(queues, "target__repository__name")
 
 
@@ -70,10 +75,29 @@ class RepositoryQueueViews(NamedRepositoryViews):
     @extend_schema(request=TargetChoice, responses=DoctorSerializer)
     @action(["POST"], detail=True)
     def doctor(self, request: Request, name: str) -> Response:
-        """Check its remote, its config and its set-up on the forge."""
+        """Check its remote and its forge, and run set-up and the proofs on the target."""
         target = find_target(self.get_object(), TargetChoice.read(request.data).get("target"))
         checks = doctor.examine(self.actor, queue_for(target))
         return self.once(lambda: Response({"checks": list(map(asdict, checks))}))
+
+    @extend_schema(request=ShadowInput, responses=RepositorySerializer)
+    @action(["POST"], detail=True)
+    def shadow(self, request: Request, name: str) -> Response:
+        """Begin or end shadow mode, while nothing is queued."""
+        repository, asked = self.get_object(), ShadowInput.read(request.data)
+
+        def act() -> Response:
+            tenancy.set_shadow(self.actor, repository, **asked)
+            return Response(RepositorySerializer(self.get_object()).data)
+
+        return self.once(act)
+
+    @extend_schema(request=RemovalInput, responses=RemovalSerializer)
+    @action(["POST"], detail=True)
+    def remove(self, request: Request, name: str) -> Response:
+        """End its entries and work, delete our refs and forget its secrets. Its events stay."""
+        removal = tenancy.remove(self.actor, name, **RemovalInput.read(request.data))
+        return self.once(lambda: Response(asdict(removal)))
 
     def _on_queue(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:
         queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))

@@ -3,7 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from accounts.api.parsing import Input, ReasonSerializer
+from accounts.api.parsing import Input, ReasonInput, ReasonSerializer
 from queues import selectors
 from queues.models import Entry, Log, Pause, Queue
 from workitems.api.serializers import VerdictSerializer
@@ -25,6 +25,7 @@ class SubmissionInput(Input):
     waive = serializers.ListField(
         child=serializers.CharField(max_length=50), max_length=20, required=False
     )
+    emergency = serializers.BooleanField(required=False, help_text="First, past pauses and holds.")
     reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
 
 
@@ -38,6 +39,20 @@ class TargetChoice(Input):
 
 class ResumeInput(TargetChoice):
     lane = serializers.CharField(max_length=1024, required=False)
+
+
+class ShadowInput(Input):
+    shadow = serializers.BooleanField()
+
+
+class RemovalInput(ReasonInput):
+    force = serializers.BooleanField(default=False, help_text="Even if our refs cannot be deleted.")
+
+
+class RemovalSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    deleted_refs = serializers.ListField(child=serializers.CharField())
+    to_undo = serializers.ListField(child=serializers.CharField(), help_text="What is left to you.")
 
 
 class PauseInput(ResumeInput):
@@ -110,6 +125,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     approvals = ApprovalSerializer(many=True, help_text="Those that owners must give.")
     pull_request = PullRequestSerializer(source="pull", allow_null=True)
     checks = serializers.SerializerMethodField(help_text="The forge's, on its candidate.")
+    emergency = serializers.BooleanField(source="is_emergency")
+    shadow = serializers.BooleanField(source="is_shadow", help_text="It was only judged.")
 
     class Meta:
         model = Entry
@@ -118,6 +135,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
             *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
+            *("emergency", "override", "shadow"),
         )
 
     def get_position(self, entry: Entry) -> int | None:

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from queues.approvals.facts import Facts
+from queues.engine import gates
 from queues.engine.config import CONFIG_FILE
+from queues.engine.findings import printable
 from queues.models import Entry, Queue
 from registry.codeowners.text import as_utf8
 from registry.models import Area
@@ -24,6 +26,14 @@ class Requirement:
     @property
     def needed(self) -> int:
         return self.area.approvals if self.area else 1
+
+
+def protected_among(queue: Queue, paths: Sequence[str]) -> list[str]:
+    """Those whose change needs an administrator's approval."""
+    found = gates.protected_paths(paths, has_secrets=True)
+    if found and not queue.target.repository.secrets.exists():
+        found = gates.protected_paths(paths)
+    return list(map(printable, found))
 
 
 def required(

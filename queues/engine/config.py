@@ -5,7 +5,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -15,6 +15,7 @@ from registry.policy import ApprovalPolicy, OwnersPolicy
 from registry.remotes.tree import Tree
 
 CONFIG_FILE = ".factoryops.toml"
+BASELINE_FILE = ".factoryops-baseline.toml"
 SIZE_LIMIT_BYTES = 256 * 1024
 
 
@@ -54,13 +55,21 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
+class NamespaceTable(Table):
+    """The keys of every kind that has a proof."""
+
+    require_proof: bool = False
+
+
 class QueueConfig(Table):
     isolation: Literal["namespace", "strict"] = "namespace"
     method: Literal["merge", "squash"] = "merge"
     window: int = Field(default=8, ge=1, le=256)
     setup: Text | None = None
     setup_inputs: list[Pattern] = []
+    prepare: Text | None = None
     verify: list[Text] = []
+    database: Literal["postgresql", "mysql"] | None = None
     retries: int = Field(default=0, ge=0, le=5)
     checks: list[Text] = []
     skippable_checks: list[Text] = []
@@ -120,10 +129,14 @@ def read_config(tree: Tree) -> Config:
 
 
 def parse_config(content: bytes) -> Config:
+    return validate(Config, parse_toml(content))
+
+
+def parse_toml(content: bytes) -> dict[str, Any]:
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
-        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
@@ -132,7 +145,6 @@ def parse_config(content: bytes) -> Config:
     except ValueError as error:
         unseen = " It holds a no-break space, which is no space to TOML." * ("\xa0" in text)
         raise ConfigError(f"it is not valid TOML: {error}.{unseen}") from None
-    return validate(Config, values)
 
 
 def validate(table: type[TableType], values: Mapping[str, Any], *where: str) -> TableType:
@@ -175,4 +187,5 @@ def _nearest_key(table: type[Table], location: list[str]) -> str:
     if table is Config and len(location) == 1 and location[0] in QueueConfig.model_fields:
         return " It belongs under [queue]."
     owner: Any = table.model_fields[location[0]].annotation if len(location) > 1 else table
+    owner = next(iter(get_args(owner)), owner)
     return suggestion(location[-1], owner.model_fields)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from queues.engine.change import Change
-from queues.engine.config import CONFIG_FILE, ConfigError
+from queues.engine.config import BASELINE_FILE, CONFIG_FILE, ConfigError
 from queues.engine.findings import Finding
 from queues.engine.layout import Layout
 from registry.globs import Patterns
@@ -15,6 +15,7 @@ WAIVABLE_CODES = (
     "history_edited",
     "migration_failed",
     "missing_migration",
+    "proof_required",
     "schema_mismatch",
     "snapshot_mismatch",
     "stale_output",
@@ -24,6 +25,7 @@ WAIVABLE_CODES = (
 _PROTECTED = Patterns(
     [
         CONFIG_FILE,
+        BASELINE_FILE,
         "CODEOWNERS",
         "{.github,.gitlab,.gitea,.forgejo,docs}/CODEOWNERS",
         "{.github,.gitea,.forgejo}/{workflows,actions}",
@@ -31,11 +33,16 @@ _PROTECTED = Patterns(
         "{.travis.yml,Jenkinsfile,azure-pipelines.yml,bitbucket-pipelines.yml}",
     ]
 )
+# They say where a package manager sends its tokens, or give it code to run.
+_NEAR_SECRETS = Patterns(
+    ["**/{.npmrc,.yarnrc,.yarnrc.yml,.yarn,.pnpmfile.cjs,pnpm-workspace.yaml,bunfig.toml}"]
+)
 
 
-def protected_paths(paths: Iterable[str]) -> list[str]:
+def protected_paths(paths: Iterable[str], *, has_secrets: bool = False) -> list[str]:
     """The paths whose change needs an administrator's approval."""
-    return sorted(_PROTECTED.select(paths))
+    paths = list(paths)
+    return sorted({*_PROTECTED.select(paths), *_NEAR_SECRETS.select(paths if has_secrets else ())})
 
 
 def gate(change: Change, layout: Layout) -> list[Finding]:

@@ -5,6 +5,7 @@ import shlex
 from queues.engine.change import Change
 
 SETTLED_AT_LANDING = "On a branch, submit it as it is or run `factoryops restack --onto <target>`."
+IF_LANDED = " If it has landed, run `factoryops repair`."
 
 
 def restack_command(change: Change, *options: str) -> str:
@@ -30,8 +31,11 @@ def restore_command(target_name: str | None, *paths: str) -> str:
     return f"git restore --source={source} -- {shlex.join(paths)}"
 
 
-def undo_edit_hint(restore: str) -> str:
+def undo_edit_hint(restore: str, *, is_removal: bool = False) -> str:
+    forward = "make the change in a new migration"
+    if is_removal:
+        forward = "revert it going forward, with a new migration that undoes what it did"
     return (
-        f"Run `{restore}` and make the change in a new migration. An administrator can instead "
-        "submit with `--waive history_edited --reason TEXT`."
+        f"Run `{restore}` and {forward}. An administrator can instead submit with "
+        "`--waive history_edited --reason TEXT`."
     )

@@ -44,6 +44,9 @@ class Layout:
             return [GENERAL_LANE]
         return [*sorted(one.name for one in self.namespaces if one.has_lane), GENERAL_LANE]
 
+    def requires_proof(self, namespace: Namespace) -> bool:
+        return bool((self.config.namespaces or {}).get(namespace.name, {}).get("require_proof"))
+
     def touched(self, paths: Sequence[str]) -> list[Namespace]:
         return [namespace for namespace in self.namespaces if namespace.is_touched_by(paths)]
 
@@ -64,6 +67,7 @@ class Layout:
             replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
             installer,
             SetupPlan(queue.setup, workdirs, queue.setup_inputs),
+            prepare=queue.prepare,
         )
 
 

@@ -24,13 +24,21 @@ _SYSTEM_SETTINGS = (
 )
 _NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf")
 _TOOLCHAIN_PROGRAMS = ("node", "npm", "pnpm", "yarn", "bun", "python3", "go")
-_CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+_CERTIFICATE_VARIABLES = (
+    *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
+    *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NPM_CONFIG_CAFILE", "npm_config_cafile"),
+)
 _DOWNLOAD_VARIABLES = (
     *_CERTIFICATE_VARIABLES,
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("NPM_CONFIG_REGISTRY", "npm_config_registry", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
+    *("ALL_PROXY", "all_proxy", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_NATIVE_TLS"),
+    *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY", "BUN_CONFIG_REGISTRY"),
 )
 _COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "NO_COLOR": "1", "TZ": "UTC"}
+# Where `setup` puts a package manager that the machine lacks, for later commands to find too.
+TOOLS = ".factoryops-tools"
+_TOOL_FOLDERS = (f"{TOOLS}/node_modules/.bin", f"{TOOLS}/bin")
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,8 @@ class Unconfined:
         else:
             machine = {"PATH": os.environ.get("PATH", os.defpath), "HOME": temporary}
             env = {**machine, "TMPDIR": temporary, **_variables(command)}
+        tools = (str(command.root / "tree" / folder) for folder in _TOOL_FOLDERS)
+        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), *tools])
         return Launch(command.argv, command.root / "tree" / command.cwd, env)
 
 
@@ -107,7 +117,8 @@ class Bubblewrap:
         # Through a shell, so that a missing program has status 127, as it has unconfined.
         argv += ["--chdir", str(_TREE / command.cwd), "--", "/bin/sh", "-c", 'exec "$@"', "sh"]
         folders = [str(top / "bin" if (top / "bin").is_dir() else top) for top in self.toolchains]
-        machine = {"PATH": ":".join([*folders, *_SYSTEM_PATH]), "HOME": "/tmp", "TMPDIR": "/tmp"}
+        folders += [*_SYSTEM_PATH, *(str(_TREE / folder) for folder in _TOOL_FOLDERS)]
+        machine = {"PATH": ":".join(folders), "HOME": "/tmp", "TMPDIR": "/tmp"}
         return Launch([*argv, *command.argv], Path("/"), {**machine, **variables})
 
     def _machine_mounts(self, command: Command) -> list[str]:

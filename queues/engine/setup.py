@@ -11,7 +11,6 @@ import os
 import platform
 import posixpath
 import re
-import shlex
 import shutil
 import subprocess
 import time
@@ -21,8 +20,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
-from queues.engine import process
-from queues.engine.findings import Unavailable
+from queues.engine import managers, process
+from queues.engine.findings import Unavailable, listing
+from queues.engine.sandbox import TOOLS
 from queues.engine.workspace import Workspace, failure, remove_folder
 from registry import globs
 from registry.remotes.tree import Tree
@@ -33,16 +33,9 @@ CACHED_INSTALLS = 8
 NO_EXTRAS = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update_notifier")}
 _KEPT_AT_LEAST_SECONDS = 2 * 86_400
 
-_INSTALLERS = {
-    "pnpm-lock.yaml": ("pnpm", "pnpm@10", "install --frozen-lockfile --ignore-scripts"),
-    "bun.lock": ("bun", "bun@1", "install --frozen-lockfile --ignore-scripts"),
-    "bun.lockb": ("bun", "bun@1", "install --frozen-lockfile --ignore-scripts"),
-    "yarn.lock": ("yarn", "yarn@1", "install --frozen-lockfile --ignore-scripts"),
-}
-_NPM_LOCKS = ("package-lock.json", "npm-shrinkwrap.json")
 _MANIFESTS = (
-    *_INSTALLERS,
-    *_NPM_LOCKS,
+    *managers.OTHER_LOCKS,
+    *managers.NPM_LOCKS,
     *("package.json", "pnpm-workspace.yaml", "bunfig.toml", ".npmrc", ".yarnrc", ".yarnrc.yml"),
     *(".pnpmfile.cjs", ".yarn", "patches", "requirements*.txt", "pyproject.toml", "uv.lock"),
     "poetry.lock",
@@ -53,11 +46,15 @@ _OUTAGE = re.compile(
     r"|NewConnectionError|ReadTimeoutError|error sending request"
     r"|Temporary failure in name resolution|No space left on device)\b"
 )
+_REFUSAL = re.compile(
+    r"\b(E40[13]|ENEEDAUTH|ERR_PNPM_FETCH_40[13]|YN0041|Failed to replace env in config"
+    r"|40[13] (Unauthorized|Forbidden|Client Error))\b"
+)
 
 
 def python_tool(name: str) -> str:
     """A shell command that puts the tool on the PATH, fetching it into the tree if need be."""
-    tools = '"$PWD/.factoryops-tools"'
+    tools = f'"$PWD/{TOOLS}"'
     fetch = f"python3 -m venv {tools} && {tools}/bin/python -m pip install --quiet {name}"
     return f'{{ command -v {name} >/dev/null || {{ {fetch} && PATH="$PATH":{tools}/bin; }}; }}'
 
@@ -68,6 +65,12 @@ def raise_outage(result: process.Result) -> None:
         raise Unavailable(
             f"Installing dependencies met an outage ({outage[0]}).\n{result.excerpt()}",
             "Check the worker's network and disk with `factoryops doctor`. The entry tries again.",
+        )
+    # A token that has expired is no author's fault.
+    if _REFUSAL.search(result.excerpt(40)):
+        raise Unavailable(
+            f"A package registry refused access.\n{result.excerpt()}",
+            "An administrator gives `setup` its token, with `factoryops secret set NAME`.",
         )
 
 
@@ -87,7 +90,7 @@ class SetupPlan:
     def command(self, tree: Tree) -> str:
         if self.configured is not None:
             return self.configured
-        steps = (_default_step(tree, workdir) for workdir in self.workdirs)
+        steps = (managers.node_install(tree, workdir) for workdir in self.workdirs)
         return " && ".join(dict.fromkeys(step for step in steps if step))
 
     def inputs(self, tree: Tree) -> list[str]:
@@ -157,45 +160,39 @@ class CachedInstaller:
             yield
 
 
-def _default_step(tree: Tree, workdir: str) -> str:
-    folders = globs.ancestors(workdir)
-    commands = [(folder, _locked_install(tree, folder)) for folder in folders]
-    commands += [
-        (folder, "npm install --ignore-scripts --no-package-lock")
-        for folder in folders
-        if tree.has_file(globs.join(folder, "package.json"))
-    ]
-    for folder, command in commands:
-        if command:
-            return command if folder == "." else f"(cd {shlex.quote('./' + folder)} && {command})"
-    return ""
-
-
-def _locked_install(tree: Tree, folder: str) -> str:
-    def has(name: str) -> bool:
-        return tree.has_file(globs.join(folder, name))
-
-    if any(map(has, _NPM_LOCKS)):
-        return "npm ci --ignore-scripts"
-    if has("yarn.lock") and has(".yarnrc.yml"):
-        return "corepack yarn install --immutable --mode=skip-build"
-    for lock_file, (program, package, arguments) in _INSTALLERS.items():
-        if has(lock_file):
-            return f"$(command -v {program} || echo npx --yes {package}) {arguments}"
-    return ""
-
-
 def _key(command: str, inputs: object, workspace: Workspace) -> str:
     runner = workspace.runner
     node = Path(shutil.which("node") or "/").resolve()
     machine = [platform.machine(), str(node), node.stat().st_size, type(runner.sandbox).__name__]
-    facts = json.dumps([command, inputs, dict(runner.env), machine], sort_keys=True)
+    facts = json.dumps(
+        [command, inputs, dict(runner.env), machine, dict(runner.secrets)], sort_keys=True
+    )
     return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 
 def _run(command: str, workspace: Workspace, title: str) -> process.Result:
-    argv = ["/bin/sh", "-c", command]
-    return workspace.run(argv, title=f"{title}: {command}", env=NO_EXTRAS, downloads=True)
+    argv, secrets = ["/bin/sh", "-c", command], workspace.runner.secrets
+    env = {**NO_EXTRAS, **secrets}
+    result = workspace.run(argv, title=f"{title}: {command}", env=env, downloads=True)
+    if secrets:
+        _keep_secrets(workspace)
+    return result
+
+
+def _keep_secrets(workspace: Workspace) -> None:
+    """Later commands get the tree, and must not find in it what only `setup` may see."""
+    remove_folder(workspace.root / "tmp")
+    (workspace.root / "tmp").mkdir(exist_ok=True)
+    longest = (max(value.splitlines(), key=len) for value in workspace.runner.secrets.values())
+    argv = ["grep", "-rlF", "--devices=skip", "--file=-", "."]
+    found = subprocess.run(
+        argv, cwd=workspace.tree, input="\n".join(longest).encode(), capture_output=True
+    )
+    if paths := os.fsdecode(found.stdout).splitlines():
+        raise Unavailable(
+            f"After `setup`, {listing(paths)} holds a secret, which later commands could read.",
+            "Have it read secrets from the environment, as with ${NAME} in .npmrc.",
+        )
 
 
 def _require_success(result: process.Result, command: str) -> None:

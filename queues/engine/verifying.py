@@ -5,15 +5,20 @@ from dataclasses import replace
 
 from queues.engine import gates
 from queues.engine.change import Change
-from queues.engine.findings import Finding, Severity
+from queues.engine.findings import Finding, Severity, Unavailable, reject_errors
 from queues.engine.hints import restack_command
-from queues.engine.kinds.base import Proof
+from queues.engine.kinds.base import Namespace, Proof, ProofStatus
+from queues.engine.kinds.python.environment import with_python
 from queues.engine.layout import Layout
 from queues.engine.merge.repeats import repeats_from_merge
 from queues.engine.process import Result
+from queues.engine.proof.replay.protocol import Script
+from queues.engine.proof.trials import run_with_database
 from queues.engine.workbench import Workbench, blame_by
-from queues.engine.workspace import failure
+from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
+
+PROOF_REQUIRED = "proof_required"
 
 
 def has_work(change: Change, layout: Layout) -> bool:
@@ -29,7 +34,27 @@ def prove(
             continue
         # After the proof, whose account of a column added twice is the more exact one.
         repeats = repeats_from_merge(change, candidate, namespace.sources, keys=True)
-        yield replace(proof, findings=gates.waive([*proof.findings, *repeats], waived))
+        findings = gates.waive(
+            [*proof.findings, *repeats, *shortfall(proof, layout, namespace)], waived
+        )
+        yield replace(proof, findings=findings)
+
+
+def shortfall(proof: Proof, layout: Layout, namespace: Namespace) -> Iterator[Finding]:
+    if layout.requires_proof(namespace) and proof.status in (
+        ProofStatus.WEAKER,
+        ProofStatus.NOT_RUN,
+    ):
+        message = f"{namespace.name} requires a full proof, and had none. {proof.detail}"
+        hint = "Run `factoryops doctor --repo NAME`, which says what would let it run."
+        yield Finding(PROOF_REQUIRED, message, hint)
+
+
+def enforce(findings: Sequence[Finding]) -> None:
+    """A proof that cannot run is a fault of the set-up, and so rejects nothing."""
+    reject_errors([finding for finding in findings if finding.code != PROOF_REQUIRED])
+    for lack in (finding for finding in findings if finding.is_error):
+        raise Unavailable(lack.message, lack.hint)
 
 
 def run_verify_commands(
@@ -37,12 +62,20 @@ def run_verify_commands(
 ) -> list[Finding]:
     """Returns a warning for each command that passed only when it was tried again."""
     queue = layout.config.queue
+    bench = with_python(bench, queue.verify)
     # The commands that have failed on the candidate.
     failed: list[str] = []
 
+    def execute(workspace: Workspace, tree: Tree, command: str, title: str) -> Result:
+        if queue.database is None:
+            return workspace.shell(command, title=title)
+        named = dict.fromkeys(one.bootstrap for one in layout.namespaces if one.bootstrap)
+        scripts = [Script(path, [tree.read_text(path)]) for path in named if tree.has_file(path)]
+        return run_with_database(workspace, queue.database, scripts, command, title)
+
     def run_once(tree: Tree, commands: Sequence[str], title: str) -> tuple[str, Result] | None:
         with bench.checkout(tree, writable_install=True) as workspace:
-            results = ((command, workspace.shell(command, title=title)) for command in commands)
+            results = ((command, execute(workspace, tree, command, title)) for command in commands)
             return next((pair for pair in results if not pair[1].ok), None)
 
     def run(tree: Tree, commands: Sequence[str], title: str) -> None:

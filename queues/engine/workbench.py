@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import CommandFailed, Rejected, TargetBroken, Unavailable
 from queues.engine.setup import Installer, SetupPlan
-from queues.engine.workspace import Runner, Workspace
+from queues.engine.workspace import Runner, Workspace, failure
 from registry.remotes.tree import Tree
 
 
@@ -18,11 +19,18 @@ class Workbench:
     setup: SetupPlan
     # Tool results by tree, for the length of one piece of work.
     remembered: dict[Hashable, Any] = field(default_factory=dict)
+    # Builds what the install does not, in each copy.
+    prepare: str | None = None
 
     @contextmanager
     def checkout(self, tree: Tree, *, writable_install: bool = False) -> Iterator[Workspace]:
         with self.bare_checkout(tree) as workspace:
-            self.installer.install(tree, self.setup, workspace, writable=writable_install)
+            # A build may write into node_modules, as `prisma generate` does.
+            writable = writable_install or bool(self.prepare)
+            self.installer.install(tree, self.setup, workspace, writable=writable)
+            if self.prepare and not (result := workspace.shell(self.prepare, title="prepare")).ok:
+                hint = f"Run `{self.prepare}` in a fresh clone, and commit what mends it."
+                raise failure(result, what=f"`{self.prepare}`", code="setup_failed", hint=hint)
             yield workspace
 
     @contextmanager
@@ -51,5 +59,8 @@ def blame_by(try_base: Callable[[], object]) -> Iterator[None]:
                     "Have `setup` in .factoryops.toml install it, or install it on the worker and "
                     "name its folder in FACTORYOPS_SANDBOX_PATHS.",
                 ) from None
-            raise TargetBroken(f"The target fails without this change too: {base}") from None
+            message = f"The target fails without this change too: {base}"
+            # A hint that names a key of the config is about the set-up, and so still holds.
+            hint = base.finding.hint if CONFIG_FILE in base.finding.hint else ""
+            raise TargetBroken(message, hint) from None
         raise Rejected(failed.finding) from None

@@ -16,11 +16,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from queues.engine import process
-from queues.engine.findings import CommandFailed, Finding, Unavailable
+from queues.engine.findings import CommandFailed, Finding, Unavailable, printable
 from queues.engine.sandbox import Command, Sandbox
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
@@ -42,6 +42,8 @@ class Runner:
     env: Mapping[str, str] = field(default_factory=dict)
     log: Log = lambda title, result: None
     stop: threading.Event | None = None
+    # Only `setup` is given them, and no output may show them.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -88,6 +90,8 @@ class Workspace:
         result = process.run(
             launch.argv, cwd=launch.cwd, env=launch.env, timeout=runner.timeout, stop=runner.stop
         )
+        for secret in sorted(runner.secrets.values(), key=len, reverse=True):
+            result = replace(result, output=result.output.replace(printable(secret), "***"))
         runner.log(title or shlex.join(argv), result)
         if -result.status in (signal.SIGKILL, signal.SIGTERM) and not result.was_stopped:
             message = f"`{title or argv[0]}` was killed from outside, perhaps for lack of memory."

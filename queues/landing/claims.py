@@ -102,9 +102,10 @@ def claim(entry_id: int, step: Step) -> Claim | None:
     decision = scheduling.advance(queue).get(entry_id)
     if decision is None or decision.step is not step:
         return None
-    if step is Step.VERIFY and not slots.has_room(queue.target.repository_id):
-        return None
     entry, now = queue.entries.select_related("candidate", "beneath").get(pk=entry_id), clock.now()
+    is_capped = step is Step.VERIFY and not entry.is_emergency
+    if is_capped and not slots.has_room(queue.target.repository_id):
+        return None
     if entry.claim_expires_at is not None:
         transitions.note(entry, "resumed", message="The worker that had it fell silent.")
     entry.fence += 1

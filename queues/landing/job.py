@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.conf import settings
 
@@ -22,11 +22,20 @@ from queues.landing.claims import Claim
 from queues.landing.stacking import CandidateGone
 from queues.models import Candidate
 from queues.reservations import ledger
+from registry.models import Repository
 from registry.remotes.mirror import Mirror, RemoteUnavailable
-from registry.selectors import mirror_of
+from registry.selectors import mirror_of, secrets_of
 from workitems.contracts import Contract
 
 Value = TypeVar("Value")
+
+
+def workbench(repository: Repository, layout: Layout, **following: Any) -> Workbench:
+    home, secrets = Path(settings.FACTORYOPS_HOME), secrets_of(repository)
+    runner = Runner(
+        sandbox.from_environment([home]), home / "scratch", secrets=secrets, **following
+    )
+    return layout.workbench(runner, CachedInstaller(home / "installs"))
 
 
 class Job:
@@ -55,7 +64,7 @@ class Job:
         """The entry's candidate, with its commit in this machine's mirror."""
         candidate = self.entry.candidate
         assert candidate is not None
-        if not self.mirror.obtain(candidate.staged_sha, ref=candidate.ref):
+        if not stacking.obtain(candidate, self.mirror, self.entry):
             raise CandidateGone
         return candidate
 
@@ -101,11 +110,7 @@ class Job:
         return work(layout, self._workbench(layout))
 
     def _workbench(self, layout: Layout) -> Workbench:
-        home = Path(settings.FACTORYOPS_HOME)
-        runner = Runner(
-            sandbox.from_environment([home]), home / "scratch", log=self._log, stop=self.claim.stop
-        )
-        return layout.workbench(runner, CachedInstaller(home / "installs"))
+        return workbench(self.queue.target.repository, layout, log=self._log, stop=self.claim.stop)
 
     def _log(self, title: str, result: Result) -> None:
         with self.claim.holding() as entry:

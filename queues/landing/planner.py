@@ -53,6 +53,8 @@ class Standing:
     forge_wait: str = ""
     # The rest of its verification is the forge's, and needs no worker.
     is_at_forge: bool = False
+    # It goes first, whatever is paused or held.
+    is_emergency: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,9 +145,11 @@ def _lanes_of(entry: Standing) -> list[tuple[str, str]]:
 
 
 def _rank(entry: Standing) -> tuple[int, datetime, int]:
+    if entry.is_emergency and entry.state is not State.LANDING:
+        return 1, entry.submitted_at, entry.id
     if entry.placed_at is not None:
-        return 0 if entry.state is State.LANDING else 1, entry.placed_at, entry.id
-    return 2, entry.submitted_at - entry.priority * PRIORITY_STEP, entry.id
+        return 0 if entry.state is State.LANDING else 2, entry.placed_at, entry.id
+    return 3, entry.submitted_at - entry.priority * PRIORITY_STEP, entry.id
 
 
 def _reason_to_wait(entry: Standing, situation: Situation) -> str | None:
@@ -155,10 +159,9 @@ def _reason_to_wait(entry: Standing, situation: Situation) -> str | None:
         return entry.forge_wait
     if entry.needs_approval:
         return "needs_approval"
-    if any(lane in situation.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes)):
-        return "paused"
-    if entry.is_held:
-        return "held"
+    is_paused = any(lane in situation.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes))
+    if (is_paused or entry.is_held) and not entry.is_emergency:
+        return "paused" if is_paused else "held"
     if entry.broken_tip and entry.broken_tip == situation.tip:
         return "target_broken"
     if entry.state is State.WAITING and _is_backing_off(entry, situation):
@@ -192,9 +195,9 @@ def _choose_lander(heads: list[Standing], decisions: dict[int, Decision]) -> int
         return begun[0].id
     due = [entry for entry in ready if decisions[entry.id].step is Step.LAND]
     # Otherwise a slow entry could be overtaken for ever.
-    if sheltered := next((entry for entry in heads if entry.overtaken), None):
+    if sheltered := next((e for e in heads if e.overtaken or e.is_emergency), None):
         due = [e for e in due if e is sheltered or e.paths.isdisjoint(sheltered.paths)]
-    due.sort(key=lambda entry: entry.verified_at or entry.submitted_at)
+    due.sort(key=lambda entry: (not entry.is_emergency, entry.verified_at or entry.submitted_at))
     return due[0].id if due else None
 
 

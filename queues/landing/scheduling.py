@@ -29,6 +29,7 @@ _ONLY_STANDS = Q(
     nudged_at=None,
     fault__isnull=True,
     forge_wait__isnull=True,
+    is_emergency=False,
     protected_paths=[],
 ) & ~Q(approvals__contains=[{"is_met": False}])
 
@@ -102,7 +103,12 @@ def _at_the_front(queue: Queue) -> list[Entry]:
 def _lightly(entries: QuerySet[Entry]) -> list[Entry]:
     return list(
         entries.select_related("candidate").defer(
-            "changed_paths", "findings", "verdicts", "review_facts", "forge_reviews"
+            "changed_paths",
+            "findings",
+            "verdicts",
+            "review_facts",
+            "forge_reviews",
+            "candidate__pack",
         )
     )
 
@@ -114,11 +120,13 @@ def _plan(
     pauses: Sequence[Pause],
     holds: list[Reservation],
 ) -> dict[int, Decision]:
-    situation = Situation(queue.tip, now, {pause.lane for pause in pauses}, queue.window or 1)
+    # In shadow mode nothing lands, so each entry is judged on the target alone.
+    window = 1 if queue.target.repository.is_shadow else queue.window or 1
+    situation = Situation(queue.tip, now, {pause.lane for pause in pauses}, window)
     paths = {}
-    if any(entry.overtaken for entry in entries):
+    if any(entry.overtaken or entry.is_emergency for entry in entries):
         rivals = queue.entries.live().filter(
-            Q(overtaken__gt=0) | Q(candidate__verified_at__isnull=False)
+            Q(overtaken__gt=0) | Q(is_emergency=True) | Q(candidate__verified_at__isnull=False)
         )
         paths = {one.pk: frozenset(one.paths) for one in rivals.only("queue", "changed_paths")}
     standings = (_standing(e, now, holds, paths.get(e.pk, frozenset())) for e in entries)
@@ -159,6 +167,7 @@ def _standing(
         is_held=ledger.hold_against(entry, holds) is not None,
         broken_tip=entry.broken_tip,
         overtaken=entry.overtaken,
+        is_emergency=entry.is_emergency,
         forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
         is_at_forge=bool(candidate and candidate.is_at_forge),
     )

@@ -31,7 +31,8 @@ def waiting_in_turn() -> list[int]:
         )
         if running[repository] < settings.FACTORYOPS_MOST_VERIFICATIONS
     ]
-    return [pk for *_turn, pk in sorted(turns)]
+    urgent = list(due.filter(is_emergency=True).values_list("pk", flat=True))
+    return [*urgent, *(pk for *_turn, pk in sorted(turns) if pk not in urgent)]
 
 
 def has_room(repository_id: int) -> bool:

@@ -38,6 +38,17 @@ def beneath(entry: Entry, layers: Mapping[int, Layer]) -> Iterator[Layer]:
         entry = layer.entry
 
 
+def obtain(candidate: Candidate, mirror: Mirror, entry: Entry) -> bool:
+    """Make sure that this machine holds its commit. False if that is gone."""
+    if candidate.pack is None or mirror.holds(candidate.sha):
+        return mirror.obtain(candidate.staged_sha, ref=candidate.ref)
+    parents = {candidate.base_sha: entry.queue.target.ref, entry.head_sha: entry.source_ref}
+    if not all(mirror.obtain(commit, ref=ref) for commit, ref in parents.items()):
+        return False
+    mirror.unpack(bytes(candidate.pack))
+    return mirror.holds(candidate.sha)
+
+
 def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
     top = stack[0].candidate
     if not mirror.obtain(top.staged_sha, ref=top.ref):
@@ -101,6 +112,5 @@ def _held(layers: Mapping[int, Layer], mirror: Mirror) -> dict[int, Layer]:
     return {
         key: layer
         for key, layer in layers.items()
-        if layer.candidate.staged_sha in present
-        or mirror.obtain(layer.candidate.staged_sha, ref=layer.candidate.ref)
+        if layer.candidate.staged_sha in present or obtain(layer.candidate, mirror, layer.entry)
     }

@@ -11,6 +11,8 @@ class State(StrEnum):
     REJECTED = "rejected"
     CANCELLED = "cancelled"
     SUPERSEDED = "superseded"
+    # In shadow mode, in place of landing.
+    WOULD_LAND = "would_land"
 
 
 class Step(StrEnum):
@@ -20,4 +22,4 @@ class Step(StrEnum):
 
 
 LIVE = (State.QUEUED, State.WAITING, State.STAGING, State.VERIFYING, State.LANDING)
-ENDED = (State.LANDED, State.REJECTED, State.CANCELLED, State.SUPERSEDED)
+ENDED = (State.LANDED, State.REJECTED, State.CANCELLED, State.SUPERSEDED, State.WOULD_LAND)

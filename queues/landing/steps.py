@@ -1,18 +1,20 @@
 """The three steps. Each does its slow work unlocked, and writes its result under its claim."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from accounts import clock
 from queues.approvals.facts import Facts, gather
 from queues.approvals.judging import Judge
-from queues.engine import carry, gates, staging, verifying
+from queues.approvals.requirements import protected_among
+from queues.engine import carry, staging, verifying
 from queues.engine.change import Change
 from queues.engine.commits import commit_candidate
 from queues.engine.config import QueueConfig
 from queues.engine.contract.judging import judge
 from queues.engine.contract.running import run_commands
 from queues.engine.contract.verdicts import Verdict, enforce
-from queues.engine.findings import Finding, printable, reject_errors
+from queues.engine.findings import Finding, printable
 from queues.engine.layout import Layout
 from queues.engine.workbench import Workbench, blame_by
 from queues.landing import clearance, nudges, scheduling, stacking, transitions, watching
@@ -72,13 +74,13 @@ def stage(job: Job) -> None:
         change, staged, method=method, branch=entry.branch, entry=entry.pk, title=title
     )
     ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
-    job.mirror.push({ref: ("", sha)})
+    pack = job.mirror.pack(sha, beyond=[job.base, entry.head_sha]) if entry.is_shadow else None
     allocations = [item.as_dict() for item in staged.allocations]
-    with job.claim.writing() as entry:
+    with _kept_on_remote(job, ref, sha), job.claim.writing() as entry:
         if ledger.takes_reserved(entry, allocations):
             return transitions.requeue(entry, "One of its numbers was reserved meanwhile.")
         entry.candidate = entry.candidates.create(
-            base_sha=job.base, sha=sha, ref=ref, allocations=allocations, fits_tip=tip
+            base_sha=job.base, sha=sha, ref=ref, allocations=allocations, fits_tip=tip, pack=pack
         )
         entry.fault = None
         entry.findings = [finding.as_dict() for finding in staged.findings]
@@ -97,13 +99,14 @@ def verify(job: Job) -> None:
     change, tree = job.change(), Tree(job.mirror.git, candidate.sha)
 
     def work(layout: Layout, bench: Workbench) -> tuple[Sequence[Finding], QueueConfig]:
-        ci.require_forge(job, layout.config.queue, change)
+        if not job.entry.is_shadow:
+            ci.require_forge(job, layout.config.queue, change)
         proofs = list(verifying.prove(change, tree, layout, bench, job.entry.waived))
         with job.claim.holding():
             candidate.proofs = [proof.as_dict() for proof in proofs]
             candidate.save(update_fields=["proofs"])
         findings = [finding for proof in proofs for finding in proof.findings]
-        reject_errors(findings)
+        verifying.enforce(findings)
         findings += verifying.run_verify_commands(change, tree, layout, bench)
         if job.contract:
             with blame_by(lambda: bench.try_setup(change.onto)):
@@ -112,11 +115,13 @@ def verify(job: Job) -> None:
         return findings, layout.config.queue
 
     findings, config = job.with_config(change, work)
-    if config.checks:
+    if config.checks and job.entry.is_shadow:
+        findings = [*findings, ci.NOT_IN_SHADOW]
+    elif config.checks:
         staging_branches.push(job.queue, job.mirror, candidate)
     with job.claim.writing() as entry:
         transitions.add_findings(entry, findings)
-        if config.needs_forge:
+        if config.needs_forge and not entry.is_shadow:
             ci.leave_to_forge(entry, config)
         else:
             transitions.pass_verification(entry)
@@ -144,6 +149,21 @@ def land(job: Job) -> None:
     except RemoteUnavailable as refusal:
         return _settle_unknown_push(job, f"The remote did not take the push: {refusal}", refusal)
     return watching.observe(job.queue, job.mirror, candidate.sha, clock.now())
+
+
+@contextmanager
+def _kept_on_remote(job: Job, ref: str, sha: str) -> Iterator[None]:
+    if job.entry.is_shadow:
+        yield
+        return
+    job.mirror.push({ref: ("", sha)})
+    try:
+        yield
+    except ClaimLost:
+        # No look would tidy it away if the repository has been removed meanwhile.
+        with suppress(RemoteUnavailable):
+            job.mirror.push({ref: (sha, "")})
+        raise
 
 
 def _carry(job: Job, candidate: Candidate, change: Change, tip: str) -> None:
@@ -203,7 +223,7 @@ def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[st
     facts = gather(job.queue, change, layout, [*further, *Facts.of(job.entry).further_paths])
     with job.claim.holding() as entry:
         entry.namespaces = layout.concerned(change.paths)
-        protected = {*entry.protected_paths, *map(printable, gates.protected_paths(paths))}
+        protected = {*entry.protected_paths, *protected_among(entry.queue, paths)}
         is_moved = lanes != entry.lanes
         entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)
         entry.review_facts = facts.as_dict()

@@ -6,13 +6,14 @@ from datetime import datetime
 
 from accounts import clock
 from accounts.actors import Actor
-from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
+from accounts.errors import Conflict, Malformed, NotAllowed, NotFound, Refusal
 from accounts.models import Role
 from queues.approvals.facts import Facts, gather
 from queues.approvals.judging import Judge
+from queues.approvals.requirements import protected_among
 from queues.engine import gates
 from queues.engine.change import Change
-from queues.engine.findings import Finding, Rejected, printable
+from queues.engine.findings import Finding, Rejected
 from queues.engine.layout import Layout
 from queues.landing import scheduling, sources, transitions, watching, work
 from queues.landing.states import State
@@ -52,6 +53,7 @@ class Submission:
     standing: Standing | None = None
     # False for a fork's commit that was not named: its author may have replaced it just now.
     is_vouched_for: bool = True
+    is_emergency: bool = False
 
 
 def pin(
@@ -67,12 +69,17 @@ def pin(
     work_item: int | None = None,
     fence: int | None = None,
     pull_request: int | None = None,
+    emergency: bool = False,
 ) -> Submission:
     actor.require(Role.AGENT, to="submit", repository=repository)
     if priority:
         require_priority(actor, priority)
     if waive:
         _require_waivable(actor, waive, reason)
+    if emergency:
+        actor.require(Role.ADMIN, to="declare an emergency")
+        if not reason.strip():
+            raise Malformed("An emergency needs a reason.", "Add `--reason TEXT`.")
     if (work_item is None) != (fence is None):
         raise Malformed("`work_item` and `fence` go together. Claiming the item gives both.")
     queue, branch, pull = sources.find(
@@ -94,6 +101,7 @@ def pin(
         is_vouched_for=bool(head_sha) or not (pull and pull.is_fork),
         priority=priority,
         waive=waive,
+        is_emergency=emergency,
         reason=reason,
     )
 
@@ -148,7 +156,9 @@ def require_control(actor: Actor, entry: Entry, *, to: str) -> None:
 
 
 def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
-    earlier = submission.retry_of
+    earlier, repository = submission.retry_of, queue.target.repository
+    if repository.removed_at:
+        raise NotFound(f"{repository} has been removed.", code="unknown_repository")
     # Whoever is retiring may still hand in the work that they hold.
     require_fit_for_work(actor, is_new=submission.work_item is None)
     # A retired submitter could not mend it, so whoever retries it takes it over.
@@ -167,9 +177,12 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         priority=submission.priority or 0,
         retry_of=earlier,
         waived=kept.waived if kept else sorted(set(submission.waive)),
+        is_emergency=submission.is_emergency or bool(kept and kept.is_emergency and own_approval),
+        override=kept.override if kept else _override(actor, submission),
+        is_shadow=repository.is_shadow,
         lanes=submission.layout.lanes(submission.paths),
         namespaces=submission.layout.concerned(submission.paths),
-        protected_paths=list(map(printable, gates.protected_paths(submission.paths))),
+        protected_paths=protected_among(queue, submission.paths),
         approved_by=kept.approved_by if kept else own_approval,
         review_facts=submission.facts.as_dict(),
     )
@@ -182,7 +195,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
     given |= {"retry_of": earlier and earlier.pk, "work_item": entry.work_item_id}
-    given |= {"pull_request": entry.pull and entry.pull.number}
+    given |= {"pull_request": entry.pull and entry.pull.number, "emergency": entry.is_emergency}
     transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
     older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
     for other in older.exclude(state=State.LANDING):
@@ -243,13 +256,22 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if entry.needs_administrator and actor.has(Role.ADMIN) and submission.is_vouched_for:
         entry.approved_by = actor.name
         transitions.note(entry, "approved", actor, commit=entry.head_sha)
+    if submission.is_emergency and not entry.is_emergency:
+        entry.is_emergency, entry.override = True, _override(actor, submission)
+        transitions.note(entry, "emergency", actor, reason=submission.reason)
     if added := sorted(set(submission.waive) - set(entry.waived)):
+        entry.override = _override(actor, submission)
         entry.waived = sorted([*entry.waived, *added])
         transitions.note(entry, "waived", actor, waived=added, reason=submission.reason)
         transitions.requeue(entry, "It is judged again, with the waiver.", actor)
     if submission.standing and entry.pull_id is None:
         requests.bind(entry, submission.standing)
     entry.save()
+
+
+def _override(actor: Actor, submission: Submission) -> str:
+    is_overridden = submission.is_emergency or submission.waive
+    return f"{actor.name}: {submission.reason}" if is_overridden else ""
 
 
 def _describe(

@@ -26,6 +26,7 @@ _COMES_FROM = {
     State.LANDING: {State.VERIFYING},
     State.LANDED: {*_BEFORE_LANDING, State.LANDING},
     State.REJECTED: _BEFORE_LANDING,
+    State.WOULD_LAND: {State.VERIFYING},
     State.CANCELLED: _BEFORE_LANDING,
     State.SUPERSEDED: _BEFORE_LANDING,
 }
@@ -69,9 +70,9 @@ def requeue(entry: Entry, why: str, actor: Actor = SERVICE) -> None:
     move(entry, State.QUEUED, actor=actor, message=why)
 
 
-def overtake(entry: Entry, obstacle: str) -> None:
+def overtake(entry: Entry, obstacle: str = "") -> None:
     entry.overtaken += 1
-    requeue(entry, f"The target has moved to {entry.queue.tip[:10]}. {printable(obstacle)}")
+    requeue(entry, f"The target has moved to {entry.queue.tip[:10]}. {printable(obstacle)}".strip())
 
 
 def pass_verification(entry: Entry) -> None:
@@ -83,6 +84,8 @@ def pass_verification(entry: Entry) -> None:
     entry.reason = None
     entry.save()
     note(entry, "verified", commit=candidate.sha)
+    if entry.is_shadow:
+        end(entry, State.WOULD_LAND, allocations=candidate.allocations)
 
 
 def fail(entry: Entry, findings: Sequence[Finding]) -> None:
@@ -153,6 +156,8 @@ def end(
     release(entry)
     entry.ended_at = clock.now()
     move(entry, state, reason, actor, **data)
+    if entry.is_shadow:
+        entry.candidates.update(pack=None)
     if state is State.LANDED:
         ledger.record_landing(entry)
     if state is State.LANDED and entry.candidate:

@@ -149,7 +149,8 @@ def watch(queue_id: int) -> None:
     with scheduling.changing(queue_id) as queue:
         refresh_waiting(queue)
         queue.remote_problem, pause = problem, IDLE_LOOK_EVERY if was_idle else LOOK_EVERY
-        queue.look_due_at = None if was_idle and not problem else clock.now() + pause
+        is_done = (was_idle and not problem) or queue.target.repository.removed_at
+        queue.look_due_at = None if is_done else clock.now() + pause
         queue.save()
 
 
@@ -243,7 +244,7 @@ def _tidy(queue: Queue, mirror: Mirror) -> None:
         refs.pop(ref, None)
         refs.pop(candidate_ref(queue, pk, fence), None)
     own = {ref: (sha, "") for ref, sha in refs.items() if ref.startswith(queue.ref_prefix)}
-    if own:
+    if own and not mirror.is_read_only:
         with suppress(RemoteUnavailable):
             mirror.push(own)
     retention.unpin_ended(queue.target.repository, mirror)

@@ -7,7 +7,7 @@ from accounts import clock
 from accounts.actors import SERVICE
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE, QueueConfig, read_config
-from queues.engine.findings import Finding, TargetBroken, Unavailable, listing
+from queues.engine.findings import Finding, Severity, TargetBroken, Unavailable, listing
 from queues.landing import nudges, transitions
 from queues.landing.job import Job
 from queues.models import Entry
@@ -15,6 +15,12 @@ from queues.pulls import checks, staging_branches
 from queues.pulls.following import Sighting
 from registry.remotes.forges.facts import Outcome, Result
 from registry.selectors import link_of
+
+NOT_IN_SHADOW = Finding(
+    "not_run",
+    "The forge's checks were not run, since that takes a push.",
+    severity=Severity.WARNING,
+)
 
 
 def require_forge(job: Job, config: QueueConfig, change: Change) -> None:

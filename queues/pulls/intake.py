@@ -70,7 +70,7 @@ class Intake:
             return
         if labelling.id > row.last_labelling:
             self._queue(row, labelling.login, last_labelling=labelling.id, is_held_by_label=True)
-        elif not row.entries.live().exists() and not _has_landed(row, pull):
+        elif not (self._repository.is_shadow or row.entries.live() or _has_landed(row, pull)):
             # So that adding it again is a new request.
             self._forge.remove_label(pull.number, label)
 

@@ -37,6 +37,7 @@ _NO_WORD = (Outcome.MISSING, Outcome.SKIPPED, Outcome.UNDECIDED)
 def tick() -> None:
     unlimited = Q(limited_until=None) | Q(limited_until__lte=Now())
     due = ForgeLink.objects.filter(unlimited, poll_due_at__lte=Now(), rests_until__lte=Now())
+    due = due.filter(repository__removed_at=None)
     for link_id in due.values_list("pk", flat=True):
         if due.filter(pk=link_id).update(rests_until=Now() + _NUDGE_AGAIN_AFTER):
             nudges.poll(link_id)

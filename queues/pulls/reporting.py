@@ -38,7 +38,9 @@ class Reporter:
     def tell(self, row: PullRequest) -> None:
         entry = row.entries.select_related("queue__target", "candidate").order_by("pk").last()
         is_over = entry is None or not entry.is_live
-        if row.refusal and is_over:
+        if self._link.repository.is_shadow:
+            entry, is_over = None, True
+        elif row.refusal and is_over:
             self._comment(row, comments.about_refusal(row.refusal, self._link.label))
         elif entry:
             self._set_status(row, entry)

@@ -27,7 +27,7 @@ def push_base(queue: Queue, mirror: Mirror, candidate: Candidate) -> None:
 
 def tidy(queue: Queue, mirror: Mirror) -> None:
     repository, prefix = queue.target.repository, _HEADS + queue.staging_prefix
-    if not (link_of(repository) or queue.forge_policy.get("checks")):
+    if mirror.is_read_only or not (link_of(repository) or queue.forge_policy.get("checks")):
         return
     # Listed before the entries are read, so a branch that is pushed meanwhile is never among these.
     refs = {

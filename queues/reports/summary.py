@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from queues.landing.states import State
@@ -50,6 +50,17 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Override:
+    entry: int
+    branch: str
+    state: str
+    emergency: bool
+    waived: list[str]
+    # Who, and why.
+    reason: str
+
+
+@dataclass(frozen=True)
 class Report:
     repository: str
     landed: int
@@ -62,6 +73,9 @@ class Report:
     verifications: int
     namespaces: dict[str, NamespaceReport]
     rejections: list[Rejection]
+    overrides: list[Override] = field(default_factory=list)
+    # In shadow mode.
+    would_land: int = 0
 
 
 def report_on(repository: Repository) -> Report:
@@ -87,6 +101,12 @@ def report_on(repository: Repository) -> Report:
             for entry in entries
             if entry.state == State.REJECTED
         ],
+        overrides=[
+            Override(one.pk, one.branch, one.state, one.is_emergency, one.waived, one.override)
+            for one in entries
+            if one.is_emergency or one.waived
+        ],
+        would_land=states[State.WOULD_LAND],
     )
 
 

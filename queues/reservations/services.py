@@ -121,6 +121,12 @@ def take_back(actor: Actor, account: int, reason: str) -> None:
                 _end(reservation, Reservation.State.RELEASED, actor, reason)
 
 
+def release_all(actor: Actor, queue: Queue, reason: str) -> None:
+    """The queue must be locked."""
+    for reservation in queue.reservations.filter(state=ACTIVE):
+        _end(reservation, Reservation.State.RELEASED, actor, reason)
+
+
 def expire_reservations() -> None:
     due = Reservation.objects.filter(state=ACTIVE, expires_at__lte=Now())
     for queue_id in set(due.values_list("queue", flat=True)):

@@ -32,7 +32,9 @@ class EditForm(forms.Form):
 
 class AreaForm(EditForm):
     field_order = ["repository", "name", "owners"]
-    repository = forms.ModelChoiceField(Repository.objects.order_by("name"), empty_label=None)
+    repository = forms.ModelChoiceField(
+        Repository.objects.present().order_by("name"), empty_label=None
+    )
     name = forms.CharField(max_length=200)
     owners = WordsField(help_text="Their handles.")
 

@@ -20,7 +20,8 @@ class _UnrepeatedInput(forms.TextInput):
 
 def target_field() -> forms.Field:
     return forms.ModelChoiceField(
-        Target.objects.order_by("repository__name", "pk"), empty_label=None
+        Target.objects.filter(repository__removed_at=None).order_by("repository__name", "pk"),
+        empty_label=None,
     )
 
 
@@ -38,6 +39,9 @@ class RepositoryForm(UrlForm):
     name = forms.CharField(max_length=100, help_text="It can never be changed.")
     target = forms.CharField(
         max_length=255, required=False, help_text="By default, the remote's default branch."
+    )
+    shadow = forms.BooleanField(
+        required=False, help_text="Say what would land, and write nothing to the remote."
     )
 
 
@@ -65,14 +69,14 @@ class ForgeForm(forms.Form):
 
 
 class TargetForm(forms.Form):
-    repository = forms.ModelChoiceField(Repository.objects.order_by("name"))
+    repository = forms.ModelChoiceField(Repository.objects.present().order_by("name"))
     branch = forms.CharField(max_length=255)
 
 
 @admin.register(Repository)
 class RepositoryAdmin(ServiceAdmin):
-    list_display = ("name", "url", "branches", "created_at")
-    fields = ("name", "url", "credential", "connection", "branches", "created_at")
+    list_display = ("name", "url", "branches", "is_shadow", "created_at", "removed_at")
+    fields = ("name", "url", "credential", "connection", "branches", "is_shadow", "created_at")
     search_fields = ("name",)
     add_form = RepositoryForm
     add_title = "Add repository"

@@ -1,5 +1,6 @@
 """repositories/."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -11,7 +12,7 @@ from rest_framework.response import Response
 
 from accounts.api.parsing import Input, ReasonInput
 from accounts.api.views import ApiViews
-from registry import forges, selectors, services
+from registry import forges, secrets, selectors, services
 from registry.models import NAME_PATTERN, ForgeLink, Repository
 from registry.models.forges import FORGE_KINDS
 
@@ -52,6 +53,15 @@ class RepositoryInput(UrlInput):
         max_length=255, required=False, help_text="By default, the remote's default branch."
     )
     forge = ForgeInput(required=False)
+    shadow = serializers.BooleanField(required=False, help_text="Judge, and write nothing.")
+
+
+class SecretName(Input):
+    name = serializers.CharField(max_length=100)
+
+
+class SecretInput(SecretName):
+    value = serializers.CharField(max_length=20_000)
 
 
 class TargetInput(Input):
@@ -62,14 +72,22 @@ class RepositorySerializer(serializers.ModelSerializer[Repository]):
     target = serializers.SerializerMethodField()
     targets = serializers.SerializerMethodField()
     forge = ForgeSerializer(allow_null=True)
+    shadow = serializers.BooleanField(source="is_shadow")
+    secrets = serializers.SerializerMethodField(help_text="Their names.")
     webhook_secret = serializers.CharField(required=False, help_text="Only when it is new.")
 
     class Meta:
         model = Repository
-        fields = ("id", "name", "url", "target", "targets", "created_at", "forge", "webhook_secret")
+        fields = (
+            *("id", "name", "url", "target", "targets", "created_at"),
+            *("forge", "webhook_secret", "shadow", "secrets"),
+        )
 
     def get_target(self, repository: Repository) -> str:
         return next(target.branch for target in repository.targets.all() if target.is_default)
+
+    def get_secrets(self, repository: Repository) -> list[str]:
+        return sorted(secret.name for secret in repository.secrets.all())
 
     def get_targets(self, repository: Repository) -> list[str]:
         return sorted(target.branch for target in repository.targets.all())
@@ -93,7 +111,7 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
 
     def get_queryset(self) -> QuerySet[Repository]:
         repositories = selectors.visible_repositories(self.actor)
-        return repositories.select_related("forge").prefetch_related("targets")
+        return repositories.select_related("forge").prefetch_related("targets", "secrets")
 
     @extend_schema(request=RepositoryInput, responses={201: RepositorySerializer})
     def create(self, request: Request) -> Response:
@@ -117,13 +135,7 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     @action(["POST"], detail=True, url_path="forge-disconnect")
     def forge_disconnect(self, request: Request, name: str) -> Response:
         """Forget the forge and its secrets. The entries of its pull requests are cancelled."""
-        repository, asked = self.get_object(), ReasonInput.read(request.data)
-
-        def act() -> Response:
-            forges.disconnect(self.actor, repository, **asked)
-            return self.show(self.get_object())
-
-        return self.once(act)
+        return self._after(forges.disconnect, ReasonInput.read(request.data))
 
     @extend_schema(request=TargetInput)
     @action(["POST"], detail=True)
@@ -140,6 +152,27 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
         asked = UrlInput.read(request.data)
         reached = services.reach_new_url(self.actor, self.get_object(), asked["url"])
         return self.once(lambda: self.show(services.set_url(self.actor, reached)))
+
+    @extend_schema(request=SecretInput)
+    @action(["POST"], detail=True)
+    def secrets(self, request: Request, name: str) -> Response:
+        """Give `setup` a variable, such as a registry's token. It is never shown again."""
+        return self._after(secrets.set_secret, SecretInput.read(request.data))
+
+    @extend_schema(request=SecretName)
+    @action(["POST"], detail=True, url_path="secrets-remove")
+    def secrets_remove(self, request: Request, name: str) -> Response:
+        """Forget a secret."""
+        return self._after(secrets.remove_secret, SecretName.read(request.data))
+
+    def _after(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:
+        repository = self.get_object()
+
+        def act() -> Response:
+            service(self.actor, repository, **asked)
+            return self.show(self.get_object())
+
+        return self.once(act)
 
     def _connected(
         self, repository: Repository, greeted: forges.Greeted | None, status: int = 200

@@ -1,7 +1,7 @@
 from registry.models.areas import Area, OwnerRow, OwnerSource, StaleOwnerRow
 from registry.models.forges import Delivery, ForgeLink
 from registry.models.maintainers import HANDLE_PATTERN, Maintainer
-from registry.models.repositories import NAME_PATTERN, Repository, Target
+from registry.models.repositories import NAME_PATTERN, Repository, Secret, Target
 from registry.models.sweeps import Finding, SweepRun
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "OwnerRow",
     "OwnerSource",
     "Repository",
+    "Secret",
     "StaleOwnerRow",
     "SweepRun",
     "Target",

@@ -5,12 +5,22 @@ from django.db.models.functions import Now
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 
 
+class RepositoryQuerySet(models.QuerySet["Repository"]):
+    def present(self) -> "RepositoryQuerySet":
+        return self.filter(removed_at=None)
+
+
 class Repository(models.Model):
     name = models.CharField(max_length=100, unique=True)
     # Without any user name or password that it was given with.
     url = models.CharField("URL", max_length=2000)
     encrypted_credential = models.TextField(blank=True)
     created_at = models.DateTimeField(db_default=Now())
+    is_shadow = models.BooleanField("shadow mode", default=False)
+    # The row stays, since entries and work items that have ended refer to it.
+    removed_at = models.DateTimeField(null=True)
+
+    objects = RepositoryQuerySet.as_manager()
 
     class Meta:
         verbose_name_plural = "repositories"
@@ -52,3 +62,19 @@ class Target(models.Model):
     @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
+
+
+class Secret(models.Model):
+    """A variable that only the repository's `setup` is given."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT, related_name="secrets")
+    name = models.CharField(max_length=100)
+    encrypted_value = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "name"], name="one_secret_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name

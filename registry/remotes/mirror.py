@@ -30,8 +30,8 @@ def is_branch_name(name: str) -> bool:
 
 
 class Mirror:
-    def __init__(self, folder: Path, remote: Remote) -> None:
-        self.remote = remote
+    def __init__(self, folder: Path, remote: Remote, *, is_read_only: bool = False) -> None:
+        self.remote, self.is_read_only = remote, is_read_only
         self.git = Git(folder, isolated=True)
         # Commits that were seen to be here. A Mirror is made anew for each piece of work.
         self._held: set[str] = set()
@@ -97,9 +97,25 @@ class Mirror:
 
     def push(self, updates: Mapping[str, tuple[str, str]]) -> None:
         """Move each ref from its expected commit to its new one, all or none. "" is no ref."""
+        if self.is_read_only:
+            raise RemoteUnavailable("In shadow mode, nothing is written to the remote.")
         leases = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in updates.items()]
         refspecs = [f"{new}:{ref}" for ref, (_, new) in updates.items()]
         self._exchange("push", ["--atomic", "--no-verify", "--no-follow-tags", *leases], refspecs)
+
+    def try_push(self, commit: str, ref: str) -> None:
+        """Go as far as logging in for a push, and send nothing."""
+        self._exchange("push", ["--dry-run", "--no-verify"], [f"{commit}:{ref}"])
+
+    def pack(self, commit: str, *, beyond: Collection[str]) -> bytes:
+        """What a machine that has those commits needs in order to have this one."""
+        wanted = "".join(f"{name}\n" for name in (commit, *(f"^{one}" for one in beyond)))
+        return self.git.run(
+            "pack-objects", "--revs", "--stdout", "-q", stdin=wanted.encode()
+        ).stdout
+
+    def unpack(self, pack: bytes) -> None:
+        self.git.run("unpack-objects", "-q", stdin=pack)
 
     def _fetch(self, source: str) -> str:
         # Hashed, because "a" and "a/b" cannot both be refs, and branches come and go.

@@ -75,8 +75,11 @@ def test_abort_puts_everything_back(shop):
     before = conflict_in_code(shop)
     shop.cli("restack", "--onto", "origin/main")
 
+    shop.write("app.txt", "half resolved\n")
+
     assert shop.cli("restack", "--abort").returncode == 0
 
+    assert shop.git("show", "refs/restack-aborted:app.txt") == "half resolved"
     assert (shop.git("rev-parse", "HEAD"), shop.git("status", "--porcelain")) == (before, "")
     assert shop.cli("restack", "--abort").returncode == 2
 

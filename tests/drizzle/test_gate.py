@@ -187,7 +187,10 @@ def test_a_conflict_that_is_more_than_an_insertion_names_file_and_lines(world, d
     assert "factoryops restack --onto origin/main" in second["reason"]["hint"]
 
 
-def test_without_a_proof_the_snapshot_must_match_and_a_schema_change_needs_sql(world, drizzle):
+def test_without_a_proof_the_snapshot_must_match_and_a_schema_change_needs_sql(
+    world, drizzle, monkeypatch
+):
+    monkeypatch.setenv("FACTORYOPS_MARIADB_BIN", "/nonexistent")
     shop = drizzle("mysql")
     shop.table_branch("stale")
     shop.add_column("forgotten")

@@ -8,7 +8,12 @@ from tests.support.projects import DAY_MS, JOURNAL, SCHEMA, Project, codes, firs
 
 
 @pytest.mark.parametrize(
-    ("dialect", "proof"), [("postgresql", "passed"), ("sqlite", "passed"), ("mysql", "not_run")]
+    ("dialect", "proof"),
+    [
+        ("postgresql", "passed"),
+        ("sqlite", "passed"),
+        pytest.param("mysql", "passed", marks=pytest.mark.long),
+    ],
 )
 def test_two_branches_that_both_take_the_next_number_both_land(world, drizzle, dialect, proof):
     shop = drizzle(dialect)

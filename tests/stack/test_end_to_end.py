@@ -9,16 +9,8 @@ import psycopg
 
 from factoryops.client import Client
 from factoryops.home import Home
-from tests.support.projects import run_cli
+from tests.support.projects import MIGRATE, run_cli
 from tests.support.stack import alive, eventually
-
-MIGRATE = """
-import { drizzle } from "drizzle-orm/node-postgres";
-import { migrate } from "drizzle-orm/node-postgres/migrator";
-const database = drizzle({ connection: JSON.parse(process.argv[1]) });
-await migrate(database, { migrationsFolder: "drizzle" });
-await database.$client.end();
-"""
 
 
 def test_twelve_colliding_branches_land_and_a_live_database_follows(stack, drizzle, postgres):

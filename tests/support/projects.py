@@ -14,6 +14,14 @@ from factoryops.demo.shop import PROJECT
 SCHEMA = "src/schema.ts"
 JOURNAL = "drizzle/meta/_journal.json"
 DAY_MS = 86_400_000
+# Drizzle's own migrator, for a PostgreSQL whose login is the argument.
+MIGRATE = """
+import { drizzle } from "drizzle-orm/node-postgres";
+import { migrate } from "drizzle-orm/node-postgres/migrator";
+const database = drizzle({ connection: JSON.parse(process.argv[1]) });
+await migrate(database, { migrationsFolder: "drizzle" });
+await database.$client.end();
+"""
 
 _CORES = {"sqlite": "sqlite", "postgresql": "pg", "mysql": "mysql"}
 _SCHEMA = """\

@@ -129,7 +129,8 @@ class World:
         for queue in Queue.objects.all():
             project = self.projects[queue.repository_name]
             if project.remote.exists() and not queue.entries.live().exists():
-                tasks.look_at_target(queue.pk)
+                if not queue.target.repository.removed_at:
+                    tasks.look_at_target(queue.pk)
                 assert project.git("for-each-ref", "refs/factoryops", cwd=project.remote) == ""
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from factoryops.cli.checkout import baseline
 from factoryops.cli.checkout.local import Checkout
 from queues.engine import gates, staging, verifying
 from queues.engine.change import Change
@@ -28,7 +29,7 @@ class Checked:
             self.findings += proof.findings
 
 
-def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
+def check(checkout: Checkout, *, base: str | None, static: bool, accepts: bool = True) -> Checked:
     tree = checkout.working_tree()
     onto = checkout.commit_named(base) if base is not None else None
     try:
@@ -51,7 +52,23 @@ def check(checkout: Checkout, *, base: str | None, static: bool) -> Checked:
         checked.findings += fault.findings
     checked.findings += unchecked_folders(tree.files, layout)
     checked.findings = list(dict.fromkeys(checked.findings))
+    # Against a base, what is old is known already, and a branch must not accept its own faults.
+    if accepts and onto is None:
+        checked.findings = baseline.applied(checked.findings, tree)
+        checked.proofs = [_as_accepted(proof, checked.findings) for proof in checked.proofs]
     return checked
+
+
+def _as_accepted(proof: Proof, findings: list[Finding]) -> Proof:
+    errors = [one for one in proof.findings if one.is_error]
+    if not errors or any(one in findings for one in errors):
+        return proof
+    if any(one.code == "migration_failed" for one in errors):
+        detail = "It stops at a failure that the baseline accepts. Use `--base` for what follows."
+        return replace(proof, status=ProofStatus.NOT_RUN, detail=detail)
+    return replace(
+        proof, status=ProofStatus.WEAKER, detail="It found only what the baseline accepts."
+    )
 
 
 def _check_whole(checked: Checked, tree: Tree, layout: Layout, bench: Workbench | None) -> None:
@@ -59,7 +76,8 @@ def _check_whole(checked: Checked, tree: Tree, layout: Layout, bench: Workbench 
         checked.findings += namespace.inspect(tree)
     for namespace in layout.namespaces if bench else ():
         assert bench is not None
-        checked.add(namespace.examine(tree, bench))
+        checked.add(proof := namespace.examine(tree, bench))
+        checked.findings += verifying.shortfall(proof, layout, namespace) if proof else ()
 
 
 def _check_change(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import tomli_w
 import typer
 
-from factoryops.cli.checkout import checking, restacking
+from factoryops.cli.checkout import baseline, checking, repairing, restacking
 from factoryops.cli.checkout.annotations import annotation
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import (
@@ -17,7 +17,7 @@ from factoryops.cli.output import (
     say,
 )
 from factoryops.errors import CannotRun
-from queues.engine.config import CONFIG_FILE, Config
+from queues.engine.config import BASELINE_FILE, CONFIG_FILE, Config
 from queues.engine.findings import Finding, Rejected, Severity, listing
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.layout import Layout, detect
@@ -75,11 +75,22 @@ def check(
     strict: Annotated[
         bool, typer.Option("--strict", help="Also fail if something could not be checked.")
     ] = False,
+    write_baseline: Annotated[
+        bool, typer.Option("--write-baseline", help="Accept the errors that there are now.")
+    ] = False,
 ) -> None:
     """Find faults in the namespaces of this checkout, committed or not."""
     if github and as_json:
         raise CannotRun("Give --github or --json, not both.")
-    checked = checking.check(Checkout.here(), base=base, static=static)
+    checkout = Checkout.here()
+    if write_baseline:
+        if base is not None:
+            raise CannotRun("A baseline is of the whole tree, so leave out --base.")
+        found = checking.check(checkout, base=None, static=static, accepts=False).findings
+        (checkout.root / BASELINE_FILE).unlink(missing_ok=True)
+        (checkout.root / BASELINE_FILE).write_text(baseline.text_for(found), encoding="utf-8")
+        say(f"Wrote {BASELINE_FILE}. Commit it.", stderr=True)
+    checked = checking.check(checkout, base=base, static=static)
     errors = sum(finding.is_error for finding in checked.findings)
     summary = f"Checked {listing(checked.namespaces)}: {errors or 'no'} error{'s' * (errors != 1)}."
     if not checked.namespaces:
@@ -117,25 +128,32 @@ def restack(
         bool, typer.Option("--proof/--no-proof", help="Try the SQL on a scratch database first.")
     ] = True,
     as_json: AsJson = False,
+    regenerate: Annotated[
+        bool, typer.Option("--regenerate", help="Have drizzle-kit write the SQL again too.")
+    ] = False,
 ) -> None:
     """Merge REF into this branch, renumber the branch's migrations and commit."""
     if [onto is not None, resume, abort].count(True) != 1:
         raise CannotRun("Give one of --onto REF, --continue and --abort.")
     checkout = Checkout.here()
     if abort:
-        restacking.abort(checkout)
-        return _finish([], [], ["The restack was undone."], as_json, commit=None, allocations=[])
+        kept = restacking.abort(checkout)
+        line = f"The restack was undone. The files as they stood are in the commit {kept[:10]}."
+        return _finish([], [], [line], as_json, commit=None, allocations=[])
     try:
         if onto is None:
-            result = restacking.resume(checkout, prove=prove)
+            result = restacking.resume(checkout, prove=prove, regenerate=regenerate)
         else:
-            result = restacking.start(checkout, onto, prove=prove)
+            result = restacking.start(checkout, onto, prove=prove, regenerate=regenerate)
     except Rejected as rejected:
         result = restacking.Restacked(findings=rejected.findings)
     moved = [item for item in result.allocations if item.old != item.new]
     lines = [f"{item.namespace}: {item.old} is now {item.new}" for item in moved]
-    if moved:
-        lines.append("Reset any database that ran a migration under its old number.")
+    lines += [
+        f"{name}: drizzle-kit has written the branch's SQL again." for name in result.rewritten
+    ]
+    if result.needs_reset:
+        lines.append("Reset any development or preview database that ran this branch's migrations.")
     lines.append(f"The branch is at {result.commit[:10]}." if result.commit else "No commit made.")
     allocations = [item.as_dict() for item in result.allocations]
     return _finish(
@@ -145,6 +163,7 @@ def restack(
         as_json,
         commit=result.commit,
         allocations=allocations,
+        needs_reset=result.needs_reset,
     )
 
 
@@ -154,22 +173,17 @@ def repair(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Rewrite a stale snapshot, atlas.sum or max_migration.txt. Nothing is committed."""
-    checkout = Checkout.here()
-    tree = checkout.working_tree()
-    layout = Layout.read(tree)
-    bench = checkout.workbench(layout)
-    findings: list[Finding] = []
-    written: list[str] = []
-    for namespace in layout.namespaces:
-        settlement = namespace.repair(tree, bench, force=force)
-        checkout.write(settlement.edits)
-        findings += settlement.findings
-        written += settlement.edits
-    lines = [f"Wrote {path}. Commit it." for path in written]
-    if any(finding.is_error for finding in findings):
+    """Mend damaged metadata, and say what to do about the rest. Nothing is committed."""
+    repaired = repairing.repair(Checkout.here(), force=force)
+    findings, edits = repaired.findings, repaired.edits
+    lines = [
+        f"{'Wrote' if blob else 'Removed'} {path}. Commit that." for path, blob in edits.items()
+    ]
+    if any(one.is_error and one.code != "unreadable_metadata" for one in findings):
         lines.append("A new snapshot would hide that from the tool. `--force` writes one anyway.")
-    _finish(findings, [], lines or ["Found nothing to repair."], as_json, written=written)
+    if any(one.severity is not Severity.INFO for one in findings):
+        lines.append("What is only on your branch, `factoryops restack --onto <target>` settles.")
+    _finish(findings, [], lines or ["Found nothing to repair."], as_json, written=list(edits))
 
 
 def _finish(

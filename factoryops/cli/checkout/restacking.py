@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout.local import Checkout
 from factoryops.errors import CannotRun
-from queues.engine import gates, staging, verifying
+from queues.engine import gates, regenerating, staging, verifying
 from queues.engine.change import Change
 from queues.engine.findings import Finding, listing, reject_errors
 from queues.engine.hints import restack_hint
@@ -16,6 +16,7 @@ from queues.engine.merge.trees import Merge, merge, with_targets_copy
 from registry.remotes.tree import Tree
 
 _STATE_FILE = "FACTORYOPS_RESTACK"
+_KEPT_REF = "refs/restack-aborted"
 _OTHER_OPERATIONS = (
     "MERGE_HEAD",
     "CHERRY_PICK_HEAD",
@@ -36,9 +37,19 @@ class Restacked:
     allocations: list[Allocation] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     proofs: list[Proof] = field(default_factory=list)
+    # The namespaces whose SQL the tool has written again.
+    rewritten: list[str] = field(default_factory=list)
+
+    @property
+    def needs_reset(self) -> bool:
+        """Whether a database that ran the branch's migrations would rerun or miss some."""
+        moved = (one.old != one.new or one.is_restamped for one in self.allocations)
+        return bool(self.rewritten) or any(moved)
 
 
-def start(checkout: Checkout, target_name: str, *, prove: bool) -> Restacked:
+def start(
+    checkout: Checkout, target_name: str, *, prove: bool, regenerate: bool = False
+) -> Restacked:
     git = checkout.git
     if any(checkout.git_file(name).exists() for name in _OTHER_OPERATIONS):
         hint = _CONTINUE_HINT if _saved_target(checkout) else "Finish or abort it first."
@@ -48,7 +59,7 @@ def start(checkout: Checkout, target_name: str, *, prove: bool) -> Restacked:
         message = f"There are uncommitted changes, in {listing(sorted(set(dirty)))}."
         raise CannotRun(message, "Commit or stash them first.", "uncommitted_changes")
     if head != onto and git.is_ancestor(head, of=onto):
-        git.run("merge", "--quiet", "--ff-only", onto)
+        git.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", onto)
         return Restacked(onto)
 
     change = checkout.change(head=head, onto=onto, target_name=target_name)
@@ -57,20 +68,20 @@ def start(checkout: Checkout, target_name: str, *, prove: bool) -> Restacked:
     reject_errors(findings)
     merged = merge(change, layout.touched(change.paths))
     if merged.conflicts:
-        return _leave_conflicts(checkout, change, merged)
+        return _leave_conflicts(checkout, change, merged, regenerate)
     result, tree = _settle(
-        checkout, change, merged.tree, [*findings, *merged.findings(change)], prove
+        checkout, change, merged.tree, [*findings, *merged.findings(change)], prove, regenerate
     )
     is_merged = git.is_ancestor(onto, of=head)
     if not is_merged or tree.id != change.head.id:
         parents = [head] if is_merged else [head, onto]
         result.commit = checkout.commit(tree, parents=parents, message=_message(change, result))
         # A fast-forward refuses to overwrite untracked files.
-        git.run("merge", "--quiet", "--ff-only", result.commit)
+        git.run("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", result.commit)
     return result
 
 
-def resume(checkout: Checkout, *, prove: bool) -> Restacked:
+def resume(checkout: Checkout, *, prove: bool, regenerate: bool = False) -> Restacked:
     git = checkout.git
     target_name = _require_saved_target(checkout)
     if unsettled := git.paths("diff", "-z", "--name-only"):
@@ -82,8 +93,9 @@ def resume(checkout: Checkout, *, prove: bool) -> Restacked:
     _refuse_markers(resolved, change)
     namespaces = Layout.read(change.onto).touched(change.paths)
     _refuse_edited_migrations(resolved, change, {p for n in namespaces for p in n.bodies(resolved)})
+    regenerate |= json.loads(checkout.git_file(_STATE_FILE).read_text()).get("regenerate", False)
     result, tree = _settle(
-        checkout, change, with_targets_copy(resolved, change, namespaces), [], prove
+        checkout, change, with_targets_copy(resolved, change, namespaces), [], prove, regenerate
     )
     result.commit = checkout.commit(tree, parents=[head, onto], message=_message(change, result))
     git.run("read-tree", "-m", "-u", resolved.id, tree.id)
@@ -93,32 +105,45 @@ def resume(checkout: Checkout, *, prove: bool) -> Restacked:
     return result
 
 
-def abort(checkout: Checkout) -> None:
+def abort(checkout: Checkout) -> str:
+    """Returns a commit that holds the files as they stood, resolutions and all."""
     _require_saved_target(checkout)
+    kept = checkout.working_tree().revision
+    checkout.git.run("update-ref", "--create-reflog", _KEPT_REF, kept)
     checkout.git.run("merge", "--abort")
     checkout.git_file(_STATE_FILE).unlink()
+    return kept
 
 
 def _settle(
-    checkout: Checkout, change: Change, merged: Tree, findings: list[Finding], prove: bool
+    checkout: Checkout,
+    change: Change,
+    merged: Tree,
+    findings: list[Finding],
+    prove: bool,
+    regenerate: bool,
 ) -> tuple[Restacked, Tree]:
     layout = Layout.read(change.onto)
     bench = checkout.workbench(layout)
-    staged = staging.settle(change, merged, layout, bench, findings)
+    staged, rewritten = staging.settle(change, merged, layout, bench, findings), list[str]()
+    if regenerate:
+        change, staged, rewritten = regenerating.regenerate(change, staged, layout, bench)
     proofs = list(verifying.prove(change, staged.tree, layout, bench)) if prove else []
     findings = [*staged.findings, *(finding for proof in proofs for finding in proof.findings)]
     reject_errors(findings)
     findings = [replace(f, hint="") if f.hint == restack_hint(change) else f for f in findings]
-    return Restacked(None, list(staged.allocations), findings, proofs), staged.tree
+    return Restacked(None, list(staged.allocations), findings, proofs, rewritten), staged.tree
 
 
-def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge) -> Restacked:
+def _leave_conflicts(
+    checkout: Checkout, change: Change, merged: Merge, regenerate: bool
+) -> Restacked:
     """Start git's own merge, and resolve for the author all that is not theirs to resolve."""
     git, onto = checkout.git, change.onto.revision
     said = git.run("merge", "--no-commit", "--no-ff", onto, allow=(0, 1, 2))
     if git.resolve("MERGE_HEAD") is None:
         raise CannotRun(f"git could not start the merge: {os.fsdecode(said.stderr).strip()}")
-    state = {"onto": onto, "target_name": change.target_name}
+    state = {"onto": onto, "target_name": change.target_name, "regenerate": regenerate}
     checkout.git_file(_STATE_FILE).write_text(json.dumps(state))
     unmerged = git.paths("diff", "-z", "--name-only", "--diff-filter=U")
     if ours := sorted({*unmerged, *merged.joined} - merged.conflicts.keys()):

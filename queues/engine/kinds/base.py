@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar
 
+from queues.engine import ways_out
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, printable, split_by_age
+from queues.engine.hints import IF_LANDED
 from queues.engine.kinds.numbers import number_of
 from queues.engine.setup import Ecosystem
 from queues.engine.workbench import Workbench
@@ -30,6 +32,8 @@ class Allocation:
     new: str
     # For the ledger, where the new name does not simply begin with it.
     number: str | None = field(default=None, compare=False)
+    # A migrator may take it for another migration, even under the same name.
+    is_restamped: bool = field(default=False, compare=False)
 
     def as_dict(self) -> dict[str, str]:
         told = {name: printable(getattr(self, name)) for name in ("namespace", "old", "new")}
@@ -101,6 +105,8 @@ class Namespace(ABC):
     settles_last: ClassVar[bool] = False
     name: str
     workdir: str = "."
+    # The path of SQL that runs first on each scratch database.
+    bootstrap: str | None = None
     # "node" has `setup` install packages at `workdir` by default.
     ecosystem: Ecosystem | None = None
     has_lane: bool = True
@@ -185,3 +191,13 @@ class Namespace(ABC):
 
     def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
         return Settlement()
+
+    def way_out(self, finding: Finding, tree: Tree) -> str:
+        """What to do about a fault that has landed, and that `repair` has left."""
+        own = "" if finding.code in ways_out.REPLACE_THE_HINT else finding.hint
+        own = own.removesuffix(IF_LANDED)
+        return f"{own} {ways_out.STEPS.get(finding.code, '')}".strip()
+
+    def regenerate(self, change: Change, settled: Tree, bench: Workbench) -> Edits | None:
+        """The change's migrations, written afresh by the tool. None if the kind cannot."""
+        return None

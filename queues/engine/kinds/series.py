@@ -13,7 +13,13 @@ from weakref import WeakKeyDictionary
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, Severity, listing, split_by_age
-from queues.engine.hints import SETTLED_AT_LANDING, restack_hint, restore_command, undo_edit_hint
+from queues.engine.hints import (
+    IF_LANDED,
+    SETTLED_AT_LANDING,
+    restack_hint,
+    restore_command,
+    undo_edit_hint,
+)
 from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Allocation, Namespace, Settlement, late_copy
 from queues.engine.workbench import Workbench
@@ -119,7 +125,11 @@ class SeriesNamespace(Namespace):
             message = f"{listing(tags)} share a number. {self.clash}".strip()
             severity = Severity.ERROR if self.clash else Severity.WARNING
             fault = Finding(
-                "duplicate_number", message, SETTLED_AT_LANDING, alike[-1].path, severity
+                "duplicate_number",
+                message,
+                SETTLED_AT_LANDING + IF_LANDED,
+                alike[-1].path,
+                severity,
             )
             findings.append(replace(fault, subject=str(tags)))
         for earlier, later in pairwise(series) if self.sorts_as_text else ():
@@ -139,7 +149,9 @@ class SeriesNamespace(Namespace):
             message = (
                 f"The branch {verb} {path}, which has landed. Databases will not run it again."
             )
-            hint = undo_edit_hint(restore_command(change.target_name, path))
+            hint = undo_edit_hint(
+                restore_command(change.target_name, path), is_removal=verb == "removes"
+            )
             yield Finding("history_edited", message, hint, path)
 
     def is_cured_by_settling(self, finding: Finding) -> bool:

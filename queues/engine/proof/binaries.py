@@ -1,4 +1,4 @@
-"""Find PostgreSQL's server programs, which most systems keep off the PATH."""
+"""Find the databases' server programs, which most systems keep off the PATH."""
 
 import glob
 import os
@@ -18,6 +18,10 @@ OLDEST_VERSION = 14
 INSTALL_HINT = (
     "Install PostgreSQL 14 or later (`apt-get install postgresql` or `brew install "
     "postgresql@17`), or set FACTORYOPS_POSTGRES_BIN to the folder that holds its initdb."
+)
+MARIADB_HINT = (
+    "Install it (`apt-get install mariadb-server-core mariadb-client-core` or `brew install "
+    "mariadb`), or set FACTORYOPS_MARIADB_BIN to the folder that holds mariadb-install-db."
 )
 
 
@@ -41,3 +45,13 @@ def major_version(folder: Path) -> int:
     except OSError:
         return 0
     return int((re.findall(r"\d+", said.stdout) or [0])[0])
+
+
+def mariadb_prefix() -> Path | None:
+    """The folder above its `bin`."""
+    found = shutil.which(
+        "mariadb-install-db", path=os.environ.get("FACTORYOPS_MARIADB_BIN") or None
+    )
+    prefix = Path(found or "/").resolve().parent.parent
+    has_server = any((prefix / folder / "mariadbd").is_file() for folder in ("sbin", "bin"))
+    return prefix if found and has_server else None

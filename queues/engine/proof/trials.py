@@ -1,9 +1,11 @@
-"""Have the replay program carry out a trial in the sandbox, where it sees nothing but the SQL."""
+"""Have the replay program start a scratch database in the sandbox, for a trial or for a command."""
 
 import importlib.util
 import json
 import secrets
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,46 +13,42 @@ from pydantic import TypeAdapter, ValidationError
 
 import queues
 from queues.engine.findings import Unavailable
-from queues.engine.proof.binaries import INSTALL_HINT, postgres_folders
-from queues.engine.proof.replay.protocol import OUTCOME_FILE, TRIAL_FILE, Outcome, Trial
+from queues.engine.process import Result
+from queues.engine.proof import binaries
+from queues.engine.proof.replay.protocol import (
+    HISTORY_FOLDER,
+    OUTCOME_FILE,
+    TRIAL_FILE,
+    Outcome,
+    Script,
+    Trial,
+)
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import failure, remove_folder
+from queues.engine.workspace import Workspace, failure, remove_folder
+from registry.remotes.tree import Tree
 
 _OUTCOME = TypeAdapter(Outcome)
-_START = "import sys; sys.path += {!r}; from queues.engine.proof.replay.trial import main; main()"
+_START = "import sys; sys.path += {!r}; from queues.engine.proof.replay.{} import main; main()"
 
 
-def run_trial(trial: Trial, bench: Workbench) -> Outcome:
-    package = Path(queues.__file__).parent
-    driver = importlib.util.find_spec("psycopg")
-    libraries = [Path(driver.origin).parent.parent] if driver and driver.origin else []
-    programs = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries]
-    argv = [sys.executable, "-I", "-c", _START.format(list(map(str, [package.parent, *libraries])))]
-    # In /tmp, because a socket's path must be short. In the sandbox, that is a /tmp of its own.
-    cluster = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
-    if trial.engine == "postgresql":
-        if not (folders := postgres_folders()):
-            raise Unavailable("The proof needs PostgreSQL's server programs.", INSTALL_HINT)
-        programs.append(folders[0].parent)
-        argv += [str(folders[0]), str(cluster)]
+def lacks_server(engine: str) -> str | None:
+    """Why no proof can be had on this machine. Without PostgreSQL, an entry waits instead."""
+    if engine == "mysql" and binaries.mariadb_prefix() is None:
+        return f"This machine has no MariaDB. {binaries.MARIADB_HINT}"
+    return None
 
-    with replace(bench.runner, env={}, network=False).workspace() as workspace:
+
+def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = None) -> Outcome:
+    """A project's own migrator needs the `trees` at which it starts and ends."""
+    with _place_for(trial, bench, trees) as workspace:
         workspace.write(TRIAL_FILE, json.dumps(asdict(trial)).encode())
-        try:
-            result = workspace.run(argv, title="proof on a scratch database", programs=programs)
-        finally:
-            remove_folder(cluster)
-        written = workspace.read(OUTCOME_FILE)
+        result = _launch(workspace, "trial", trial.engine, "proof on a scratch database")
+        outcome = _outcome_in(workspace)
     hint = "Run `factoryops check` to see which SQL is at fault."
     if result.was_stopped:
         raise failure(result, what="The proof", code="migration_failed", hint=hint)
-    try:
-        outcome = _OUTCOME.validate_json(written or b"")
-    except ValidationError:
-        outcome = Outcome(outage=f"It {result.ending}.\n{result.excerpt()}")
-    if outcome.outage:
-        message = f"The scratch database did not work. {outcome.outage}"
-        raise Unavailable(message, "Run `factoryops doctor` on that machine.")
+    outcome = outcome or Outcome(outage=f"It {result.ending}.\n{result.excerpt()}")
+    _require_server(outcome)
     for failed in (outcome.history_failure, outcome.upgrade_failure):
         if failed and failed.is_missing_feature:
             raise Unavailable(
@@ -58,3 +56,70 @@ def run_trial(trial: Trial, bench: Workbench) -> Outcome:
                 "Install that extension there, or set FACTORYOPS_POSTGRES_BIN to a build with it.",
             )
     return outcome
+
+
+def run_with_database(
+    workspace: Workspace, engine: str, preparation: Sequence[Script], command: str, title: str
+) -> Result:
+    asked = {"engine": engine, "preparation": preparation, "command": command}
+    workspace.write(TRIAL_FILE, json.dumps(asked).encode())
+    result = _launch(workspace, "commands", engine, f"{title}: {command}")
+    if not result.ok and (outcome := _outcome_in(workspace)):
+        _require_server(outcome)
+    return result
+
+
+@contextmanager
+def _place_for(
+    trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None
+) -> Iterator[Workspace]:
+    """Plain SQL sees nothing of the repository."""
+    if trial.migrator is None or trees is None:
+        with replace(bench.runner, env={}, network=False).workspace() as workspace:
+            yield workspace
+        return
+    start, end = trees
+    # With the network, a command that ignores DATABASE_URL could reach a real database.
+    with replace(bench, runner=replace(bench.runner, network=False)).checkout(end) as workspace:
+        landed = [p for p in start.files if p.startswith(f"{trial.migrator.folder}/")]
+        for path, content in start.read_many(list(filter(start.has_file, landed))).items():
+            workspace.write(f"{HISTORY_FOLDER}/{path}", content)
+        yield workspace
+
+
+def _launch(workspace: Workspace, module: str, engine: str, title: str) -> Result:
+    package = Path(queues.__file__).parent
+    drivers = filter(None, map(importlib.util.find_spec, ("psycopg", "pymysql")))
+    libraries = sorted({Path(one.origin).parent.parent for one in drivers if one.origin})
+    programs = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries]
+    start = _START.format(list(map(str, [package.parent, *libraries])), module)
+    argv = [sys.executable, "-I", "-c", start]
+    # In /tmp, because a socket's path must be short. In the sandbox, that is a /tmp of its own.
+    cluster = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
+    if engine == "postgresql":
+        if not (folders := binaries.postgres_folders()):
+            raise Unavailable("That needs PostgreSQL's server programs.", binaries.INSTALL_HINT)
+        programs.append(folders[0].parent)
+        argv += [str(folders[0]), str(cluster)]
+    elif engine == "mysql":
+        if (prefix := binaries.mariadb_prefix()) is None:
+            raise Unavailable("That needs MariaDB's server programs.", binaries.MARIADB_HINT)
+        programs.append(prefix)
+        argv += [str(prefix), str(cluster)]
+    try:
+        return workspace.run(argv, title=title, programs=programs)
+    finally:
+        remove_folder(cluster)
+
+
+def _outcome_in(workspace: Workspace) -> Outcome | None:
+    try:
+        return _OUTCOME.validate_json(workspace.read(OUTCOME_FILE) or b"")
+    except ValidationError:
+        return None
+
+
+def _require_server(outcome: Outcome) -> None:
+    if outcome.outage:
+        message = f"The scratch database did not work. {outcome.outage}"
+        raise Unavailable(message, "Run `factoryops doctor` on that machine.")

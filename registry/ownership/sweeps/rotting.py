@@ -61,7 +61,7 @@ def _work(run: SweepRun) -> None:
         except Refusal as refusal:
             run.notes.append(f"The account {account} has no maintainer: {refusal}")
     counts: Counter[str] = Counter(findings=0, opened=0, resolved=0)
-    repositories = list(Repository.objects.order_by("name"))
+    repositories = list(Repository.objects.present().order_by("name"))
     for repository in repositories:
         try:
             counts.update(_sweep_repository(run, repository))

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
+    NamespaceTable,
     Pattern,
     RelativePath,
-    Table,
     Text,
     inside,
     patterns_at,
@@ -32,7 +32,7 @@ _PROJECT_FILES = ("pyproject.toml", "requirements.txt", "setup.py", "setup.cfg")
 _MODELS = ("**/models.py", "**/models/**/*.py")
 
 
-class AlembicTable(Table):
+class AlembicTable(NamespaceTable):
     kind: Literal["alembic"] = "alembic"
     workdir: RelativePath | None = None
     directory: RelativePath

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
+    NamespaceTable,
     Pattern,
     RelativePath,
-    Table,
     Text,
     inside,
     patterns_at,
@@ -30,7 +30,7 @@ from registry.remotes.tree import Edits, Tree
 _MANAGE = "manage.py"
 
 
-class DjangoTable(Table):
+class DjangoTable(NamespaceTable):
     kind: Literal["django"] = "django"
     workdir: RelativePath | None = None
     directory: RelativePath

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from queues.engine.hints import restore_command
+from queues.engine.hints import IF_LANDED, restore_command
 from queues.engine.kinds.drizzle.site import Site
 
 REPAIR = "Run `factoryops repair`, and commit the snapshot that it writes."
@@ -38,13 +38,20 @@ class Advice:
         return (
             f"On a branch, submit it as it is or run `factoryops restack --onto {onto}`: "
             "drizzle-kit then writes this metadata afresh."
-        )
+        ) + IF_LANDED * (self.target_name is None)
 
     @property
     def start_over(self) -> str:
         return (
             f"Run `{self.restore(self.site.path('meta'))}` and `{self.generate()}`, then move any "
             "SQL that you wrote yourself into the new migration and delete your old one."
+        )
+
+    @property
+    def revert_forward(self) -> str:
+        return (
+            f"Revert it going forward: run `{self.restore(self.site.folder)}`, keep your change to "
+            f"the schema, and run `{self.generate()}` for a new migration that undoes it."
         )
 
     @property

@@ -9,6 +9,7 @@ _BREAKPOINT = "--> statement-breakpoint"
 _ENGINES = {
     **dict.fromkeys(("postgresql", "postgres", "pg"), "postgresql"),
     **dict.fromkeys(("sqlite", "turso"), "sqlite"),
+    "mysql": "mysql",
 }
 # The migrator makes this first, and some migrations refer to it.
 _MIGRATOR_TABLE = (

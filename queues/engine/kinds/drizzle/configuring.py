@@ -20,6 +20,7 @@ class SiteNamespace(Namespace):
     def __init__(self, site: Site) -> None:
         self.site = site
         self.name, self.workdir, self.sources = site.name, site.workdir, site.sources
+        self.bootstrap = site.bootstrap
 
     @classmethod
     def detect(cls, tree: Tree) -> list[Self]:

@@ -9,7 +9,7 @@ from queues.engine.hints import undo_edit_hint
 from queues.engine.kinds.base import Allocation
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.kinds.drizzle.metadata import JournalEntry
+from queues.engine.kinds.drizzle.metadata import JournalEntry, schema_facts
 from queues.engine.kinds.drizzle.site import Site
 
 
@@ -18,9 +18,12 @@ class Delta:
         self.site = site
         self.change = change
         self.advice = Advice(site, change.target_name)
-        self.base = Folder(site, change.base)
-        self.head = Folder(site, change.head)
-        self.onto = self.base if change.onto is change.base else Folder(site, change.onto)
+        sides = [Folder(site, tree) for tree in (change.base, change.head, change.onto)]
+        base, head, onto = sides
+        # An entry that never had SQL is no history, so either side may have taken it out.
+        if dropped := base.phantoms - (head.tags & onto.tags):
+            sides = [Folder(site, side.tree, dropped - side.sql.keys()) for side in sides]
+        self.base, self.head, self.onto = sides
 
     @cached_property
     def authored(self) -> list[JournalEntry]:
@@ -98,9 +101,16 @@ class Delta:
         for name in sorted({entry.snapshot for entry in base.entries} & base.links.keys()):
             # Whether a rewritten tip is a repair shows only when the tool is run.
             is_tip = name == self.base_tip_name and name in head.meta
-            if not (is_tip or base.links[name].problem) and self.alters_snapshot(name):
+            is_mended = is_tip or base.links[name].problem or self.relinks(name)
+            if not is_mended and self.alters_snapshot(name):
                 edited.append(base.snapshot_path(name))
         return map(self.history_edit, edited)
+
+    def relinks(self, name: str) -> bool:
+        """As `repair` does to a fork: the same schema, at another place in the chain."""
+        if not self.base.forked or self.head.forked or self.head.snapshot(name) is None:
+            return False
+        return schema_facts(self.base.snapshot(name)) == schema_facts(self.head.snapshot(name))
 
     def history_edit(self, path: str) -> Finding:
         verb = "changes" if path in self.head.files else "removes"
@@ -109,6 +119,8 @@ class Delta:
             f"The branch {verb} {what}. That history has landed, and databases that have run it "
             "will never see the change."
         )
+        if not self.authored and self.base.tags - self.head.tags:
+            return Finding("history_edited", message, self.advice.revert_forward, path)
         if path == self.base.journal_path and self.authored:
             return Finding("history_edited", message, self.advice.start_over, path)
         return Finding("history_edited", message, undo_edit_hint(self.advice.restore(path)), path)

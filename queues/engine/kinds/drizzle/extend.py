@@ -50,6 +50,9 @@ class Extension:
         self._place_snapshot(generated, final.snapshot, authored=entry.snapshot)
         return final.tag
 
+    def stamp_of(self, tag: str) -> int:
+        return next(entry.when for entry in self._entries if entry.tag == tag)
+
     def rewrite_tip(self) -> None:
         """Write the last migration's snapshot afresh, leaving the journal and SQL as they are."""
         last = self._entries[-1]
@@ -61,7 +64,8 @@ class Extension:
 
     def finish(self) -> Edits:
         written, path = dict(self._written), self._start.journal_path
-        if path in written and self._author.journal == self._journal and self._keep(path, path):
+        is_authors = self._author.journal == self._journal and not self._author.is_abridged
+        if path in written and is_authors and self._keep(path, path):
             del written[path]
         if written and (command := self._start.site.options.format):
             written = self._kit.reformat(written, command)

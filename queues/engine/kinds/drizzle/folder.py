@@ -2,12 +2,13 @@
 
 import contextlib
 import posixpath
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.history import History
-from queues.engine.kinds.drizzle.kit import survey
+from queues.engine.kinds.drizzle.kit import Clock, open_kit, survey
 from queues.engine.kinds.drizzle.metadata import (
     JOURNAL,
     Facts,
@@ -18,7 +19,7 @@ from queues.engine.kinds.drizzle.metadata import (
 )
 from queues.engine.kinds.drizzle.site import BUNDLE, Site
 from queues.engine.workbench import Workbench
-from registry.remotes.tree import Blob, Tree
+from registry.remotes.tree import Blob, Edits, Tree
 
 _BUNDLE_MARK = b"import journal from './meta/_journal.json'"
 _REMEMBERED_LINKS = 20_000
@@ -38,7 +39,8 @@ _links: dict[str, Link] = {}
 
 
 class Folder(History):
-    def __init__(self, site: Site, tree: Tree) -> None:
+    def __init__(self, site: Site, tree: Tree, without: Collection[str] = ()) -> None:
+        """It is read as if its journal did not list the tags in `without`."""
         self.site = site
         self.tree = tree
         self.files = {p: blob for p, blob in tree.files.items() if site.is_migration_file(p)}
@@ -52,6 +54,10 @@ class Folder(History):
                 self.entries = metadata.journal_entries(self.journal)
             except Unreadable as error:
                 self.problem = str(error)
+        kept = [entry for entry in self.entries if entry.tag not in without]
+        self.is_abridged = kept != self.entries
+        if self.journal and self.is_abridged:
+            self.entries, self.journal = kept, self.journal | {"entries": [e.raw for e in kept]}
 
     @property
     def order(self) -> list[str]:
@@ -71,7 +77,7 @@ class Folder(History):
     def pending(self, *, after: History) -> list[str]:
         """The migrator goes by `when` alone."""
         assert isinstance(after, Folder)
-        reached = max((entry.when for entry in after.entries), default=-1)
+        reached = max((entry.when for entry in after.entries if entry.tag in after.sql), default=-1)
         return [entry.tag for entry in self.entries if entry.when > reached]
 
     def dialect(self, bench: Workbench) -> str:
@@ -86,6 +92,46 @@ class Folder(History):
     @cached_property
     def tags(self) -> set[str]:
         return {entry.tag for entry in self.entries}
+
+    @property
+    def phantoms(self) -> set[str]:
+        """The tags that have no SQL. The migrator stops at once while there is one."""
+        return self.tags - self.sql.keys()
+
+    @property
+    def forked(self) -> list[str]:
+        """The snapshots that share an id or a parent with an earlier one."""
+        ids, parents, found = set(), set(), []
+        for name, link in self.links.items():
+            if not link.problem:
+                found += [name] * (link.id in ids or link.parent in parents)
+                ids.add(link.id)
+                parents.add(link.parent)
+        return found
+
+    def journal_edit(self) -> Edits:
+        """What makes the file say what has been read of it."""
+        if not (self.is_abridged and self.journal):
+            return {}
+        return {self.journal_path: self.tree.store(metadata.serialize(self.journal))}
+
+    def without(self, tags: Collection[str]) -> Edits:
+        gone = [entry for entry in self.entries if entry.tag in tags]
+        paths = [p for e in gone for p in (self.sql_path(e.tag), self.snapshot_path(e.snapshot))]
+        return dict.fromkeys(paths) | Folder(self.site, self.tree, tags).journal_edit()
+
+    def redo(self, tag: str, bench: Workbench) -> str:
+        entry = next(entry for entry in self.entries if entry.tag == tag)
+        return self._sql_after(
+            self.snapshot(self.newest_snapshot(before=entry.snapshot) or ""), bench
+        )
+
+    def sql_since(self, start: History, bench: Workbench) -> str:
+        whole = None
+        if start.order:
+            with open_kit(self.site, start.tree, bench) as kit:
+                whole = kit.generate("schema", clock=Clock.real())
+        return self._sql_after(metadata.parse(whole.snapshot) if whole else None, bench)
 
     @cached_property
     def sql(self) -> dict[str, Blob]:
@@ -144,6 +190,12 @@ class Folder(History):
 
     def snapshot_path(self, name: str) -> str:
         return self.site.path("meta", name)
+
+    def _sql_after(self, parent: Json | None, bench: Workbench) -> str:
+        journal = self.journal and self.journal | {"entries": []}
+        with open_kit(self.site, self.tree, bench) as kit:
+            generated = kit.generate("again", clock=Clock.real(), journal=journal, parent=parent)
+        return generated.sql if generated else ""
 
     def _parse(self, path: str) -> Json:
         if not self.files[path].is_regular:

@@ -1,7 +1,7 @@
 """What the proof needs to know of a migration folder, in either layout."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from queues.engine.change import Change
@@ -9,7 +9,7 @@ from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.metadata import Facts, Survey
 from queues.engine.kinds.drizzle.site import Site
 from queues.engine.workbench import Workbench
-from registry.remotes.tree import Blob, Tree
+from registry.remotes.tree import Blob, Edits, Tree
 
 
 class History(ABC):
@@ -55,6 +55,18 @@ class History(ABC):
     @abstractmethod
     def recorded(self, bench: Workbench) -> Facts:
         """What the snapshots say of the schema."""
+
+    @abstractmethod
+    def redo(self, tag: str, bench: Workbench) -> str:
+        """The SQL that the tool writes for these schema files, after the snapshots before `tag`."""
+
+    @abstractmethod
+    def sql_since(self, start: "History", bench: Workbench) -> str:
+        """The SQL that it writes to get here from the schema files of `start`."""
+
+    @abstractmethod
+    def without(self, tags: Collection[str]) -> Edits:
+        """What takes those migrations out."""
 
     def sql_of(self, tag: str) -> Blob | None:
         blob = self.files.get(self.sql_path(tag))

@@ -11,12 +11,14 @@ from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.configuring import SiteNamespace
 from queues.engine.kinds.drizzle.delta import Delta
 from queues.engine.kinds.drizzle.folder import Folder
+from queues.engine.kinds.drizzle.regenerate import regenerate
 from queues.engine.kinds.drizzle.repair import repair
 from queues.engine.kinds.drizzle.settle import settle
 from queues.engine.kinds.drizzle.site import BUNDLE
+from queues.engine.kinds.drizzle.ways_out import way_out
 from queues.engine.workbench import Workbench
 from registry import globs
-from registry.remotes.tree import Tree
+from registry.remotes.tree import Edits, Tree
 
 
 class JournalNamespace(SiteNamespace):
@@ -64,6 +66,12 @@ class JournalNamespace(SiteNamespace):
 
     def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
         return repair(Folder(self.site, tree), bench, force=force)
+
+    def way_out(self, finding: Finding, tree: Tree) -> str:
+        return way_out(finding, Folder(self.site, tree)) or super().way_out(finding, tree)
+
+    def regenerate(self, change: Change, settled: Tree, bench: Workbench) -> Edits:
+        return regenerate(Delta(self.site, change), Folder(self.site, settled), bench)
 
 
 def _overtaken(delta: Delta) -> list[Finding]:

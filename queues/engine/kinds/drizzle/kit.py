@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from queues.engine import process
+from queues.engine import managers, process
 from queues.engine.findings import CommandFailed, Finding, Unavailable
-from queues.engine.kinds.drizzle import metadata
+from queues.engine.kinds.drizzle import lacks, metadata
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.detect import find_sites
 from queues.engine.kinds.drizzle.metadata import (
@@ -76,7 +76,7 @@ class Launcher:
         self._site = site = _locate(site, tree)
         self._workspace = workspace
         self._variables = _placeholders(tree.read_text(site.config) if site.config else "")
-        self._runs = 0
+        self._build, self._runs = managers.usual_build(tree), 0
         self._write("launch.cjs", _LAUNCHER.read_bytes())
 
     def reformat(self, files: Mapping[str, bytes], command: str) -> dict[str, bytes]:
@@ -114,6 +114,8 @@ class Launcher:
 
     def _failure(self, result: process.Result) -> CommandFailed:
         hint = f"Run `{Advice(self._site).generate()}` to see the error, and commit what mends it."
+        given = [*self._variables, *self._workspace.runner.env]
+        hint = lacks.hint_for(result.output, given, self._build) or hint
         if result.ok:
             message = f"drizzle-kit wrote no usable migration.\n{result.excerpt()}"
             return CommandFailed(Finding("verify_failed", message, hint))
@@ -158,6 +160,19 @@ class Kit(Launcher):
             return self._collect(out, name, clock.when, journal, parent)
         except Unreadable as error:
             raise self._failure(replace(result, output=f"What it wrote {error}.")) from None
+
+    def copy(self, snapshot: Json, journal: Json, *, parent_id: str, own_id: str) -> bytes:
+        """The same schema at another place in the chain. With no `own_id`, it gets a new one."""
+        self._variables["DRIZZLE_SNAPSHOT_ID"] = own_id
+        try:
+            empty, parent = {**journal, "entries": []}, {**snapshot, "id": parent_id}
+            generated = self.generate(
+                "copy", clock=Clock.real(), journal=empty, parent=parent, custom=True
+            )
+        finally:
+            del self._variables["DRIZZLE_SNAPSHOT_ID"]
+        assert generated is not None
+        return generated.snapshot
 
     def _collect(
         self, out: str, name: str, moment: int, journal: Json | None, parent: Json | None

@@ -31,6 +31,13 @@ globalThis.Date = new Proxy(RealDate, {
   get: (real, name) => (name === "now" ? () => Number(prefix) : real[name]),
 });
 
+// A snapshot that moves in the chain keeps its id, so that those after it can stay as they are.
+const heldId = process.env.DRIZZLE_SNAPSHOT_ID;
+if (heldId) {
+  require("node:crypto").randomUUID = () => heldId;
+  require("node:module").syncBuiltinESMExports();
+}
+
 process.argv = [process.argv[0], kit, ...kitArguments];
 if (kit.endsWith(".cjs")) require(kit);
 else import(require("node:url").pathToFileURL(kit));

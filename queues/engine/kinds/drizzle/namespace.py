@@ -12,7 +12,7 @@ from queues.engine.kinds.drizzle.journal import JournalNamespace
 from queues.engine.kinds.drizzle.site import BUNDLE, SNAPSHOT, Site
 from queues.engine.kinds.drizzle.v1.namespace import FoldersNamespace
 from queues.engine.workbench import Workbench
-from registry.remotes.tree import Tree
+from registry.remotes.tree import Edits, Tree
 
 _Layout = JournalNamespace | FoldersNamespace
 
@@ -80,6 +80,13 @@ class DrizzleNamespace(SiteNamespace):
 
     def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
         return self._layout(tree).repair(tree, bench, force=force)
+
+    def way_out(self, finding: Finding, tree: Tree) -> str:
+        return self._layout(tree).way_out(finding, tree)
+
+    def regenerate(self, change: Change, settled: Tree, bench: Workbench) -> Edits | None:
+        layout = self._shared_layout(change)
+        return layout.regenerate(change, settled, bench) if layout else None
 
     def _layout(self, tree: Tree) -> _Layout:
         if shown := self._shown_by_files(tree):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from queues.engine.findings import Finding, TargetBroken, listing
-from queues.engine.hints import correct_sql_hint
+from queues.engine.hints import correct_sql_hint, restack_command
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.blame import blame, forgotten
@@ -18,6 +18,7 @@ from queues.engine.kinds.drizzle.metadata import Facts, describe_difference
 from queues.engine.kinds.drizzle.upgrade import Unprovable, Upgrade
 from queues.engine.proof import verdicts
 from queues.engine.proof.drift import Drift, compare
+from queues.engine.proof.mending import bootstrap_hint
 from queues.engine.proof.replay.protocol import Failure, Outcome
 from queues.engine.workbench import Workbench, blame_by
 
@@ -138,9 +139,11 @@ def _explained(failed: Finding, delta: Step, bench: Workbench) -> Finding:
         return failed
     cause = (
         " The target's last snapshot was missing or behind its schema when the branch began, so "
-        "drizzle-kit may have repeated SQL that has landed. Take any such statements out."
+        "drizzle-kit may have repeated SQL that has landed."
     )
-    return replace(failed, message=failed.message + cause)
+    command = restack_command(delta.change, "--regenerate")
+    hint = f"Run `git fetch` and `{command}`, then push and submit again."
+    return replace(failed, message=failed.message + cause, hint=hint)
 
 
 def _replay_edited_history(
@@ -182,7 +185,8 @@ def _drift_after(outcome: Outcome) -> list[Drift]:
 
 def _failed(folder: History, failure: Failure, hint: str) -> Finding:
     path = folder.sql_path(failure.script) if failure.script in folder.order else failure.script
-    return Finding("migration_failed", f"On a scratch database, {failure}", hint, path)
+    message = f"On a scratch database, {failure}"
+    return Finding("migration_failed", message, bootstrap_hint(failure) or hint, path)
 
 
 def _result(name: str, outcome: Outcome, findings: Sequence[Finding]) -> Proof:
@@ -191,8 +195,9 @@ def _result(name: str, outcome: Outcome, findings: Sequence[Finding]) -> Proof:
     if outcome.history_failure:
         detail = (
             f"The new SQL ran on {outcome.server}, on a database made from the target's schema. "
-            f"The target's own migrations fail: {outcome.history_failure}"
-        )
+            f"The target's own migrations fail: {outcome.history_failure} "
+            f"{bootstrap_hint(outcome.history_failure) or ''}"
+        ).strip()
         return Proof(name, ProofStatus.WEAKER, detail, findings)
     detail = f"The migrations ran on {outcome.server}, and the result was compared with the schema."
     return Proof(name, ProofStatus.PASSED, detail, findings)

@@ -1,33 +1,100 @@
-"""Restore a missing or stale last snapshot through the tool."""
+"""Mend what can be mended with no effect on any database, and have the tool write the snapshots."""
 
-from queues.engine.findings import Finding, Severity
+import codecs
+from contextlib import suppress
+
+from queues.engine.findings import CommandFailed, Finding, Severity, listing
 from queues.engine.kinds.base import ProofStatus, Settlement
-from queues.engine.kinds.drizzle import structure
+from queues.engine.kinds.drizzle import metadata, structure
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.extend import Extension
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.kinds.drizzle.kit import open_kit
 from queues.engine.kinds.drizzle.prove import prove_alone
+from queues.engine.ways_out import last_commit_with
 from queues.engine.workbench import Workbench
+from registry.remotes.tree import Edits
 
 
 def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
-    site, tree = folder.site, folder.tree
     if folder.problem:
-        return Settlement(findings=structure.inspect(folder, Advice(site)))
-    if not folder.entries:
-        return Settlement()
-    if folder.has_tip and not folder.is_stale(bench):
-        return Settlement()
+        return Settlement(findings=structure.inspect(folder, Advice(folder.site)))
+    edits, findings = Edits(), list[Finding]()
+    for mend in (_without_marks, _without_phantoms, _without_strays, _unforked):
+        step = mend(folder, bench)
+        edits, findings = edits | step.edits, [*findings, *step.findings]
+        folder = folder.at(folder.tree.edit(step.edits))
+    if not folder.entries or folder.phantoms or (folder.has_tip and not folder.is_stale(bench)):
+        return Settlement(edits, findings=findings)
+    findings += objections(folder, bench, force=force)
+    if not any(finding.is_error for finding in findings):
+        with open_kit(folder.site, folder.tree, bench) as kit:
+            extension = Extension(kit, folder, folder)
+            extension.rewrite_tip()
+            edits |= extension.finish()
+    return Settlement(edits, findings=findings)
 
-    findings = objections(folder, bench, force=force)
-    if any(finding.is_error for finding in findings):
-        return Settlement(findings=findings)
-    with open_kit(site, tree, bench) as kit:
-        extension = Extension(kit, folder, folder)
-        extension.rewrite_tip()
-        return Settlement(extension.finish(), findings=findings)
+
+def _without_marks(folder: Folder, bench: Workbench) -> Settlement:
+    tree = folder.tree
+    paths = (one.path for one in _faults(folder) if one.subject == "bom")
+    return Settlement({p: tree.store(tree.read(p).removeprefix(codecs.BOM_UTF8)) for p in paths})
+
+
+def _without_phantoms(folder: Folder, bench: Workbench) -> Settlement:
+    """Only where no commit ever had the SQL. Otherwise a database may have run it."""
+    if folder.bundle_path or folder.tree.git.text("rev-parse", "--is-shallow-repository") == "true":
+        return Settlement()
+    entries = (entry for entry in folder.entries if entry.tag in folder.phantoms)
+    # A snapshot shows that the tool made it, and so that someone has the SQL.
+    unmade = (entry.tag for entry in entries if entry.snapshot not in folder.meta)
+    tags = [tag for tag in unmade if not last_commit_with(folder.tree, folder.sql_path(tag))]
+    message = f"{listing(tags)} never had SQL, so no database has run that. The journal drops it."
+    note = Finding("entry_without_sql", message, "", folder.journal_path, Severity.INFO)
+    return Settlement(
+        Folder(folder.site, folder.tree, tags).journal_edit(), findings=[note] * bool(tags)
+    )
+
+
+def _without_strays(folder: Folder, bench: Workbench) -> Settlement:
+    """One that belongs to unlisted SQL stays, as that does."""
+    unlisted = {metadata.prefix_of(tag) for tag in folder.sql.keys() - folder.tags}
+    strays = (one.path for one in _faults(folder) if one.subject == "stray" and one.is_error)
+    named = {path: path.rpartition("/")[2] for path in strays}
+    return Settlement(
+        {
+            path: None
+            for path, name in named.items()
+            if name in folder.links and metadata.prefix_of(name) not in unlisted
+        }
+    )
+
+
+def _unforked(folder: Folder, bench: Workbench) -> Settlement:
+    edits = Edits()
+    if not folder.forked:
+        return Settlement()
+    # The tool may not read a snapshot of an old format. That fork is then left to `way_out`.
+    with suppress(CommandFailed), open_kit(folder.site, folder.tree, bench) as kit:
+        for _ in folder.links:
+            if not (forked := folder.forked):
+                return Settlement(edits)
+            name, snapshot = forked[0], folder.snapshot(forked[0]) or {}
+            earlier = [one for n, one in folder.links.items() if n < name and not one.problem]
+            own_id = folder.links[name].id
+            ids = {"parent_id": earlier[-1].id, "own_id": own_id}
+            ids["own_id"] *= own_id not in {one.id for one in earlier}
+            copy = kit.copy(snapshot, folder.journal or {}, **ids)
+            if metadata.schema_facts(metadata.parse(copy)) != metadata.schema_facts(snapshot):
+                break
+            edits[folder.snapshot_path(name)] = folder.tree.store(copy)
+            folder = folder.at(folder.tree.edit(edits))
+    return Settlement()
+
+
+def _faults(folder: Folder) -> list[Finding]:
+    return structure.inspect(folder, Advice(folder.site))
 
 
 def objections(folder: History, bench: Workbench, *, force: bool) -> list[Finding]:

@@ -50,7 +50,7 @@ def _as_written(delta: Delta) -> Settlement:
 def _through_the_tool(delta: Delta, merged: Tree, bench: Workbench) -> Settlement:
     site, added = delta.site, delta.added
     findings = [*_notes(delta), *_judge_rewritten_tip(delta, bench)]
-    edits = _carried_sql(delta) | _carried_metadata(delta)
+    edits = _carried_sql(delta) | delta.onto.journal_edit() | _carried_metadata(delta)
     start = Folder(site, merged.edit(edits))
     repairs_tip = delta.rewrites_base_tip and start.entries[-1:] == delta.base.entries[-1:]
     if not (added or repairs_tip):
@@ -65,7 +65,8 @@ def _through_the_tool(delta: Delta, merged: Tree, bench: Workbench) -> Settlemen
     remember_survey(site, merged.edit(edits), bench, extension.survey)
     findings += _stale_snapshot(delta, extension.survey.facts, bench)
     allocations = [
-        Allocation(site.name, old.tag, new) for old, new in zip(added, tags, strict=True)
+        Allocation(site.name, old.tag, new, is_restamped=old.when != extension.stamp_of(new))
+        for old, new in zip(added, tags, strict=True)
     ]
     final = delta.already_landed | {one.old: one.new for one in allocations}
     return Settlement(edits, allocations, findings, _moves(delta, final))
@@ -87,6 +88,8 @@ def _judge_rewritten_tip(delta: Delta, bench: Workbench) -> Iterator[Finding]:
     if delta.rewrites_base_tip and delta.base.snapshot(name) is not None:
         written = schema_facts(delta.head.snapshot(name))
         trees = (delta.change.base, delta.change.head)
+        if delta.relinks(name):
+            return
         if written == schema_facts(delta.base.tip) or not any(
             written == survey(delta.site, tree, bench).facts for tree in trees
         ):
@@ -120,13 +123,15 @@ def _carried_metadata(delta: Delta) -> Edits:
     base, head, onto = delta.base, delta.head, delta.onto
     names = base.meta.keys() | {entry.snapshot for entry in base.entries if entry.tag in onto.tags}
     paths = [base.snapshot_path(name) for name in sorted(names)]
-    if head.journal == base.journal:
+    if head.journal == base.journal and not head.is_abridged:
         paths.append(base.journal_path)
     parents = {link.parent: name for name, link in onto.links.items()}
     forking = {
         head.snapshot_path(name)
         for name, link in head.links.items()
-        if parents.get(link.parent, name) != name and link != base.links.get(name)
+        if parents.get(link.parent, name) != name
+        and link != base.links.get(name)
+        and not delta.relinks(name)
     }
     changed = [
         path

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from queues.engine.config import Pattern, RelativePath, Table, Text
+from queues.engine.config import NamespaceTable, Pattern, RelativePath, Text
 from queues.engine.kinds.folder_series import SQL_FILE
 from registry import globs
 
@@ -13,7 +13,7 @@ BUNDLE = "migrations.js"
 SNAPSHOT = "snapshot.json"
 
 
-class DrizzleTable(Table):
+class DrizzleTable(NamespaceTable):
     """A namespace's table in the config. Its paths are relative to `workdir`."""
 
     kind: Literal["drizzle"] = "drizzle"
@@ -22,6 +22,7 @@ class DrizzleTable(Table):
     config: RelativePath | None = None
     sources: list[Pattern] | None = None
     bootstrap: RelativePath | None = None
+    migrate: Text | None = None
     format: Text | None = None
     missing_snapshot: Literal["reject", "write"] = "reject"
     strict_schema: bool = False

@@ -5,9 +5,15 @@ from dataclasses import dataclass, replace
 
 from queues.engine.kinds.drizzle import chain
 from queues.engine.kinds.drizzle.history import History
-from queues.engine.proof.replay.protocol import Outcome, Script, Trial
-from queues.engine.proof.trials import run_trial
+from queues.engine.proof.replay.protocol import Migrator, Outcome, Script, Trial
+from queues.engine.proof.trials import lacks_server, run_trial
 from queues.engine.workbench import Workbench
+
+# The scratch database only resembles these, so what it cannot parse may well be right.
+_STAND_INS = {
+    "turso": "SQLite does not understand this libSQL",
+    "mysql": "MariaDB does not understand this SQL for MySQL",
+}
 
 
 class Unprovable(Exception):
@@ -26,6 +32,10 @@ class Upgrade:
         engine = chain.engine_for(dialect)
         if engine is None:
             raise Unprovable(f"There is no scratch database for the dialect {dialect!r}.")
+        if lack := lacks_server(engine):
+            raise Unprovable(lack)
+        site, trees = self.end.site, (self.start.tree, self.end.tree)
+        command = site.options.migrate
         trial = Trial(
             engine,
             preparation=chain.preparation(self.end, engine),
@@ -34,13 +44,15 @@ class Upgrade:
             schema_before=self._schema(self.start) if compare_start else None,
             schema_after=self._schema(self.end),
             fresh=chain.scripts(self.end, self.end.order) if fresh else None,
+            migrator=Migrator(command, site.workdir, site.folder) if command else None,
         )
-        outcome = run_trial(trial, self.bench)
+        outcome = run_trial(trial, self.bench, trees)
         if outcome.history_failure and self.start is not self.end and not compare_start:
-            outcome = run_trial(replace(trial, schema_before=self._schema(self.start)), self.bench)
+            trial = replace(trial, schema_before=self._schema(self.start))
+            outcome = run_trial(trial, self.bench, trees)
         failure = outcome.upgrade_failure or outcome.history_failure
-        if failure and dialect == "turso" and failure.is_syntax and outcome.after is None:
-            raise Unprovable(f"SQLite does not understand this libSQL: {failure}")
+        if failure and dialect in _STAND_INS and failure.is_syntax and outcome.after is None:
+            raise Unprovable(f"{_STAND_INS[dialect]}: {failure}")
         return outcome
 
     @property

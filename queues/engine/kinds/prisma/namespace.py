@@ -8,9 +8,9 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
+    NamespaceTable,
     Pattern,
     RelativePath,
-    Table,
     inside,
     patterns_at,
     validate,
@@ -28,7 +28,7 @@ from registry import globs
 from registry.remotes.tree import Blob, Tree
 
 
-class PrismaTable(Table):
+class PrismaTable(NamespaceTable):
     """A namespace's table in the config. Its paths are relative to `workdir`."""
 
     kind: Literal["prisma"] = "prisma"
@@ -77,6 +77,10 @@ class PrismaNamespace(FolderSeries):
 
     def inspect(self, tree: Tree) -> list[Finding]:
         return [*super().inspect(tree), *self._without_sql(tree), *self._lock_faults(tree)]
+
+    @property
+    def bootstrap(self) -> str | None:  # type: ignore[override]
+        return self.site.bootstrap
 
     def history_edits(self, change: Change) -> Iterator[Finding]:
         yield from super().history_edits(change)

@@ -1,11 +1,13 @@
 """The project's own interpreter, and by default the packages that it needs."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from queues.engine.setup import SetupPlan, python_tool
+from queues.engine.setup import Installer, SetupPlan, python_tool
 from queues.engine.workbench import Workbench
+from queues.engine.workspace import Workspace
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -13,6 +15,8 @@ _REQUIREMENTS = (
     *("requirements.txt", "requirements/base.txt", "requirements/common.txt"),
     *("requirements/production.txt", "requirements/prod.txt"),
 )
+_INPUTS = ("**/requirements/**", "**/constraints*.txt", "**/.python-version")
+_USES_PYTHON = re.compile(r"(^|[\s;&(])(\./)?\.venv/|\b(uv|poetry) run\b")
 # An interpreter that uv downloads must lie in the tree, or it would not be kept.
 _UV = f'{python_tool("uv")} && export UV_PYTHON_INSTALL_DIR="$PWD/.factoryops-python"'
 
@@ -32,8 +36,30 @@ def bench_for(bench: Workbench, workdir: str) -> Workbench:
     """A `setup` of the repository's own is trusted to install everything."""
     if bench.setup.configured is not None:
         return bench
-    inputs = ["**/requirements/**", "**/constraints*.txt", "**/.python-version"]
-    return replace(bench, setup=PythonPlan(None, [workdir], [*inputs, *bench.setup.extra_inputs]))
+    return replace(bench, setup=_plan(bench, workdir), prepare=None)
+
+
+def with_python(bench: Workbench, commands: Sequence[str]) -> Workbench:
+    """For commands that ask for the project's interpreter: both default installs."""
+    if bench.setup.configured is not None or not any(map(_USES_PYTHON.search, commands)):
+        return bench
+    # `uv run` would otherwise want the network, to install the project itself.
+    runner = replace(bench.runner, env={"UV_NO_SYNC": "1", **bench.runner.env})
+    return replace(bench, runner=runner, installer=_Also(bench.installer, _plan(bench, ".")))
+
+
+@dataclass(frozen=True)
+class _Also:
+    installer: Installer
+    plan: PythonPlan
+
+    def install(self, tree: Tree, plan: SetupPlan, into: Workspace, *, writable: bool) -> None:
+        for each in (plan, self.plan):
+            self.installer.install(tree, each, into, writable=writable)
+
+
+def _plan(bench: Workbench, workdir: str) -> PythonPlan:
+    return PythonPlan(None, [workdir], [*_INPUTS, *bench.setup.extra_inputs])
 
 
 def interpreter(workdir: str, configured: str | None, arguments: Sequence[str]) -> str:

@@ -17,7 +17,9 @@ def edits_of(change: Change, landed: Collection[str]) -> Iterator[Finding]:
             continue
         verb = "changes" if path in head.files else "removes"
         message = f"The branch {verb} {path}, which has landed. Databases will not run it again."
-        hint = undo_edit_hint(restore_command(change.target_name, path))
+        hint = undo_edit_hint(
+            restore_command(change.target_name, path), is_removal=verb == "removes"
+        )
         yield Finding("history_edited", message, hint, path)
 
 

@@ -7,7 +7,14 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from queues.engine.change import Change
-from queues.engine.config import ConfigError, RelativePath, Table, inside, validate
+from queues.engine.config import (
+    ConfigError,
+    NamespaceTable,
+    RelativePath,
+    Text,
+    inside,
+    validate,
+)
 from queues.engine.findings import Finding, Severity
 from queues.engine.kinds.base import Proof, ProofStatus, Settlement
 from queues.engine.kinds.series import Part, SeriesNamespace
@@ -22,15 +29,17 @@ _SCHEMA_DUMPS = ("schema.rb", "structure.sql")
 _DBMATE_DUMP = "schema.sql"
 
 
-class SqlTable(Table):
+class SqlTable(NamespaceTable):
     kind: Literal["sql"] = "sql"
     workdir: RelativePath = "."
     directory: RelativePath
     # Further folders that share its versions.
     directories: list[RelativePath] = []
     out_of_order: bool | None = None
-    dialect: Literal["postgresql", "sqlite"] | None = None
+    dialect: Literal["postgresql", "sqlite", "mysql"] | None = None
     bootstrap: RelativePath | None = None
+    reference: RelativePath | None = None
+    migrate: Text | None = None
 
 
 class SqlNamespace(SeriesNamespace):
@@ -41,7 +50,8 @@ class SqlNamespace(SeriesNamespace):
         self.sum_path = globs.join(folder, atlas.SUM_FILE)
         self.is_flyway = False
         self.dialect: str | None = None
-        self.bootstrap: str | None = None
+        self.reference: str | None = None
+        self.migrator: replaying.Migrator | None = None
         # Folders beneath its own that belong to another namespace.
         self._foreign: tuple[str, ...] = ()
 
@@ -66,6 +76,13 @@ class SqlNamespace(SeriesNamespace):
             namespace.allows_disorder = given.out_of_order
         if given.bootstrap:
             namespace.bootstrap = inside(name, "bootstrap", given.workdir, given.bootstrap, tree)
+        if given.reference:
+            namespace.reference = inside(name, "reference", given.workdir, given.reference, tree)
+        if given.migrate:
+            if folder == "." or given.dialect is None:
+                raise ConfigError(f"`namespaces.{name}.migrate` needs a `dialect` and a folder.")
+            workdir = inside(name, "workdir", ".", given.workdir)
+            namespace.migrator = replaying.Migrator(given.migrate, workdir, folder)
         return namespace
 
     def as_table(self) -> dict[str, Any]:
@@ -73,7 +90,7 @@ class SqlNamespace(SeriesNamespace):
         return {"kind": self.kind, "directory": self.folder, **others}
 
     def parse(self, path: str) -> Part | None:
-        if not self._holds(path) or path == self.bootstrap:
+        if not self._holds(path) or path in (self.bootstrap, self.reference):
             return None
         return names.parse_flyway(path) if self.is_flyway else names.parse_plain(path)
 
@@ -187,6 +204,17 @@ class SqlNamespace(SeriesNamespace):
             return Proof(self.name, ProofStatus.NOT_RUN, detail)
 
         def chain(tree: Tree) -> list[replaying.Script]:
-            return scripts.upward(tree, self.read(tree).values())
+            migrations = self.read(tree).values()
+            try:
+                return scripts.upward(tree, migrations)
+            except replaying.Unreplayable:
+                if self.migrator is None:
+                    raise
+            # Its own tool can run what is not plain SQL.
+            return [replaying.Script(one.path, []) for one in migrations]
 
-        return replaying.replay(self.name, self.dialect, self.bootstrap, chain, start, end, bench)
+        return replaying.replay(
+            *(self.name, self.dialect, self.bootstrap, chain, start, end, bench),
+            reference=self.reference,
+            migrator=self.migrator,
+        )

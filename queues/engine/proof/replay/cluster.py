@@ -1,4 +1,4 @@
-"""Start a PostgreSQL that is reachable only through its own socket.
+"""Start a PostgreSQL that nobody else can reach.
 
 This file is also copied into projects and run by their own Python, from 3.8, with no packages.
 """
@@ -32,8 +32,8 @@ class Outage(Exception):
 
 
 @contextmanager
-def started_postgres(binaries: Path, folder: Path) -> Iterator[None]:
-    """Its socket is in `folder`, and it trusts the user `postgres`."""
+def started_postgres(binaries: Path, folder: Path, port: int = 0) -> Iterator[None]:
+    """Its socket, in `folder`, trusts the user `postgres`. A port asks for a password."""
     folder.mkdir(mode=0o700)
     launch: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "stderr": subprocess.STDOUT}
     if os.geteuid() == 0:
@@ -41,7 +41,9 @@ def started_postgres(binaries: Path, folder: Path) -> Iterator[None]:
         os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         launch.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
     options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-    settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
+    options.append("--auth-host=scram-sha-256")
+    reach = {"listen_addresses": "127.0.0.1", "port": port, "max_connections": 100} if port else {}
+    settings = [f"--{name}={value}" for name, value in {**_SETTINGS, **reach}.items()]
     log_path = folder / "log"
     with log_path.open("w") as log:
         try:

@@ -1,6 +1,7 @@
 """What a trial needs of a database engine."""
 
 import re
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -8,7 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from queues.engine.proof.replay.cluster import Outage
 from queues.engine.proof.replay.protocol import Failure, Item, Script
 
-__all__ = ["Database", "Failed", "Outage", "Server"]
+__all__ = ["Database", "Failed", "Outage", "Server", "free_port"]
 
 _COMMITS = re.compile(r"^\s*(COMMIT|END TRANSACTION)\b", re.IGNORECASE | re.MULTILINE)
 _NESTED = re.compile("within a transaction|inside a transaction")
@@ -20,6 +21,11 @@ class Failed(Exception):
 
 
 class Database(ABC):
+    # How a project's own commands reach it, where its server was started for that.
+    url = ""
+    # Whether `lost` holds also for SQL that another program has run.
+    sees_all = False
+
     @abstractmethod
     def execute(self, script: str, statement: str) -> None:
         """Run one piece of SQL, or raise Failed."""
@@ -93,3 +99,8 @@ class Server(ABC):
     @abstractmethod
     def database(self) -> AbstractContextManager[Database]:
         """An empty database that leaves nothing behind."""
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])

@@ -1,6 +1,7 @@
-"""A PostgreSQL cluster that lives for one trial, reachable only through its own socket."""
+"""A PostgreSQL cluster that lives for one trial."""
 
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ import psycopg
 from psycopg import errors, sql
 
 from queues.engine.proof.replay.cluster import started_postgres
-from queues.engine.proof.replay.database import Database, Failed, Server
+from queues.engine.proof.replay.database import Database, Failed, Server, free_port
 from queues.engine.proof.replay.protocol import Failure, Item
 
 _CATALOG = Path(__file__).with_name("catalog.sql").read_bytes()
@@ -36,15 +37,19 @@ _HOLDS_DATA = ("table", "column")
 
 
 @contextmanager
-def running_postgres(*, binaries: Path, folder: Path) -> Iterator[Server]:
-    with started_postgres(binaries, folder):
-        yield _Cluster(folder)
+def running_postgres(*, binaries: Path, folder: Path, is_open: bool = False) -> Iterator[Server]:
+    port = free_port() if is_open else 0
+    with started_postgres(binaries, folder, port):
+        yield _Cluster(folder, port)
 
 
 class _Cluster(Server):
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._admin = self._connect("postgres")
+    def __init__(self, folder: Path, port: int) -> None:
+        self._folder, self._port = folder, port or 5432
+        self._admin, password = self._connect("postgres"), secrets.token_hex(16)
+        self._address = f"postgresql://postgres:{password}@127.0.0.1:{port}"
+        if port:
+            self._admin.execute(sql.SQL("ALTER ROLE postgres PASSWORD {}").format(password))
         self.description = f"PostgreSQL {self._admin.info.server_version // 10_000}"
         self._count = 0
 
@@ -55,7 +60,9 @@ class _Cluster(Server):
         self._admin.execute(sql.SQL("CREATE DATABASE {}").format(name))
         try:
             with self._connect(f"scratch_{self._count}") as connection:
-                yield _Postgres(connection)
+                database = _Postgres(connection)
+                database.url = f"{self._address}/scratch_{self._count}"
+                yield database
         finally:
             # Roles belong to the cluster, so the next database would find them.
             if roles := self._admin.execute(
@@ -70,7 +77,7 @@ class _Cluster(Server):
     def _connect(self, database: str) -> psycopg.Connection[Any]:
         return psycopg.connect(
             host=str(self._folder),
-            port=5432,
+            port=self._port,
             user="postgres",
             dbname=database,
             autocommit=True,
@@ -80,6 +87,8 @@ class _Cluster(Server):
 
 
 class _Postgres(Database):
+    sees_all = True
+
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
         self._watched: list[tuple[Item, str | None]] = []

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-TRIAL_FILE = "trial.json"
-OUTCOME_FILE = "outcome.json"
+TRIAL_FILE = ".factoryops-trial.json"
+OUTCOME_FILE = ".factoryops-outcome.json"
+HISTORY_FOLDER = ".factoryops-history"
 
 
 class Script(NamedTuple):
@@ -26,6 +27,15 @@ class Item(NamedTuple):
         return self.kind, self.owner, self.name
 
 
+class Migrator(NamedTuple):
+    """The project's own command, which is run in place of the history and of the upgrade."""
+
+    command: str
+    cwd: str
+    # Its migrations. The target's copy of that folder lies in HISTORY_FOLDER.
+    folder: str
+
+
 @dataclass(frozen=True)
 class Trial:
     engine: str
@@ -41,6 +51,7 @@ class Trial:
     fresh: list[Script] | None = None
     # False where each of the upgrade's scripts has a transaction of its own, or none.
     is_atomic: bool = True
+    migrator: Migrator | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,8 @@ class Failure:
     def __str__(self) -> str:
         mark = " It begins with a byte order mark." if self.statement.startswith("\ufeff") else ""
         statement = " ".join(self.statement.split())[:200]
-        return f"{self.script} fails: {self.error[:500]}, at `{statement}`.{mark}"
+        where = f", at `{statement}`." if statement else "."
+        return f"{self.script} fails: {self.error[:500]}{where}{mark}"
 
 
 @dataclass

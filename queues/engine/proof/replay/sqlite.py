@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,10 +21,17 @@ _PROPERTIES = ("type", "nullability", "default")
 class SqliteServer(Server):
     description = f"SQLite {sqlite3.sqlite_version}"
 
+    def __init__(self, *, is_open: bool = False) -> None:
+        self._is_open = is_open
+
     @contextmanager
     def database(self) -> Iterator[Database]:
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
-            yield _Sqlite(connection)
+        with tempfile.TemporaryDirectory() as folder:
+            file = f"{folder}/scratch.db" if self._is_open else ":memory:"
+            with closing(sqlite3.connect(file, isolation_level=None)) as connection:
+                database = _Sqlite(connection)
+                database.url = f"file:{file}"
+                yield database
 
 
 class _Sqlite(Database):

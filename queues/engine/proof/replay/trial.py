@@ -1,17 +1,18 @@
 """Carry out one trial."""
 
 import json
-import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from queues.engine.proof.replay import commands, servers
 from queues.engine.proof.replay.database import Database, Failed, Outage, Server
 from queues.engine.proof.replay.protocol import (
     OUTCOME_FILE,
     TRIAL_FILE,
     Item,
+    Migrator,
     Outcome,
     Script,
     Trial,
@@ -23,7 +24,7 @@ _SHARED_OBJECTS = ("CREATE SCHEMA ", "CREATE ROLE ")
 def main() -> None:
     trial = _read_trial()
     try:
-        with _server(trial.engine) as server:
+        with servers.running(trial.engine, is_open=trial.migrator is not None) as server:
             outcome = _Run(server, trial).outcome()
     except Outage as error:
         outcome = Outcome(outage=str(error))
@@ -48,7 +49,8 @@ class _Run:
             outcome.history_failure = failed.failure
             if trial.schema_before is not None:
                 with suppress(Failed), self._from_schema(trial.schema_before) as database:
-                    self._upgrade(database)
+                    # It has no record of what has run, so the project's command would start over.
+                    self._upgrade(database, None)
         if outcome.after is None:
             return outcome
         if trial.schema_before is not None:
@@ -61,7 +63,7 @@ class _Run:
         if trial.fresh is not None:
             try:
                 with self._prepared() as database:
-                    database.run_atomically(trial.fresh)
+                    self._run(database, trial.fresh, trial.migrator)
             except Failed as failed:
                 outcome.fresh_failure = failed.failure
         return outcome
@@ -69,26 +71,36 @@ class _Run:
     def _upgrade_history(self) -> None:
         with self._prepared() as database:
             try:
-                for script in self._trial.history:
+                if (migrator := self._trial.migrator) and self._trial.history:
+                    with commands.with_targets_folder(migrator):
+                        commands.migrate(migrator, database)
+                for script in () if migrator else self._trial.history:
                     database.run_as_it_can(script)
-                self._upgrade(database)
+                self._upgrade(database, migrator)
             finally:
                 self._prerequisites = database.prerequisites()
 
-    def _upgrade(self, database: Database) -> None:
+    def _upgrade(self, database: Database, migrator: Migrator | None) -> None:
         outcome = self._outcome
         outcome.before = database.catalog()
         database.watch()
         try:
-            if self._trial.is_atomic:
-                database.run_atomically(self._trial.upgrade)
-            for script in () if self._trial.is_atomic else self._trial.upgrade:
-                database.run_as_it_can(script)
+            self._run(database, self._trial.upgrade, migrator)
         except Failed as failed:
             outcome.upgrade_failure = failed.failure
         else:
-            outcome.after, outcome.lost = database.catalog(), database.lost()
+            outcome.after = database.catalog()
+            outcome.lost = database.lost() if database.sees_all or not migrator else []
             self._prerequisites += database.prerequisites()
+
+    def _run(self, database: Database, scripts: list[Script], migrator: Migrator | None) -> None:
+        if migrator:
+            commands.migrate(migrator, database)
+        elif self._trial.is_atomic:
+            database.run_atomically(scripts)
+        else:
+            for script in scripts:
+                database.run_as_it_can(script)
 
     def _catalog_of(self, schema: Script) -> list[Item]:
         with self._from_schema(schema) as database:
@@ -120,15 +132,5 @@ def _read_trial() -> Trial:
         values[name] = values[name] and [Script(*script) for script in values[name]]
     for name in ("schema_before", "schema_after"):
         values[name] = values[name] and Script(*values[name])
+    values["migrator"] = values["migrator"] and Migrator(*values["migrator"])
     return Trial(**values)
-
-
-def _server(engine: str) -> AbstractContextManager[Server]:
-    # Imported late, since psycopg takes longer to load than a SQLite trial takes to run.
-    if engine == "sqlite":
-        from queues.engine.proof.replay.sqlite import SqliteServer
-
-        return nullcontext(SqliteServer())
-    from queues.engine.proof.replay.postgres import running_postgres
-
-    return running_postgres(binaries=Path(sys.argv[1]), folder=Path(sys.argv[2]))

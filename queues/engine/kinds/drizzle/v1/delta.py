@@ -51,7 +51,8 @@ class Delta:
             f"The branch {verb} {path}, which has landed. drizzle-kit works out every later "
             "migration from it."
         )
-        return Finding("history_edited", message, undo_edit_hint(self.advice.restore(path)), path)
+        hint = undo_edit_hint(self.advice.restore(path), is_removal=verb == "removes")
+        return Finding("history_edited", message, hint, path)
 
     def carried(self) -> Edits:
         """Reformatted, restored, upgraded and (if waived) edited snapshots."""

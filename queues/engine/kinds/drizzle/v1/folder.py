@@ -1,6 +1,6 @@
 """A migration folder as one commit holds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from queues.engine.kinds.drizzle.v1.kit import Generated, Snapshots, open_kit
 from queues.engine.kinds.drizzle.v1.snapshots import Node
 from queues.engine.kinds.folder_series import SQL_FILE
 from queues.engine.workbench import Workbench
-from registry.remotes.tree import Blob, Tree
+from registry.remotes.tree import Blob, Edits, Tree
 
 
 class Folder(History):
@@ -111,6 +111,24 @@ class Folder(History):
             return snapshots.facts_before(written, facts)
         leaves = (tag for tag, node in self.graph.items() if node.id not in self.parent_ids)
         return frozenset().union(*(snapshots.facts_of(self.snapshot(t) or {}) for t in leaves))
+
+    def redo(self, tag: str, bench: Workbench) -> str:
+        return self._sql_after({t: one for t, one in self.contents().items() if t < tag}, bench)
+
+    def sql_since(self, start: History, bench: Workbench) -> str:
+        assert isinstance(start, Folder)
+        whole = start._whole(bench) if start.order else None
+        return self._sql_after({whole.tag: whole.snapshot} if whole else {}, bench)
+
+    def without(self, tags: Collection[str]) -> Edits:
+        return dict.fromkeys(
+            p for tag in tags for p in (self.sql_path(tag), self.snapshot_path(tag))
+        )
+
+    def _sql_after(self, earlier: Snapshots, bench: Workbench) -> str:
+        with open_kit(self.site, self.tree, bench) as kit:
+            generated = kit.generate("again", earlier, Clock.real())
+        return generated.sql if generated else ""
 
     def _whole(self, bench: Workbench) -> Generated | None:
         return self._generated("schema", dict, SURVEY_CLOCK, bench)

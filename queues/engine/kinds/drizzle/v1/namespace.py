@@ -9,6 +9,7 @@ from queues.engine.kinds.base import Proof, Settlement
 from queues.engine.kinds.drizzle import prove
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.configuring import SiteNamespace
+from queues.engine.kinds.drizzle.regenerate import regenerate
 from queues.engine.kinds.drizzle.repair import objections
 from queues.engine.kinds.drizzle.site import SNAPSHOT, Site
 from queues.engine.kinds.drizzle.v1 import structure
@@ -18,7 +19,7 @@ from queues.engine.kinds.drizzle.v1.settle import add_snapshots, written_afresh
 from queues.engine.kinds.folder_series import FolderSeries
 from queues.engine.kinds.series import Migration, Part, Series
 from queues.engine.workbench import Workbench
-from registry.remotes.tree import Tree
+from registry.remotes.tree import Edits, Tree
 
 
 class FoldersNamespace(SiteNamespace, FolderSeries):
@@ -67,6 +68,9 @@ class FoldersNamespace(SiteNamespace, FolderSeries):
         if any(finding.is_error for finding in findings):
             return Settlement(findings=findings)
         return Settlement(written_afresh(folder, [last], bench), findings=findings)
+
+    def regenerate(self, change: Change, settled: Tree, bench: Workbench) -> Edits:
+        return regenerate(Delta(self.site, change), Folder(self.site, settled), bench)
 
     def _is_snapshot(self, path: str) -> bool:
         return path.endswith(f"/{SNAPSHOT}") and self.site.is_in_migration_folder(path)
