@@ -93,6 +93,8 @@ class PullRequest(models.Model):
     last_command = models.BigIntegerField(default=0)
     # Whether taking the label off withdraws its live entry.
     is_held_by_label = models.BooleanField(default=False)
+    # Who has cancelled it by a comment. That holds until it is asked to land again.
+    cancelled_by = models.CharField(max_length=255, blank=True)
     # Why the last request made no entry: code, message and hint.
     refusal = models.JSONField(null=True)
 

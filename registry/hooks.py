@@ -60,6 +60,9 @@ class Landing(Protocol):
     def forget_forge(self, actor: Actor, repository: Repository) -> None:
         """End the entries that cannot go on without it."""
 
+    def start_over(self, actor: Actor, repository: Repository, why: str) -> None:
+        """Have its live entries judged afresh."""
+
     def deeds(self, repository: Repository, since: datetime) -> list[Deed]: ...
 
     def prepare_submission(

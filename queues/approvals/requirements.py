@@ -7,6 +7,7 @@ from queues.approvals.facts import Facts
 from queues.engine import gates
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import printable
+from queues.engine.layout import Layout
 from queues.models import Entry, Queue
 from registry.codeowners.text import as_utf8
 from registry.models import Area
@@ -28,11 +29,12 @@ class Requirement:
         return self.area.approvals if self.area else 1
 
 
-def protected_among(queue: Queue, paths: Sequence[str]) -> list[str]:
+def protected_among(queue: Queue, paths: Sequence[str], layout: Layout) -> list[str]:
     """Those whose change needs an administrator's approval."""
-    found = gates.protected_paths(paths, has_secrets=True)
-    if found and not queue.target.repository.secrets.exists():
-        found = gates.protected_paths(paths)
+    found = gates.protected_paths(paths)
+    near = gates.near_secrets(paths, layout)
+    if near and queue.target.repository.secrets.exists():
+        found = sorted({*found, *near})
     return list(map(printable, found))
 
 

@@ -7,6 +7,7 @@ from queues.engine.change import Change
 from queues.engine.config import BASELINE_FILE, CONFIG_FILE, ConfigError
 from queues.engine.findings import Finding
 from queues.engine.layout import Layout
+from queues.engine.setup import SetupPlan
 from registry.globs import Patterns
 from registry.remotes.tree import Tree
 
@@ -39,10 +40,16 @@ _NEAR_SECRETS = Patterns(
 )
 
 
-def protected_paths(paths: Iterable[str], *, has_secrets: bool = False) -> list[str]:
+def protected_paths(paths: Iterable[str]) -> list[str]:
     """The paths whose change needs an administrator's approval."""
-    paths = list(paths)
-    return sorted({*_PROTECTED.select(paths), *_NEAR_SECRETS.select(paths if has_secrets else ())})
+    return sorted(_PROTECTED.select(paths))
+
+
+def near_secrets(paths: Sequence[str], layout: Layout) -> list[str]:
+    """Those that decide what `setup` does with a repository's secrets."""
+    queue = layout.config.queue
+    own = SetupPlan(queue.setup, [], queue.setup_inputs).own_inputs
+    return [*_NEAR_SECRETS.select(paths), *own.select(paths)]
 
 
 def gate(change: Change, layout: Layout) -> list[Finding]:

@@ -93,11 +93,16 @@ class SetupPlan:
         steps = (managers.node_install(tree, workdir) for workdir in self.workdirs)
         return " && ".join(dict.fromkeys(step for step in steps if step))
 
-    def inputs(self, tree: Tree) -> list[str]:
-        patterns = [f"**/{name}" for name in _MANIFESTS]
+    @property
+    def own_inputs(self) -> globs.Patterns:
+        """What the config names, as opposed to the usual manifests."""
         words = re.findall(r"[\w./@+-]+", self.configured or "")
         named = [posixpath.normpath(word) for word in words if globs.stays_inside(word)]
-        return globs.Patterns([*patterns, *self.extra_inputs], literal=named).select(tree.files)
+        return globs.Patterns(self.extra_inputs, literal=named)
+
+    def inputs(self, tree: Tree) -> list[str]:
+        usual = [f"**/{name}" for name in _MANIFESTS]
+        return globs.Patterns([*usual, *self.own_inputs.written]).select(tree.files)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 Each says what it means for databases that are already deployed.
 """
 
-from registry.remotes.tree import Tree
+from registry.remotes.git import Git
 
 ACCEPT = "Then accept it with `factoryops check --write-baseline`."
 WAIVED = "An administrator lands that with `--waive history_edited --reason TEXT`."
@@ -61,7 +61,8 @@ STEPS = {
 REPLACE_THE_HINT = ("duplicate_number", "out_of_order", "future_timestamp")
 
 
-def last_commit_with(tree: Tree, path: str) -> str:
-    """The newest one that holds the file, in the history of the checkout's branch. Or ""."""
+def last_commit_with(git: Git, path: str, revision: str = "HEAD") -> str:
+    """The newest that adds or changes the file, or "". A renumbered one is added by a merge."""
     search = ("log", "-1", "--format=%h", "--full-history", "--diff-filter=AM", "--ignore-missing")
-    return tree.git.text(*search, "HEAD", "--", f":(literal){path}")
+    merges = ("--diff-merges=first-parent", "--no-patch")
+    return git.text(*search, *merges, revision, "--", f":(literal){path}")

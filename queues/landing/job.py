@@ -18,7 +18,7 @@ from queues.engine.setup import CachedInstaller
 from queues.engine.workbench import Workbench
 from queues.engine.workspace import Runner
 from queues.landing import stacking, watching
-from queues.landing.claims import Claim
+from queues.landing.claims import Claim, ClaimLost
 from queues.landing.stacking import CandidateGone
 from queues.models import Candidate
 from queues.reservations import ledger
@@ -110,7 +110,11 @@ class Job:
         return work(layout, self._workbench(layout))
 
     def _workbench(self, layout: Layout) -> Workbench:
-        return workbench(self.queue.target.repository, layout, log=self._log, stop=self.claim.stop)
+        bench = workbench(self.queue.target.repository, layout, log=self._log, stop=self.claim.stop)
+        # Setting a secret calls off all work that was judged without it.
+        if bench.runner.secrets and not self.claim.renew():
+            raise ClaimLost
+        return bench
 
     def _log(self, title: str, result: Result) -> None:
         with self.claim.holding() as entry:

@@ -42,6 +42,13 @@ class RegistryHandlers:
                     why = Finding("cancelled", "The forge was disconnected.")
                     transitions.end(entry, State.CANCELLED, why, actor)
 
+    def start_over(self, actor: Actor, repository: Repository, why: str) -> None:
+        for target in repository.targets.order_by("pk"):
+            with scheduling.changing(queue_for(target).pk) as queue:
+                for entry in queue.entries.live().exclude(state=State.LANDING).order_by("pk"):
+                    entry.not_before = None
+                    transitions.requeue(entry, why, actor)
+
     def deeds(self, repository: Repository, since: datetime) -> list[Deed]:
         given = Approval.objects.filter(
             entry__queue__target__repository=repository, created_at__gte=since

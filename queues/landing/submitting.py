@@ -182,7 +182,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         is_shadow=repository.is_shadow,
         lanes=submission.layout.lanes(submission.paths),
         namespaces=submission.layout.concerned(submission.paths),
-        protected_paths=protected_among(queue, submission.paths),
+        protected_paths=protected_among(queue, submission.paths, submission.layout),
         approved_by=kept.approved_by if kept else own_approval,
         review_facts=submission.facts.as_dict(),
     )
@@ -253,7 +253,9 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.priority not in (None, entry.priority) and actor.has(Role.DISPATCHER):
         entry.priority = submission.priority or 0
         transitions.note(entry, "prioritized", actor, priority=entry.priority)
-    if entry.needs_administrator and actor.has(Role.ADMIN) and submission.is_vouched_for:
+    pull = submission.standing.pull if submission.standing else None
+    is_unapproved = entry.needs_administrator or (pull and pull.is_fork and not entry.approved_by)
+    if is_unapproved and actor.has(Role.ADMIN) and submission.is_vouched_for:
         entry.approved_by = actor.name
         transitions.note(entry, "approved", actor, commit=entry.head_sha)
     if submission.is_emergency and not entry.is_emergency:

@@ -170,6 +170,8 @@ def end(
         return
     if state is State.LANDED:
         work.complete(entry.work_item_id, entry.queue.target.repository_id, entry=entry.pk)
+    elif state is State.WOULD_LAND:
+        work.set_aside(entry.work_item_id, entry=entry.pk)
     else:
         why = {**(entry.reason or {}), "entry": entry.pk}
         work.take_back(actor, entry.work_item_id, why, is_rejected=state is State.REJECTED)

@@ -7,12 +7,12 @@ from accounts import clock
 from accounts.actors import SERVICE
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE, QueueConfig, read_config
-from queues.engine.findings import Finding, Severity, TargetBroken, Unavailable, listing
+from queues.engine.findings import Finding, Severity, Unavailable, listing
 from queues.landing import nudges, transitions
 from queues.landing.job import Job
 from queues.models import Entry
 from queues.pulls import checks, staging_branches
-from queues.pulls.following import Sighting
+from queues.pulls.following import Sighting, wait_for_target
 from registry.remotes.forges.facts import Outcome, Result
 from registry.selectors import link_of
 
@@ -84,9 +84,7 @@ def _blame(entry: Entry, failed: Sequence[Result], on_base: Sequence[Result]) ->
         if base.outcome is Outcome.PASSED:
             return transitions.fail(entry, [checks.failure(result, where)])
     if on_base and len(broken := checks.having(Outcome.FAILED, on_base)) == len(failed):
-        said = checks.failure(broken[0], "the target, without this change, too").message
-        entry.broken_tip = entry.candidate.base_sha
-        return transitions.wait(entry, TargetBroken(said).finding)
+        return wait_for_target(entry, broken[0])
     if is_overdue(entry):
         message = f"{failed[0].name} failed, and CI never said whether the target passes it."
         return transitions.step_aside(entry, Finding("unavailable", message, _hint(entry)))

@@ -63,6 +63,9 @@ def _rules(forge: Forge, branch: str, config: QueueConfig) -> Iterator[Check]:
             f"A push bypasses these, which FactoryOps does not enforce: {listing(rules.others)}."
         )
         yield Check("rules", "warning", detail, 'To keep them, set `land = "pull-request"`.')
+    if rules.limits_mergers:
+        detail = "Only some may merge there, but anyone who may write can ask FactoryOps to."
+        yield Check("rules", "warning", detail, "Require those people's approval, as its owners.")
     if rules.needs_fresh_approvals and config.merges_on_forge:
         detail = (
             "A renumbered pull request loses its approvals, and holds up the queue for new ones."

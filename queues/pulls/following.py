@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from queues.approvals.judging import Judge
 from queues.engine.config import QueueConfig
-from queues.engine.findings import Finding, printable
+from queues.engine.findings import Finding, TargetBroken, printable
 from queues.landing import transitions
 from queues.landing.states import State
 from queues.models import Candidate, Entry, PullRequest
@@ -34,6 +34,8 @@ class Sighting:
     results: Sequence[Result] = ()
     # Whether any job at all runs on it.
     is_busy: bool = False
+    # What fails on our commit on its branch, and on the target too.
+    broken: Result | None = None
 
 
 def sight(entry: Entry, forge: Forge | None = None, rules: Rules | None = None) -> Sighting | None:
@@ -47,9 +49,19 @@ def sight(entry: Entry, forge: Forge | None = None, rules: Rules | None = None) 
     found = forge.results(candidate.sha) if candidate and is_checked else []
     # Last but for its reviews, so that a withdrawal is seen as late as can be.
     pull = forge.pull(row.number) if row else None
-    standing = Standing.read(forge, rules, config_of(entry), pull, entry.head_sha)
+    # A commit of ours speaks for it only while that is the one to be merged.
+    is_ours = bool(candidate and pull and entry.head_sha != pull.head == candidate.offered_sha)
+    head = candidate.offered_sha if candidate and is_ours else entry.head_sha
+    standing = Standing.read(forge, rules, config_of(entry), pull, head)
+    failed = [Wanted(one.name) for one in checks.having(Outcome.FAILED, standing.results)]
+    on_base = (
+        checks.judge(failed, forge.results(candidate.base_sha))
+        if candidate and is_ours and failed
+        else []
+    )
     return Sighting(
         *(standing, link.label, entry.pull_id, row.asked if row else 0, entry.candidate_id),
+        broken=on_base[0] if {one.outcome for one in on_base} == {Outcome.FAILED} else None,
         results=required(candidate, found) if candidate else [],
         is_busy=any(one.outcome is Outcome.RUNNING and one.name != OWN_STATUS for one in found),
     )
@@ -86,10 +98,20 @@ def apply(entry: Entry, sighting: Sighting) -> Finding | None:
             transitions.end(entry, State.CANCELLED, Finding("withdrawn", why, hint))
             return None
         remember(entry.pull, pull)
+    if sighting.broken:
+        wait_for_target(entry, sighting.broken)
+        return None
     if rejection := sighting.standing.rejection(config_of(entry)):
         transitions.reject(entry, [rejection])
         return None
     return take_standing(entry, sighting.standing)
+
+
+def wait_for_target(entry: Entry, failure: Result) -> None:
+    assert entry.candidate is not None
+    entry.broken_tip = entry.candidate.base_sha
+    said = checks.failure(failure, "the target, without this change, too").message
+    transitions.wait(entry, TargetBroken(said).finding)
 
 
 def take_standing(entry: Entry, standing: Standing) -> Finding | None:
@@ -116,12 +138,12 @@ def clears(entry: Entry, sighting: Sighting) -> bool:
     if entry.state == State.LANDING and not _is_fit(entry, sighting):
         transitions.requeue(entry, "The forge has not merged it, and no longer may.")
         return False
-    if not is_current(entry, sighting) or (pull and pull.state == "merged"):
+    if not is_current(entry, sighting) or (pull and _is_merged_here(entry, pull)):
         # The next poll, or the next try, knows what to do.
         transitions.back_off(entry, Finding("unavailable", "Its pull request has just changed."))
         return False
     wait = apply(entry, sighting)
-    if not entry.is_live or entry.forge_wait:
+    if not entry.is_live or entry.forge_wait or sighting.broken:
         return False
     if wait or checks.unmet(sighting.results):
         candidate.verified_at = None
@@ -136,6 +158,10 @@ def clears(entry: Entry, sighting: Sighting) -> bool:
 def remember(row: PullRequest, pull: Pull) -> None:
     row.title, row.url, row.head_sha = printable(pull.title), printable(pull.url), pull.head
     row.save(update_fields=["title", "url", "head_sha"])
+
+
+def _is_merged_here(entry: Entry, pull: Pull) -> bool:
+    return (pull.state, pull.base) == ("merged", entry.queue.target.branch)
 
 
 def _is_fit(entry: Entry, sighting: Sighting) -> bool:
@@ -155,6 +181,8 @@ def _withdrawal(entry: Entry, pull: Pull, heads: set[str], label: str) -> str | 
         return "The pull request was closed."
     if pull.base != entry.queue.target.branch:
         return f"The pull request now goes to {pull.base}."
+    if entry.pull and entry.pull.cancelled_by:
+        return f"{entry.pull.cancelled_by} cancelled it with a comment."
     if entry.pull and entry.pull.is_held_by_label and not pull.has_label(label):
         return "The label was taken off."
     return None

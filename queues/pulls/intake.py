@@ -15,7 +15,7 @@ from accounts.actors import SERVICE, Actor
 from accounts.errors import NotAllowed, Refusal, TryLater
 from accounts.models import Role, User
 from queues.engine.findings import Finding, printable
-from queues.landing import scheduling, submitting, transitions
+from queues.landing import nudges, submitting, transitions
 from queues.landing.states import State
 from queues.models import Entry, PullRequest
 from queues.pulls import following
@@ -62,7 +62,7 @@ class Intake:
         if command[1].lower() == "land":
             self._queue(row, comment.login, last_command=comment.id)
         else:
-            self._cancel(row, comment)
+            self._cancel(row, comment, pull)
 
     def _heed_label(self, pull: Pull) -> None:
         row, label = self._row(pull), self._link.label
@@ -84,7 +84,7 @@ class Intake:
             )
             with transaction.atomic():
                 submitting.submit(actor, pinned)
-                _ask(row, refusal=None, **taken)
+                _ask(row, refusal=None, cancelled_by="", **taken)
         except TryLater as outage:
             raise ForgeError(str(outage)) from None
         except Refusal as refusal:
@@ -97,13 +97,13 @@ class Intake:
                 subject, by = self._repository.subject, printable(login)
                 audit.record(SERVICE, "pull_request.refused", subject, by=by, **where, **told)
 
-    def _cancel(self, row: PullRequest, comment: Comment) -> None:
-        for entry_id, queue_id in row.entries.live().values_list("pk", "queue"):
-            with scheduling.changing(queue_id) as queue:
-                if (entry := queue.entries.get(pk=entry_id)).is_open:
-                    why = Finding("withdrawn", f"{comment.login} cancelled it with a comment.")
-                    transitions.end(entry, State.CANCELLED, why)
-        PullRequest.objects.filter(pk=row.pk).update(last_command=comment.id)
+    def _cancel(self, row: PullRequest, comment: Comment, pull: Pull) -> None:
+        # A label that has yet to be heeded is cancelled too.
+        label = self._link.label
+        labelling = self._forge.labelling(pull.number, label) if pull.has_label(label) else None
+        taken = {"last_labelling": labelling.id} if labelling else {}
+        _ask(row, cancelled_by=comment.login[:255], last_command=comment.id, **taken)
+        nudges.forge(self._repository.pk)
 
     def _row(self, pull: Pull) -> PullRequest:
         row, is_new = self._repository.pull_requests.get_or_create(number=pull.number)

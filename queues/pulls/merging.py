@@ -11,7 +11,7 @@ from queues.landing import clearance, scheduling, services, transitions, watchin
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.states import State
-from queues.models import Candidate, Entry
+from queues.models import Candidate, Entry, PullRequest
 from queues.pulls import following
 from queues.pulls.standing import Standing
 from registry.remotes.forges.facts import ForgeError, Pull, Refused
@@ -59,6 +59,7 @@ def land(job: Job) -> None:
     trailers = [Allocation(**one).trailer for one in candidate.allocations]
     _author, body = commits.describe(job.change(), trailers, method, entry.pk)
     # The rules may require this status, so that nobody else can merge.
+    PullRequest.objects.filter(pk=entry.pull.pk).update(status="")
     forge.set_status(candidate.offered_sha, "success", "Landing")
     clearance.begin_landing(job, candidate)
     # The API takes no expected base, so the gap after this look is kept as short as can be.
@@ -75,16 +76,14 @@ def land(job: Job) -> None:
 
 def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
     """If the forge has merged its commit, whoever asked for that, it has landed."""
-    if pull.state != "merged" or pull.head not in following.own_heads(entry):
+    git, made, target = mirror.git, pull.merge_commit or pull.head, entry.queue.target
+    is_merged = (pull.state, pull.base) == ("merged", target.branch)
+    if not (is_merged and pull.head in following.own_heads(entry)):
         return False
-    git, made, target = mirror.git, pull.merge_commit, entry.queue.target
-    tip = mirror.fetch_branch(target.branch)
-    if not (tip and made and git.is_ancestor(made, of=tip)):
-        raise RemoteUnavailable(
-            f"The forge has merged it, but not onto {target.branch} as it is now."
-        )
+    # If the target has been rewound since, it has landed all the same.
+    has_made = mirror.obtain(made, ref=target.ref)
     candidate = entry.candidates.filter(offered_sha=pull.head).last()
-    is_held = candidate is not None and mirror.obtain(candidate.sha, ref=candidate.ref)
+    is_held = has_made and candidate is not None and mirror.obtain(candidate.sha, ref=candidate.ref)
     is_tested = bool(candidate and is_held and Tree(git, made).id == Tree(git, candidate.sha).id)
     with scheduling.changing(entry.queue_id) as queue:
         if own := queue.entries.live().filter(pk=entry.pk).first():
@@ -120,6 +119,11 @@ def _what_to_offer(entry: Entry, candidate: Candidate, mirror: Mirror, standing:
     head, base, git = entry.head_sha, candidate.base_sha, mirror.git
     if not mirror.obtain(candidate.sha, ref=candidate.ref):
         raise RemoteUnavailable("Its candidate is gone from the remote.")
+    earlier = standing.pull.head
+    is_merged = earlier != head and mirror.obtain(earlier, ref=entry.source_ref)
+    if is_merged and git.is_ancestor(base, of=earlier):
+        is_same = Tree(git, earlier).id == Tree(git, candidate.sha).id
+        return earlier if is_same else candidate.sha
     by_git = git.run("merge-tree", "--write-tree", base, head, allow=(0, 1))
     is_same = (
         by_git.returncode == 0 and by_git.stdout.decode().strip() == Tree(git, candidate.sha).id

@@ -129,7 +129,8 @@ class _Round:
 
 def _take(entry: Entry, sighting: following.Sighting, on_base: list[Result]) -> bool:
     """Returns whether the pull request's branch has yet to be given the candidate."""
-    wait, candidate = following.apply(entry, sighting), entry.candidate
+    wait = following.apply(entry, sighting)
+    candidate = entry.candidate
     if not (entry.is_live and candidate and candidate.is_at_forge) or entry.forge_wait:
         return False
     if entry.fault is not None or not ci.take_results(entry, sighting, on_base):

@@ -50,7 +50,7 @@ def bind(entry: Entry, standing: Standing) -> None:
         repository = entry.queue.target.repository
         row, _is_new = PullRequest.objects.get_or_create(repository=repository, number=pull.number)
         news = {"asked": F("asked") + 1, "refusal": None, "is_held_by_label": False}
-        PullRequest.objects.filter(pk=row.pk).update(**news)
+        PullRequest.objects.filter(pk=row.pk).update(**news, cancelled_by="")
         following.remember(row, pull)
         entry.pull = row
         entry.save(update_fields=["pull"])

@@ -29,8 +29,11 @@ class Standing:
     def read(
         cls, forge: Forge, rules: Rules, config: QueueConfig, pull: Pull | None, head: str
     ) -> "Standing":
+        """`head` is the commit whose checks count."""
         reviews = forge.reviews(pull.number) if pull else []
-        on_head = forge.results(pull.head if pull else head) if rules.checks else []
+        for number in forge.twins(pull) if pull else ():
+            reviews += (one for one in forge.reviews(number) if not one.approves)
+        on_head = forge.results(head) if rules.checks else []
         return cls(
             rules,
             pull,
@@ -45,7 +48,7 @@ class Standing:
         if self.lacks_pull(config):
             return NEEDS_PULL
         failed = checks.having(Outcome.FAILED, self.results)
-        return checks.failure(failed[0], "the branch's own commit") if failed else None
+        return checks.failure(failed[0], "the branch") if failed else None
 
     def wait(
         self, config: QueueConfig, heads: Collection[str], *, is_vouched_for: bool

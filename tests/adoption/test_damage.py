@@ -210,3 +210,49 @@ def test_regenerating_joins_generated_migrations_and_outlasts_a_conflict(
     shop.push()
     assert world.outcomes(world.land(shop, "rebuild")) == ["landed"]
     shop.assert_kit_is_content()
+
+
+def test_an_entry_whose_sql_came_with_a_merge_and_was_lost_is_still_history(drizzle):
+    shop = drizzle()
+    shop.file_branch("side")
+    shop.git("switch", "main")
+    shop.git("merge", "--no-ff", "--no-commit", "side")
+    grow_history(shop, 1)
+    shop.commit()
+    shop.remove("drizzle/0001_old.sql")
+    shop.remove("drizzle/meta/0001_snapshot.json")
+    shop.commit()
+
+    answer = shop.cli_json("repair")[1]
+
+    assert (answer["written"], "git restore" in answer["findings"][0]["hint"]) == ([], True)
+    with shop.json(JOURNAL) as journal:
+        journal["entries"].pop()
+    assert codes(shop.cli_json("check", "--static", "--base=HEAD")[1]["findings"]) == [
+        "history_edited"
+    ]
+
+
+@pytest.mark.long
+def test_regenerating_keeps_a_backfill_by_default_and_a_refusal_is_no_dead_end(drizzle):
+    shop = drizzle("postgresql")
+    with shop.branch("plan"):
+        shop.add_column("plan")
+        shop.replace(SCHEMA, 'text("plan")', 'text("plan").notNull().default("free")')
+        shop.generate("add")
+        shop.commit()
+        shop.replace(SCHEMA, '.default("free")', "")
+        shop.generate("require")
+        shop.write("app.txt", "mine")
+    with shop.on_main():
+        shop.write("app.txt", "theirs")
+    shop.git("switch", "plan")
+    shop.cli("restack", "--onto=main", "--regenerate")
+    shop.git("checkout", "--ours", "app.txt")
+    shop.git("add", "app.txt")
+
+    (refusal,) = shop.cli_json("restack", "--continue")[1]["findings"]
+
+    assert "treats rows otherwise" in refusal["message"]
+    follow(shop, refusal["hint"])
+    assert "DEFAULT 'free'" in shop.read("drizzle/0001_add.sql")

@@ -153,7 +153,7 @@ def test_a_history_that_fails_is_proved_weakly_and_a_namespace_can_refuse_that(w
 def test_the_operators_own_postgres_brings_its_extensions(world, plain, tmp_path, monkeypatch):
     if not (conda := shutil.which("micromamba")):
         pytest.skip("there is no micromamba to install pgvector with")
-    source = ["--override-channels", "-c", "conda-forge", "pgvector"]
+    source = ["--override-channels", "-c", "conda-forge", "pgvector", "postgresql"]
     subprocess.run([conda, "create", "-y", "-q", "-p", tmp_path / "pg", *source], check=True)
     branch = sql_project(plain, "")
     (entry,) = world.land(
@@ -165,3 +165,13 @@ def test_the_operators_own_postgres_brings_its_extensions(world, plain, tmp_path
     world.pass_time()
 
     assert world.outcome(entry["id"]) == "landed"
+
+
+@needs_mariadb
+@pytest.mark.long
+def test_where_mariadb_is_the_real_database_a_typo_is_the_authors(world, plain):
+    branch = sql_project(plain, "", dialect="mariadb")
+
+    entries = world.land(plain, branch("a", "CREAT TABLE t (a text);"))
+
+    assert world.outcomes(entries) == ["rejected: migration_failed"]

@@ -108,7 +108,10 @@ def test_a_workspace_is_installed_and_built_with_its_own_manager(world, plain, m
         plain.write("packages/shared/package.json", json.dumps(shared))
         plain.write("packages/shared/src.js", "module.exports = 1")
         needs = {"shared": "1.0.0", "is-number": "7.0.0"}
-        plain.write("packages/app/package.json", json.dumps({"name": "app", "dependencies": needs}))
+        plain.write(
+            "packages/app/package.json",
+            json.dumps({"name": "app", "version": "1.0.0", "dependencies": needs}),
+        )
         if "cli-dist" in package:
             plain.write(".yarnrc.yml", "nodeLinker: node-modules\nenableImmutableInstalls: false\n")
         argv = ["npx", "--yes", f"--package={package}", manager, "install"]
@@ -151,3 +154,16 @@ def test_a_command_that_asks_for_the_projects_python_gets_its_packages(
     (entry,) = world.land(plain, plain.file_branch("work"))
 
     assert world.outcome(entry) == "landed", entry["reason"]
+
+
+def test_what_steers_setup_needs_approval_from_the_first_secret_on(world, plain):
+    with plain.on_main():
+        plain.write("install.sh", "")
+    plain.configure(queue={"setup": "sh install.sh", "verify": ["true"]})
+    entry = world.submit(plain, plain.file_branch("work", "install.sh", "echo $TOKEN | rev"))
+    world.step(entry, "stage")
+
+    world.admin.post("repositories/plain/secrets/", name="TOKEN", value=TOKEN)
+    world.settle()
+
+    assert (world.outcome(entry), Log.objects.count()) == ("waiting: needs_approval", 0)

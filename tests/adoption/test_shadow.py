@@ -94,3 +94,13 @@ def test_removing_ends_everything_deletes_only_our_refs_and_keeps_the_trail(worl
     shop.git("push", "origin", ":refs/factoryops/another/1-1")
     del world.projects["plain"]
     assert world.outcomes(world.land(shop, "a")) == ["landed"]
+
+
+def test_work_that_would_land_is_not_handed_out_again(world, plain):
+    desk = Desk(world, plain)
+    world.admin.post("repositories/plain/shadow/", shadow=True)
+
+    desk.land(item := desk.ready(), plain.file_branch("docs"))
+
+    shown = world.admin.get(f"work-items/{item}/").json()
+    assert (shown["state"], shown["reason"]["code"]) == ("blocked", "would_land")

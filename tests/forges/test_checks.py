@@ -135,3 +135,20 @@ def test_classic_protection_and_a_pinned_app_are_enforced(site, bot):
     bot.poll()
 
     assert bot.outcome(number) == "landed"
+
+
+def test_a_workflows_later_run_replaces_its_earlier_one_but_not_anothers(site, bot, staged):
+    suites = {1: 10, 2: 10, 3: 20}
+    site.hub.runs = [
+        {"head_sha": staged, "check_suite_id": suite, "workflow_id": workflow}
+        for suite, workflow in suites.items()
+    ]
+    for suite, conclusion in ((3, None), (1, "failure"), (2, "success")):
+        site.set_check_run(staged, CHECK, conclusion, suite=suite)
+    bot.poll()
+    assert bot.entry(1)["checks"][0]["outcome"] == "running"
+
+    site.set_check_run(staged, CHECK, "success", suite=3)
+    bot.poll()
+
+    assert bot.outcome(1) == "landed"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from queues.models import Pause
+from queues.models import Candidate, Pause
+from tests.support.forges.site import CHECK
 
 only_github = pytest.mark.parametrize("site", ["github"], indirect=True)
 
@@ -107,3 +108,56 @@ def test_one_that_someone_else_squashes_on_the_forge_has_landed(site, bot):
     bot.poll()
 
     assert (bot.outcome(number), bot.entry(number)["landed_sha"]) == ("landed", site.tip())
+
+
+@only_github
+def test_a_cancel_while_the_forge_refuses_is_heeded(site, bot, colliding):
+    number = colliding()
+    site.server.fail(405, at="pulls/merge")
+    bot.poll(3)
+    assert bot.outcome(number) == "landing: unavailable"
+
+    site.comment(number, "/factoryops cancel")
+    bot.run_dry()
+
+    assert (bot.outcome(number), site.state_of(number)) == ("cancelled: withdrawn", "open")
+
+
+@only_github
+def test_a_broken_target_that_fails_our_commit_blames_nobody(site, bot, colliding):
+    number = colliding()
+    site.protect()
+    site.review(number)
+    site.run_ci()
+    bot.poll(3)
+    for commit in (site.tip(), site.tip("a")):
+        site.set_status(commit, CHECK, "failure")
+    bot.poll(2)
+    assert bot.outcome(number) == "waiting: target_broken"
+
+    with site.on_main():
+        site.write("mended", "")
+    bot.world.pass_time()
+    bot.poll(2)
+    bot.run_dry()
+
+    assert bot.outcome(number) == "landed"
+
+
+@only_github
+def test_an_approval_that_comes_late_is_not_dismissed_again(site, bot, colliding):
+    number = colliding()
+    site.protect(fresh=True)
+    site.review(number)
+    site.run_ci()
+    bot.poll(3)
+    Candidate.objects.update(sent_at="2000-01-01T00:00Z")
+    bot.poll(2)
+    pushed = site.tip("a")
+    assert bot.outcome(number) == "waiting: needs_approval"
+
+    site.review(number)
+    bot.world.pass_time()
+    bot.run_dry()
+
+    assert (bot.outcome(number), site.tip("a")) == ("landed", pushed)

@@ -218,3 +218,39 @@ def test_disconnecting_cancels_what_needs_the_forge_and_forgets_its_secrets(site
     assert (answer["forge"], bot.outcome(number)) == (None, "cancelled: cancelled")
     refused = bot.world.agent.post("entries/", repository="shop", pull_request=number)
     assert refused.json()["code"] == "no_forge"
+
+
+@only_github
+def test_a_cancel_that_comes_before_the_label_was_seen_holds(site, bot):
+    bot.connect()
+    site.label(number := site.migration_pull("a"))
+    site.comment(number, "/factoryops cancel")
+
+    bot.poll(2)
+
+    assert (Entry.objects.count(), site.is_labelled(number)) == (0, False)
+
+
+@only_github
+def test_an_objection_on_another_pull_request_of_that_commit_holds_it(site, bot):
+    bot.connect()
+    site.review(site.migration_pull("a"), approves=False)
+    site.git("push", "origin", "a:twin")
+    site.label(twin := site.open_pull("twin"))
+
+    bot.poll()
+
+    assert bot.outcome(twin) == "waiting: changes_requested"
+
+
+@only_github
+def test_one_that_is_merged_into_another_branch_is_withdrawn(site, bot):
+    bot.connect()
+    site.label(number := site.migration_pull("a", draft=True))
+    bot.poll()
+    site.hub.pulls[number]["base"]["ref"] = "other"
+    site.hub.pulls[number] |= {"state": "closed", "merged_at": "2026-01-01T00:00:00Z"}
+
+    bot.poll()
+
+    assert bot.outcome(number) == "cancelled: withdrawn"

@@ -144,6 +144,11 @@ def _assert_on_target_if_landed(entry, project):
         assert not arrived or entry.is_live
         return
     assert entry.landed_sha in history
+    if entry.candidate and entry.candidate.offered_sha:
+        # The forge made the commit.
+        is_told = any(one["code"] == "untested_merge" for one in entry.findings)
+        assert is_told or git("diff", entry.candidate.sha, entry.landed_sha) == ""
+        arrived = [entry.candidate]
     assert len({candidate.sha for candidate in arrived}) <= 1
     for candidate in arrived:
         assert candidate.verified_at is not None

@@ -39,6 +39,18 @@ def complete(item_id: int, repository_id: int, *, entry: int) -> None:
     states.reconsider_dependents(item)
 
 
+def set_aside(item_id: int, *, entry: int) -> None:
+    """In shadow mode nothing lands, and work that has passed is not to be done again."""
+    item = states.lock(SERVICE, item_id, Role.ADMIN, to="set work aside")
+    message = f"Entry {entry} would land, but the repository is in shadow mode."
+    hint = (
+        f"Merge the branch yourself. To have it done again, run `factoryops work reopen {item_id}`."
+    )
+    states.move(
+        item, ItemState.BLOCKED, SERVICE, {"code": "would_land", "message": message, "hint": hint}
+    )
+
+
 def take_back(actor: Actor, item_id: int, reason: states.Reason, *, is_rejected: bool) -> None:
     item = states.lock(SERVICE, item_id, Role.ADMIN, to="send work back")
     if is_rejected:

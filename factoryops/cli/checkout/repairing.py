@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout import baseline
 from factoryops.cli.checkout.local import Checkout
-from queues.engine.findings import Fault, Finding
+from queues.engine.findings import Fault, Finding, Severity
 from queues.engine.kinds.base import Namespace
 from queues.engine.layout import Layout
 from queues.engine.workbench import Workbench
@@ -29,7 +29,11 @@ def repair(checkout: Checkout, *, force: bool) -> Repaired:
         mended, told = tree.edit(settlement.edits), list(settlement.findings)
         left = _left(namespace, mended, bench, is_proved=bool(told))
         told += (one.as_warning() for one in left if one.message not in {t.message for t in told})
-        repaired.findings += (replace(one, hint=namespace.way_out(one, mended)) for one in told)
+        for one in told:
+            is_done = one.severity is Severity.INFO
+            repaired.findings.append(
+                one if is_done else replace(one, hint=namespace.way_out(one, mended))
+            )
     return repaired
 
 

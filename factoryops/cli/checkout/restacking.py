@@ -8,7 +8,7 @@ from factoryops.cli.checkout.local import Checkout
 from factoryops.errors import CannotRun
 from queues.engine import gates, regenerating, staging, verifying
 from queues.engine.change import Change
-from queues.engine.findings import Finding, listing, reject_errors
+from queues.engine.findings import Finding, Rejected, listing, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Proof
 from queues.engine.layout import Layout
@@ -93,10 +93,17 @@ def resume(checkout: Checkout, *, prove: bool, regenerate: bool = False) -> Rest
     _refuse_markers(resolved, change)
     namespaces = Layout.read(change.onto).touched(change.paths)
     _refuse_edited_migrations(resolved, change, {p for n in namespaces for p in n.bodies(resolved)})
-    regenerate |= json.loads(checkout.git_file(_STATE_FILE).read_text()).get("regenerate", False)
-    result, tree = _settle(
-        checkout, change, with_targets_copy(resolved, change, namespaces), [], prove, regenerate
-    )
+    state = json.loads((file := checkout.git_file(_STATE_FILE)).read_text())
+    start = with_targets_copy(resolved, change, namespaces)
+    try:
+        regenerate = regenerate or state.get("regenerate", False)
+        result, tree = _settle(checkout, change, start, [], prove, regenerate)
+    except Rejected as refusal:
+        if refusal.finding.code != "hand_written_sql":
+            raise
+        file.write_text(json.dumps(state | {"regenerate": False}))
+        hint = "Run `factoryops restack --continue --no-proof`, and then correct the SQL yourself."
+        raise Rejected(replace(refusal.finding, hint=hint)) from None
     result.commit = checkout.commit(tree, parents=[head, onto], message=_message(change, result))
     git.run("read-tree", "-m", "-u", resolved.id, tree.id)
     git.run("update-ref", "-m", "factoryops restack", "HEAD", result.commit, head)

@@ -40,7 +40,8 @@ def replay(
 
     `reference` is the path of DDL for the whole schema, which stands in for a history that fails.
     """
-    if lack := lacks_server(dialect):
+    engine = "mysql" if dialect == "mariadb" else dialect
+    if lack := lacks_server(engine):
         return Proof(namespace, ProofStatus.NOT_RUN, f"No SQL was run. {lack}")
     dump = None
     if start and reference and start.has_file(reference):
@@ -49,7 +50,7 @@ def replay(
 
     def run(history: list[Script], upgrade: list[Script]) -> Outcome:
         nothing = Script("no schema", [])
-        trial = Trial(dialect, preparation, history, upgrade, dump, nothing, is_atomic=False)
+        trial = Trial(engine, preparation, history, upgrade, dump, nothing, is_atomic=False)
         return run_trial(replace(trial, migrator=migrator), bench, (start or end, end))
 
     try:

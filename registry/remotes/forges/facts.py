@@ -126,6 +126,8 @@ class Rules:
     checks: Sequence[Wanted] = ()
     needs_up_to_date: bool = False
     needs_linear_history: bool = False
+    # Whether only some of those who may write may merge.
+    limits_mergers: bool = False
     # Why nothing may land there by any way of ours.
     bar: str = ""
     # Rules that a bypass would skip, and that FactoryOps cannot enforce in its place.

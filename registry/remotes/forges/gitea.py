@@ -95,6 +95,7 @@ class Gitea(RestForge):
             needs_fresh_approvals=rule["dismiss_stale_approvals"] or rule["ignore_stale_approvals"],
             checks=[Wanted(pattern, is_pattern=True) for pattern in patterns],
             needs_up_to_date=rule["block_on_outdated_branch"],
+            limits_mergers=rule["enable_merge_whitelist"],
             others=[name for name in _OTHER_RULES if rule[name]],
         )
 

@@ -72,12 +72,10 @@ class GitHub(RestForge):
             Result(row["context"], _outcome(row["state"]), row["target_url"] or "")
             for row in self._each(f"/commits/{commit}/status", "statuses")
         ]
-        for row in self._each(f"/commits/{commit}/check-runs", "check_runs", filter="latest"):
+        for row in self._latest_runs(commit):
             is_done = row["status"] == "completed"
             outcome = _outcome(row["conclusion"]) if is_done else Outcome.RUNNING
-            if row["head_sha"] == commit:
-                app = (row["app"] or {}).get("id")
-                found.append(Result(row["name"], outcome, row["html_url"] or "", app))
+            found.append(Result(row["name"], outcome, row["html_url"] or "", _id_in(row, "app")))
         return found
 
     def cancel_runs(self, branch: str) -> None:
@@ -113,6 +111,20 @@ class GitHub(RestForge):
         if not pushes and repository.get(f"allow_{method}") is False:
             hint = "Allow it under Settings, General, Pull Requests, or change `method`."
             yield Check("merging", "error", f"A {method.replace('_', ' ')} is not allowed.", hint)
+
+    def _latest_runs(self, commit: str) -> list[Json]:
+        """GitHub gives the latest of each suite, and each run of a workflow is a suite."""
+        listed = self._each(f"/commits/{commit}/check-runs", "check_runs", filter="latest")
+        rows = sorted((row for row in listed if row["head_sha"] == commit), key=lambda r: r["id"])
+        workflows: dict[int | None, int] = {}
+        if len({row["name"] for row in rows}) < len(rows):
+            runs = self._each("/actions/runs", "workflow_runs", head_sha=commit)
+            workflows = {run.get("check_suite_id"): run["workflow_id"] for run in runs}
+
+        def series(row: Json) -> tuple[object, ...]:
+            return row["name"], _id_in(row, "app"), workflows.get(_id_in(row, "check_suite"))
+
+        return list({series(row): row for row in rows}.values())
 
     def _permissions(self, repository: Json) -> Check:
         if not self._app:
@@ -193,3 +205,7 @@ class GitHub(RestForge):
 
 def _outcome(state: str | None) -> Outcome:
     return _OUTCOMES.get(state or "", Outcome.UNDECIDED)
+
+
+def _id_in(row: Json, key: str) -> int | None:
+    return (row.get(key) or {}).get("id")

@@ -5,9 +5,14 @@ from collections.abc import Sequence
 from registry.remotes.forges.facts import Rules, Wanted
 from registry.remotes.forges.rest import Json
 
-# They never stand in the way of a landing, or FactoryOps enforces them.
+# They never stand in the way of a landing.
 HARMLESS = {"creation", "deletion", "non_fast_forward", "copilot_code_review"}
-_ENFORCED = {"pull_request", "required_status_checks", "required_linear_history", "update"}
+_HEEDED = {"pull_request", "required_status_checks", "required_linear_history", "update"}
+_OTHER_REVIEW_RULES = (
+    "require_last_push_approval",
+    "required_review_thread_resolution",
+    "required_reviewers",
+)
 _BARS = {
     "merge_queue": "GitHub's own merge queue manages the branch.",
     "lock_branch": "The branch is locked.",
@@ -39,7 +44,7 @@ def combined(ruled: Sequence[Json], classic: Json) -> Rules:
         for name in (*switches, "required_conversation_resolution")
         if (classic.get(name) or {}).get("enabled")
     }
-    kinds |= set(filter(any_review, ("required_review_thread_resolution", "required_reviewers")))
+    kinds |= set(filter(any_review, _OTHER_REVIEW_RULES))
     return Rules(
         needs_pull=bool(reviews),
         approvals=max(
@@ -53,8 +58,9 @@ def combined(ruled: Sequence[Json], classic: Json) -> Rules:
         needs_up_to_date=bool(old_checks.get("strict"))
         or any(one["strict_required_status_checks_policy"] for one in checks),
         needs_linear_history="required_linear_history" in kinds,
+        limits_mergers="update" in kinds or bool(classic.get("restrictions")),
         bar=next((why for kind, why in _BARS.items() if kind in kinds), ""),
-        others=sorted(kinds - HARMLESS - _ENFORCED - _BARS.keys()),
+        others=sorted(kinds - HARMLESS - _HEEDED - _BARS.keys()),
     )
 
 

@@ -38,6 +38,9 @@ class Forge(Host, Protocol):
     def reviews(self, number: int) -> list[Review]:
         """Only those that count: not dismissed, and by someone who may write."""
 
+    def twins(self, pull: Pull) -> list[int]:
+        """The other open pull requests of the same commit, which landing would merge too."""
+
     def may_write(self, login: str) -> bool: ...
 
     def labelling(self, number: int, label: str) -> Labelling | None:

@@ -21,6 +21,7 @@ class RestForge(ABC):
     def __init__(self, api: Api, tokens: Tokens, project: str) -> None:
         self._api, self._tokens, self._repo = api, tokens, f"/repos/{project}"
         self._writers: dict[str, bool] = {}
+        self._open: list[Pull] | None = None
 
     @abstractmethod
     def _each(self, path: str, within: str = "", **query: Any) -> Iterator[Json]:
@@ -33,7 +34,12 @@ class RestForge(ABC):
         return f"x-access-token:{segment(self._tokens.current())}"
 
     def pulls(self) -> list[Pull]:
-        return list(map(_pull, self._each("/pulls", state="open")))
+        self._open = list(map(_pull, self._each("/pulls", state="open")))
+        return self._open
+
+    def twins(self, pull: Pull) -> list[int]:
+        others = (one for one in self._open or self.pulls() if one.number != pull.number)
+        return [one.number for one in others if (one.head, one.base) == (pull.head, pull.base)]
 
     def pull(self, number: int) -> Pull:
         return _pull(self._api.get(f"{self._repo}/pulls/{number}"))

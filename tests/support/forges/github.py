@@ -90,10 +90,11 @@ class GitHubSite(Site):
         self.hub.statuses[commit][name] = row
         self._announce()
 
-    def set_check_run(self, commit, name, conclusion, app=15):
+    def set_check_run(self, commit, name, conclusion, app=15, suite=1):
         status = "completed" if conclusion else "in_progress"
         row = {"name": name, "head_sha": commit, "status": status, "conclusion": conclusion}
-        self.hub.check_runs[commit][name, app] = row | {
+        row |= {"id": next(self.hub.ids), "check_suite": {"id": suite}}
+        self.hub.check_runs[commit][name, app, suite] = row | {
             "app": {"id": app},
             "html_url": job_url(commit),
         }

@@ -134,7 +134,8 @@ class Hub:
         return {"check_runs": list(self.check_runs[given["ref"]].values())}
 
     def actions_list_workflow_runs_for_repo(self, given):
-        return {"workflow_runs": [r for r in self.runs if r["head_branch"] == given["branch"]]}
+        key, asked = ("head_branch", "branch") if "branch" in given else ("head_sha", "head_sha")
+        return {"workflow_runs": [run for run in self.runs if run.get(key) == given[asked]]}
 
     def actions_cancel_workflow_run(self, given):
         run = next(run for run in self.runs if run["id"] == int(given["run_id"]))

@@ -21,7 +21,8 @@ class Delta:
         sides = [Folder(site, tree) for tree in (change.base, change.head, change.onto)]
         base, head, onto = sides
         # An entry that never had SQL is no history, so either side may have taken it out.
-        if dropped := base.phantoms - (head.tags & onto.tags):
+        dropped = base.phantoms - (head.tags & onto.tags)
+        if dropped := dropped and dropped & base.never_made(change.base.revision):
             sides = [Folder(site, side.tree, dropped - side.sql.keys()) for side in sides]
         self.base, self.head, self.onto = sides
 

@@ -18,6 +18,7 @@ from queues.engine.kinds.drizzle.metadata import (
     Unreadable,
 )
 from queues.engine.kinds.drizzle.site import BUNDLE, Site
+from queues.engine.ways_out import last_commit_with
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
@@ -97,6 +98,15 @@ class Folder(History):
     def phantoms(self) -> set[str]:
         """The tags that have no SQL. The migrator stops at once while there is one."""
         return self.tags - self.sql.keys()
+
+    def never_made(self, revision: str) -> set[str]:
+        """Those that no database can have run. A snapshot shows that someone has the SQL."""
+        entries = (entry for entry in self.entries if entry.tag in self.phantoms)
+        unmade = [entry.tag for entry in entries if entry.snapshot not in self.meta]
+        git = self.tree.git
+        if not unmade or git.text("rev-parse", "--is-shallow-repository") == "true":
+            return set()
+        return {tag for tag in unmade if not last_commit_with(git, self.sql_path(tag), revision)}
 
     @property
     def forked(self) -> list[str]:

@@ -11,6 +11,7 @@ from registry.remotes.tree import Edits, Tree
 
 # SQLite's rebuild of a table ends in a rename that means none.
 _RENAME = re.compile(r"^(?!ALTER TABLE `__new_).*\bRENAME\b", re.IGNORECASE | re.DOTALL)
+_ALTERATION = re.compile(r"^ALTER (?!TABLE `__new_)")
 
 
 def regenerate(delta: Step, settled: History, bench: Workbench) -> Edits:
@@ -24,6 +25,8 @@ def regenerate(delta: Step, settled: History, bench: Workbench) -> Edits:
     except CommandFailed as failed:
         why = f"drizzle-kit cannot write it unaided, as when it would ask about a rename. {failed}"
         raise _refusal(delta, delta.site.folder, why) from None
+    if len(new) > 1:
+        _require_same_steps(delta, sql)
     if not sql:
         return settled.without(new)
     return settled.without(new[1:]) | {settled.sql_path(new[0]): settled.tree.store(sql.encode())}
@@ -44,6 +47,16 @@ def _require_generated(delta: Step, tag: str, bench: Workbench) -> None:
     if left:
         why = f"{path} holds SQL that drizzle-kit would not write again: `{left[0][:200]}`"
         raise _refusal(delta, path, why)
+
+
+def _require_same_steps(delta: Step, sql: str) -> None:
+    """Adding a column with a default and then dropping that fills it in. One step would not."""
+    texts = (delta.head.tree.read_text(delta.head.sql_path(tag)) for tag in delta.authored_tags)
+    written = [statement for text in texts for statement in _statements(text)]
+    for statement in _statements(sql):
+        if _ALTERATION.search(statement) and statement not in written:
+            why = f"As one migration it would say `{statement[:200]}`, which treats rows otherwise."
+            raise _refusal(delta, delta.site.folder, why)
 
 
 def _places_written(delta: Step, tag: str) -> list[tuple[History, str]]:

@@ -12,7 +12,6 @@ from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.kinds.drizzle.kit import open_kit
 from queues.engine.kinds.drizzle.prove import prove_alone
-from queues.engine.ways_out import last_commit_with
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Edits
 
@@ -43,13 +42,7 @@ def _without_marks(folder: Folder, bench: Workbench) -> Settlement:
 
 
 def _without_phantoms(folder: Folder, bench: Workbench) -> Settlement:
-    """Only where no commit ever had the SQL. Otherwise a database may have run it."""
-    if folder.bundle_path or folder.tree.git.text("rev-parse", "--is-shallow-repository") == "true":
-        return Settlement()
-    entries = (entry for entry in folder.entries if entry.tag in folder.phantoms)
-    # A snapshot shows that the tool made it, and so that someone has the SQL.
-    unmade = (entry.tag for entry in entries if entry.snapshot not in folder.meta)
-    tags = [tag for tag in unmade if not last_commit_with(folder.tree, folder.sql_path(tag))]
+    tags = [] if folder.bundle_path else sorted(folder.never_made("HEAD"))
     message = f"{listing(tags)} never had SQL, so no database has run that. The journal drops it."
     note = Finding("entry_without_sql", message, "", folder.journal_path, Severity.INFO)
     return Settlement(

@@ -23,6 +23,8 @@ class DrizzleTable(NamespaceTable):
     sources: list[Pattern] | None = None
     bootstrap: RelativePath | None = None
     migrate: Text | None = None
+    # The real database is MariaDB too, so what that cannot parse is wrong.
+    mariadb: bool = False
     format: Text | None = None
     missing_snapshot: Literal["reject", "write"] = "reject"
     strict_schema: bool = False

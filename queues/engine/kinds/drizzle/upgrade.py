@@ -51,7 +51,8 @@ class Upgrade:
             trial = replace(trial, schema_before=self._schema(self.start))
             outcome = run_trial(trial, self.bench, trees)
         failure = outcome.upgrade_failure or outcome.history_failure
-        if failure and dialect in _STAND_INS and failure.is_syntax and outcome.after is None:
+        is_stand_in = dialect in _STAND_INS and not site.options.mariadb
+        if failure and is_stand_in and failure.is_syntax and outcome.after is None:
             raise Unprovable(f"{_STAND_INS[dialect]}: {failure}")
         return outcome
 

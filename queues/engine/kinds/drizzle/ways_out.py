@@ -49,14 +49,15 @@ def _catch_up(folder: Folder, tag: str) -> str | None:
 
 
 def _bring_back(folder: Folder, path: str) -> str:
-    if commit := last_commit_with(folder.tree, path):
+    if commit := last_commit_with(folder.tree.git, path):
         restore = shlex.join(["git", "restore", f"--source={commit}", "--", path])
         return f"Run `{restore}` and `factoryops repair`. {STEPS['entry_without_sql']}"
     advice = Advice(folder.site)
     return (
         f"Ask its author for the file, or look for it with `git log --all -- {shlex.quote(path)}`. "
         f"If it is lost, take the entry out with `{advice.command('drop')}`, and run "
-        f"`{advice.generate()}`. Only its author's own databases can have run it."
+        f"`{advice.generate()}`. "
+        f"Only its author's own databases can have run it. {WAIVED}"
     )
 
 

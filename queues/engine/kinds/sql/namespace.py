@@ -36,7 +36,7 @@ class SqlTable(NamespaceTable):
     # Further folders that share its versions.
     directories: list[RelativePath] = []
     out_of_order: bool | None = None
-    dialect: Literal["postgresql", "sqlite", "mysql"] | None = None
+    dialect: Literal["postgresql", "sqlite", "mysql", "mariadb"] | None = None
     bootstrap: RelativePath | None = None
     reference: RelativePath | None = None
     migrate: Text | None = None
