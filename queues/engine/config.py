@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -170,6 +171,19 @@ def inside(namespace: str, key: str, start: str, path: str, holder: Tree | None 
     if holder and not holder.has_file(joined):
         raise ConfigError(f"`namespaces.{namespace}.{key}`: there is no file {joined}.")
     return joined
+
+
+def directory_in(tree: Tree, namespace: str, workdir: str, directory: str) -> str:
+    """The `directory` of a namespace's table, from the repository's root. It must be there."""
+    folder = inside(namespace, "directory", workdir, directory)
+    if folder != "." and not any(path.startswith(f"{folder}/") for path in tree.files):
+        raise ConfigError(f"`namespaces.{namespace}.directory`: there is no folder {folder}.")
+    return folder
+
+
+def relative_to(workdir: str, path: str) -> str:
+    """The reverse of `inside`: a path from the repository's root, as it is written in `workdir`."""
+    return posixpath.relpath(f"/{path}", f"/{workdir}")
 
 
 def patterns_at(namespace: str, key: str, workdir: str, patterns: Iterable[str]) -> globs.Patterns:

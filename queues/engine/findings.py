@@ -89,6 +89,13 @@ def reject_errors(findings: Sequence[Finding]) -> None:
         raise Rejected(*ranked)
 
 
+def reject_or_wait(findings: Sequence[Finding], *, waiting_code: str) -> None:
+    """An error of `waiting_code` is no author's fault, and counts only where no other rejects."""
+    reject_errors([finding for finding in findings if finding.code != waiting_code])
+    for lack in (finding for finding in findings if finding.is_error):
+        raise Unavailable(lack.message, lack.hint)
+
+
 def split_by_age(findings: Iterable[Finding], old: Iterable[Finding]) -> list[Finding]:
     """Mark as old those findings that the base has too."""
     known = {(finding.code, finding.path, finding.subject) for finding in old}

@@ -5,15 +5,14 @@ from dataclasses import replace
 
 from queues.engine import gates
 from queues.engine.change import Change
-from queues.engine.findings import Finding, Severity, Unavailable, reject_errors
+from queues.engine.findings import Finding, Severity, reject_or_wait
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus
 from queues.engine.kinds.python.environment import with_python
 from queues.engine.layout import Layout
 from queues.engine.merge.repeats import repeats_from_merge
 from queues.engine.process import Result
-from queues.engine.proof.replay.protocol import Script
-from queues.engine.proof.trials import run_with_database
+from queues.engine.proof.trials import run_with_database, scripts_at
 from queues.engine.workbench import Workbench, blame_by
 from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
@@ -52,9 +51,7 @@ def shortfall(proof: Proof, layout: Layout, namespace: Namespace) -> Iterator[Fi
 
 def enforce(findings: Sequence[Finding]) -> None:
     """A proof that cannot run is a fault of the set-up, and so rejects nothing."""
-    reject_errors([finding for finding in findings if finding.code != PROOF_REQUIRED])
-    for lack in (finding for finding in findings if finding.is_error):
-        raise Unavailable(lack.message, lack.hint)
+    reject_or_wait(findings, waiting_code=PROOF_REQUIRED)
 
 
 def run_verify_commands(
@@ -69,8 +66,7 @@ def run_verify_commands(
     def execute(workspace: Workspace, tree: Tree, command: str, title: str) -> Result:
         if queue.database is None:
             return workspace.shell(command, title=title)
-        named = dict.fromkeys(one.bootstrap for one in layout.namespaces if one.bootstrap)
-        scripts = [Script(path, [tree.read_text(path)]) for path in named if tree.has_file(path)]
+        scripts = scripts_at(tree, dict.fromkeys(one.bootstrap for one in layout.namespaces))
         return run_with_database(workspace, queue.database, scripts, command, title)
 
     def run_once(tree: Tree, commands: Sequence[str], title: str) -> tuple[str, Result] | None:

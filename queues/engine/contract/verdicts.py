@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from queues.engine.findings import Finding, Severity, Unavailable, printable, reject_errors
+from queues.engine.findings import Finding, Severity, printable, reject_or_wait
 
 UNRUNNABLE = "unrunnable_test"
 
@@ -48,6 +48,4 @@ def findings_of(verdicts: Sequence[Verdict]) -> list[Finding]:
 def enforce(verdicts: Sequence[Verdict]) -> None:
     """A test that cannot run is nothing that the author could mend, so the entry waits for it."""
     faults = [verdict.fault for verdict in verdicts if verdict.fault]
-    reject_errors([fault for fault in faults if fault.code != UNRUNNABLE])
-    for fault in faults:
-        raise Unavailable(fault.message, fault.hint)
+    reject_or_wait(faults, waiting_code=UNRUNNABLE)

@@ -13,17 +13,14 @@ from weakref import WeakKeyDictionary
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, Severity, listing, split_by_age
-from queues.engine.hints import (
-    IF_LANDED,
-    SETTLED_AT_LANDING,
-    restack_hint,
-    restore_command,
-    undo_edit_hint,
-)
+from queues.engine.hints import IF_LANDED, SETTLED_AT_LANDING, restack_hint
 from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Allocation, Namespace, Settlement, late_copy
+from queues.engine.kinds.landed import already_landed, history_edit, rewritten_by_both
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
+
+_CODES_OF_ORDER = ("duplicate_number", "out_of_order")
 
 
 @dataclass(frozen=True)
@@ -145,17 +142,10 @@ class SeriesNamespace(Namespace):
 
     def history_edits(self, change: Change) -> Iterator[Finding]:
         for path in sorted(self.bodies(change.base) & set(change.paths)):
-            verb = "changes" if path in change.head.files else "removes"
-            message = (
-                f"The branch {verb} {path}, which has landed. Databases will not run it again."
-            )
-            hint = undo_edit_hint(
-                restore_command(change.target_name, path), is_removal=verb == "removes"
-            )
-            yield Finding("history_edited", message, hint, path)
+            yield history_edit(change, path)
 
     def is_cured_by_settling(self, finding: Finding) -> bool:
-        return finding.code in ("duplicate_number", "out_of_order")
+        return finding.code in _CODES_OF_ORDER
 
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         base, head, onto = (self.read(tree) for tree in (change.base, change.head, change.onto))
@@ -174,8 +164,7 @@ class SeriesNamespace(Namespace):
                 if allocations and not self.allows_disorder:
                     raise late_copy(authored.tag, final.tag, authored.path)
                 del recent[final.tag]
-                message = f"{authored.tag} has already landed, as {final.tag}, and is left out."
-                findings.append(Finding("already_landed", message, "", self.folder, Severity.INFO))
+                findings.append(already_landed(authored.tag, final.tag, self.folder))
             else:
                 final = self._placed(authored, onto)
                 onto[final.tag] = final
@@ -185,15 +174,12 @@ class SeriesNamespace(Namespace):
             moves |= authored.paths_under(final.version)
         settled = merged.edit(edits)
         remaining = split_by_age(self.inspect(settled), self.inspect(change.onto))
-        findings += [f for f in remaining if f.is_error and self._is_of_order(f)]
+        findings += [f for f in remaining if f.is_error and f.code in _CODES_OF_ORDER]
         return Settlement(edits, allocations, findings, moves)
 
     @cached_property
     def _known(self) -> WeakKeyDictionary[Tree, Series]:
         return WeakKeyDictionary()
-
-    def _is_of_order(self, finding: Finding) -> bool:
-        return SeriesNamespace.is_cured_by_settling(self, finding)
 
     def _read(self, tree: Tree) -> Series:
         parts = {part: tree.files[part.path] for part in self.parts_in(tree)}
@@ -252,12 +238,7 @@ class SeriesNamespace(Namespace):
             onto[old.tag] if old.tag in onto and onto[old.tag] in (old, new) else _twin(old, onto)
         )
         if landed is None:
-            message = (
-                f"The branch rewrites {old.tag}, and {change.target_name} has changed it since."
-            )
-            paths = [part.path for part in old.files]
-            hint = f"Run `{restore_command(change.target_name, *paths)}` and commit."
-            raise Rejected(Finding("conflict", message, hint, paths[0]))
+            raise rewritten_by_both(change, old.tag, *(part.path for part in old.files))
         edits: Edits = {part.path: None for part in landed.files}
         del onto[landed.tag]
         if new:

@@ -6,8 +6,6 @@ from typing import Literal
 
 from queues.engine.proof.replay.protocol import Item
 
-_PROPERTIES = ("type", "nullability", "default", "row security")
-
 
 @dataclass(frozen=True)
 class Drift:
@@ -28,7 +26,7 @@ class Drift:
 def describe(item: Item) -> str:
     if item.kind == "column":
         return f"column {item.owner}.{item.name}"
-    if item.kind in _PROPERTIES:
+    if item.is_property:
         return f"the {item.kind} of {'.'.join(filter(None, (item.owner, item.name)))}"
     return f"{item.kind} {item.name}" + (f" of {item.owner}" if item.owner else "")
 
@@ -54,4 +52,4 @@ def compare(migrated: Sequence[Item] | None, schema: Sequence[Item] | None) -> l
 def outermost(items: Sequence[Item]) -> list[Item]:
     """Leave out what goes without saying, such as the columns of a table that is itself listed."""
     owners = {item.name for item in items if not item.owner}
-    return [item for item in items if item.kind not in _PROPERTIES and item.owner not in owners]
+    return [item for item in items if not item.is_property and item.owner not in owners]

@@ -8,7 +8,7 @@ from queues.engine.findings import Finding
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.proof.mending import bootstrap_hint
 from queues.engine.proof.replay.protocol import Failure, Migrator, Outcome, Script, Trial
-from queues.engine.proof.trials import lacks_server, run_trial
+from queues.engine.proof.trials import lacks_server, run_trial, scripts_at
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -46,7 +46,7 @@ def replay(
     dump = None
     if start and reference and start.has_file(reference):
         dump = Script(reference, [_PSQL_COMMAND.sub("", start.read_text(reference))])
-    preparation = [Script(p, [end.read_text(p)]) for p in [bootstrap] if p and end.has_file(p)]
+    preparation = scripts_at(end, [bootstrap])
 
     def run(history: list[Script], upgrade: list[Script]) -> Outcome:
         nothing = Script("no schema", [])

@@ -1,20 +1,15 @@
 """Have the replay program start a scratch database in the sandbox, for a trial or for a command."""
 
-import importlib.util
 import json
-import secrets
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-import queues
 from queues.engine.findings import Unavailable
 from queues.engine.process import Result
-from queues.engine.proof import binaries
+from queues.engine.proof import binaries, scratch
 from queues.engine.proof.replay.protocol import (
     HISTORY_FOLDER,
     OUTCOME_FILE,
@@ -24,11 +19,10 @@ from queues.engine.proof.replay.protocol import (
     Trial,
 )
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace, failure, remove_folder
+from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
 
 _OUTCOME = TypeAdapter(Outcome)
-_START = "import sys; sys.path += {!r}; from queues.engine.proof.replay.{} import main; main()"
 
 
 def lacks_server(engine: str) -> str | None:
@@ -36,6 +30,11 @@ def lacks_server(engine: str) -> str | None:
     if engine == "mysql" and binaries.mariadb_prefix() is None:
         return f"This machine has no MariaDB. {binaries.MARIADB_HINT}"
     return None
+
+
+def scripts_at(tree: Tree, paths: Iterable[str | None]) -> list[Script]:
+    """One for each of those files that the tree has."""
+    return [Script(path, [tree.read_text(path)]) for path in paths if path and tree.has_file(path)]
 
 
 def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = None) -> Outcome:
@@ -48,12 +47,13 @@ def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = 
     if result.was_stopped:
         raise failure(result, what="The proof", code="migration_failed", hint=hint)
     outcome = outcome or Outcome(outage=f"It {result.ending}.\n{result.excerpt()}")
-    _require_server(outcome)
+    if outcome.outage:
+        raise scratch.outage(outcome.outage)
     for failed in (outcome.history_failure, outcome.upgrade_failure):
         if failed and failed.is_missing_feature:
             raise Unavailable(
                 f"This machine's {outcome.server} lacks something that the SQL needs: {failed}",
-                "Install that extension there, or set FACTORYOPS_POSTGRES_BIN to a build with it.",
+                scratch.EXTENSION_HINT,
             )
     return outcome
 
@@ -64,8 +64,8 @@ def run_with_database(
     asked = {"engine": engine, "preparation": preparation, "command": command}
     workspace.write(TRIAL_FILE, json.dumps(asked).encode())
     result = _launch(workspace, "commands", engine, f"{title}: {command}")
-    if not result.ok and (outcome := _outcome_in(workspace)):
-        _require_server(outcome)
+    if not result.ok and (outcome := _outcome_in(workspace)) and outcome.outage:
+        raise scratch.outage(outcome.outage)
     return result
 
 
@@ -88,28 +88,19 @@ def _place_for(
 
 
 def _launch(workspace: Workspace, module: str, engine: str, title: str) -> Result:
-    package = Path(queues.__file__).parent
-    drivers = filter(None, map(importlib.util.find_spec, ("psycopg", "pymysql")))
-    libraries = sorted({Path(one.origin).parent.parent for one in drivers if one.origin})
-    programs = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries]
-    start = _START.format(list(map(str, [package.parent, *libraries])), module)
-    argv = [sys.executable, "-I", "-c", start]
-    # In /tmp, because a socket's path must be short. In the sandbox, that is a /tmp of its own.
-    cluster = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
-    if engine == "postgresql":
-        if not (folders := binaries.postgres_folders()):
-            raise Unavailable("That needs PostgreSQL's server programs.", binaries.INSTALL_HINT)
-        programs.append(folders[0].parent)
-        argv += [str(folders[0]), str(cluster)]
-    elif engine == "mysql":
-        if (prefix := binaries.mariadb_prefix()) is None:
-            raise Unavailable("That needs MariaDB's server programs.", binaries.MARIADB_HINT)
-        programs.append(prefix)
-        argv += [str(prefix), str(cluster)]
-    try:
+    argv, programs = scratch.replay_program(module)
+    with scratch.server_folder() as cluster:
+        if engine == "postgresql":
+            if not (folders := binaries.postgres_folders()):
+                raise Unavailable("That needs PostgreSQL's server programs.", binaries.INSTALL_HINT)
+            programs.append(folders[0].parent)
+            argv += [str(folders[0]), str(cluster)]
+        elif engine == "mysql":
+            if (prefix := binaries.mariadb_prefix()) is None:
+                raise Unavailable("That needs MariaDB's server programs.", binaries.MARIADB_HINT)
+            programs.append(prefix)
+            argv += [str(prefix), str(cluster)]
         return workspace.run(argv, title=title, programs=programs)
-    finally:
-        remove_folder(cluster)
 
 
 def _outcome_in(workspace: Workspace) -> Outcome | None:
@@ -117,9 +108,3 @@ def _outcome_in(workspace: Workspace) -> Outcome | None:
         return _OUTCOME.validate_json(workspace.read(OUTCOME_FILE) or b"")
     except ValidationError:
         return None
-
-
-def _require_server(outcome: Outcome) -> None:
-    if outcome.outage:
-        message = f"The scratch database did not work. {outcome.outage}"
-        raise Unavailable(message, "Run `factoryops doctor` on that machine.")

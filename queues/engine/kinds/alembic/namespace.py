@@ -1,6 +1,5 @@
 """The `alembic` kind: the revisions of one environment."""
 
-import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -14,6 +13,7 @@ from queues.engine.config import (
     Text,
     inside,
     patterns_at,
+    relative_to,
     validate,
 )
 from queues.engine.findings import Finding, Severity, listing, split_by_age
@@ -113,7 +113,7 @@ class AlembicNamespace(Namespace):
         return {
             "kind": self.kind,
             "workdir": self.workdir,
-            "directory": self._relative(self.folder),
+            "directory": relative_to(self.workdir, self.folder),
         }
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:
@@ -155,8 +155,8 @@ class AlembicNamespace(Namespace):
     def _prover(self) -> Prover:
         def request(start: Tree | None, end: Tree) -> dict[str, object]:
             return {
-                "config": self.config and self._relative(self.config),
-                "scripts": self._relative(self.scripts),
+                "config": self.config and relative_to(self.workdir, self.config),
+                "scripts": relative_to(self.workdir, self.scripts),
                 "dialect": self.options.dialect,
                 "old_heads": Graph(start or end, self.locations).heads,
             }
@@ -167,9 +167,6 @@ class AlembicNamespace(Namespace):
             # Its comparison both misses changes and sees some that are none.
             drift_severity=Severity.WARNING,
         )
-
-    def _relative(self, path: str) -> str:
-        return posixpath.relpath(f"/{path}", f"/{self.workdir}")
 
     def _unprovable(self, tree: Tree) -> Proof | None:
         if tree.has_file(globs.join(self.scripts, "env.py")):

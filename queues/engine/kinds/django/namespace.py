@@ -13,6 +13,7 @@ from queues.engine.config import (
     Text,
     inside,
     patterns_at,
+    relative_to,
     validate,
 )
 from queues.engine.findings import Finding, Severity, listing, split_by_age
@@ -90,7 +91,7 @@ class DjangoNamespace(Namespace):
         return namespace
 
     def as_table(self) -> dict[str, Any]:
-        directory = posixpath.relpath(f"/{self.folder}", f"/{self.workdir}")
+        directory = relative_to(self.workdir, self.folder)
         return {"kind": self.kind, "workdir": self.workdir, "directory": directory}
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:
@@ -158,7 +159,7 @@ class DjangoNamespace(Namespace):
     def _prover(self) -> Prover:
         def request(start: Tree | None, end: Tree) -> dict[str, object]:
             new = _new_migrations(start, end) if start else []
-            relative = [posixpath.relpath(f"/{path}", f"/{self.workdir}") for path in new]
+            relative = [relative_to(self.workdir, path) for path in new]
             return {"settings": self.options.settings, "new": relative}
 
         return Prover(

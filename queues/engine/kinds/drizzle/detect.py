@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from queues.engine.kinds.base import is_own_code
 from queues.engine.kinds.drizzle.site import SNAPSHOT, Site
 from queues.engine.kinds.folder_series import SQL_FILE
+from queues.engine.kinds.javascript import STRING, read_code, strings_in
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -16,8 +17,6 @@ _CONFIG_NAME = re.compile(
     r"(?:^|/)(?:[^/]*drizzle[^/]*/?[^/]*config|[^/]*config[^/]*/?[^/]*drizzle)[^/]*"
     r"\.(?:[cm]?[jt]s|json)$"
 )
-_STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`$\n]*`)"""
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _RE_EXPORT = re.compile(r"""\bexport\s+(?:\*|\{[^{}]*\})\s*from\s*["']([^"'\n]+)["']""")
 _ALIAS = re.compile(r'"([^"*\n]*)(\*?)"\s*:\s*\[\s*"([^"*\n]*)\2"')
 _SCRIPT_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs")
@@ -43,7 +42,7 @@ class KitConfig:
 
     @classmethod
     def read(cls, tree: Tree, path: str) -> "KitConfig":
-        text = _COMMENT.sub(lambda match: match[1] or "", tree.read_text(path))
+        text = read_code(tree, path)
         outs = _literals(text, "out") if re.search(r"\bout\b", text) else ["drizzle"]
         # `migrations: { schema: "public" }` names a database schema, not a file.
         schema = _literals(re.sub(r"\bmigrations\W?\s*:\s*\{[^{}]*\}", "", text), "schema")
@@ -144,9 +143,9 @@ def _folders_with_snapshots(tree: Tree, paths: Sequence[str]) -> list[str]:
 
 
 def _literals(text: str, key: str) -> list[str]:
-    value = rf"{_STRING}|\[(?:\s*{_STRING}\s*,?)*+\s*\]"
+    value = rf"{STRING}|\[(?:\s*{STRING}\s*,?)*+\s*\]"
     match = re.search(rf"""\b{key}["']?\s*:\s*({value})\s*(?:[,}}]|as\b|$)""", text)
-    found = [literal[1:-1] for literal in re.findall(_STRING, match[1])] if match else []
+    found = strings_in(match[1]) if match else []
     return [literal for literal in found if literal and literal.isprintable()]
 
 
@@ -179,7 +178,7 @@ def _aliased(tree: Tree, folder: str, module: str) -> Iterator[str]:
         for name in ("tsconfig.json", "tsconfig.base.json", "jsconfig.json"):
             if not tree.has_file(path := globs.join(above, name)):
                 continue
-            text = _COMMENT.sub(lambda match: match[1] or "", tree.read_text(path))
+            text = read_code(tree, path)
             roots = [globs.join(above, root) for root in _literals(text, "baseUrl")]
             for alias, star, target in _ALIAS.findall(text):
                 if module == alias or (star and module.startswith(alias)):

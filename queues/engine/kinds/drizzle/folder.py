@@ -18,12 +18,12 @@ from queues.engine.kinds.drizzle.metadata import (
     Unreadable,
 )
 from queues.engine.kinds.drizzle.site import BUNDLE, Site
+from queues.engine.kinds.parsed import parse_once
 from queues.engine.ways_out import last_commit_with
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
 _BUNDLE_MARK = b"import journal from './meta/_journal.json'"
-_REMEMBERED_LINKS = 20_000
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,6 @@ class Link:
     id: str = ""
     parent: str = ""
     problem: str = ""
-
-
-# By blob id. Old snapshots run to tens of megabytes, and every landing asks about all of them.
-_links: dict[str, Link] = {}
 
 
 class Folder(History):
@@ -165,14 +161,8 @@ class Folder(History):
     @cached_property
     def links(self) -> dict[str, Link]:
         blobs = {n: blob for n, blob in self.meta.items() if n.endswith(metadata.SNAPSHOT_ENDING)}
-        known = {blob.id: _links.get(blob.id) for blob in blobs.values() if blob.is_regular}
-        unread = [blob_id for blob_id, link in known.items() if link is None]
-        fresh = dict(zip(unread, map(_link, self.tree.git.read_blobs(unread)), strict=True))
-        if len(_links) > _REMEMBERED_LINKS:
-            _links.clear()
-        _links.update(fresh)
-        irregular = Link(problem="is not a regular file")
-        return {n: known.get(b.id) or fresh.get(b.id, irregular) for n, b in blobs.items()}
+        links = parse_once(self.tree.git, blobs, _link)
+        return {name: links.get(name, Link(problem="is not a regular file")) for name in blobs}
 
     @property
     def bundle_path(self) -> str | None:

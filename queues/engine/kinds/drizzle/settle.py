@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterator
 from dataclasses import replace
 
-from queues.engine.findings import Finding, Rejected, Severity, TargetBroken, split_by_age
+from queues.engine.findings import Finding, Rejected, TargetBroken, split_by_age
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Settlement
 from queues.engine.kinds.drizzle import structure
@@ -15,6 +15,7 @@ from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.kit import open_kit, remember_survey, survey
 from queues.engine.kinds.drizzle.metadata import Facts, schema_facts
 from queues.engine.kinds.drizzle.prove import stale_snapshot
+from queues.engine.kinds.landed import already_landed
 from queues.engine.workbench import Workbench, blame_by
 from registry.remotes.tree import Edits, Tree
 
@@ -78,8 +79,7 @@ def _moves(delta: Delta, tags: dict[str, str]) -> dict[str, str]:
 
 def _notes(delta: Delta) -> Iterator[Finding]:
     for tag, twin in delta.already_landed.items():
-        message = f"{tag} has already landed, as {twin}, and is left out."
-        yield Finding("already_landed", message, "", delta.head.sql_path(tag), Severity.INFO)
+        yield already_landed(tag, twin, delta.head.sql_path(tag))
 
 
 def _judge_rewritten_tip(delta: Delta, bench: Workbench) -> Iterator[Finding]:

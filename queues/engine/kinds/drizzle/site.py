@@ -1,11 +1,10 @@
 """Where one Drizzle project lies in a repository, and how it wants to be treated."""
 
-import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from queues.engine.config import NamespaceTable, Pattern, RelativePath, Text
+from queues.engine.config import NamespaceTable, Pattern, RelativePath, Text, relative_to
 from queues.engine.kinds.folder_series import SQL_FILE
 from registry import globs
 
@@ -46,7 +45,7 @@ class Site:
         return globs.join(self.folder, "/".join(parts))
 
     def from_workdir(self, path: str) -> str:
-        return posixpath.relpath(f"/{path}", f"/{self.workdir}")
+        return relative_to(self.workdir, path)
 
     def is_migration_file(self, path: str) -> bool:
         folder = globs.parent(path)

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -23,13 +22,14 @@ from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, l
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
 from queues.engine.kinds.generated import locks
+from queues.engine.sandbox import TOOLS
 from queues.engine.setup import NO_EXTRAS, raise_outage
 from queues.engine.workbench import Workbench, blame_by
 from queues.engine.workspace import Workspace, failure
 from registry import globs
 from registry.remotes.tree import Edits, Tree
 
-_NEVER_OUTPUT = (".git", ".venv", ".factoryops-tools", "__pycache__", "node_modules")
+_NEVER_OUTPUT = (".git", ".venv", TOOLS, "__pycache__", "node_modules")
 
 
 class GeneratedTable(Table):
@@ -177,8 +177,9 @@ class GeneratedNamespace(Namespace):
     def _generate(self, tree: Tree, bench: Workbench) -> Edits:
         options, is_lock = self.options, self.lock is not None
         downloads = is_lock if options.network is None else options.network
-        with self._workspace(
-            tree, bench, not is_lock if options.setup is None else options.setup
+        is_set_up = not is_lock if options.setup is None else options.setup
+        with (
+            bench.checkout(tree, writable_install=True) if is_set_up else bench.bare_checkout(tree)
         ) as workspace:
             result = workspace.run(
                 ["/bin/sh", "-c", self.command],
@@ -207,13 +208,6 @@ class GeneratedNamespace(Namespace):
             for path, content in made.items()
             if tree.has_file(path) or (path not in old and content is not None)
         }
-
-    def _workspace(
-        self, tree: Tree, bench: Workbench, is_set_up: bool
-    ) -> AbstractContextManager[Workspace]:
-        return (
-            bench.checkout(tree, writable_install=True) if is_set_up else bench.bare_checkout(tree)
-        )
 
 
 def _dropped_upgrades(change: Change, settled: Tree, paths: Sequence[str]) -> Iterator[Finding]:

@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from queues.engine.kinds.base import is_own_code
 from queues.engine.kinds.folder_series import migration_folders
+from queues.engine.kinds.javascript import STRING, read_code, strings_in
 from queues.engine.kinds.prisma.schema import provider_of, read_blocks
 from queues.engine.kinds.prisma.site import LOCK_FILE, Site
 from registry import globs
 from registry.remotes.tree import Tree
 
 _CONFIG_NAME = re.compile(r"(?:^|/)(?:prisma\.config|\.config/prisma)\.[cm]?[jt]s$")
-_STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`$\n]*`)"""
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _HERE = r"(?:(?:__dirname|import\.meta\.dirname|process\.cwd\(\))\s*,\s*)?"
-_PATH = rf"({_STRING}|(?:\w+\.)?(?:join|resolve)\(\s*{_HERE}(?:{_STRING}\s*,?\s*)++\))"
+_PATH = rf"({STRING}|(?:\w+\.)?(?:join|resolve)\(\s*{_HERE}(?:{STRING}\s*,?\s*)++\))"
 _SCHEMA_KEY = re.compile(rf"""\bschema["']?\s*:\s*{_PATH}""")
 _MIGRATIONS_KEY = re.compile(rf"""\bmigrations["']?\s*:\s*\{{[^{{}}]*?\bpath["']?\s*:\s*{_PATH}""")
 _MANIFEST_KEY = re.compile(r'"prisma"\s*:\s*\{[^{}]*"schema"\s*:\s*("[^"\n]*")')
@@ -63,14 +62,14 @@ def schema_files(site: Site, tree: Tree) -> list[str]:
 
 def external_names(tree: Tree, config: str | None, group: str) -> list[str]:
     """The `tables` or `enums` that the config leaves to another system."""
-    text = _code(tree, config) if config and tree.has_file(config) else ""
+    text = read_code(tree, config) if config and tree.has_file(config) else ""
     listed = re.search(rf"\b{group}\s*:\s*\{{\s*external\s*:\s*\[([^\]]*)\]", text)
-    return [literal[1:-1] for literal in re.findall(_STRING, listed[1])] if listed else []
+    return strings_in(listed[1]) if listed else []
 
 
 def _named(tree: Tree, config: str, roots: Sequence[str]) -> Iterator[Site]:
     """A config's paths start from its own folder."""
-    text, here = _code(tree, config), globs.parent(config)
+    text, here = read_code(tree, config), globs.parent(config)
     workdir = globs.parent(here) if posixpath.basename(here) == ".config" else here
     schema, folder = (_path(key, text, here) for key in (_SCHEMA_KEY, _MIGRATIONS_KEY))
     for place in [schema] if schema else [globs.join(workdir, one) for one in _USUAL_SCHEMAS]:
@@ -125,13 +124,9 @@ def _is_within(path: str, place: str) -> bool:
     return place in (".", path) or path.startswith(f"{place}/")
 
 
-def _code(tree: Tree, path: str) -> str:
-    return _COMMENT.sub(lambda match: match[1] or "", tree.read_text(path))
-
-
 def _path(key: re.Pattern[str], text: str, start: str) -> str | None:
     """None where it is computed, or leads out of the repository."""
     if not (match := key.search(text)):
         return None
-    path = globs.join(start, "/".join(part[1:-1] for part in re.findall(_STRING, match[1])))
+    path = globs.join(start, "/".join(strings_in(match[1])))
     return path if globs.stays_inside(path) and path.isprintable() else None

@@ -1,28 +1,24 @@
 """Ask the project's own `prisma migrate diff` how its migrations and its schema differ."""
 
-import importlib.util
 import json
 import os
 import re
-import secrets
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-import queues
 from queues.engine import process
 from queues.engine.findings import Unavailable
 from queues.engine.kinds.prisma.detect import external_names, schema_files
 from queues.engine.kinds.prisma.site import LOCK_FILE, Site
+from queues.engine.proof import scratch
 from queues.engine.proof.binaries import INSTALL_HINT, postgres_folders
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace, failure, remove_folder
+from queues.engine.workspace import Workspace, failure
 from registry import globs
 from registry.remotes.tree import Tree
 
 _SCRATCH = ".factoryops-prisma"
 _LAUNCHER = Path(__file__).with_name("launch.cjs")
-_START = "import sys; sys.path += {!r}; from queues.engine.proof.replay.shadow import main; main()"
 _DIFFERENT_STATUS = 2
 _HEADING = re.compile(r"\[[-+*]\] ")
 
@@ -40,19 +36,16 @@ def differences(
         raise NoEngine("no schema file was found")
     if not _depends_on_prisma(site, tree):
         raise NoEngine("no package.json names Prisma")
-    # In /tmp, because a socket's path must be short.
-    socket = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
     external = {group: external_names(tree, site.config, group) for group in ("tables", "enums")}
     files = {
         "launch.cjs": _LAUNCHER.read_bytes(),
-        "request.json": json.dumps(
-            {"provider": provider, "socket": str(socket), **external}
-        ).encode(),
         f"migrations/{LOCK_FILE}": f'provider = "{provider}"\n'.encode(),
         **{f"migrations/{name}/migration.sql": sql for name, sql in scripts.items()},
         **{f"schema/{at}-{Path(path).name}": schema[path] for at, path in enumerate(schema)},
     }
-    with bench.checkout(tree) as workspace:
+    with scratch.server_folder() as socket, bench.checkout(tree) as workspace:
+        request = {"provider": provider, "socket": str(socket), **external}
+        files["request.json"] = json.dumps(request).encode()
         for path, content in files.items():
             workspace.write(globs.join(site.workdir, f"{_SCRATCH}/{path}"), content)
         command = ["node", f"{_SCRATCH}/launch.cjs"]
@@ -96,18 +89,13 @@ def _beside_postgres(
 ) -> process.Result:
     if not (servers := postgres_folders()):
         raise Unavailable("The proof needs PostgreSQL's server programs.", INSTALL_HINT)
-    package, driver = Path(queues.__file__).parent, importlib.util.find_spec("psycopg")
-    libraries = [Path(driver.origin).parent.parent] if driver and driver.origin else []
-    start = _START.format(list(map(str, [package.parent, *libraries])))
-    argv = [sys.executable, "-I", "-c", start, str(servers[0]), str(socket), *command]
-    programs = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries, servers[0].parent]
-    try:
-        result = workspace.run(
-            argv, title="prisma migrate diff", cwd=site.workdir, programs=programs
-        )
-    finally:
-        remove_folder(socket)
+    argv, programs = scratch.replay_program("shadow")
+    result = workspace.run(
+        [*argv, str(servers[0]), str(socket), *command],
+        title="prisma migrate diff",
+        cwd=site.workdir,
+        programs=[*programs, servers[0].parent],
+    )
     if result.status == os.EX_TEMPFAIL:
-        message = f"The scratch database did not work. {result.excerpt()}"
-        raise Unavailable(message, "Run `factoryops doctor` on that machine.")
+        raise scratch.outage(result.excerpt())
     return result

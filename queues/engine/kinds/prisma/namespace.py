@@ -1,6 +1,5 @@
 """The `prisma` kind: Prisma Migrate's folders, which nothing but their names put in order."""
 
-import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -13,6 +12,7 @@ from queues.engine.config import (
     RelativePath,
     inside,
     patterns_at,
+    relative_to,
     validate,
 )
 from queues.engine.findings import Finding, Rejected, Severity, listing
@@ -47,6 +47,7 @@ class PrismaNamespace(FolderSeries):
     def __init__(self, name: str, site: Site) -> None:
         self.name, self.site = name, site
         self.workdir, self.folder, self.sources = site.workdir, site.folder, site.sources
+        self.bootstrap = site.bootstrap
 
     @classmethod
     def detect(cls, tree: Tree) -> list["PrismaNamespace"]:
@@ -61,7 +62,7 @@ class PrismaNamespace(FolderSeries):
         return namespace
 
     def as_table(self) -> dict[str, Any]:
-        directory = posixpath.relpath(f"/{self.folder}", f"/{self.workdir}")
+        directory = relative_to(self.workdir, self.folder)
         return {"kind": self.kind, "workdir": self.workdir, "directory": directory}
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:
@@ -77,10 +78,6 @@ class PrismaNamespace(FolderSeries):
 
     def inspect(self, tree: Tree) -> list[Finding]:
         return [*super().inspect(tree), *self._without_sql(tree), *self._lock_faults(tree)]
-
-    @property
-    def bootstrap(self) -> str | None:  # type: ignore[override]
-        return self.site.bootstrap
 
     def history_edits(self, change: Change) -> Iterator[Finding]:
         yield from super().history_edits(change)

@@ -17,7 +17,7 @@ from queues.engine.kinds.prisma.detect import external_names, schema_files
 from queues.engine.kinds.prisma.site import Site
 from queues.engine.proof import replaying, verdicts
 from queues.engine.proof.replay.protocol import Item, Outcome, Script, Trial
-from queues.engine.proof.trials import run_trial
+from queues.engine.proof.trials import run_trial, scripts_at
 from queues.engine.workbench import Workbench, blame_by
 from registry import globs
 from registry.remotes.tree import Tree
@@ -89,8 +89,7 @@ class _Prover:
         return [one for one in self._chain(end) if not (start and one.name in start.files)]
 
     def _upgrade(self, start: Tree | None, end: Tree) -> Outcome:
-        named = filter(end.has_file, filter(None, [self.site.bootstrap]))
-        preparation = [Script(path, [end.read_text(path)]) for path in named]
+        preparation = scripts_at(end, [self.site.bootstrap])
         history, upgrade = self._chain(start) if start else [], self._added(start, end)
         nothing = Script("no schema", [])
         trial = Trial(self.engine, preparation, history, upgrade, None, nothing, is_atomic=False)

@@ -3,24 +3,20 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from queues.engine.change import Change
-from queues.engine.findings import Finding, Rejected, Severity
-from queues.engine.hints import restore_command, undo_edit_hint
+from queues.engine.findings import Finding
+from queues.engine.kinds.landed import already_landed, history_edit, rewritten_by_both
 from queues.engine.kinds.python.source import have_same_code
 from registry.remotes.tree import Edits
+
+__all__ = ["already_landed", "carried", "edits_of", "twins"]
 
 
 def edits_of(change: Change, landed: Collection[str]) -> Iterator[Finding]:
     """Reformatting is no edit."""
     base, head = change.base, change.head
     for path in sorted(set(landed) & set(change.paths)):
-        if head.has_file(path) and have_same_code(base.read(path), head.read(path)):
-            continue
-        verb = "changes" if path in head.files else "removes"
-        message = f"The branch {verb} {path}, which has landed. Databases will not run it again."
-        hint = undo_edit_hint(
-            restore_command(change.target_name, path), is_removal=verb == "removes"
-        )
-        yield Finding("history_edited", message, hint, path)
+        if not (head.has_file(path) and have_same_code(base.read(path), head.read(path))):
+            yield history_edit(change, path)
 
 
 def carried(change: Change, landed: Collection[str]) -> Edits:
@@ -31,9 +27,7 @@ def carried(change: Change, landed: Collection[str]) -> Edits:
         if there in (old, new):
             edits[path] = new
         elif any(edits_of(change, [path])):
-            message = f"The branch rewrites {path}, and {change.target_name} has changed it since."
-            hint = f"Run `{restore_command(change.target_name, path)}` and commit."
-            raise Rejected(Finding("conflict", message, hint, path))
+            raise rewritten_by_both(change, path, path)
     return edits
 
 
@@ -41,8 +35,3 @@ def twins(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]:
     """Both give, by name, a digest of all that settling leaves alone."""
     by_digest = {digest: name for name, digest in theirs.items()}
     return {name: by_digest.pop(digest) for name, digest in ours.items() if digest in by_digest}
-
-
-def already_landed(name: str, twin: str, path: str) -> Finding:
-    message = f"{name} has already landed, as {twin}, and is left out."
-    return Finding("already_landed", message, "", path, Severity.INFO)

@@ -1,8 +1,6 @@
 """Have the project's own interpreter migrate a scratch database, and say who is at fault."""
 
 import json
-import re
-import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +12,11 @@ from queues.engine.findings import CommandFailed, Finding, Severity, Unavailable
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.kinds.python.environment import bench_for, interpreter
+from queues.engine.proof import scratch
 from queues.engine.proof.binaries import postgres_folders
 from queues.engine.proof.replay import cluster
+from queues.engine.proof.replay.protocol import MISSING_EXTENSION
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import remove_folder
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -27,7 +26,6 @@ _FAILED_STAGES = {
     "load": "The project cannot be loaded",
     "fresh": "A fresh database runs it before other apps' migrations that it should depend on",
 }
-_MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
 
 
 @dataclass(frozen=True)
@@ -128,39 +126,31 @@ class Prover:
                 bench.remembered[key] = Outcome(error=str(failed), code=failed.finding.code)
         outcome: Outcome = bench.remembered[key]
         if outcome.outage:
-            message = f"The scratch database did not work. {outcome.outage}"
-            raise Unavailable(message, "Run `factoryops doctor` on that machine.")
-        if start and outcome.stage == "upgrade" and _MISSING_EXTENSION.search(outcome.error):
-            hint = (
-                "Install that extension there, or set FACTORYOPS_POSTGRES_BIN to a build with it."
-            )
-            raise Unavailable(f"This machine's PostgreSQL lacks something: {outcome.error}", hint)
+            raise scratch.outage(outcome.outage)
+        if start and outcome.stage == "upgrade" and MISSING_EXTENSION.search(outcome.error):
+            message = f"This machine's PostgreSQL lacks something: {outcome.error}"
+            raise Unavailable(message, scratch.EXTENSION_HINT)
         return outcome
 
     def _drive(self, request: dict[str, object], tree: Tree, bench: Workbench) -> Outcome:
         binaries = postgres_folders()[:1]
-        # In /tmp, because a socket's path must be short. In the sandbox, that is a /tmp of its own.
-        folder = Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}")
-        request |= {"binaries": list(map(str, binaries)), "folder": str(folder)}
         files = {
             "main.py": (_DRIVERS / self.driver).read_bytes(),
             "factoryops_scratch.py": (_DRIVERS / "factoryops_scratch.py").read_bytes(),
             "factoryops_cluster.py": Path(cluster.__file__).read_bytes(),
-            "request.json": json.dumps(request).encode(),
         }
-        with bench.checkout(tree) as workspace:
+        with scratch.server_folder() as folder, bench.checkout(tree) as workspace:
+            request |= {"binaries": list(map(str, binaries)), "folder": str(folder)}
+            files["request.json"] = json.dumps(request).encode()
             for name, content in files.items():
                 workspace.write(globs.join(self.workdir, f"{_SCRATCH}/{name}"), content)
             command = interpreter(self.workdir, self.python, [f"{_SCRATCH}/main.py"])
-            try:
-                result = workspace.run(
-                    ["/bin/sh", "-c", command],
-                    title="migrate a scratch database",
-                    cwd=self.workdir,
-                    programs=[one.parent for one in binaries],
-                )
-            finally:
-                remove_folder(folder)
+            result = workspace.run(
+                ["/bin/sh", "-c", command],
+                title="migrate a scratch database",
+                cwd=self.workdir,
+                programs=[one.parent for one in binaries],
+            )
             written = workspace.read(globs.join(self.workdir, f"{_SCRATCH}/outcome.json"))
         try:
             return _OUTCOME.validate_json(written or b"")

@@ -6,14 +6,12 @@ import re
 import tokenize
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from queues.engine.kinds.parsed import Parsed, parse_once
 from registry.remotes.tree import Tree
 
-Parsed = TypeVar("Parsed")
-
 _SIZE_LIMIT_BYTES = 8 * 1024 * 1024
-_REMEMBERED_FILES = 20_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 
@@ -100,17 +98,7 @@ def have_same_code(one: bytes, other: bytes) -> bool:
     return first == second
 
 
-_remembered: dict[tuple[object, str], object] = {}
-
-
 def parse_all(
     tree: Tree, paths: Sequence[str], parse: Callable[[bytes], Parsed]
 ) -> dict[str, Parsed]:
-    """Every landing asks about every migration, so each blob is parsed once."""
-    found = {path: _remembered.get((parse, tree.files[path].id)) for path in paths}
-    unread = [path for path, parsed in found.items() if parsed is None]
-    if len(_remembered) > _REMEMBERED_FILES:
-        _remembered.clear()
-    for path, content in tree.read_many(unread).items():
-        found[path] = _remembered[parse, tree.files[path].id] = parse(content)
-    return found  # type: ignore[return-value]
+    return parse_once(tree.git, {path: tree.files[path] for path in paths}, parse)

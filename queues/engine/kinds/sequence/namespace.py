@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 from queues.engine.change import Change
 from queues.engine.config import (
-    ConfigError,
     Pattern,
     RelativePath,
     Table,
-    inside,
+    directory_in,
     patterns_at,
     validate,
 )
@@ -64,9 +63,7 @@ class SequenceNamespace(Namespace):
     @classmethod
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "SequenceNamespace":
         given = validate(SequenceTable, table, "namespaces", name)
-        folder = inside(name, "directory", given.workdir, given.directory)
-        if folder != "." and not any(path.startswith(f"{folder}/") for path in tree.files):
-            raise ConfigError(f"`namespaces.{name}.directory`: there is no folder {folder}.")
+        folder = directory_in(tree, name, given.workdir, given.directory)
         namespace = cls(name, folder)
         if given.sources is not None:
             namespace.sources = patterns_at(name, "sources", given.workdir, given.sources)

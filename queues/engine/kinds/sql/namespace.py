@@ -12,6 +12,7 @@ from queues.engine.config import (
     NamespaceTable,
     RelativePath,
     Text,
+    directory_in,
     inside,
     validate,
 )
@@ -64,9 +65,7 @@ class SqlNamespace(SeriesNamespace):
     @classmethod
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "SqlNamespace":
         given = validate(SqlTable, table, "namespaces", name)
-        folder = inside(name, "directory", given.workdir, given.directory)
-        if folder != "." and not any(path.startswith(f"{folder}/") for path in tree.files):
-            raise ConfigError(f"`namespaces.{name}.directory`: there is no folder {folder}.")
+        folder = directory_in(tree, name, given.workdir, given.directory)
         others = [inside(name, "directories", given.workdir, one) for one in given.directories]
         if "directories" not in table:
             others = next((g[1:] for g in detect.flyway_groups(tree) if g[0] == folder), [])
@@ -160,11 +159,9 @@ class SqlNamespace(SeriesNamespace):
         )
         self.is_flyway, self.sorts_as_text = flyway > plain, self.sum_path in tree.files
         if self.is_flyway:
-            others = (folder for group in detect.flyway_groups(tree) for folder in group)
             prefixes = tuple(f"{folder}/" for folder in self.folders)
-            beneath = (f for f in others if f not in self.folders and f.startswith(prefixes))
-            firsts = {group[0] for group in detect.flyway_groups(tree)}
-            self._foreign = tuple(f"{folder}/" for folder in beneath if folder in firsts)
+            others = {group[0] for group in detect.flyway_groups(tree)} - {*self.folders}
+            self._foreign = tuple(f"{folder}/" for folder in others if folder.startswith(prefixes))
         else:
             above = self.folder.removesuffix("/up")
             downs = (globs.join(above, name) for name in names.DOWN_FOLDERS)

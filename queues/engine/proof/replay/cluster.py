@@ -31,24 +31,35 @@ class Outage(Exception):
     """The engine itself could not be started."""
 
 
-@contextmanager
-def started_postgres(binaries: Path, folder: Path, port: int = 0) -> Iterator[None]:
-    """Its socket, in `folder`, trusts the user `postgres`. A port asks for a password."""
+def outage_in(folder: Path) -> Outage:
+    """Told by the end of the server's log."""
+    return Outage((folder / "log").read_text(errors="replace")[-1000:])
+
+
+def make_home(folder: Path, env: dict[str, str]) -> dict[str, Any]:
+    """Make a server's folder, and return the options that start its programs there."""
     folder.mkdir(mode=0o700)
-    launch: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "stderr": subprocess.STDOUT}
+    launch: dict[str, Any] = {"cwd": folder, "env": env, "stderr": subprocess.STDOUT}
+    # Servers refuse to run as root.
     if os.geteuid() == 0:
         nobody = pwd.getpwnam("nobody")
         os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         launch.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+    return launch
+
+
+@contextmanager
+def started_postgres(binaries: Path, folder: Path, port: int = 0) -> Iterator[None]:
+    """Its socket, in `folder`, trusts the user `postgres`. A port asks for a password."""
+    launch = make_home(folder, {"LC_ALL": "C"})
     options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
     options.append("--auth-host=scram-sha-256")
     reach = {"listen_addresses": "127.0.0.1", "port": port, "max_connections": 100} if port else {}
     settings = [f"--{name}={value}" for name, value in {**_SETTINGS, **reach}.items()]
-    log_path = folder / "log"
-    with log_path.open("w") as log:
+    with (folder / "log").open("w") as log:
         try:
             if subprocess.call([binaries / "initdb", *options, "data"], stdout=log, **launch):
-                raise Outage(log_path.read_text(errors="replace")[-1000:])
+                raise outage_in(folder)
             command = [str(binaries / "postgres"), "-D", "data", "-k", str(folder), *settings]
             process = subprocess.Popen(command, stdout=log, **launch)
         except OSError as error:
@@ -57,7 +68,7 @@ def started_postgres(binaries: Path, folder: Path, port: int = 0) -> Iterator[No
             try:
                 while not _is_ready(folder):
                     if process.poll() is not None:
-                        raise Outage(log_path.read_text(errors="replace")[-1000:])
+                        raise outage_in(folder)
                     time.sleep(0.01)
                 yield
             finally:

@@ -13,6 +13,7 @@ from queues.engine.proof.replay import servers
 from queues.engine.proof.replay.database import Database, Failed, Outage
 from queues.engine.proof.replay.protocol import (
     HISTORY_FOLDER,
+    MISSING_EXTENSION,
     OUTCOME_FILE,
     TRIAL_FILE,
     Failure,
@@ -20,7 +21,6 @@ from queues.engine.proof.replay.protocol import (
     Script,
 )
 
-_MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
 _TELLING = re.compile(r"error|fail|exist", re.IGNORECASE)
 
 
@@ -57,7 +57,7 @@ def migrate(migrator: Migrator, database: Database) -> None:
     if done.returncode:
         lines = [line.strip() for line in said.splitlines() if not line.startswith("    at ")]
         error = " ".join(list(filter(_TELLING.search, lines))[:3] or lines[-3:])
-        is_lacking = bool(_MISSING_EXTENSION.search(said))
+        is_lacking = bool(MISSING_EXTENSION.search(said))
         error = error or f"it exits with status {done.returncode}"
         raise Failed(Failure(f"`{migrator.command}`", "", error, is_missing_feature=is_lacking))
 

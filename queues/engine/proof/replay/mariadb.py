@@ -1,7 +1,6 @@
 """A MariaDB that lives for one trial. With no ids for things, it is watched at each statement."""
 
 import os
-import pwd
 import re
 import secrets
 import subprocess
@@ -14,7 +13,8 @@ from typing import Any
 import pymysql
 from pymysql.constants import CLIENT, ER
 
-from queues.engine.proof.replay.database import Database, Failed, Outage, Server, free_port
+from queues.engine.proof.replay.cluster import make_home, outage_in
+from queues.engine.proof.replay.database import Database, Failed, Server, free_port
 from queues.engine.proof.replay.protocol import Failure, Item, Script
 
 _CATALOG = Path(__file__).with_name("mariadb.sql").read_text()
@@ -34,19 +34,12 @@ _RESHAPES = re.compile(r"\b(RENAME|CHANGE|DROP|REPLACE)\b", re.IGNORECASE)
 # MariaDB says these of much that MySQL accepts.
 _FOREIGN = (ER.PARSE_ERROR, ER.UNKNOWN_COLLATION, ER.UNKNOWN_SYSTEM_VARIABLE, 4161)
 _MISSING = (ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.BAD_DB_ERROR, ER.SP_DOES_NOT_EXIST)
-_HOLDS_DATA = ("table", "column")
-_PROPERTIES = ("type", "nullability", "default")
 
 
 @contextmanager
 def running_mariadb(*, prefix: Path, folder: Path, is_open: bool = False) -> Iterator[Server]:
-    folder.mkdir(mode=0o700)
-    launch: dict[str, Any] = {"cwd": folder, "stderr": subprocess.STDOUT}
-    launch["env"] = {"LC_ALL": "C", "PATH": f"{prefix}/bin:{os.defpath}", "TMPDIR": str(folder)}
-    if os.geteuid() == 0:
-        nobody = pwd.getpwnam("nobody")
-        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-        launch.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
+    env = {"LC_ALL": "C", "PATH": f"{prefix}/bin:{os.defpath}", "TMPDIR": str(folder)}
+    launch = make_home(folder, env)
     common, port = ["--no-defaults", f"--datadir={folder}/data", *_SETTINGS], free_port() * is_open
     install = [f"{prefix}/bin/mariadb-install-db", *common, f"--basedir={prefix}", "--skip-test-db"]
     install += ["--auth-root-authentication-method=normal", "--skip-name-resolve"]
@@ -59,7 +52,7 @@ def running_mariadb(*, prefix: Path, folder: Path, is_open: bool = False) -> Ite
     (folder / "init.sql").write_text(accounts)
     with (folder / "log").open("w") as log:
         if subprocess.call(install, stdout=log, **launch):
-            raise Outage((folder / "log").read_text(errors="replace")[-1000:])
+            raise outage_in(folder)
         own = [f"--socket={folder}/socket", f"--init-file={folder}/init.sql"]
         with subprocess.Popen(
             [str(server), *common, *reach, *own], stdout=log, **launch
@@ -80,7 +73,7 @@ class _Server(Server):
                 self.description = self.description.replace("5.5.5-", "")
                 return
             time.sleep(0.02)
-        raise Outage((folder / "log").read_text(errors="replace")[-1000:])
+        raise outage_in(folder)
 
     @contextmanager
     def database(self) -> Iterator[Database]:
@@ -149,7 +142,7 @@ class _MariaDb(Database):
     def lost(self) -> list[Item]:
         present = self._things()
         gone = [*self._dropped, *(self._watched - present)]
-        return sorted({item for item in gone if item.kind in _HOLDS_DATA or item not in present})
+        return sorted({item for item in gone if item.holds_data or item not in present})
 
     def _run(self, script: str, statement: str) -> None:
         try:
@@ -163,7 +156,7 @@ class _MariaDb(Database):
                 raise Failed(Failure(script, statement, text, **kinds)) from None
 
     def _things(self) -> set[Item]:
-        return {Item(*item.key) for item in self.catalog() if item.kind not in _PROPERTIES}
+        return {Item(*item.key) for item in self.catalog() if not item.is_property}
 
     def _follow(self, before: set[Item], after: set[Item], *, is_rename: bool) -> None:
         gone, new = (before - after) & self._watched, after - before

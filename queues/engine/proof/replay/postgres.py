@@ -32,8 +32,6 @@ _QUOTED_OR_END = re.compile(
     r"""|\bBEGIN\s+ATOMIC\b.*?;\s*END\b|;""",
     re.DOTALL | re.IGNORECASE,
 )
-# What holds rows is lost once it is dropped, even if its name comes back.
-_HOLDS_DATA = ("table", "column")
 
 
 @contextmanager
@@ -129,7 +127,7 @@ class _Postgres(Database):
     def lost(self) -> list[Item]:
         present = self._identified()
         identities = {(item.kind, identity) for item, identity in present}
-        remade = {item.key for item, _identity in present if item.kind not in _HOLDS_DATA}
+        remade = {item.key for item, _identity in present if not item.holds_data}
         return [
             item
             for item, identity in self._watched

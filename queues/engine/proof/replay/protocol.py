@@ -1,11 +1,13 @@
 """What goes into the sandbox and what comes back, both as JSON."""
 
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 TRIAL_FILE = ".factoryops-trial.json"
 OUTCOME_FILE = ".factoryops-outcome.json"
 HISTORY_FOLDER = ".factoryops-history"
+MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
 
 
 class Script(NamedTuple):
@@ -25,6 +27,15 @@ class Item(NamedTuple):
     @property
     def key(self) -> tuple[str, str, str]:
         return self.kind, self.owner, self.name
+
+    @property
+    def is_property(self) -> bool:
+        return self.kind in ("type", "nullability", "default", "row security")
+
+    @property
+    def holds_data(self) -> bool:
+        """Such a thing is lost once it is dropped, even if its name comes back."""
+        return self.kind in ("table", "column")
 
 
 class Migrator(NamedTuple):

@@ -15,7 +15,6 @@ _NAMED_CHECK = re.compile(r"""CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+CHECK\s*(?=\()"
 _COPIES_ROWS = re.compile(r"\b(INSERT|REPLACE)\b|\bUPDATE\b.*\bSET\b|\bAS\s+SELECT\b", re.I | re.S)
 _SELECTS_ALL = re.compile(r"\bSELECT\s+\*\s+FROM\W+(\w+)", re.IGNORECASE)
 _TOKEN = re.compile(r"'[^']*'|\w+|[^\s\"`\[\]]")
-_PROPERTIES = ("type", "nullability", "default")
 
 
 class SqliteServer(Server):
@@ -74,7 +73,7 @@ class _Sqlite(Database):
         return list(self._items(as_watched=False))
 
     def watch(self) -> None:
-        self._watched = [item for item in self.catalog() if item.kind not in _PROPERTIES]
+        self._watched = [item for item in self.catalog() if not item.is_property]
         self._tables = {name: name for name in self._shape()}
 
     def lost(self) -> list[Item]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.metadata import Facts, Json, Unreadable
+from queues.engine.kinds.parsed import parse_once
 from registry.remotes.tree import Blob, Tree
 
 _NO_PARENT = "00000000-0000-0000-0000-000000000000"
-_REMEMBERED_NODES = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,9 @@ class Node:
     problem: str = ""
 
 
-# By blob id, since every landing asks about all of them.
-_nodes: dict[str, Node] = {}
-
-
 def read_nodes(tree: Tree, blobs: Mapping[str, Blob]) -> dict[str, Node]:
-    known = {blob.id: _nodes.get(blob.id) for blob in blobs.values() if blob.is_regular}
-    unread = [blob_id for blob_id, node in known.items() if node is None]
-    fresh = dict(zip(unread, map(node_of, tree.git.read_blobs(unread)), strict=True))
-    if len(_nodes) > _REMEMBERED_NODES:
-        _nodes.clear()
-    _nodes.update(fresh)
-    irregular = Node(problem="is not a regular file")
-    return {tag: known.get(b.id) or fresh.get(b.id, irregular) for tag, b in blobs.items()}
+    nodes = parse_once(tree.git, blobs, node_of)
+    return {tag: nodes.get(tag, Node(problem="is not a regular file")) for tag in blobs}
 
 
 def node_of(content: bytes) -> Node:
