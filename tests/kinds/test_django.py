@@ -93,6 +93,12 @@ def test_stacked_and_copied_migrations_land_once_and_only_real_edits_are_refused
     assert library.show(f"{FOLDER}/0001_initial.py").startswith(b"# Formatted")
 
 
+def test_a_circle_that_the_gate_cannot_see_is_rejected_by_settling(world, library):
+    branch(library, "work", m0002_a=migration("0001_initial", "0002_a"))
+
+    assert world.outcomes(world.land(library, "work")) == ["rejected: dependency_cycle"]
+
+
 def test_max_migration_follows_and_is_repaired(world, library):
     path = f"{FOLDER}/max_migration.txt"
     with library.on_main():

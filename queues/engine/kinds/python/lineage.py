@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from queues.engine.findings import Finding, Rejected, listing
+
 Parents = Mapping[str, Sequence[str]]
 
 
@@ -52,6 +54,10 @@ def plan(
     standalone: Collection[str] = (),
 ) -> Plan:
     """`tip_after` gives the target's tip on an old parent's line. `standalone` start a line."""
+    # The gate misses one that is its own parent, and any circle in a graph that it cannot read.
+    if cycle := cycle_in(new):
+        message = f"The parents of {listing(dict.fromkeys(cycle))} form a circle."
+        raise Rejected(Finding("dependency_cycle", message, "Correct them, and submit again."))
     has_merge = any(len(parents) > 1 for parents in new.values())
     links: Plan = {}
     line_of: dict[str, object] = {}
