@@ -115,6 +115,7 @@ def test_doctor_names_what_is_wrong_and_how_to_mend_it(site, bot):
     faults = {check["name"]: check for check in checks if check["status"] != "ok"}
     assert {name: check["status"] for name, check in faults.items()} == {
         "bypass": "error",
+        "migrations": "not checked",
         "trigger": "error",
         "webhook": "warning",
     }

@@ -109,6 +109,6 @@ def test_gitea_with_webhooks_and_the_whole_stack(gitea, tmp_path):
 
     assert_story_ended_well(gitea, numbers)
     statuses = {check["name"]: check["status"] for check in checks}
-    assert statuses.pop("trigger") == "not checked"
+    assert statuses.pop("trigger") == statuses.pop("migrations") == "not checked"
     assert {"permissions", "bypass", "rules", "webhook"} < statuses.keys()
     assert set(statuses.values()) == {"ok"}
