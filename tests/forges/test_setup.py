@@ -62,6 +62,7 @@ def test_a_wrong_connection_is_refused_with_its_cause(site, bot, given, said):
         ("github", "git@github.com:acme/shop.git", "https://api.github.com", False),
         ("github", "https://git.example.com/acme/shop", "https://git.example.com/api/v3", True),
         ("gitea", "ssh://git@example.com:22/acme/shop.git", "https://example.com/api/v1", False),
+        ("gitea", "git@[2001:db8::1]:acme/shop.git", "https://[2001:db8::1]/api/v1", False),
         ("gitea", "http://example.com:30/git/acme/shop/", "http://example.com:30/git/api/v1", True),
     ],
 )

@@ -8,7 +8,7 @@ from registry.remotes.forges.facts import Access
 
 KINDS = ("github", "gitea")
 _PROJECT = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]+/(?!\.+$)[A-Za-z0-9_.-]+")
-_SCP_STYLE = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
+_SCP_STYLE = re.compile(r"(?:[^@/]+@)?(\[[0-9a-fA-F:]+\]|[^:/]+):(?!//)(.+)")
 
 
 def access_to(
@@ -24,7 +24,8 @@ def access_to(
         if not parts.hostname:
             raise InvalidRemote("The remote has no host, so name the forge's `--api-url`.")
         is_web = parts.scheme in ("http", "https")
-        root = f"{parts.scheme}://{parts.netloc}" if is_web else f"https://{parts.hostname}"
+        host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+        root = f"{parts.scheme}://{parts.netloc}" if is_web else f"https://{host}"
         api_url = _usual_api(kind, "/".join([root, *folders[:-2]]))
     api = Remote.parse(api_url)
     if api.credential or not api.url.startswith(("http://", "https://")):
