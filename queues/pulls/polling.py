@@ -1,12 +1,10 @@
 """One round with a repository's forge. A webhook only brings the next round forward."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import timedelta
 from functools import cache, partial
 
-from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Least, Now
 
@@ -15,6 +13,7 @@ from queues.landing import nudges, scheduling, transitions, watching
 from queues.models import Entry
 from queues.pulls import checks, ci, following, merging, reporting, staging_branches
 from queues.pulls.intake import Intake
+from registry import locks
 from registry.models import ForgeLink
 from registry.remotes.forges.facts import Outcome, RateLimited, Result
 from registry.remotes.forges.http import Quota
@@ -44,7 +43,7 @@ def tick() -> None:
 
 
 def poll(link_id: int) -> None:
-    with _alone(link_id) as is_alone:
+    with locks.turn(_LOCK_CLASS, link_id, wait=False) as is_alone:
         own = ForgeLink.objects.filter(pk=link_id)
         if not (is_alone and (link := own.select_related("repository").first())):
             return
@@ -153,16 +152,3 @@ def _take(entry: Entry, sighting: following.Sighting, on_base: list[Result]) -> 
 
 def _live(link: ForgeLink) -> QuerySet[Entry]:
     return Entry.objects.live().filter(queue__target__repository=link.repository_id)
-
-
-@contextmanager
-def _alone(link_id: int) -> Iterator[bool]:
-    """The lock is the connection's, so it needs no transaction and ends with a worker that dies."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_lock(%s, %s::int)", [_LOCK_CLASS, link_id])
-        (is_alone,) = cursor.fetchone()
-        try:
-            yield is_alone
-        finally:
-            if is_alone:
-                cursor.execute("SELECT pg_advisory_unlock(%s, %s::int)", [_LOCK_CLASS, link_id])

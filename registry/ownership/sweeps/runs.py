@@ -1,18 +1,16 @@
 """One run of each sweep at a time, and the record of it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
-from django.db import Error as DatabaseError
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
+from registry import locks
 from registry.models import SweepRun
 
 Kind, Outcome = SweepRun.Kind, SweepRun.Outcome
@@ -57,7 +55,7 @@ def overdue() -> list[str]:
 
 
 def on_schedule(kind: str, is_wanted: Callable[[], bool], work: Callable[[SweepRun], None]) -> None:
-    with _turn(kind, wait=False) as is_ours:
+    with locks.turn(_LOCK, Kind.values.index(kind), wait=False) as is_ours:
         if is_ours and is_wanted():
             _run(SERVICE, SweepRun(kind=kind, is_scheduled=True), work)
             SweepRun.objects.filter(started_at__lt=Now() - KEPT_FOR).delete()
@@ -66,7 +64,7 @@ def on_schedule(kind: str, is_wanted: Callable[[], bool], work: Callable[[SweepR
 def on_demand(
     actor: Actor, kind: str, work: Callable[[SweepRun], None], *, is_preview: bool = False
 ) -> SweepRun:
-    with _turn(kind, wait=True):
+    with locks.turn(_LOCK, Kind.values.index(kind), wait=True):
         return _run(actor, SweepRun(kind=kind, is_preview=is_preview), work)
 
 
@@ -88,32 +86,14 @@ def _run(actor: Actor, run: SweepRun, work: Callable[[SweepRun], None]) -> Sweep
             run.ended_at = clock.now()
             run.save()
             if not run.is_scheduled:
-                told: dict[str, Any] = {
-                    "kind": run.kind,
-                    "preview": run.is_preview,
-                    "outcome": run.outcome,
-                }
                 audit.record(
                     actor,
                     "sweep.ran",
                     run.subject,
-                    **told,
+                    kind=run.kind,
+                    preview=run.is_preview,
+                    outcome=run.outcome,
                     counts=run.counts,
                     message=" ".join(run.notes),
                 )
     return run
-
-
-@contextmanager
-def _turn(kind: str, *, wait: bool) -> Iterator[bool]:
-    """The lock belongs to the connection, so it ends with a process that is killed."""
-    key = [_LOCK, Kind.values.index(kind)]
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT pg_{'' if wait else 'try_'}advisory_lock(%s, %s)", key)
-        is_ours = wait or cursor.fetchone()[0]
-    try:
-        yield is_ours
-    finally:
-        if is_ours:
-            with suppress(DatabaseError), connection.cursor() as cursor:
-                cursor.execute("SELECT pg_advisory_unlock(%s, %s)", key)
