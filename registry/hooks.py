@@ -73,3 +73,7 @@ class Landing(Protocol):
 
 holders: list[Holder] = []
 landing: Landing
+
+
+def held_by(accounts: Collection[int]) -> list[Holding]:
+    return [holding for holder in holders for holding in holder.held_by(accounts)]

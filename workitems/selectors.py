@@ -27,7 +27,11 @@ def find_item(actor: Actor, item_id: int, *, in_full: bool = False) -> WorkItem:
     items = visible_items(actor).filter(pk=item_id)
     if item := (with_live_rows(items) if in_full else items).first():
         return item
-    raise NotFound(f"There is no work item {item_id}.", "Run `factoryops work list`.")
+    raise no_such_item(item_id)
+
+
+def no_such_item(item_id: int) -> NotFound:
+    return NotFound(f"There is no work item {item_id}.", "Run `factoryops work list`.")
 
 
 def prerequisites_of(item: WorkItem) -> list[dict[str, str]]:

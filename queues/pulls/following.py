@@ -1,10 +1,12 @@
 """Keep an entry in step with its pull request. `sight` asks the forge.
 
-The rest only write, and need the queue locked.
+The rest only write, and need the queue locked to change an entry.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from django.db.models import F
 
 from queues.approvals.judging import Judge
 from queues.engine.config import QueueConfig
@@ -138,7 +140,7 @@ def clears(entry: Entry, sighting: Sighting) -> bool:
     if entry.state == State.LANDING and not _is_fit(entry, sighting):
         transitions.requeue(entry, "The forge has not merged it, and no longer may.")
         return False
-    if not is_current(entry, sighting) or (pull and _is_merged_here(entry, pull)):
+    if not is_current(entry, sighting) or (pull and pull.is_merged_into(entry.queue.target.branch)):
         # The next poll, or the next try, knows what to do.
         transitions.back_off(entry, Finding("unavailable", "Its pull request has just changed."))
         return False
@@ -160,8 +162,9 @@ def remember(row: PullRequest, pull: Pull) -> None:
     row.save(update_fields=["title", "url", "head_sha"])
 
 
-def _is_merged_here(entry: Entry, pull: Pull) -> bool:
-    return (pull.state, pull.base) == ("merged", entry.queue.target.branch)
+def count_request(row: PullRequest, **values: object) -> None:
+    """It is then owed an answer, and whatever was sighted before is out of date."""
+    PullRequest.objects.filter(pk=row.pk).update(asked=F("asked") + 1, **values)
 
 
 def _is_fit(entry: Entry, sighting: Sighting) -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
-from django.db.models import F
 
 from accounts import audit
 from accounts.actors import SERVICE, Actor
@@ -84,7 +83,7 @@ class Intake:
             )
             with transaction.atomic():
                 submitting.submit(actor, pinned)
-                _ask(row, refusal=None, cancelled_by="", **taken)
+                following.count_request(row, refusal=None, cancelled_by="", **taken)
         except TryLater as outage:
             raise ForgeError(str(outage)) from None
         except Refusal as refusal:
@@ -92,7 +91,7 @@ class Intake:
             with transaction.atomic():
                 # What is told of a live entry matters more.
                 shown = None if row.entries.live().exists() else told
-                _ask(row, refusal=shown, **(taken | {"is_held_by_label": False}))
+                following.count_request(row, refusal=shown, **(taken | {"is_held_by_label": False}))
                 where: dict[str, Any] = {"repository": self._repository.name, "number": row.number}
                 subject, by = self._repository.subject, printable(login)
                 audit.record(SERVICE, "pull_request.refused", subject, by=by, **where, **told)
@@ -102,7 +101,9 @@ class Intake:
         label = self._link.label
         labelling = self._forge.labelling(pull.number, label) if pull.has_label(label) else None
         taken = {"last_labelling": labelling.id} if labelling else {}
-        _ask(row, cancelled_by=comment.login[:255], last_command=comment.id, **taken)
+        following.count_request(
+            row, cancelled_by=comment.login[:255], last_command=comment.id, **taken
+        )
         nudges.forge(self._repository.pk)
 
     def _row(self, pull: Pull) -> PullRequest:
@@ -125,10 +126,6 @@ class Intake:
         if not account.is_active or (known and known.is_retired):
             raise NotAllowed(f"{login} is retired or deactivated in FactoryOps.")
         return Actor(account, Role.AGENT, frozenset([self._repository.name]))
-
-
-def _ask(row: PullRequest, **values: object) -> None:
-    PullRequest.objects.filter(pk=row.pk).update(asked=F("asked") + 1, **values)
 
 
 def _has_landed(row: PullRequest, pull: Pull) -> bool:

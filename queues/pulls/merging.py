@@ -77,8 +77,7 @@ def land(job: Job) -> None:
 def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
     """If the forge has merged its commit, whoever asked for that, it has landed."""
     git, made, target = mirror.git, pull.merge_commit or pull.head, entry.queue.target
-    is_merged = (pull.state, pull.base) == ("merged", target.branch)
-    if not (is_merged and pull.head in following.own_heads(entry)):
+    if not (pull.is_merged_into(target.branch) and pull.head in following.own_heads(entry)):
         return False
     # If the target has been rewound since, it has landed all the same.
     has_made = mirror.obtain(made, ref=target.ref)

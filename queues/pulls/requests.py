@@ -1,7 +1,5 @@
 """What a submission needs to know of the forge: which pull request it is, and how that stands."""
 
-from django.db.models import F
-
 from accounts.errors import Conflict, NotFound, Refusal
 from queues.engine.config import QueueConfig
 from queues.models import Entry, PullRequest, Queue
@@ -49,8 +47,7 @@ def bind(entry: Entry, standing: Standing) -> None:
     if (pull := standing.pull) and entry.pull_id is None:
         repository = entry.queue.target.repository
         row, _is_new = PullRequest.objects.get_or_create(repository=repository, number=pull.number)
-        news = {"asked": F("asked") + 1, "refusal": None, "is_held_by_label": False}
-        PullRequest.objects.filter(pk=row.pk).update(**news, cancelled_by="")
+        following.count_request(row, refusal=None, is_held_by_label=False, cancelled_by="")
         following.remember(row, pull)
         entry.pull = row
         entry.save(update_fields=["pull"])

@@ -11,11 +11,11 @@ MAX_SECTION_LENGTH = 200
 MAX_APPROVALS = 999
 MAX_SUBJECT_LENGTH = 255
 
-_SEVERITIES = {
-    "invalid_rule": "error",
+LINT_SEVERITIES = {
     "dead_pattern": "warning",
     "shadowed_rule": "warning",
     "unowned_paths": "info",
+    "invalid_rule": "error",
 }
 
 
@@ -57,7 +57,8 @@ class Problem:
     def of(cls, code: str, message: str, hint: str, subject: str, line: int = 0) -> "Problem":
         """A problem of the code's own severity, whose message starts with its line."""
         message = f"Line {line}: {message}" if line else message
-        return cls(code, _SEVERITIES[code], message, hint, shown(subject, MAX_SUBJECT_LENGTH), line)
+        subject = shown(subject, MAX_SUBJECT_LENGTH)
+        return cls(code, LINT_SEVERITIES[code], message, hint, subject, line)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 from django.db import models
 from django.db.models.functions import Now
 
+from registry.codeowners.rules import LINT_SEVERITIES
 from registry.models.areas import OwnerRow
 from registry.models.maintainers import Maintainer, never_deleted
 from registry.models.repositories import Repository
@@ -16,10 +17,7 @@ SEVERITY_OF = {
     "orphaned_area": "error",
     "quorum_unreachable": "error",
     "single_owner": "info",
-    "dead_pattern": "warning",
-    "shadowed_rule": "warning",
-    "unowned_paths": "info",
-    "invalid_rule": "error",
+    **LINT_SEVERITIES,
     "file_drift": "error",
     "stale_holding": "error",
 }

@@ -64,6 +64,10 @@ class Directory:
         return found
 
     @property
+    def all_rows(self) -> list[OwnerRow]:
+        return [row for rows in self.rows.values() for row in rows]
+
+    @property
     def dialect(self) -> Dialect:
         return Dialect(self.source.dialect)
 

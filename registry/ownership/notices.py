@@ -63,7 +63,7 @@ def why_unmailed(maintainer: Maintainer, people: People) -> str:
 
 
 def _addresses(maintainer: Maintainer, people: People) -> list[str]:
-    sponsor = people.by_id.get(maintainer.sponsor_id or 0)
+    sponsor = people.sponsor_of(maintainer)
     concerned = [maintainer, *people.living([maintainer, sponsor]), *filter(None, [sponsor])]
     return list(dict.fromkeys(one.emails[0] for one in concerned if one.emails))
 

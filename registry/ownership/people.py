@@ -41,11 +41,15 @@ def find_maintainer(actor: Actor, name: str) -> Maintainer:
     raise NotFound(f"There is no maintainer {name!r}.{nearest}", hint, code="unknown_maintainer")
 
 
-def require_administrator(actor: Actor, *, to: str) -> None:
+def require_everywhere(actor: Actor, role: Role, *, to: str) -> None:
     """Maintainers and sweeps belong to no one repository."""
-    actor.require(Role.ADMIN, to=to)
+    actor.require(role, to=to)
     if actor.repositories:
         raise NotAllowed(f"A token that is limited to some repositories cannot {to}.")
+
+
+def require_administrator(actor: Actor, *, to: str) -> None:
+    require_everywhere(actor, Role.ADMIN, to=to)
 
 
 def is_administrator(actor: Actor) -> bool:
@@ -100,6 +104,9 @@ class People:
         guesses = (self.named(f"@{guess}") for guess in (name, email.partition("@")[0]))
         return self.with_address(email) or next(filter(None, guesses), None)
 
+    def sponsor_of(self, maintainer: Maintainer) -> Maintainer | None:
+        return self.by_id.get(maintainer.sponsor_id or 0)
+
     def individuals(self, maintainer: Maintainer) -> list[Maintainer]:
         return self._members[maintainer.pk] if maintainer.kind == Kind.TEAM else [maintainer]
 
@@ -119,7 +126,7 @@ class People:
 
     def speaks_for(self, actor: Actor, maintainer: Maintainer) -> bool:
         """For themselves, for their team, and for an agent that they sponsor."""
-        sponsor = self.by_id.get(maintainer.sponsor_id or 0)
+        sponsor = self.sponsor_of(maintainer)
         return self.is_or_is_in(actor, maintainer) or self.is_or_is_in(actor, sponsor)
 
 

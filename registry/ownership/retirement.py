@@ -25,6 +25,7 @@ from registry.ownership.people import (
     is_administrator,
     maintainers,
     require_administrator,
+    require_everywhere,
 )
 
 MOST_DAYS_AWAY = 366
@@ -268,8 +269,7 @@ def _heir_of(row: OwnerRow, general: Maintainer | None) -> Maintainer | None:
 
 
 def _holdings(maintainer: Maintainer) -> list[hooks.Holding]:
-    accounts = [maintainer.account_id] if maintainer.account_id else []
-    return [holding for holder in hooks.holders for holding in holder.held_by(accounts)]
+    return hooks.held_by([maintainer.account_id] if maintainer.account_id else [])
 
 
 def _live_tokens(account: int | None) -> Any:
@@ -293,9 +293,7 @@ def _heir(actor: Actor, maintainer: Maintainer, name: str) -> Maintainer:
 
 
 def _controlled(actor: Actor, maintainer: Maintainer, *, to: str) -> Maintainer:
-    actor.require(Role.AGENT, to=to)
-    if actor.repositories:
-        raise NotAllowed(f"A token that is limited to some repositories cannot {to}.")
+    require_everywhere(actor, Role.AGENT, to=to)
     people = People()
     current = people.by_id[maintainer.pk]
     is_own = current.kind != Kind.TEAM and people.speaks_for(actor, current)

@@ -33,7 +33,7 @@ def hand_in_again(actor: Actor, item_id: int, fence: int, *, revision: int) -> N
 
 def complete(item_id: int, repository_id: int, *, entry: int) -> None:
     states.lock_graph(repository_id)
-    item = states.lock(SERVICE, item_id, Role.ADMIN, to="complete work")
+    item = states.lock_for_service(item_id)
     store.end_intent(item)
     states.move(item, ItemState.LANDED, SERVICE, entry=entry)
     states.reconsider_dependents(item)
@@ -41,7 +41,7 @@ def complete(item_id: int, repository_id: int, *, entry: int) -> None:
 
 def set_aside(item_id: int, *, entry: int) -> None:
     """In shadow mode nothing lands, and work that has passed is not to be done again."""
-    item = states.lock(SERVICE, item_id, Role.ADMIN, to="set work aside")
+    item = states.lock_for_service(item_id)
     message = f"Entry {entry} would land, but the repository is in shadow mode."
     hint = (
         f"Merge the branch yourself. To have it done again, run `factoryops work reopen {item_id}`."
@@ -52,7 +52,7 @@ def set_aside(item_id: int, *, entry: int) -> None:
 
 
 def take_back(actor: Actor, item_id: int, reason: states.Reason, *, is_rejected: bool) -> None:
-    item = states.lock(SERVICE, item_id, Role.ADMIN, to="send work back")
+    item = states.lock_for_service(item_id)
     if is_rejected:
         WorkItem.objects.filter(pk=item.id).update(rejection=reason)
     states.send_back(item, actor, reason, has_failed=is_rejected)

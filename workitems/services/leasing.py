@@ -146,7 +146,7 @@ def expire_leases() -> None:
     due = Lease.objects.filter(ended_at=None, expires_at__lte=Now()).values_list("item", flat=True)
     for item_id in due[:1000]:
         with transaction.atomic():
-            _expire(states.lock(SERVICE, item_id, Role.ADMIN, to="expire leases"))
+            _expire(states.lock_for_service(item_id))
 
 
 def _is_own(actor: Actor, lease: LeaseRow, fence: int) -> bool:

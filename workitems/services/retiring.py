@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-from accounts.actors import SERVICE, Actor
-from accounts.models import Role
+from accounts.actors import Actor
 from registry.hooks import Holding
 from workitems import store
 from workitems.models import Lease
@@ -24,7 +23,7 @@ class LeaseHolder:
     def take_back(self, actor: Actor, account: int, why: str) -> None:
         leases = Lease.objects.filter(holder=account, ended_at=None).order_by("item")
         for item_id in leases.values_list("item", flat=True):
-            item = states.lock(SERVICE, item_id, Role.ADMIN, to="take work back")
+            item = states.lock_for_service(item_id)
             if item.lease and item.lease.holder_id == account and not item.lease.ending:
                 store.end_lease(item, "retired")
                 reason = {"code": "retired", "message": why, "hint": ""}

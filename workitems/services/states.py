@@ -8,9 +8,8 @@ from django.db import connection
 
 from accounts import audit
 from accounts.actors import SERVICE, Actor
-from accounts.errors import NotFound
 from accounts.models import Role
-from workitems import store
+from workitems import selectors, store
 from workitems.models import FINISHED, Intent, ItemState, WorkItem
 from workitems.store import Locked
 
@@ -23,8 +22,12 @@ def lock(actor: Actor, item_id: int, role: Role, *, to: str) -> Locked:
     actor.require(role, to=to)
     item = store.lock(item_id)
     if item is None or not actor.reaches(item.repository):
-        raise NotFound(f"There is no work item {item_id}.", "Run `factoryops work list`.")
+        raise selectors.no_such_item(item_id)
     return item
+
+
+def lock_for_service(item_id: int) -> Locked:
+    return lock(SERVICE, item_id, Role.ADMIN, to="change work")
 
 
 def lock_graph(repository_id: int) -> None:
@@ -73,7 +76,7 @@ def reconsider_dependents(item: Locked) -> None:
         repository=item.repository_id, prerequisites__contains=[item.task_id]
     )
     for item_id in dependents.order_by("pk").values_list("pk", flat=True):
-        reconsider(lock(SERVICE, item_id, Role.ADMIN, to="advance work"), SERVICE)
+        reconsider(lock_for_service(item_id), SERVICE)
 
 
 def send_back(item: Locked, actor: Actor, reason: Reason | None, *, has_failed: bool) -> None:

@@ -33,7 +33,7 @@ def in_maintainers(
             message = f"{one} has made no request since {since:%Y-%m-%d %H:%M} UTC."
             hint = f"It will be retired. To keep it, run `factoryops maintainer vouch {one}`."
             yield Rot("owner_silent", one.pk, message, hint, {"since": since}, one, own)
-        sponsor = people.by_id.get(one.sponsor_id or 0)
+        sponsor = people.sponsor_of(one)
         if one.kind == Kind.AGENT and not people.living([sponsor]):
             lack = f"its sponsor {sponsor} has gone" if sponsor else "it has no sponsor"
             message, hint = f"Nobody answers for {one}: {lack}.", f"Run `{edit} --sponsor NAME`."
@@ -91,7 +91,7 @@ def in_names(directory: Directory, ended_rows: Sequence[OwnerRow]) -> Iterator[R
 
 def in_rows(directory: Directory, activity: Activity, now: datetime) -> Iterator[Rot]:
     policy = directory.source.policy
-    for row in (row for rows in directory.rows.values() for row in rows):
+    for row in directory.all_rows:
         one = row.maintainer
         if one is None or row.state != OwnerRow.State.ACTIVE or one.state == State.AWAY:
             continue

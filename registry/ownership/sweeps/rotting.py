@@ -127,7 +127,7 @@ def _in_file(directory: Directory, survey: hooks.Survey) -> list[Rot]:
 
 def _date_rows(directory: Directory, survey: hooks.Survey) -> None:
     """Whoever last wrote a line of the file confirmed its owners then."""
-    undated = [row for rows in directory.rows.values() for row in rows if not row.confirmed_at]
+    undated = [row for row in directory.all_rows if not row.confirmed_at]
     dates: dict[int, datetime] = {}
     if any(row.area.is_in_file for row in undated):
         source = directory.source
@@ -138,7 +138,7 @@ def _date_rows(directory: Directory, survey: hooks.Survey) -> None:
 
 def _keep_activity(changes: Changes, directory: Directory, activity: Activity) -> None:
     """Read again under the lock, since the directory is as old as the sweep."""
-    read = {row.pk: row for rows in directory.rows.values() for row in rows}
+    read = {row.pk: row for row in directory.all_rows}
     for row in OwnerRow.objects.filter(area__repository=directory.repository, ended_at=None):
         if earlier := read.get(row.pk):
             changes.set(row, last_activity_at=activity.of_row(earlier))
@@ -151,7 +151,7 @@ def _keep_activity(changes: Changes, directory: Directory, activity: Activity) -
 def _sweep_maintainers() -> dict[str, int]:
     people = People()
     retired = {pk: one for pk, one in people.by_account.items() if one.is_retired}
-    holdings = [holding for holder in hooks.holders for holding in holder.held_by(retired)]
+    holdings = hooks.held_by(retired)
     seen = [rot.in_holding(holding, retired[holding.account]) for holding in holdings]
     rows = list(OwnerRow.objects.filter(ended_at=None))
     seen += rot.in_maintainers(people, rows, retiring.knowledge(people))

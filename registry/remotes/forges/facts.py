@@ -59,6 +59,9 @@ class Pull:
     def has_label(self, label: str) -> bool:
         return label.casefold() in map(str.casefold, self.labels)
 
+    def is_merged_into(self, branch: str) -> bool:
+        return (self.state, self.base) == ("merged", branch)
+
 
 @dataclass(frozen=True)
 class Review:

@@ -16,11 +16,6 @@ class Host(Protocol):
     def pulls(self) -> list[Pull]:
         """The open ones."""
 
-    def rules(self, branch: str) -> Rules: ...
-
-    def results(self, commit: str) -> list[Result]:
-        """The latest of each status and check on that very commit."""
-
     def cancel_runs(self, branch: str) -> None: ...
 
 
@@ -32,6 +27,11 @@ class Forge(Host, Protocol):
 
     def git_credential(self) -> str:
         """user:password, percent-encoded."""
+
+    def rules(self, branch: str) -> Rules: ...
+
+    def results(self, commit: str) -> list[Result]:
+        """The latest of each status and check on that very commit."""
 
     def pull(self, number: int) -> Pull: ...
 
@@ -77,12 +77,6 @@ class PlainGit:
     """A remote with nothing but refs."""
 
     def pulls(self) -> list[Pull]:
-        return []
-
-    def rules(self, branch: str) -> Rules:
-        return Rules()
-
-    def results(self, commit: str) -> list[Result]:
         return []
 
     def cancel_runs(self, branch: str) -> None:
