@@ -3,7 +3,7 @@ import hashlib
 
 import pytest
 
-from queues.engine.layout import detect
+from queues.engine.layout import Layout, detect
 from tests.support.projects import codes
 from tests.support.trees import tree_of
 
@@ -222,3 +222,13 @@ def test_a_file_in_a_down_folder_moves_with_its_migration(world, plain):
 def test_folders_for_different_databases_count_apart(tmp_path):
     paths = [f"{FLYWAY}/mysql/V1__a.sql", f"{FLYWAY}/postgresql/V4__a.sql"]
     assert len(detect(tree_of(tmp_path, dict.fromkeys(paths, "")))) == 2
+
+
+def test_a_reference_among_the_migrations_is_not_taken_for_a_misnamed_one(tmp_path):
+    config = '[namespaces.db]\nkind = "sql"\ndirectory = "db"\nreference = "db/dump.sql"\n'
+    files = {".factoryops.toml": config, "db/1_a.sql": "", "db/dump.sql": "", "db/stray.sql": ""}
+    tree = tree_of(tmp_path, files)
+
+    (namespace,) = Layout.read(tree).namespaces
+
+    assert [finding.path for finding in namespace.inspect(tree)] == ["db/stray.sql"]

@@ -185,7 +185,8 @@ class SqlNamespace(SeriesNamespace):
         return path.startswith(prefixes) and not path.startswith(self._foreign)
 
     def _is_stray(self, path: str) -> bool:
-        is_other = self.parse(path) or names.has_no_version(path) or path == self.bootstrap
+        is_named = path in (self.bootstrap, self.reference)
+        is_other = self.parse(path) or names.has_no_version(path) or is_named
         return path.lower().endswith(".sql") and self._holds(path) and not is_other
 
     def _strays(self, tree: Tree) -> Iterator[Finding]:
