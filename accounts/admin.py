@@ -7,9 +7,9 @@ from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
-from accounts import audit, hooks, tokens
+from accounts import audit, feed, hooks, tokens
 from accounts.errors import Refusal
 from accounts.models import Event, Role, Token, User
 from accounts.pages import ServiceAdmin, actor_of, has_role
@@ -148,6 +148,14 @@ class TokenAdmin(ServiceAdmin):
 @admin.register(Event)
 class EventAdmin(ServiceAdmin):
     list_display = ("id", "at", "actor", "action", "repository", "subject")
-    list_filter = ("action", "repository")
+    list_filter = ("at", "repository", "action")
+    actions = ("export",)
     search_fields = ("=actor", "=subject")
     search_help_text = "An actor's name, or a subject such as entry:12."
+
+    @admin.action(description="Export as JSON Lines", permissions=["view"])
+    def export(self, request: HttpRequest, rows: QuerySet[Event]) -> StreamingHttpResponse:
+        headers = {"Content-Disposition": 'attachment; filename="events.jsonl"'}
+        return StreamingHttpResponse(
+            feed.as_lines(rows), content_type="application/jsonl", headers=headers
+        )

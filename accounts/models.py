@@ -93,6 +93,28 @@ class Event(models.Model):
         ]
 
 
+class Subscription(models.Model):
+    """An address that is told when something needs a person."""
+
+    # Many such addresses hold a secret of their own, so only the host is shown.
+    encrypted_url = models.TextField()
+    host = models.CharField(max_length=255)
+    encrypted_secret = models.TextField()
+    created_at = models.DateTimeField(db_default=Now())
+    # The last event that has been dealt with.
+    cursor = models.BigIntegerField()
+    due_at = models.DateTimeField(db_default=Now())
+    failures = models.PositiveIntegerField(default=0)
+    problem = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Subscription {self.pk}"
+
+    @property
+    def subject(self) -> str:
+        return f"subscription:{self.pk}"
+
+
 class Answer(models.Model):
     """The first answer to a request that had an Idempotency-Key."""
 

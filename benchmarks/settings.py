@@ -3,3 +3,4 @@
 from factoryops.settings import *  # noqa: F403
 
 ROOT_URLCONF = "benchmarks.urls"
+FACTORYOPS_REQUESTS_PER_MINUTE = 10**9

@@ -17,6 +17,7 @@ TICK_SECONDS = 2
 _EVERY_SECONDS = {
     "queues.tasks.tick": TICK_SECONDS,
     "queues.tasks.expire": TICK_SECONDS,
+    "queues.tasks.notify": 5,
     "queues.tasks.tidy": 3600,
     # These only ask whether a sweep is due, so no restart of beat puts one off.
     "registry.tasks.sweep_rot": 10,

@@ -3,8 +3,8 @@
 import os
 import time
 import uuid
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Container, Iterator
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -16,6 +16,8 @@ from factoryops.local.children import still_running
 Json = dict[str, Any]
 
 _RETRY_PAUSES = (0.5, 1, 2)
+# Too many requests, or a proxy, the remote or the database that did not answer.
+_PASSING_TROUBLE = (429, 502, 503, 504)
 _START_HINT = "Start one with `factoryops up`, or set FACTORYOPS_URL and FACTORYOPS_TOKEN."
 
 
@@ -39,7 +41,7 @@ class Client:
         )
 
     @classmethod
-    def from_environment(cls) -> "Client":
+    def from_environment(cls) -> Self:
         token = os.environ.get("FACTORYOPS_TOKEN", "").strip()
         if url := os.environ.get("FACTORYOPS_URL", "").strip():
             return cls(url, token)
@@ -50,14 +52,14 @@ class Client:
         return cls.of_stack(home, token)
 
     @classmethod
-    def of_stack(cls, home: Home, token: str = "") -> "Client":
+    def of_stack(cls, home: Home, token: str = "") -> Self:
         stack = home.stack.read()
         # After a crash the port may be someone else's, and must not be sent the token.
         if not still_running(stack.get("processes", [])):
             raise CannotRun(f"No server is running on {home.path}.", _START_HINT, "no_server")
         return cls(stack["url"], token or home.secrets.read().get("admin_token", ""))
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -81,21 +83,29 @@ class Client:
 
     def silent_parts(self) -> list[str]:
         """Which of the database, beat and the workers give no sign of life."""
-        return list(self._send("GET", f"{self.url}/healthz")["silent"])
+        return list(self._send("GET", f"{self.url}/healthz", retried=())["silent"])
 
-    def _send(self, method: str, route: str, **request: Any) -> Json:
+    def _send(
+        self, method: str, route: str, retried: Container[int] = _PASSING_TROUBLE, **request: Any
+    ) -> Json:
         pauses = iter(_RETRY_PAUSES)
         while True:
+            pause = next(pauses, None)
             try:
-                return _answer(self._http.request(method, route, **request))
+                response = self._http.request(method, route, **request)
             except UnicodeEncodeError:
                 raise CannotRun("An argument is not valid UTF-8 text.", code="invalid") from None
             except httpx.TransportError as error:
-                if (pause := next(pauses, None)) is None:
+                if pause is None:
                     server = self._http.base_url.netloc.decode()
                     message = f"The server at {server} gave no answer: {error}"
                     raise CannotRun(message, _START_HINT, "no_server", retryable=True) from None
-                time.sleep(pause)
+            else:
+                if pause is None or response.status_code not in retried:
+                    return _answer(response)
+                asked = response.headers.get("Retry-After", "")
+                pause = min(int(asked), 60) if asked.isdecimal() else pause
+            time.sleep(pause)
 
 
 def repository_route(name: str, rest: str = "") -> str:

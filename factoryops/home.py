@@ -52,6 +52,10 @@ class Home:
         return PrivateFile(self.path / "stack.json")
 
     @property
+    def database(self) -> Path:
+        return self.path / "postgres"
+
+    @property
     def demo(self) -> "Home":
         return Home(self.path / "demo")
 

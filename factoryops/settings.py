@@ -9,6 +9,7 @@ from typing import Any
 import environ
 
 from factoryops.home import Home
+from factoryops.local.children import DRAIN_SECONDS
 
 env = environ.Env()
 env.prefix = "FACTORYOPS_"
@@ -19,6 +20,9 @@ FACTORYOPS_HOME = _home.path
 FACTORYOPS_BROKER_URL = env.str("BROKER_URL", "")
 FACTORYOPS_MAX_ATTEMPTS = env.int("MAX_ATTEMPTS", 5)
 FACTORYOPS_CLAIM_SECONDS = max(env.float("CLAIM_SECONDS", 20), 3)
+FACTORYOPS_DRAIN_SECONDS = env.float("DRAIN_SECONDS", DRAIN_SECONDS)
+FACTORYOPS_REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 6000)
+FACTORYOPS_STALL_MINUTES = env.float("STALL_MINUTES", 60)
 FACTORYOPS_LOG_DAYS = env.float("LOG_DAYS", 90)
 FACTORYOPS_MOST_VERIFICATIONS = max(env.int("MOST_VERIFICATIONS", 16), 1)
 FACTORYOPS_ROT_SWEEP_MINUTES = env.float("ROT_SWEEP_MINUTES", 60)
@@ -39,6 +43,17 @@ EMAIL_TIMEOUT = 20
 SECRET_KEY = env.str("SECRET_KEY", "") or _secrets.get("secret_key", "")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
 CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in env.list("ALLOWED_HOSTS", default=[])]
+
+if env.bool("BEHIND_PROXY", False):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    # Commands and probes on this machine go past the proxy.
+    SECURE_REDIRECT_EXEMPT = ["^api/", "^healthz$", "^metrics$"]
+    SECURE_HSTS_SECONDS = 365 * 86_400
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+    # Joining the browsers' preload list is for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
+    AXES_CLIENT_IP_CALLABLE = "accounts.proxy.client_address"
 
 
 def _embedded_database(role: str) -> dict[str, Any]:
@@ -81,12 +96,15 @@ INSTALLED_APPS = [
     "axes",
     "django_filters",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "pgtrigger",
     "rest_framework",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "accounts.tracing.middleware",
+    "factoryops.metrics.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -141,13 +159,24 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "accounts.api.pagination.IdPagination",
+    "DEFAULT_THROTTLE_CLASSES": ["accounts.api.throttling.TokenThrottle"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "accounts.api.problems.handle",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "FactoryOps",
     "VERSION": "1",
+    "DESCRIPTION": "Press Authorize, and give a token from `factoryops token create`.",
     "SERVE_INCLUDE_SCHEMA": False,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "docExpansion": "none"},
+    "POSTPROCESSING_HOOKS": [
+        "drf_spectacular.hooks.postprocess_schema_enums",
+        "accounts.api.schema.add_what_routes_share",
+        "factoryops.examples.add_examples",
+    ],
     "ENUM_NAME_OVERRIDES": {
         "EntryState": "queues.models.ENTRY_STATES",
         "ForgeKind": "registry.models.forges.FORGE_KINDS",
@@ -168,7 +197,8 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"()": "accounts.tracing.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "loggers": {"factoryops.requests": {"level": "INFO"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
 }

@@ -3,11 +3,14 @@ from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularJSONAPIView
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
 from accounts.api.problems import no_such_route
 from accounts.api.routes import EventViews, TokenViews
+from accounts.api.subscriptions import SubscriptionViews
+from factoryops.console.views import front_page
+from factoryops.metrics import MetricsView
 from queues import health
 from queues.api.entries import EntryViews
 from queues.api.queues import QueueViews, RepositoryQueueViews
@@ -41,6 +44,7 @@ api.register("owner-rows", OwnerRowViews)
 api.register("findings", FindingViews)
 api.register("sweeps", SweepViews)
 api.register("events", EventViews)
+api.register("subscriptions", SubscriptionViews)
 api.register("tokens", TokenViews)
 
 
@@ -55,9 +59,12 @@ def healthz(request: HttpRequest) -> JsonResponse:
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("healthz", healthz),
+    path("metrics", MetricsView.as_view()),
     re_path(f"^hooks/(?P<name>{NAME_PATTERN})/?$", webhooks.receive),
+    path("admin/", admin.site.admin_view(front_page)),
     path("admin/", admin.site.urls),
-    path("api/v1/schema/", SpectacularJSONAPIView.as_view()),
+    path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
+    path("api/v1/docs/", SpectacularSwaggerView.as_view()),
     path("api/v1/schema/contract/", lambda request: JsonResponse(contracts.json_schema())),
     path("api/v1/", include(api.urls)),
     re_path("^api/", no_such_route),

@@ -9,6 +9,7 @@ from queues.landing.nudges import WORKER_QUEUES
 from queues.models import Pulse
 
 BEAT = "beat"
+PARTS = (BEAT, *WORKER_QUEUES)
 PULSE_EVERY_SECONDS = 5
 _SILENT_AFTER = timedelta(seconds=20)
 
@@ -23,4 +24,4 @@ def pulse(*names: str) -> None:
 
 def silent_parts() -> list[str]:
     alive = set(Pulse.objects.filter(at__gt=Now() - _SILENT_AFTER).values_list("name", flat=True))
-    return [name for name in (BEAT, *WORKER_QUEUES) if name not in alive]
+    return [name for name in PARTS if name not in alive]

@@ -38,6 +38,8 @@ class Queue(models.Model):
     remote_problem = models.TextField(blank=True)
     # None while there is nothing to watch or tidy.
     look_due_at = models.DateTimeField(null=True)
+    # Since when entries have stood in line while none has ended.
+    stalled_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return str(self.target)
@@ -139,6 +141,8 @@ class Entry(models.Model):
     # Who gave the waiver or declared the emergency, and why.
     override = models.TextField(blank=True)
     is_shadow = models.BooleanField(default=False)
+    # The submitter's label for the run that it belongs to.
+    run = models.CharField(max_length=100, blank=True)
     work_item = models.ForeignKey(WorkItem, models.PROTECT, null=True, related_name="entries")
     # The item's fence and revision when this was submitted.
     work_fence = models.PositiveIntegerField(default=0)
@@ -315,6 +319,18 @@ class Log(models.Model):
     seconds = models.FloatField()
     output = models.TextField()
     at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class LiveLog(models.Model):
+    """The end of what an entry's command has printed so far. It holds only under its fence."""
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="+")
+    fence = models.PositiveIntegerField()
+    title = models.TextField()
+    output = models.TextField()
 
     def __str__(self) -> str:
         return self.title

@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.models.functions import Now
 
 from queues.engine.workspace import remove_folder
-from queues.models import Entry, Log
+from queues.models import Entry, LiveLog, Log
 from registry.models import Repository
 from registry.remotes.mirror import Mirror
 from registry.selectors import mirror_folder, mirror_of
@@ -21,6 +21,7 @@ _TIDY_EVERY_SECONDS = 600
 
 
 def forget_old_logs() -> None:
+    LiveLog.objects.filter(entry__ended_at__isnull=False).delete()
     if (days := settings.FACTORYOPS_LOG_DAYS) > 0:
         Log.objects.filter(entry__ended_at__lt=Now() - timedelta(days=days)).delete()
 

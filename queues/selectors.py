@@ -1,21 +1,15 @@
 """Read entries and queues."""
 
-import threading
-import time
-
 from django.db.models import QuerySet
 
-from accounts import clock
+from accounts import clock, waiting
 from accounts.actors import Actor
 from accounts.errors import NotFound
 from queues.landing import scheduling
 from queues.models import Entry, Queue
 from registry.models import Target
 
-LONGEST_WAIT_SECONDS = 60
-_POLL_SECONDS = 0.2
-# Each holds one of the web server's threads. Beyond these, a request is answered at once.
-_waiters = threading.Semaphore(64)
+LONGEST_WAIT_SECONDS = waiting.LONGEST_SECONDS
 
 
 def queue_for(target: Target) -> Queue:
@@ -38,14 +32,7 @@ def find_entry(actor: Actor, entry_id: int) -> Entry:
 
 
 def await_end(entry: Entry, seconds: float) -> None:
-    deadline = time.monotonic() + min(seconds, LONGEST_WAIT_SECONDS)
-    if not _waiters.acquire(blocking=False):
-        return
-    try:
-        while time.monotonic() < deadline and Entry.objects.live().filter(pk=entry.pk).exists():
-            time.sleep(_POLL_SECONDS)
-    finally:
-        _waiters.release()
+    waiting.until(lambda: not Entry.objects.live().filter(pk=entry.pk).exists(), seconds)
 
 
 def positions(queue: Queue) -> dict[int, int | None]:

@@ -2,6 +2,7 @@
 
 from celery import shared_task
 
+from accounts import subscriptions
 from accounts.api.idempotency import forget_old_answers
 from queues import health
 from queues.landing import scheduling, watching, worker
@@ -44,6 +45,11 @@ def look_at_target(queue_id: int) -> None:
 @shared_task
 def poll_forge(link_id: int) -> None:
     polling.poll(link_id)
+
+
+@shared_task
+def notify() -> None:
+    subscriptions.deliver()
 
 
 @shared_task

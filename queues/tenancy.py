@@ -12,7 +12,7 @@ from accounts.errors import Conflict, NotAllowed, TryLater
 from accounts.models import Role
 from queues.engine.findings import Finding, printable
 from queues.engine.workspace import remove_folder
-from queues.landing import scheduling, transitions
+from queues.landing import repairs, scheduling, transitions
 from queues.landing.states import State
 from queues.models import Entry, Queue
 from queues.reservations import services as reservations
@@ -114,12 +114,12 @@ def _delete_refs(repository: Repository, queues: list[Queue]) -> list[str]:
     """Another installation may have refs on the same remote, under other keys."""
     mirror = mirror_of(repository)
     prefixes = tuple(p for q in queues for p in (q.ref_prefix, f"refs/heads/{q.staging_prefix}"))
-    proposal = f"refs/heads/{proposals.BRANCH}"
-    listed = mirror.list_refs(proposal, *(f"{prefix}*" for prefix in prefixes))
-    own = {ref: sha for ref, sha in listed.items() if ref.startswith(prefixes)}
-    pushed = Entry.objects.filter(queue__in=queues, branch=proposals.BRANCH)
-    if pushed.filter(head_sha=listed.get(proposal, "")).exists():
-        own[proposal] = listed[proposal]
+    proposed = Entry.objects.filter(queue__in=queues, branch__in=(proposals.BRANCH, repairs.BRANCH))
+    pushed = {(f"refs/heads/{entry.branch}", entry.head_sha) for entry in proposed}
+    listed = mirror.list_refs("refs/heads/factoryops/*", "refs/factoryops/*")
+    own = {
+        ref: sha for ref, sha in listed.items() if ref.startswith(prefixes) or (ref, sha) in pushed
+    }
     if own:
         mirror.push({ref: (sha, "") for ref, sha in own.items()})
     return sorted(own)

@@ -2,16 +2,17 @@ import fcntl
 import os
 import shutil
 import subprocess
-import time
-from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 from django.conf import settings as django_settings
+from django.db import connection, transaction
+from django.test import TransactionTestCase
 from hypothesis import settings as hypothesis_settings
 
 from factoryops.demo.shop import PROJECT
 from factoryops.home import Home
-from factoryops.local.postgres import Cluster
+from factoryops.local.postgres import running_alone
 from queues.engine import sandbox
 
 pytest.register_assert_rewrite("tests.support")
@@ -72,22 +73,30 @@ def node_modules(shared_folder):
 def postgres(tmp_path_factory):
     """How to log in to a cluster that is this process's own."""
     home = Home(tmp_path_factory.mktemp("cluster"))
-    (home.path / "logs").mkdir()
     home.secrets.update(owner_password="owner", factoryops_password="factoryops")
-    with ExitStack() as cleanup:
-        cluster = Cluster(home, cleanup)
-        server = cluster.server()
-        server.argv = [*server.argv, "--fsync=off"]
-        server.start()
-        cleanup.callback(lambda: server.kill(not_before=time.monotonic() + 10))
-        cleanup.callback(server.ask_to_stop)
-        cluster.await_ready(server)
-        yield {"host": str(cluster.socket_folder), "user": "owner", "password": "owner"}
+    with running_alone(home, "--fsync=off") as socket_folder:
+        yield {"host": str(socket_folder), "user": "owner", "password": "owner"}
 
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(postgres):
     django_settings.DATABASES["default"] |= {key.upper(): value for key, value in postgres.items()}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_emptying():
+    """Django's way to empty the tables after a test costs more than most of the tests."""
+
+    def empty(_case):
+        kept = ("auth_permission", "django_content_type", "django_migrations")
+        tables = [name for name in connection.introspection.table_names() if name not in kept]
+        deletes = "".join(f'DELETE FROM "{name}";' for name in tables)
+        with transaction.atomic(), connection.cursor() as cursor:
+            # That silences the triggers, and with them the foreign keys.
+            cursor.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
+
+    with mock.patch.object(TransactionTestCase, "_fixture_teardown", empty):
+        yield
 
 
 @pytest.fixture

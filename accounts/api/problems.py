@@ -4,6 +4,7 @@ import logging
 from http import HTTPStatus
 from typing import Any
 
+from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, JsonResponse
@@ -11,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
 from accounts.errors import Refusal
+from accounts.tracing import request_id
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +27,7 @@ def problem(
 ) -> JsonResponse:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     body |= {"detail": detail, "code": code, "hint": hint, "retryable": retryable, **more}
+    body["request_id"] = request_id.get()
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
     content_type = "application/problem+json"
     return JsonResponse(body, status=status, content_type=content_type, headers=headers)
@@ -46,6 +49,8 @@ def handle(error: Exception, context: object) -> JsonResponse:
         case exceptions.ValidationError():
             detail = " ".join(_sentences(error.detail))
             return problem(400, "invalid", detail, errors=error.detail)
+        case exceptions.Throttled():
+            return _too_many(getattr(error, "wait", 1))
         case exceptions.APIException():
             return problem(error.status_code, error.default_code, str(error.detail))
         case Http404():
@@ -68,6 +73,14 @@ def handle(error: Exception, context: object) -> JsonResponse:
 def no_such_route(request: HttpRequest) -> JsonResponse:
     hint = "Routes end in a slash. /api/v1/schema/ lists them."
     return problem(404, "not_found", "There is no such route.", hint)
+
+
+def _too_many(seconds: int) -> JsonResponse:
+    detail = f"A token may make {settings.FACTORYOPS_REQUESTS_PER_MINUTE} requests a minute."
+    hint = "Wait as long as Retry-After says. To follow an entry, use `?wait=`."
+    answer = problem(429, "rate_limited", detail, hint, retryable=True)
+    answer["Retry-After"] = str(seconds)
+    return answer
 
 
 def _sentences(detail: Any, field: str = "") -> list[str]:

@@ -6,6 +6,8 @@ import typer
 
 from factoryops.cli import (
     administration,
+    auditing,
+    backups,
     doctor,
     entries,
     forging,
@@ -19,18 +21,19 @@ from factoryops.cli import (
     work,
 )
 from factoryops.cli.checkout import commands as checkout
-from factoryops.cli.checkout import contracts, owners
+from factoryops.cli.checkout import contracts, initializing, owners
 from factoryops.cli.output import reporting
 
 Command = Callable[..., None]
 
 _WITH_A_SERVER = "With a server"
 _PANELS: dict[str, list[Command]] = {
-    "On any machine": [serving.demo, serving.up, doctor.doctor],
-    "In a git checkout": [checkout.init, checkout.check, checkout.restack, checkout.repair],
+    "On any machine": [serving.demo, serving.up, doctor.doctor, backups.backup, backups.restore],
+    "In a git checkout": [initializing.init, checkout.check, checkout.restack, checkout.repair],
     _WITH_A_SERVER: [
         *(entries.submit, entries.status, entries.logs, entries.cancel, entries.retry),
         *(entries.approve, entries.prioritize, entries.pause, entries.resume, entries.report),
+        *(auditing.events, serving.mcp),
     ],
 }
 _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
@@ -111,6 +114,11 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "rot": sweeping.rot,
         "retirement": sweeping.retirement,
         "list": sweeping.list_runs,
+    },
+    ("notify", "Outgoing webhooks, for when something needs a person."): {
+        "add": auditing.subscribe,
+        "list": auditing.list_subscriptions,
+        "remove": auditing.unsubscribe,
     },
     ("token", "Create, list and revoke API tokens."): {
         "create": administration.create_token,

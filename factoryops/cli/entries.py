@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from factoryops.cli import views
-from factoryops.cli.options import Repo, TargetName, Why, chosen_repository, item_id
+from factoryops.cli.options import Repo, Since, TargetName, Until, Why, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, say
 from factoryops.client import Client, Json, repository_route
 from factoryops.errors import CannotRun
@@ -19,6 +19,7 @@ Timeout = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop following after this long.")
 ]
 Lane = Annotated[str | None, typer.Option(metavar="NAME", help="Only this lane.")]
+Run = Annotated[str | None, typer.Option(metavar="LABEL", help="Names a run, for reports.")]
 
 
 def submit(
@@ -44,6 +45,7 @@ def submit(
     emergency: Annotated[
         bool, typer.Option("--emergency", help="First in line, past pauses and holds.")
     ] = False,
+    run: Run = None,
 ) -> None:
     """Queue a branch, or a pull request, for landing."""
     if (branch is None) == (pr is None):
@@ -56,6 +58,7 @@ def submit(
             repository=chosen_repository(client, repo or item.get("repository")),
             **body,
             pull_request=pr,
+            run=run,
             emergency=emergency or None,
             waive=waive,
             reason=reason,
@@ -153,11 +156,21 @@ def resume(
     _steer(repo, "resume", as_json, target=target, lane=lane)
 
 
-def report(repo: Repo = None, as_json: AsJson = False) -> None:
+def report(
+    repo: Repo = None,
+    as_json: AsJson = False,
+    since: Since = None,
+    until: Until = None,
+    run: Run = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print it as Markdown.")] = False,
+) -> None:
     """Show waits per namespace, each renumbering and each rejection."""
     with Client.from_environment() as client:
-        answer = client.get(repository_route(chosen_repository(client, repo), "report/"))
-    (print_json if as_json else views.print_report)(answer)
+        route = repository_route(chosen_repository(client, repo), "report/")
+        answer = client.get(route, since=since, until=until, run=run)
+    if markdown and not as_json:
+        return print(answer["markdown"], end="")
+    return (print_json if as_json else views.print_report)(answer)
 
 
 def _act(entry: int, verb: str, as_json: bool, **body: Any) -> None:

@@ -17,6 +17,8 @@ TargetName = Annotated[
     str | None, typer.Option("--target", metavar="BRANCH", help="If not the default target.")
 ]
 Why = Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="For the audit trail.")]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="As 2026-03-01T09:00Z.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Not including that moment.")]
 Ttl = Annotated[float | None, typer.Option(metavar="SECONDS", help="How long it lasts unrenewed.")]
 Fence = Annotated[int, typer.Option(envvar="FACTORYOPS_FENCE", help="As the claim gave it.")]
 

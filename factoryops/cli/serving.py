@@ -1,15 +1,17 @@
-"""`up` and `demo`: the commands that run a stack in the foreground."""
+"""`up`, `demo` and `mcp`: the commands that serve in the foreground."""
 
 import os
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
 
 from factoryops.cli.output import FAULT_FOUND, say
+from factoryops.errors import CannotRun
 from factoryops.home import Home
 from queues.engine import sandbox
 
@@ -26,6 +28,9 @@ def up(
     port: Port = 8000,
     workers: Annotated[int, typer.Option(min=1, max=32, help="Verifications at once.")] = 4,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    logs: Annotated[
+        bool, typer.Option("--logs", help="Log to standard error, in place of files.")
+    ] = False,
 ) -> None:
     """Run the database, the web server, the workers and beat, until Ctrl-C or SIGTERM."""
     # Imported late, since other commands would pay for the database driver.
@@ -34,7 +39,7 @@ def up(
     home = Home.from_environment()
     with _until_signalled(), exclusive_use(home):
         say(f"Starting FactoryOps in {home.path}")
-        with Stack(home, host, port, workers, tell=say).running() as stack:
+        with Stack(home, host, port, workers, tell=say, shares_logs=logs).running() as stack:
             _welcome(home, stack.url)
             if os.environ.get("FACTORYOPS_SANDBOX") == "off":
                 say(("The sandbox is off: a branch's code runs with your rights.", "yellow"))
@@ -62,6 +67,16 @@ def demo(
             if not leave:
                 _welcome(home, stack.url)
                 _stay()
+
+
+def mcp() -> None:
+    """Offer an agent its tools over the Model Context Protocol, on standard input and output."""
+    if find_spec("mcp") is None:
+        hint = "Install FactoryOps with its extra: `uv tool install '.[mcp]'` in its checkout."
+        raise CannotRun("The MCP SDK is not installed.", hint)
+    from factoryops.mcp_server import server
+
+    server.run()
 
 
 def _welcome(home: Home, url: str) -> None:

@@ -1,8 +1,11 @@
 """The stack's child processes: start, revive and end them."""
 
 import contextlib
+import os
+import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +16,8 @@ import psutil
 
 from registry.lifeline import kill_group, with_lifeline
 
+# For which a worker that is asked to stop may go on with the steps that it has begun.
+DRAIN_SECONDS = 10
 _LOG_LIMIT_BYTES = 10 * 1024 * 1024
 _LONGEST_PAUSE_SECONDS = 15
 _STEADY_AFTER_SECONDS = 30
@@ -27,20 +32,20 @@ class Child:
     launch: Mapping[str, Any]
     ending: signal.Signals = signal.SIGTERM
     before_start: Callable[[], None] = lambda: None
+    # With this process's standard error.
+    shares_log: bool = False
     _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
     _started_at: float = field(default=0, init=False)
     _pause: float = field(default=0, init=False)
 
     def start(self) -> None:
         self.before_start()
-        if self.log.exists() and self.log.stat().st_size > _LOG_LIMIT_BYTES:
-            self.log.replace(self.log.with_suffix(".old"))
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
                 with_lifeline(self.argv, self.ending),
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                stdout=sys.stderr if self.shares_log else log,
+                stderr=subprocess.STDOUT,
                 start_new_session=True,
                 **self.launch,
             )
@@ -61,6 +66,12 @@ class Child:
         self.start()
         return True
 
+    def trim_log(self) -> None:
+        """In place, since the child has it open."""
+        if self.log.stat().st_size > _LOG_LIMIT_BYTES:
+            shutil.copyfile(self.log, self.log.with_suffix(".old"))
+            os.truncate(self.log, 0)
+
     def ask_to_stop(self) -> None:
         if self._process:
             self._process.send_signal(self.ending)
@@ -75,6 +86,8 @@ class Child:
             self._process = None
 
     def last_words(self) -> str:
+        if self.shares_log:
+            return "Its log is above."
         lines = self.log.read_text(errors="replace").strip().splitlines()
         return "\n".join([*lines[-8:], f"The rest is in {self.log}."])
 

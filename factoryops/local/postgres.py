@@ -10,6 +10,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,10 @@ _START_SECONDS = 120
 class Cluster:
     def __init__(self, home: Home, cleanup: contextlib.ExitStack) -> None:
         self._home = home
-        self._data = home.path / "postgres"
+        self._data = home.database
         self._cleanup = cleanup
         self._account = _unprivileged_account()
-        self._binaries = self._find_binaries()
+        self._binaries = binaries_for(home)
         # In /tmp, because a socket's path must be short.
         self.socket_folder = Path(tempfile.mkdtemp(prefix=SOCKET_PREFIX, dir="/tmp"))
         cleanup.callback(shutil.rmtree, self.socket_folder, ignore_errors=True)
@@ -119,20 +120,40 @@ class Cluster:
             if holder.status() == "zombie" or holder.name() != "postgres":
                 lock.unlink()
 
-    def _find_binaries(self) -> Path:
-        versions = {folder: major_version(folder) for folder in postgres_folders()}
-        usable = [folder for folder, version in versions.items() if version >= OLDEST_VERSION]
-        if self._data.exists():
-            wanted = int(re.sub(r"\D", "", (self._data / "PG_VERSION").read_text()))
-            usable = [folder for folder in usable if versions[folder] == wanted]
-            if not usable:
-                raise CannotRun(
-                    f"The database in {self._data} was made by PostgreSQL {wanted}, which is not "
-                    "installed. Install it, or set FACTORYOPS_POSTGRES_BIN to its programs' folder."
-                )
-        if not usable:
-            raise CannotRun(f"PostgreSQL's server programs were not found. {INSTALL_HINT}")
-        return usable[0]
+
+@contextlib.contextmanager
+def running_alone(home: Home, *options: str) -> Iterator[Path]:
+    """Run a home's database and nothing else, and give the folder of its socket."""
+    (home.path / "logs").mkdir(mode=0o700, exist_ok=True)
+    with contextlib.ExitStack() as cleanup:
+        cluster = Cluster(home, cleanup)
+        server = cluster.server()
+        server.argv = [*server.argv, *options]
+        server.start()
+        cleanup.callback(lambda: server.kill(not_before=time.monotonic() + _START_SECONDS))
+        cleanup.callback(server.ask_to_stop)
+        cluster.await_ready(server)
+        yield cluster.socket_folder
+
+
+def binaries_for(home: Home) -> Path:
+    """The folder of the programs that can open its database."""
+    versions = {folder: major_version(folder) for folder in postgres_folders()}
+    usable = [folder for folder, version in versions.items() if version >= OLDEST_VERSION]
+    if home.database.exists():
+        wanted = int(re.sub(r"\D", "", (home.database / "PG_VERSION").read_text()))
+        found = " and ".join(sorted({str(versions[folder]) for folder in usable})) or "none"
+        if not (usable := [folder for folder in usable if versions[folder] == wanted]):
+            raise CannotRun(
+                f"The database in {home.database} was made by PostgreSQL {wanted}, and no other "
+                f"major version can open it. This machine has {found}. Nothing was changed.",
+                f"Install {wanted} again, or set FACTORYOPS_POSTGRES_BIN to its programs' folder. "
+                "To move on from it, run `factoryops backup FILE` while it is there, and then "
+                "`factoryops restore FILE --replace` with the new version.",
+            )
+    if not usable:
+        raise CannotRun(f"PostgreSQL's server programs were not found. {INSTALL_HINT}")
+    return usable[0]
 
 
 def _unprivileged_account() -> pwd.struct_passwd | None:

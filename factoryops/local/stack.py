@@ -39,6 +39,7 @@ class Stack:
     workers: int = 4
     variables: Mapping[str, str] = field(default_factory=dict)
     tell: Callable[[str], None] = print
+    shares_logs: bool = False
     url: str = field(default="", init=False)
     _children: list[Child] = field(default_factory=list, init=False)
 
@@ -102,7 +103,7 @@ class Stack:
     def _prepare_home(self) -> None:
         home = self.home
         known = home.secrets.read()
-        if (home.path / "postgres").exists() and not known:
+        if home.database.exists() and not known:
             raise CannotRun(f"{home.secrets.path} is missing. Restore it from a backup.")
         names = ("secret_key", "owner_password", "factoryops_password")
         if missing := {name: secrets.token_urlsafe(48) for name in names if name not in known}:
@@ -131,10 +132,11 @@ class Stack:
     def _application(self, listener: socket.socket) -> Iterator[Child]:
         def child(name: str, argv: list[str], **more: object) -> Child:
             launch = {"env": self._environment, "cwd": self.home.path / "logs", **more}
-            return Child(name, argv, self.home.log(name), launch)
+            return Child(name, argv, self.home.log(name), launch, shares_log=self.shares_logs)
 
         web = [f"--bind=fd://{listener.fileno()}", f"--threads={_WEB_THREADS}", "--workers=1"]
-        web += ["--graceful-timeout=2", "--no-control-socket", "factoryops.wsgi"]
+        web += ["--graceful-timeout=2", "--no-control-socket", "--log-level=warning"]
+        web.append("factoryops.wsgi")
         yield child("web", _python("gunicorn", *web), pass_fds=[listener.fileno()])
         celery = _python("celery", "--quiet", "--app=factoryops.celery")
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
@@ -178,6 +180,7 @@ class Stack:
                         self.tell(
                             f"{child.name} had stopped and was started again. See {child.log}."
                         )
+                    child.trim_log()
 
     def _stop(self) -> None:
         pids = [pid for child in self._children if (pid := child.pid)]
@@ -187,7 +190,7 @@ class Stack:
             group = [c for c in self._children if (c.name == "postgres") == is_database]
             for child in group:
                 child.ask_to_stop()
-            deadline = time.monotonic() + _STOP_SECONDS
+            deadline = time.monotonic() + _STOP_SECONDS + (0 if is_database else _drain_seconds())
             for child in group:
                 child.kill(not_before=deadline)
         children.end_leftovers(below, grace=0)
@@ -213,6 +216,13 @@ def exclusive_use(home: Home) -> Iterator[None]:
             remove_folder(folder)
         home.stack.path.unlink(missing_ok=True)
         yield
+
+
+def _drain_seconds() -> float:
+    try:
+        return max(float(os.environ["FACTORYOPS_DRAIN_SECONDS"]), 0)
+    except (KeyError, ValueError):
+        return children.DRAIN_SECONDS
 
 
 def _python(module: str, *arguments: str) -> list[str]:

@@ -13,10 +13,10 @@ from accounts.actors import Actor
 from accounts.models import Role
 from accounts.pages import MOST_SHOWN, ServiceAdmin, actor_of, timeline
 from queues import selectors
+from queues.admin.lanes import offered
 from queues.engine.gates import WAIVABLE_CODES
 from queues.landing import services, submitting
-from queues.landing.states import State
-from queues.models import Entry
+from queues.models import Entry, LiveLog
 from registry.admin import target_field
 
 
@@ -29,6 +29,7 @@ class SubmissionForm(forms.Form):
         required=False,
         widget=forms.CheckboxSelectMultiple,
     )
+    run = forms.CharField(max_length=100, required=False, help_text="A label for reports.")
     emergency = forms.BooleanField(required=False, help_text="First, past pauses and holds.")
     reason = forms.CharField(
         max_length=2000, required=False, help_text="A waiver or an emergency needs one."
@@ -39,7 +40,7 @@ def _retry(actor: Actor, entry: Entry, reason: str) -> Entry:
     return services.prepare_retry(actor, entry, reason)()[0]
 
 
-_BUTTONS: dict[str, Callable[[Actor, Entry, str], Entry]] = {
+BUTTONS: dict[str, Callable[[Actor, Entry, str], Entry]] = {
     "approve": services.approve,
     "retry": _retry,
     "cancel": services.cancel,
@@ -83,15 +84,16 @@ class EntryAdmin(ServiceAdmin):
     ) -> HttpResponse:
         entry = self.viewed(request, object_id)
         if request.method == "POST":
-            return self.press(request, entry, _BUTTONS)
+            return self.press(request, entry, BUTTONS)
         return self.page(
             request,
             "admin/queues/entry.html",
             title=f"{entry}: {entry.branch}",
             entry=entry,
             position=selectors.positions(entry.queue).get(entry.pk),
-            buttons=_offered(actor_of(request), entry),
+            buttons=offered(actor_of(request), entry),
             events=timeline(entry.subject),
+            running=LiveLog.objects.filter(entry=entry, fence=entry.fence).first(),
             logs=list(entry.logs.order_by("-pk")[:MOST_SHOWN])[::-1],
         )
 
@@ -106,14 +108,3 @@ class EntryAdmin(ServiceAdmin):
     @admin.action(description="Cancel", permissions=["agent"])
     def cancel(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
         self.apply(request, rows, services.cancel, "is cancelled")
-
-
-def _offered(actor: Actor, entry: Entry) -> list[str]:
-    controls = actor.has(Role.AGENT if entry.submitter == actor.user else Role.DISPATCHER)
-    is_stalled = entry.state == State.WAITING and bool(entry.broken_tip or entry.not_before)
-    offers = {
-        "approve": entry.is_open and entry.needs_approval and actor.has(Role.AGENT),
-        "retry": controls and (is_stalled or not (entry.is_live or entry.state == State.LANDED)),
-        "cancel": controls and entry.is_open,
-    }
-    return [name for name, is_offered in offers.items() if is_offered]

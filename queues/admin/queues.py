@@ -1,17 +1,26 @@
 """Queues with their reports, and pauses."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import BadRequest
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
+from django.urls import URLPattern, path
 
 from accounts.actors import Actor
-from accounts.pages import ServiceAdmin, actor_of, timeline
+from accounts.errors import Malformed
+from accounts.models import Role
+from accounts.pages import ServiceAdmin, actor_of, page_of, timeline
 from queues import selectors
-from queues.landing import services
+from queues.admin.entries import BUTTONS
+from queues.admin.lanes import lanes_of, offered
+from queues.landing import repairs, services
+from queues.landing.states import LIVE
 from queues.models import Pause, Queue
+from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
 from registry.admin import target_field
 
@@ -22,17 +31,41 @@ class PauseForm(forms.Form):
     reason = forms.CharField(max_length=2000, help_text="Every waiting entry shows it.")
 
 
+class ActForm(forms.Form):
+    """Behind every button of a queue's page."""
+
+    button = forms.CharField()
+    entry = forms.IntegerField(min_value=1, max_value=2**62, required=False)
+    lane = forms.CharField(max_length=1024, required=False, strip=False)
+    branch = forms.CharField(max_length=255, required=False)
+    priority = forms.IntegerField(required=False)
+    reason = forms.CharField(max_length=2000, required=False)
+
+
+class ReportForm(forms.Form):
+    since = forms.DateTimeField(
+        required=False, widget=forms.DateTimeInput({"type": "datetime-local"})
+    )
+    until = forms.DateTimeField(
+        required=False, widget=forms.DateTimeInput({"type": "datetime-local"})
+    )
+    run = forms.CharField(max_length=100, required=False)
+
+
 @admin.register(Queue)
 class QueueAdmin(ServiceAdmin):
     list_display = ("__str__", "shown_lanes", "live_entries", "is_paused", "trouble")
-    list_select_related = ("target__repository",)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Queue]:
+        queues = Queue.objects.select_related("target__repository").prefetch_related("pauses")
+        return queues.annotate(live=Count("entries", filter=Q(entries__state__in=LIVE)))
 
     @admin.display(description="Lanes")
     def shown_lanes(self, queue: Queue) -> str:
         return ", ".join(queue.lanes)
 
-    def live_entries(self, queue: Queue) -> int:
-        return queue.entries.live().count()
+    def live_entries(self, queue: Any) -> int:
+        return int(queue.live)
 
     @admin.display(description="Paused")
     def is_paused(self, queue: Queue) -> str:
@@ -41,27 +74,87 @@ class QueueAdmin(ServiceAdmin):
     def trouble(self, queue: Queue) -> str:
         return queue.remote_problem or queue.config_problem or "none seen"
 
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.report_view)
+        return [path("<object_id>/report/", view, name="queues_queue_report"), *super().get_urls()]
+
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
     ) -> HttpResponse:
-        queue = self.viewed(request, object_id)
-        entries = queue.entries.live().select_related("submitter").in_bulk()
-        order = selectors.positions(queue).items()
+        queue, actor = self.viewed(request, object_id), actor_of(request)
+        if request.method == "POST":
+            if not (form := ActForm(request.POST)).is_valid():
+                raise BadRequest
+            self.for_each(request, [queue], lambda by, row: _act(by, row, **form.cleaned_data))
+            return HttpResponseRedirect(page_of(queue))
+        ended = queue.entries.exclude(state__in=LIVE).select_related("candidate", "submitter")
         return self.page(
             request,
             "admin/queues/queue.html",
             title=str(queue),
             queue=queue,
-            entries=[(position, entries[pk]) for pk, position in order if pk in entries],
-            can_pause=self.has_administrator_permission(request),
-            report=report_on(queue.target.repository),
+            pause=next((pause for pause in queue.pauses.all() if not pause.lane), None),
+            broken=queue.entries.live().filter(reason__code="target_broken").first(),
+            lanes=lanes_of(queue, actor),
+            ended=[(entry, offered(actor, entry)) for entry in ended.order_by("-ended_at")[:10]],
+            can_pause=actor.has(Role.ADMIN),
+            can_prioritize=actor.has(Role.DISPATCHER),
             events=timeline(queue.subject),
         )
+
+    def report_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        queue, form = self.viewed(request, object_id), ReportForm(request.GET)
+        if not form.is_valid():
+            page = self.page(request, "admin/queues/report.html", title="Report", form=form)
+            page.status_code = 400
+            return page
+        report = report_on(queue.target.repository, **form.cleaned_data)
+        if request.GET.get("as") == "json":
+            return JsonResponse(asdict(report))
+        if request.GET.get("as") == "markdown":
+            return HttpResponse(as_markdown(report), content_type="text/plain; charset=utf-8")
+        tallest = max((one.landed + one.rejected for one in report.timeline), default=0)
+        shown = {"form": form, "report": report, "tallest": tallest}
+        title = f"Report on {report.repository}"
+        return self.page(request, "admin/queues/report.html", title=title, **shown)
+
+
+def _act(
+    actor: Actor,
+    queue: Queue,
+    *,
+    button: str,
+    entry: int | None,
+    lane: str,
+    branch: str,
+    priority: int | None,
+    reason: str,
+) -> str:
+    match button:
+        case "pause":
+            services.pause(actor, queue, lane=lane, reason=reason)
+            return "Paused."
+        case "resume":
+            services.resume(actor, queue, lane=lane, reason=reason)
+            return "Resumed."
+        case "repair":
+            return f"The repair is {repairs.prepare(actor, queue, reason=reason, branch=branch)()}."
+    row = selectors.find_entry(actor, entry or 0)
+    overrides = button == "prioritize" or (button == "cancel" and row.submitter != actor.user)
+    if overrides and not reason:
+        raise Malformed("That overrides someone else, so it needs a reason.")
+    if button == "prioritize":
+        return f"{services.prioritize(actor, row, priority or 0, reason)} has that priority."
+    if button not in BUTTONS:
+        raise BadRequest
+    done = BUTTONS[button](actor, row, reason)
+    return f"{done} is {done.state}."
 
 
 @admin.register(Pause)
 class PauseAdmin(ServiceAdmin):
     list_display = ("__str__", "reason", "paused_by", "created_at")
+    list_select_related = ("queue__target__repository",)
     actions = ("resume",)
     add_form = PauseForm
     add_title = "Pause"

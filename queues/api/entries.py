@@ -27,6 +27,7 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
     repository = django_filters.CharFilter("queue__target__repository__name")
     target = django_filters.CharFilter("queue__target__branch")
     branch = django_filters.CharFilter()
+    run = django_filters.CharFilter()
     work_item = django_filters.NumberFilter(max_value=2**62)
     submitter = django_filters.CharFilter("submitter__username")
     state = django_filters.MultipleChoiceFilter(choices=[(state, state) for state in State])

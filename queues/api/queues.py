@@ -17,16 +17,20 @@ from accounts.api.views import ApiViews
 from queues import doctor, tenancy
 from queues.api.serializers import (
     DoctorSerializer,
+    EntrySerializer,
     PauseInput,
     QueueSerializer,
     RemovalInput,
     RemovalSerializer,
+    RepairInput,
+    ReportQuery,
     ResumeInput,
     ShadowInput,
     TargetChoice,
 )
-from queues.landing import services
+from queues.landing import repairs, services
 from queues.models import Queue
+from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
 from queues.selectors import queue_for
 from registry.api import NamedRepositoryViews
@@ -54,11 +58,13 @@ class QueueViews(mixins.ListModelMixin, ApiViews):
 class RepositoryQueueViews(NamedRepositoryViews):
     serializer_class = QueueSerializer
 
-    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @extend_schema(parameters=[ReportQuery], responses=OpenApiTypes.OBJECT)
     @action(["GET"], detail=True)
     def report(self, request: Request, name: str) -> Response:
-        """Counts, and for each namespace its waits and allocations."""
-        return Response(asdict(report_on(self.get_object())))
+        """Counts, and for each namespace its waits and allocations. `markdown` has it as text."""
+        (query := ReportQuery(data=request.query_params)).is_valid(raise_exception=True)
+        report = report_on(self.get_object(), **query.validated_data)
+        return Response({**asdict(report), "markdown": as_markdown(report)})
 
     @extend_schema(request=PauseInput)
     @action(["POST"], detail=True)
@@ -98,6 +104,15 @@ class RepositoryQueueViews(NamedRepositoryViews):
         """End its entries and work, delete our refs and forget its secrets. Its events stay."""
         removal = tenancy.remove(self.actor, name, **RemovalInput.read(request.data))
         return self.once(lambda: Response(asdict(removal)))
+
+    @extend_schema(request=RepairInput, responses={201: EntrySerializer})
+    @action(["POST"], detail=True)
+    def repair(self, request: Request, name: str) -> Response:
+        """Put a repair first in line: the branch named, or mended migration metadata."""
+        asked = RepairInput.read(request.data)
+        queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))
+        submit = repairs.prepare(self.actor, queue, **asked)
+        return self.once(lambda: Response(EntrySerializer(submit()).data, 201))
 
     def _on_queue(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:
         queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))

@@ -25,6 +25,7 @@ class SubmissionInput(Input):
     waive = serializers.ListField(
         child=serializers.CharField(max_length=50), max_length=20, required=False
     )
+    run = serializers.CharField(max_length=100, required=False, help_text="A label for reports.")
     emergency = serializers.BooleanField(required=False, help_text="First, past pauses and holds.")
     reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
 
@@ -39,6 +40,19 @@ class TargetChoice(Input):
 
 class ResumeInput(TargetChoice):
     lane = serializers.CharField(max_length=1024, required=False)
+
+
+class RepairInput(TargetChoice):
+    branch = serializers.CharField(
+        max_length=255, required=False, help_text="One that mends it. By default one is written."
+    )
+    reason = serializers.CharField(max_length=2000)
+
+
+class ReportQuery(serializers.Serializer[Any]):
+    since = serializers.DateTimeField(required=False, help_text="Of entries submitted from then.")
+    until = serializers.DateTimeField(required=False)
+    run = serializers.CharField(max_length=100, required=False, help_text="As given at submit.")
 
 
 class ShadowInput(Input):
@@ -135,7 +149,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
             *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
-            *("emergency", "override", "shadow"),
+            *("emergency", "override", "shadow", "run"),
         )
 
     def get_position(self, entry: Entry) -> int | None:

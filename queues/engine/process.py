@@ -7,7 +7,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,8 @@ KEPT_START_BYTES = 64 * 1024
 KEPT_END_BYTES = 192 * 1024
 OUTPUT_LIMIT_BYTES = 64 * 1024 * 1024
 NOT_FOUND_STATUS = 127
+PROGRESS_EVERY_SECONDS = 3
+PROGRESS_CHARACTERS = 16_000
 
 
 class Stopped(Exception):
@@ -65,8 +67,9 @@ def run(
     env: Mapping[str, str],
     timeout: float,
     stop: threading.Event | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> Result:
-    started = time.monotonic()
+    started = told_at = time.monotonic()
     output = _CappedOutput()
     timed_out = False
     with (
@@ -100,6 +103,9 @@ def run(
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         process.wait(0.1)
                 timed_out = time.monotonic() - started > timeout
+                if progress and time.monotonic() - told_at > PROGRESS_EVERY_SECONDS:
+                    progress(output.text()[-PROGRESS_CHARACTERS:])
+                    told_at = time.monotonic()
         finally:
             kill_group(process.pid)
     seconds = time.monotonic() - started

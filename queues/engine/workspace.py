@@ -44,6 +44,8 @@ class Runner:
     stop: threading.Event | None = None
     # Only `setup` is given them, and no output may show them.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Is told the title, and the end of the output so far.
+    progress: Callable[[str, str], None] = lambda title, output: None
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -87,8 +89,18 @@ class Workspace:
                 argv, self.root, cwd, variables, runner.network, downloads, programs, self.borrowed
             )
         )
+
+        def progress(output: str) -> None:
+            # Half a secret could not be masked.
+            runner.progress(title or argv[0], "" if downloads and runner.secrets else output)
+
         result = process.run(
-            launch.argv, cwd=launch.cwd, env=launch.env, timeout=runner.timeout, stop=runner.stop
+            launch.argv,
+            cwd=launch.cwd,
+            env=launch.env,
+            timeout=runner.timeout,
+            stop=runner.stop,
+            progress=progress,
         )
         for secret in sorted(runner.secrets.values(), key=len, reverse=True):
             result = replace(result, output=result.output.replace(printable(secret), "***"))

@@ -78,7 +78,8 @@ class Claim:
             renewer.join()
 
     def _keep_renewing(self) -> None:
-        renewed_at = time.monotonic()
+        renewed_at = running_at = time.monotonic()
+        drain = max(settings.FACTORYOPS_DRAIN_SECONDS, RENEW_EVERY_SECONDS / 2)
         while not self.stop.wait(RENEW_EVERY_SECONDS):
             try:
                 is_held = self.renew()
@@ -87,7 +88,10 @@ class Claim:
                 logger.warning("The claim on %s could not be renewed: %s", self.entry, error)
                 connection.close()
                 is_held = time.monotonic() - renewed_at < LASTS.total_seconds()
-            if shutting_down.is_set() or not is_held:
+            if not shutting_down.is_set():
+                running_at = time.monotonic()
+            # A step that is under way at a shutdown has some time to finish.
+            if not is_held or time.monotonic() - running_at > drain:
                 self.stop.set()
         connection.close()
 

@@ -1,12 +1,14 @@
 """What a claimed step works with: the mirror, the change, the sandbox and the log."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from django.conf import settings
+from django.db import Error as DatabaseError
 
 from queues.engine import sandbox
 from queues.engine.change import Change
@@ -20,7 +22,7 @@ from queues.engine.workspace import Runner
 from queues.landing import stacking, watching
 from queues.landing.claims import Claim, ClaimLost
 from queues.landing.stacking import CandidateGone
-from queues.models import Candidate
+from queues.models import Candidate, LiveLog
 from queues.reservations import ledger
 from registry.models import Repository
 from registry.remotes.mirror import Mirror, RemoteUnavailable
@@ -110,14 +112,27 @@ class Job:
         return work(layout, self._workbench(layout))
 
     def _workbench(self, layout: Layout) -> Workbench:
-        bench = workbench(self.queue.target.repository, layout, log=self._log, stop=self.claim.stop)
+        bench = workbench(
+            self.queue.target.repository,
+            layout,
+            log=self._log,
+            progress=self._progress,
+            stop=self.claim.stop,
+        )
         # Setting a secret calls off all work that was judged without it.
         if bench.runner.secrets and not self.claim.renew():
             raise ClaimLost
         return bench
 
+    def _progress(self, title: str, output: str) -> None:
+        told = {"fence": self.claim.fence, "title": printable(title), "output": output}
+        # The command may well outlast an outage of the database.
+        with suppress(DatabaseError):
+            LiveLog.objects.update_or_create(entry=self.entry, defaults=told)
+
     def _log(self, title: str, result: Result) -> None:
         with self.claim.holding() as entry:
+            LiveLog.objects.filter(entry=entry).delete()
             entry.logs.create(
                 step=self.claim.step,
                 title=printable(title),

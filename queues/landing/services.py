@@ -51,13 +51,15 @@ def approve(actor: Actor, entry: Entry, reason: str = "") -> Entry:
     return entry
 
 
-def prioritize(actor: Actor, entry: Entry, priority: int) -> Entry:
+def prioritize(actor: Actor, entry: Entry, priority: int, reason: str = "") -> Entry:
     submitting.require_priority(actor, priority)
     submitting.require_control(actor, entry, to="prioritize")
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
         _require_before_landing(entry, "given a priority")
-        told = audit.change("priority", entry.priority, priority)
+        told = audit.change("priority", entry.priority, priority) | (
+            {"reason": reason} if reason else {}
+        )
         entry.priority = priority
         entry.save(update_fields=["priority"])
         transitions.note(entry, "prioritized", actor, priority=priority, **told)

@@ -54,6 +54,7 @@ class Submission:
     # False for a fork's commit that was not named: its author may have replaced it just now.
     is_vouched_for: bool = True
     is_emergency: bool = False
+    run: str = ""
 
 
 def pin(
@@ -70,6 +71,7 @@ def pin(
     fence: int | None = None,
     pull_request: int | None = None,
     emergency: bool = False,
+    run: str = "",
 ) -> Submission:
     actor.require(Role.AGENT, to="submit", repository=repository)
     if priority:
@@ -102,6 +104,7 @@ def pin(
         priority=priority,
         waive=waive,
         is_emergency=emergency,
+        run=run,
         reason=reason,
     )
 
@@ -180,6 +183,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         is_emergency=submission.is_emergency or bool(kept and kept.is_emergency and own_approval),
         override=kept.override if kept else _override(actor, submission),
         is_shadow=repository.is_shadow,
+        run=earlier.run if earlier else submission.run,
         lanes=submission.layout.lanes(submission.paths),
         namespaces=submission.layout.concerned(submission.paths),
         protected_paths=protected_among(queue, submission.paths, submission.layout),

@@ -21,7 +21,7 @@ from queues.approvals.judging import refresh_waiting
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
 from queues.engine.layout import Layout
-from queues.landing import scheduling, stacking, transitions
+from queues.landing import scheduling, stacking, stalls, transitions
 from queues.landing.states import State
 from queues.models import Candidate, Entry, Queue
 from queues.pulls import staging_branches
@@ -148,6 +148,7 @@ def watch(queue_id: int) -> None:
         problem = printable(str(error))
     with scheduling.changing(queue_id) as queue:
         refresh_waiting(queue)
+        stalls.note(queue)
         queue.remote_problem, pause = problem, IDLE_LOOK_EVERY if was_idle else LOOK_EVERY
         is_done = (was_idle and not problem) or queue.target.repository.removed_at
         queue.look_due_at = None if is_done else clock.now() + pause

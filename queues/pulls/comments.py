@@ -1,11 +1,10 @@
 """The text of a pull request's one comment. Whatever came from a user goes into code, as it is."""
 
-import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
-from queues.engine.findings import printable
 from queues.landing.states import State
+from queues.markdown import block, code
 from queues.models import Entry
 
 MARKER = "<!-- factoryops -->"
@@ -13,7 +12,6 @@ MARKER = "<!-- factoryops -->"
 PROGRESS = "<!-- progress -->"
 
 _MOST_ROWS = 20
-_MOST_CHARACTERS = 4000
 _HEADINGS = {
     State.WAITING: "Waiting",
     State.LANDED: "Landed",
@@ -47,20 +45,8 @@ def about_refusal(refusal: Mapping[str, str], label: str) -> str:
     return "\n\n".join([f"{MARKER}\n**Not queued** (FactoryOps)", *_reason(refusal), _again(label)])
 
 
-def code(text: str) -> str:
-    line = " ".join(printable(text).split())[:300]
-    ticks = "`" * (_longest_run(line) + 1)
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
-
-
 def _block(text: str) -> str:
-    text = printable(text)[:_MOST_CHARACTERS].replace(PROGRESS, "")
-    fence = "`" * max(_longest_run(text) + 1, 3)
-    return f"{fence}text\n{text}\n{fence}"
-
-
-def _longest_run(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+    return block(text.replace(PROGRESS, ""))
 
 
 def _reason(reason: Mapping[str, str]) -> list[str]:

@@ -1,14 +1,17 @@
 """What a repository's queues have done: counts, waits, renumberings and rejections."""
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from queues.landing.states import State
 from queues.models import Entry
 from registry.models import Repository
+
+_SPANS = 24
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,8 @@ class Waits:
     count: int
     median_seconds: float | None
     longest_seconds: float | None
+    p90_seconds: float | None = None
+    p99_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,15 @@ class Override:
 
 
 @dataclass(frozen=True)
+class Span:
+    """One of the timeline's equal parts, and how many entries ended in it."""
+
+    start: datetime
+    landed: int
+    rejected: int
+
+
+@dataclass(frozen=True)
 class Report:
     repository: str
     landed: int
@@ -76,11 +90,30 @@ class Report:
     overrides: list[Override] = field(default_factory=list)
     # In shadow mode.
     would_land: int = 0
+    rejected_by_cause: dict[str, int] = field(default_factory=dict)
+    # Files in which both sides' insertions were kept.
+    conflicts_merged: int = 0
+    verifications_per_landing: float | None = None
+    timeline: list[Span] = field(default_factory=list)
 
 
-def report_on(repository: Repository) -> Report:
+def report_on(
+    repository: Repository,
+    *,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    run: str = "",
+) -> Report:
+    chosen = {"submitted_at__gte": since, "submitted_at__lt": until, "run": run}
     rows = Entry.objects.filter(queue__target__repository=repository).select_related("candidate")
+    rows = rows.filter(**{name: value for name, value in chosen.items() if value})
     entries = list(rows.defer("changed_paths", "findings").order_by("ended_at", "pk"))
+    merged = rows.filter(state=State.LANDED, findings__contains=[{"code": "insertions_merged"}])
+    told = (one for findings in merged.values_list("findings", flat=True) for one in findings)
+    verifications = sum(entry.verifications for entry in entries)
+    causes = (
+        entry.reason["code"] for entry in entries if entry.reason and entry.state == State.REJECTED
+    )
     states = Counter(entry.state for entry in entries)
     landed = [entry for entry in entries if entry.state == State.LANDED]
     allocations = [item for entry in landed for item in entry.allocations]
@@ -94,7 +127,7 @@ def report_on(repository: Repository) -> Report:
         superseded=states[State.SUPERSEDED],
         live=sum(entry.is_live for entry in entries),
         renumbered=sum(item["old"] != item["new"] for item in allocations),
-        verifications=sum(entry.verifications for entry in entries),
+        verifications=verifications,
         namespaces={name: _namespace(name, entries) for name in sorted(names)},
         rejections=[
             Rejection(entry.pk, entry.branch, **(entry.reason or {}))
@@ -107,6 +140,10 @@ def report_on(repository: Repository) -> Report:
             if one.is_emergency or one.waived
         ],
         would_land=states[State.WOULD_LAND],
+        rejected_by_cause=dict(Counter(causes).most_common()),
+        conflicts_merged=sum(one["code"] == "insertions_merged" for one in told),
+        verifications_per_landing=round(verifications / len(landed), 2) if landed else None,
+        timeline=_timeline(entries),
     )
 
 
@@ -139,4 +176,24 @@ def _waits(spans: Sequence[tuple[datetime, datetime | None]]) -> Waits:
     seconds = [(end - start).total_seconds() for start, end in spans if end is not None]
     if not seconds:
         return Waits(0, None, None)
-    return Waits(len(seconds), round(statistics.median(seconds), 1), round(max(seconds), 1))
+    seconds.sort()
+    high = (seconds[math.ceil(share * len(seconds)) - 1] for share in (1, 0.9, 0.99))
+    return Waits(len(seconds), *(round(one, 1) for one in (statistics.median(seconds), *high)))
+
+
+def _timeline(entries: Sequence[Entry]) -> list[Span]:
+    shown = (State.LANDED, State.REJECTED)
+    ends = [
+        (entry.ended_at, entry.state)
+        for entry in entries
+        if entry.ended_at and entry.state in shown
+    ]
+    if not ends:
+        return []
+    first = min(entry.submitted_at for entry in entries)
+    length = max((ends[-1][0] - first) / (_SPANS - 1), timedelta(seconds=1))
+    counts = Counter(((at - first) // length, state) for at, state in ends)
+    return [
+        Span(first + at * length, *(counts[at, state] for state in shown))
+        for at in range(max(at for at, _state in counts) + 1)
+    ]

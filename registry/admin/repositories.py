@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
@@ -11,18 +12,24 @@ from registry import forges, selectors, services
 from registry.models import Repository, Target
 
 
-class _UnrepeatedInput(forms.TextInput):
-    """Comes back empty after an error, since a URL may hold a password."""
+class _Unrepeated(forms.Widget):
+    """Comes back empty after an error, since it may hold a secret."""
 
     def format_value(self, value: Any) -> None:
         return None
 
 
+class _UnrepeatedInput(_Unrepeated, forms.TextInput):
+    pass
+
+
+class _UnrepeatedText(_Unrepeated, forms.Textarea):
+    pass
+
+
 def target_field() -> forms.Field:
-    return forms.ModelChoiceField(
-        Target.objects.filter(repository__removed_at=None).order_by("repository__name", "pk"),
-        empty_label=None,
-    )
+    targets = Target.objects.filter(repository__removed_at=None).select_related("repository")
+    return forms.ModelChoiceField(targets.order_by("repository__name", "pk"), empty_label=None)
 
 
 class UrlForm(forms.Form):
@@ -43,11 +50,6 @@ class RepositoryForm(UrlForm):
     shadow = forms.BooleanField(
         required=False, help_text="Say what would land, and write nothing to the remote."
     )
-
-
-class _UnrepeatedText(forms.Textarea):
-    def format_value(self, value: Any) -> None:
-        return None
 
 
 class ForgeForm(forms.Form):
@@ -81,9 +83,14 @@ class RepositoryAdmin(ServiceAdmin):
     add_form = RepositoryForm
     add_title = "Add repository"
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Repository]:
+        return Repository.objects.prefetch_related(
+            Prefetch("targets", Target.objects.order_by("pk"))
+        )
+
     @admin.display(description="Targets")
     def branches(self, repository: Repository) -> str:
-        return ", ".join(target.branch for target in repository.targets.order_by("pk"))
+        return ", ".join(target.branch for target in repository.targets.all())
 
     def credential(self, repository: Repository) -> str:
         state = "Stored, encrypted." if repository.encrypted_credential else "None."

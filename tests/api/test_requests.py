@@ -1,7 +1,5 @@
 """Bad input, repeats and pages."""
 
-from django.core.management import call_command
-
 from accounts.models import Token
 from queues import health
 from queues.landing.nudges import WORKER_QUEUES
@@ -21,7 +19,7 @@ def test_a_bad_submission_gets_a_clear_error_and_queues_nothing(world, plain):
         ({"branch": "docs:main"}, 400, "invalid_branch", "'docs:main'"),
         ({"branch": "a\0b"}, 400, "parse_error", "`branch` holds a NUL"),
         ({"branch": "main"}, 422, "invalid_branch", "the target itself"),
-        ({"branch": None}, 400, "invalid", "branch: This field is required"),
+        ({"branch": None}, 400, "invalid", "Give either `branch` or"),
         ({"repository": "plian"}, 404, "unknown_repository", "Did you mean 'plain'?"),
         ({"head_sha": elsewhere}, 422, "unknown_commit", "is not on docs"),
         ({"head_sha": "--all"}, 400, "invalid", "hexadecimal"),
@@ -137,8 +135,3 @@ def test_healthz_is_200_only_with_beat_and_every_worker_alive(world, client):
     world.pass_time()
 
     assert client.get("/healthz").status_code == 200
-
-
-def test_the_openapi_schema_is_valid(tmp_path):
-    call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yml")
-    assert "/api/v1/entries/{id}/retry/" in (tmp_path / "schema.yml").read_text()

@@ -23,7 +23,7 @@ def log_in(stack, password):
         return browser.get("/admin/").is_success
 
 
-def test_a_first_start_a_second_start_and_a_clean_stop(stack):
+def test_a_first_start_a_second_start_and_a_stop_that_lets_work_finish(stack, plain):
     password = re.search(r"with the password (\S+)", stack.said)[1]
     assert log_in(stack, password)
     assert (stack.home / "secrets.json").stat().st_mode & 0o077 == 0
@@ -40,14 +40,22 @@ def test_a_first_start_a_second_start_and_a_clean_stop(stack):
     checks = {check["name"]: check["status"] for check in stack.json("doctor")["checks"]}
     assert (checks["server"], checks["postgres"]) == ("ok", "ok")
 
+    plain.configure(queue={"verify": ["sleep 3.25"]})
+    stack.json("repo", "add", "plain", plain.remote)
+    stack.json("submit", plain.file_branch("docs"))
+    eventually(lambda: [p for p in alive(stack.processes(), "sleep") if "3.25" in p.cmdline()])
     processes, socket_folder = stack.processes(), Path(stack.facts["socket_folder"])
     assert stack.stop() == 0
     assert (alive(processes), socket_folder.exists()) == ([], False)
     assert "No server is running" in stack.cli("status").stderr
 
     stack.start()
-    assert password not in stack.said
+    assert (password in stack.said, "Backed up" in stack.said) == (False, False)
     assert log_in(stack, password)
+    assert stack.json("status", 1, "--wait")["state"] == "landed"
+    assert stack.json("report")["verifications"] == 1
+    logged = [json.loads(line) for line in (stack.home / "logs/web.log").read_text().splitlines()]
+    assert {("GET /admin/", "admin")} < {(line["message"], line.get("actor")) for line in logged}
 
 
 @pytest.mark.long

@@ -1,9 +1,8 @@
-"""The options and the output of `init`, `check`, `restack` and `repair`."""
+"""The options and the output of `check`, `restack` and `repair`."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-import tomli_w
 import typer
 
 from factoryops.cli.checkout import baseline, checking, repairing, restacking
@@ -17,48 +16,9 @@ from factoryops.cli.output import (
     say,
 )
 from factoryops.errors import CannotRun
-from queues.engine.config import BASELINE_FILE, CONFIG_FILE, Config
+from queues.engine.config import BASELINE_FILE
 from queues.engine.findings import Finding, Rejected, Severity, listing
 from queues.engine.kinds.base import Proof, ProofStatus
-from queues.engine.layout import Layout, detect
-from queues.engine.unchecked import unchecked_folders
-
-_QUEUE_TABLE = """\
-# Every key is optional. FactoryOps reads this file from the target branch.
-
-[queue]
-# Commands that must pass on each candidate before it lands, such as ["npm test"].
-verify = []
-"""
-
-
-def init(
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Write .factoryops.toml, listing the namespaces found in this checkout."""
-    checkout = Checkout.here()
-    tree, file = checkout.working_tree(), checkout.root / CONFIG_FILE
-    is_written = force or not (file.exists() or file.is_symlink())
-    namespaces = detect(tree) if is_written else Layout.read(tree).namespaces
-    tables = {namespace.name: namespace.as_table() for namespace in namespaces}
-    if is_written:
-        listed = "\n" + tomli_w.dumps({"namespaces": tables}) if tables else ""
-        file.unlink(missing_ok=True)
-        file.write_text(_QUEUE_TABLE + listed, encoding="utf-8")
-    if as_json:
-        return print_json({"path": CONFIG_FILE, "written": is_written, "namespaces": tables})
-    for one in namespaces:
-        sources = listing(one.sources.written) or "none"
-        say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
-    print_findings(
-        one.as_dict() for one in unchecked_folders(tree.files, Layout(Config(), namespaces))
-    )
-    if not tables:
-        say("Found no namespace, so every change will use the lane `general`.")
-    if is_written:
-        return say(f"Wrote {CONFIG_FILE}. Run `factoryops check`, then commit it.")
-    return say(f"{CONFIG_FILE} exists and was left alone. `--force` replaces it.")
 
 
 def check(

@@ -7,12 +7,14 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
+from django.db.migrations.loader import MigrationLoader
 
 from accounts import audit, clock, grants, hooks, tokens
 from accounts.actors import SERVICE
 from accounts.models import Role, User
 from factoryops.home import Home
+from factoryops.local import backups
 from queues.models import Pulse
 from workitems import grants as work_grants
 
@@ -31,6 +33,9 @@ class Command(BaseCommand):
             cursor.execute("SELECT pg_advisory_lock(%s, 0)", [_LOCK_CLASS])
         has_owner = "owner" in settings.DATABASES
         owner = "owner" if has_owner else "default"
+        home = Home(settings.FACTORYOPS_HOME)
+        if not os.environ.get("FACTORYOPS_DATABASE_URL") and _is_upgrade(owner):
+            self.stdout.write(f"Backed up to {backups.write_before_upgrade(home)}, to migrate.")
         call_command("migrate", database=owner, verbosity=0)
         with connection.cursor() as cursor:
             cursor.execute("SELECT current_user")
@@ -52,9 +57,14 @@ class Command(BaseCommand):
             )
         # They would vouch for workers that are gone.
         Pulse.objects.all().delete()
-        home = Home(settings.FACTORYOPS_HOME)
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         _keep_local_token(home, _administrator(home))
+
+
+def _is_upgrade(alias: str) -> bool:
+    loader = MigrationLoader(connections[alias])
+    applied = set(loader.applied_migrations)
+    return bool(applied and set(loader.graph.nodes) - applied)
 
 
 @transaction.atomic

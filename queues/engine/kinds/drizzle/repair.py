@@ -20,7 +20,8 @@ def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
     if folder.problem:
         return Settlement(findings=structure.inspect(folder, Advice(folder.site)))
     edits, findings = Edits(), list[Finding]()
-    for mend in (_without_marks, _without_phantoms, _without_strays, _unforked):
+    # The first needs the commit's history, which an edited tree no longer has.
+    for mend in (_without_phantoms, _without_marks, _without_strays, _unforked):
         step = mend(folder, bench)
         edits, findings = edits | step.edits, [*findings, *step.findings]
         folder = folder.at(folder.tree.edit(step.edits))
@@ -42,7 +43,7 @@ def _without_marks(folder: Folder, bench: Workbench) -> Settlement:
 
 
 def _without_phantoms(folder: Folder, bench: Workbench) -> Settlement:
-    tags = [] if folder.bundle_path else sorted(folder.never_made("HEAD"))
+    tags = [] if folder.bundle_path else sorted(folder.never_made(folder.tree.revision))
     message = f"{listing(tags)} never had SQL, so no database has run that. The journal drops it."
     note = Finding("entry_without_sql", message, "", folder.journal_path, Severity.INFO)
     return Settlement(
@@ -76,8 +77,8 @@ def _unforked(folder: Folder, bench: Workbench) -> Settlement:
             name, snapshot = forked[0], folder.snapshot(forked[0]) or {}
             earlier = [one for n, one in folder.links.items() if n < name and not one.problem]
             own_id = folder.links[name].id
-            ids = {"parent_id": earlier[-1].id, "own_id": own_id}
-            ids["own_id"] *= own_id not in {one.id for one in earlier}
+            is_taken = own_id in {one.id for one in earlier}
+            ids = {"parent_id": earlier[-1].id, "own_id": "" if is_taken else own_id}
             copy = kit.copy(snapshot, folder.journal or {}, **ids)
             if metadata.schema_facts(metadata.parse(copy)) != metadata.schema_facts(snapshot):
                 break

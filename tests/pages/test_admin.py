@@ -1,25 +1,15 @@
 import re
-import shutil
 
-import pytest
 from django.contrib import admin
 from django.urls import reverse
-from playwright.sync_api import sync_playwright
 
-from accounts.models import Event, User
+from accounts.models import Event
 from queues.models import Entry, Pause, Queue, Reservation
 from registry.models import Finding, OwnerRow, OwnerSource, StaleOwnerRow, Target
+from tests.support.browser import MARKUP, logged_in, needs_browser, staff
 from tests.support.work import Desk
 
 WRITTEN_BY_THE_SERVICE = (Event, Queue, Reservation, Finding, OwnerRow, OwnerSource, StaleOwnerRow)
-MARKUP = "<img/src=x/onerror=document.title='taken'>"
-BROWSER = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-
-
-def staff(role):
-    return User.objects.create_user(f"{role}-person", password="secret", is_staff=True, role=role)
 
 
 def test_every_page_opens(world, plain, client):
@@ -117,20 +107,17 @@ def test_guessing_passwords_is_stopped(world, client):
     assert client.post("/admin/login/", {"username": name, "password": "secret"}).status_code == 429
 
 
-@pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
-def test_an_entrys_page_in_a_browser(world, drizzle, live_server):
-    shop = drizzle()
-    shop.configure(queue={"verify": ["! cat bad.txt"]})
-    shop.file_branch(MARKUP, "bad.txt", MARKUP)
-    _, likes, bad = world.land(shop, shop.table_branch("posts"), shop.table_branch("likes"), MARKUP)
-    name = staff("admin").username
+@needs_browser
+def test_an_entrys_page_in_a_browser(world, plain, live_server):
+    with plain.on_main():
+        plain.write("migrations/001_start.sql", "")
+    plain.configure(queue={"verify": ["! cat bad.txt"]})
+    branches = [
+        plain.file_branch(one, f"migrations/002_{one}.sql", one) for one in ("posts", "likes")
+    ]
+    _, likes, bad = world.land(plain, *branches, plain.file_branch(MARKUP, "bad.txt", MARKUP))
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
-        page.goto(live_server.url)
-        page.get_by_label("Username").fill(name)
-        page.get_by_label("Password").fill("secret")
-        page.get_by_role("button", name="Log in").click()
+    with logged_in(live_server.url, staff("admin").username) as page:
         page.get_by_role("link", name="Entries").click()
         page.get_by_role("link", name="likes").click()
         landed = page.inner_text("#content")
@@ -139,13 +126,7 @@ def test_an_entrys_page_in_a_browser(world, drizzle, live_server):
         page.get_by_role("button", name="Retry").click()
         page.get_by_text("Retry of").wait_for()
 
-    for words in (
-        "0001_likes",
-        "0002_likes",
-        likes["landed_sha"],
-        "Timeline",
-        "drizzle-kit generate",
-    ):
+    for words in ("002_likes", "003_likes", likes["landed_sha"], "Timeline", "cat bad.txt"):
         assert words in landed
     assert (rejected.count(MARKUP) >= 3, images) == (True, 0)
     assert Entry.objects.live().get().retry_of_id == bad["id"]

@@ -5,11 +5,10 @@ from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
-from playwright.sync_api import sync_playwright
 
 from accounts.models import Event, User
 from registry.models import Area, Maintainer
-from tests.api.test_admin import BROWSER, staff
+from tests.support.browser import logged_in, needs_browser, staff
 from tests.support.owners import FILE, person
 
 STALE = "/admin/registry/staleownerrow/"
@@ -28,12 +27,11 @@ def stale(registry):
     return {row["area_name"]: row["id"] for row in registry.rows(stale=True)}
 
 
-@pytest.mark.skipif(BROWSER is None, reason="Chromium is not installed")
+@needs_browser
 def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
     name = staff("admin").username
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
+    with logged_in(live_server.url, name) as page:
 
         def act(action, area, reason):
             page.goto(live_server.url + STALE)
@@ -42,10 +40,7 @@ def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
             page.get_by_label("Reason:").fill(reason)
             page.get_by_role("button", name="Go").click()
 
-        page.goto(live_server.url)
-        page.get_by_label("Username").fill(name)
-        page.get_by_label("Password").fill("secret")
-        page.get_by_role("button", name="Log in").click()
+        page.get_by_role("heading", name="Stale owner rows (4)").wait_for()
         page.get_by_role("link", name="Stale owner rows").click()
         listed, images = page.inner_text("#content"), page.locator("#result_list img").count()
         act("Confirm", "/db/", "Still mine")
@@ -62,6 +57,10 @@ def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
         page.get_by_label("Retire now").check()
         page.get_by_role("button", name="Retire", exact=True).click()
         page.get_by_text("quiet is retired.").wait_for()
+        page.goto("/admin/accounts/event/")
+        page.locator("#searchbar").fill(name)
+        page.get_by_role("button", name="Search").click()
+        found = page.inner_text("#result_list")
 
     for words in ("has done nothing in /db/", "Beat has never started the rot sweep", MARKUP):
         assert words in listed
@@ -69,6 +68,8 @@ def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
     for words in (name, "is_leaving: False → True", "reason: Moved teams"):
         assert words in trail
     assert ("2 tokens" in preview, preview.count("orphaned")) == (True, 3)
+    for action in ("owner_row.confirmed", "finding.snoozed", "maintainer.retired"):
+        assert action in found
     reasons = {e.action: e.data.get("reason") for e in Event.objects.filter(actor=name)}
     assert [
         reasons[a] for a in ("owner_row.confirmed", "finding.snoozed", "maintainer.retired")

@@ -1,0 +1,57 @@
+"""`events` and `notify …`. They need a server."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from factoryops.cli import views
+from factoryops.cli.options import Since, Until
+from factoryops.cli.output import AsJson, console, print_json, say
+from factoryops.client import Client
+
+
+def events(
+    repo: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    actor: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    subject: Annotated[str | None, typer.Option(help="Such as entry:12.")] = None,
+    since: Since = None,
+    until: Until = None,
+    after: Annotated[int, typer.Option(min=0, help="The id of the last one that you have.")] = 0,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on with new ones.")] = False,
+) -> None:
+    """Print the audit trail as JSON Lines, oldest first."""
+    asked = {"repository": repo, "actor": actor, "subject": subject, "since": since, "until": until}
+    with Client.from_environment() as client:
+        while (
+            rows := client.get("events/", **asked, after=after, wait=30 * follow)["results"]
+        ) or follow:
+            for row in rows:
+                print(json.dumps(row), flush=True)
+                after = row["id"]
+
+
+def subscribe(url: str, as_json: AsJson = False) -> None:
+    """Have a URL hear of a broken target, a stall, a pause or a blocked item."""
+    with Client.from_environment() as client:
+        made = client.post("subscriptions/", url=url)
+    if as_json:
+        return print_json(made)
+    return say(f"Subscription {made['id']} signs with this, not shown again: {made['secret']}")
+
+
+def list_subscriptions(as_json: AsJson = False) -> None:
+    """List who is notified, and any trouble."""
+    with Client.from_environment() as client:
+        found = list(client.each("subscriptions/"))
+    if as_json:
+        return print_json({"results": found, "next": None})
+    rows = ((one["id"], one["host"], one["problem"]) for one in found)
+    return console().print(views.table(["Subscription", "Host", "Trouble"], rows))
+
+
+def unsubscribe(subscription: int, as_json: AsJson = False) -> None:
+    """Stop notifying a URL."""
+    with Client.from_environment() as client:
+        gone = client.post(f"subscriptions/{subscription}/remove/")
+    return print_json(gone) if as_json else say(f"{gone['host']} is no longer notified.")

@@ -1,0 +1,88 @@
+"""`init`: the config, and a section for coding agents."""
+
+from pathlib import Path
+from typing import Annotated
+
+import tomli_w
+import typer
+
+from factoryops.cli.checkout.local import Checkout
+from factoryops.cli.output import AsJson, print_findings, print_json, say
+from factoryops.errors import CannotRun
+from queues.engine.config import CONFIG_FILE, Config
+from queues.engine.findings import listing
+from queues.engine.layout import Layout, detect
+from queues.engine.unchecked import unchecked_folders
+
+_QUEUE_TABLE = """\
+# Every key is optional. FactoryOps reads this file from the target branch.
+
+[queue]
+# Commands that must pass on each candidate before it lands, such as ["npm test"].
+verify = []
+"""
+_AGENTS_FILE = "AGENTS.md"
+_HEADING = "## Landing changes with FactoryOps"
+_SECTION = f"""\
+{_HEADING}
+
+- Generate migrations with the project's tool, and keep the number that it gives. The queue
+  renumbers them as they land.
+- Never edit migration metadata (journals, snapshots, checksums) or a migration that has landed.
+- Run `factoryops check --base origin/HEAD`, push your branch, and then run
+  `factoryops submit BRANCH --wait`. Do not push to the target yourself.
+- If it is rejected, follow the hint. `factoryops logs ENTRY` has the commands' output.
+- To take in the target's changes, run `factoryops restack --onto origin/HEAD`, not `git merge` or
+  `git rebase`.
+"""
+
+
+def init(
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
+    as_json: AsJson = False,
+    agents: Annotated[
+        bool, typer.Option("--agents", help=f"Also add a section to {_AGENTS_FILE}.")
+    ] = False,
+) -> None:
+    """Write .factoryops.toml, listing the namespaces found in this checkout."""
+    checkout = Checkout.here()
+    tree, file = checkout.working_tree(), checkout.root / CONFIG_FILE
+    is_written = force or not (file.exists() or file.is_symlink())
+    namespaces = detect(tree) if is_written else Layout.read(tree).namespaces
+    tables = {namespace.name: namespace.as_table() for namespace in namespaces}
+    guide = checkout.root / _AGENTS_FILE
+    lacks_section = not (guide.is_file() and _HEADING.encode() in guide.read_bytes())
+    if agents and lacks_section:
+        _add_section(guide, checkout.root)
+    if is_written:
+        listed = "\n" + tomli_w.dumps({"namespaces": tables}) if tables else ""
+        file.unlink(missing_ok=True)
+        file.write_text(_QUEUE_TABLE + listed, encoding="utf-8")
+    if as_json:
+        return print_json({"path": CONFIG_FILE, "written": is_written, "namespaces": tables})
+    for one in namespaces:
+        sources = listing(one.sources.written) or "none"
+        say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
+    print_findings(
+        one.as_dict() for one in unchecked_folders(tree.files, Layout(Config(), namespaces))
+    )
+    if not tables:
+        say("Found no namespace, so every change will use the lane `general`.")
+    if lacks_section and agents:
+        say(f"Added a section to {_AGENTS_FILE}.")
+    elif lacks_section:
+        say(f"`init --agents` adds a short section to {_AGENTS_FILE} on how to land changes.")
+    if is_written:
+        return say(f"Wrote {CONFIG_FILE}. Run `factoryops check`, then commit it.")
+    return say(f"{CONFIG_FILE} exists and was left alone. `--force` replaces it.")
+
+
+def _add_section(guide: Path, root: Path) -> None:
+    if not guide.resolve().is_relative_to(root.resolve()):
+        raise CannotRun(f"{_AGENTS_FILE} links to a file outside this checkout.")
+    old = guide.read_bytes() if guide.exists() else b""
+    if b"\0" in old:
+        raise CannotRun(f"{_AGENTS_FILE} is not UTF-8 text.", "Save it as UTF-8.")
+    gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
+    with guide.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in old else "\n") as file:
+        file.write(gap + _SECTION)

@@ -1,0 +1,26 @@
+from django.contrib import admin
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+
+from factoryops.console import attention
+from queues import health
+from queues.landing.states import LIVE
+from queues.models import Queue
+from registry.models import Repository
+
+_MOST_QUEUES = 20
+
+
+def front_page(request: HttpRequest) -> HttpResponse:
+    silent = health.silent_parts()
+    queues = Queue.objects.filter(target__repository__removed_at=None)
+    busy = queues.annotate(live=Count("entries", filter=Q(entries__state__in=LIVE)))
+    context = {
+        "title": "Does anything need me?",
+        "parts": [(name, name not in silent) for name in health.PARTS],
+        "silent": silent,
+        "matters": attention.matters(),
+        "queues": busy.select_related("target__repository").order_by("-live", "pk")[:_MOST_QUEUES],
+        "has_repository": Repository.objects.present().exists(),
+    }
+    return admin.site.index(request, context)

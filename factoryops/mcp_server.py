@@ -1,0 +1,104 @@
+"""The tools that `factoryops mcp` offers. Each is a call to the API, under the agent's token."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from factoryops.agent import Agent, Claim, Entry, Log, Receipt, Renewal, Reservation, Standing
+from factoryops.client import Json
+from factoryops.errors import CannotRun
+
+_MOST_OUTPUT = 4000
+_MOST_LOGS = 3
+_READS = ToolAnnotations(read_only_hint=True)
+Ttl = Annotated[float, Field(description="Seconds until the lease expires unless it is renewed.")]
+
+server = MCPServer(
+    "factoryops",
+    instructions=(
+        "FactoryOps lands your branch and gives its migrations their final numbers. Claim an item, "
+        "do what its contract says, push a branch, submit it, and wait for the entry. Never "
+        "renumber a migration or edit its metadata: if the entry is rejected, follow its hint."
+    ),
+    log_level="WARNING",
+)
+
+
+@contextmanager
+def _api() -> Iterator[Agent]:
+    try:
+        with Agent.from_environment() as agent:
+            yield agent
+    except CannotRun as error:
+        raise ToolError(f"{error.code}: {error} {error.hint}".strip()) from None
+
+
+@server.tool()
+def claim_work(repository: str, work_item: int | None = None, ttl: Ttl = 1800) -> Claim:
+    """Lease the next ready item, or the one named. Later calls need its work_item and fence."""
+    with _api() as api:
+        found = api.claim(work_item, ttl=ttl) if work_item else api.claim_next(repository, ttl=ttl)
+    if found is None:
+        raise ToolError(f"not_ready: No item of {repository} is ready.")
+    return found
+
+
+@server.tool()
+def renew_lease(work_item: int, fence: int, ttl: Ttl = 1800) -> Renewal:
+    """Keep the lease. Stop work if this says `cancelled`, or fails with lease_lost."""
+    with _api() as api:
+        return api.renew(work_item, fence, ttl=ttl)
+
+
+@server.tool()
+def report_progress(
+    work_item: int, fence: int, sequence: int, kind: str, payload: Json | None = None
+) -> Receipt:
+    """Leave a note for whoever takes over. `sequence` counts from 1 under each lease."""
+    with _api() as api:
+        return api.call_back(work_item, fence, sequence, kind, payload)
+
+
+@server.tool()
+def reserve_number(repository: str, namespace: str) -> Reservation:
+    """Reserve a number for an ADR or an error code. Migrations need none."""
+    with _api() as api:
+        return api.reserve(repository, namespace)
+
+
+@server.tool()
+def submit_branch(
+    repository: str, branch: str, work_item: int | None = None, fence: int | None = None
+) -> Entry:
+    """Queue a branch that you have pushed. That ends your lease."""
+    with _api() as api:
+        return api.submit(repository, branch, work_item=work_item, fence=fence)
+
+
+@server.tool(annotations=_READS)
+def wait_for_entry(entry: int, seconds: Annotated[float, Field(ge=0, le=600)] = 50) -> Entry:
+    """The entry's state, and why it waits or was rejected. Call again while ended_at is null."""
+    with _api() as api:
+        return api.wait(entry, seconds=seconds)
+
+
+@server.tool(annotations=_READS)
+def read_failures(entry: int) -> list[Log]:
+    """The end of the output of the entry's last failed commands."""
+    with _api() as api:
+        failed = [log for log in api.logs(entry) if not log["succeeded"]][-_MOST_LOGS:]
+    return [{**log, "output": log["output"][-_MOST_OUTPUT:]} for log in failed]
+
+
+@server.tool()
+def give_up(work_item: int, fence: int, reason: str, gap_state: str | None = None) -> Standing:
+    """Hand the item back. With one of the contract's terminal_gap_states, block it for a person."""
+    with _api() as api:
+        if gap_state:
+            return api.block(work_item, fence, gap_state, reason)
+        return api.release(work_item, fence, reason=reason)

@@ -1,0 +1,90 @@
+"""Each lane of a queue in order, as its page shows it. It takes a fixed number of queries."""
+
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from accounts import clock
+from accounts.actors import Actor
+from accounts.models import Role
+from queues.landing import scheduling
+from queues.landing.states import State
+from queues.models import Entry, Pause, Queue
+
+MOST_ROWS = 100
+_LANDINGS_CONSIDERED = 100
+
+
+@dataclass(frozen=True)
+class Place:
+    entry: Entry
+    position: int | None
+    so_far: str
+    expected: str
+    buttons: list[str]
+
+
+@dataclass
+class Lane:
+    name: str
+    pause: Pause | None
+    places: list[Place] = field(default_factory=list)
+    length: int = 0
+
+
+def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
+    now, pauses = clock.now(), {pause.lane: pause for pause in queue.pauses.all()}
+    rows = queue.entries.live().select_related("candidate", "submitter")
+    entries = rows.defer("changed_paths", "findings", "candidate__pack").in_bulk()
+    decisions, usual = scheduling.decide(queue, list(entries.values()), now), _usual_times(queue)
+    lanes = {name: Lane(name, pauses.get(name)) for name in queue.lanes}
+    for decision in sorted(decisions.values(), key=lambda one: one.position is None):
+        entry, position = entries[decision.entry], decision.position
+        for name in entry.lanes:
+            lane = lanes.setdefault(name, Lane(name, None))
+            lane.length += 1
+            if lane.length <= MOST_ROWS:
+                left = _expected(entry, position, usual.get(name), queue.window or 1, now)
+                so_far = _span(now - entry.submitted_at)
+                lane.places.append(Place(entry, position, so_far, left, offered(actor, entry)))
+    return list(lanes.values())
+
+
+def offered(actor: Actor, entry: Entry) -> list[str]:
+    controls = actor.has(Role.AGENT if entry.submitter == actor.user else Role.DISPATCHER)
+    is_stalled = entry.state == State.WAITING and bool(entry.broken_tip or entry.not_before)
+    offers = {
+        "approve": entry.is_open and entry.needs_approval and actor.has(Role.AGENT),
+        "retry": controls and (is_stalled or not (entry.is_live or entry.state == State.LANDED)),
+        "cancel": controls and entry.is_open,
+    }
+    return [name for name, is_offered in offers.items() if is_offered]
+
+
+def _usual_times(queue: Queue) -> dict[str, timedelta]:
+    """By lane, the median from being staged to having landed."""
+    landed = queue.entries.filter(state=State.LANDED).order_by("-pk")[:_LANDINGS_CONSIDERED]
+    seconds = defaultdict(list)
+    for lanes, start, end in landed.values_list("lanes", "placed_at", "ended_at"):
+        if start and end:
+            for lane in lanes:
+                seconds[lane].append((end - start).total_seconds())
+    return {lane: timedelta(seconds=statistics.median(each)) for lane, each in seconds.items()}
+
+
+def _expected(
+    entry: Entry, position: int | None, usual: timedelta | None, window: int, now: datetime
+) -> str:
+    if position is None or usual is None:
+        return "unknown"
+    left = usual * math.ceil(position / window) - (now - (entry.placed_at or now))
+    return f"in about {_span(left)}" if left > timedelta(0) else "later than usual"
+
+
+def _span(time: timedelta) -> str:
+    seconds = max(round(time.total_seconds()), 1)
+    if seconds < 120:
+        return f"{seconds} s"
+    return f"{round(seconds / 60)} min" if seconds < 7200 else f"{round(seconds / 3600)} h"
