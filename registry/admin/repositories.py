@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Prefetch, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
@@ -84,13 +84,11 @@ class RepositoryAdmin(ServiceAdmin):
     add_title = "Add repository"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Repository]:
-        return Repository.objects.prefetch_related(
-            Prefetch("targets", Target.objects.order_by("pk"))
-        )
+        return Repository.objects.prefetch_related("targets")
 
     @admin.display(description="Targets")
     def branches(self, repository: Repository) -> str:
-        return ", ".join(target.branch for target in repository.targets.all())
+        return ", ".join(sorted(target.branch for target in repository.targets.all()))
 
     def credential(self, repository: Repository) -> str:
         state = "Stored, encrypted." if repository.encrypted_credential else "None."

@@ -94,7 +94,7 @@ def _source(directory: Directory) -> dict[str, Any]:
 
 def _summary(repository: Repository) -> dict[str, Any]:
     directory = Directory(repository)
-    rows = [row for each in directory.rows.values() for row in each]
+    rows = directory.all_rows
     unknown = {row.handle.lower() for row in rows if row.maintainer is None}
     counts = {"areas": len(directory.areas), "rows": len(rows)}
     return {**_source(directory), **counts, "unknown": sorted(unknown)}
