@@ -2,6 +2,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.helpers import ActionForm
 from django.contrib.auth.admin import UserAdmin
 from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
@@ -147,11 +148,20 @@ class TokenAdmin(ServiceAdmin):
 
 @admin.register(Event)
 class EventAdmin(ServiceAdmin):
-    list_display = ("id", "at", "actor", "action", "repository", "subject")
-    list_filter = ("at", "repository", "action")
+    list_display = ("id", "when", "actor", "action", "repository", "subject")
+    list_filter = ("repository", "action")
+    date_hierarchy = "at"
+    action_form = ActionForm
     actions = ("export",)
     search_fields = ("=actor", "=subject")
     search_help_text = "An actor's name, or a subject such as entry:12."
+
+    @admin.display(description="When (UTC)", ordering="at")
+    def when(self, event: Event) -> str:
+        return f"{event.at:%Y-%m-%d %H:%M:%S}"
+
+    def offers(self, row: Event) -> list[str]:
+        return []
 
     @admin.action(description="Export as JSON Lines", permissions=["view"])
     def export(self, request: HttpRequest, rows: QuerySet[Event]) -> StreamingHttpResponse:

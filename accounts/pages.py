@@ -1,7 +1,7 @@
 """The base of every admin page: rows are read-only, and each change goes through a service."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from django import forms
 from django.contrib import admin, messages
@@ -51,7 +51,8 @@ class ServiceAdmin(AuditedAdmin):
     add_form: type[forms.Form] | None = None
     add_role = Role.ADMIN
     add_title = "Add"
-    action_form = ReasonedActionForm
+    when_empty = ""
+    action_form: ClassVar[type[ActionForm]] = ReasonedActionForm
     change_list_template = "admin/service_list.html"
 
     @admin.display(description="State", ordering="state")
@@ -99,7 +100,8 @@ class ServiceAdmin(AuditedAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = capfirst(self.opts.verbose_name_plural)
-        context = {"title": title, "add_title": self.add_title, **(extra_context or {})}
+        context = {"title": title, "add_title": self.add_title, "when_empty": self.when_empty}
+        context |= extra_context or {}
         response = super().changelist_view(request, context)
         is_done = isinstance(response, HttpResponseRedirect)
         if is_done and (row := self.get_object(request, request.POST.get("from_row", ""))):

@@ -27,6 +27,8 @@ def middleware(respond: View) -> View:
             response["X-Request-ID"] = name
             if request.path != "/healthz":
                 _log(request, response, time.monotonic() - started)
+            # Django would log a failure once more, after its id has gone.
+            response._has_been_logged = True  # type: ignore[attr-defined]
             return response
         finally:
             request_id.reset(earlier)
@@ -41,8 +43,6 @@ def _log(request: HttpRequest, response: HttpResponse, seconds: float) -> None:
     facts = {"status": response.status_code, "seconds": round(seconds, 3)}
     facts |= {"actor": user.get_username()} if user and user.is_authenticated else {}
     logger.info("%s %s", request.method, request.path, extra={"facts": facts})
-    # Django would log a failure once more, after its id has gone.
-    response._has_been_logged = True  # type: ignore[attr-defined]
 
 
 class JsonFormatter(logging.Formatter):

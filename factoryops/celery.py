@@ -69,6 +69,11 @@ app.conf.update(
 )
 
 
+@signals.celeryd_init.connect
+def _log_warnings(**_details: Any) -> None:
+    logging.captureWarnings(True)
+
+
 @signals.task_prerun.connect
 def _check_connection(**_details: Any) -> None:
     close_old_connections()

@@ -42,6 +42,7 @@ _BUTTONS: dict[str, Callable[[Actor, WorkItem, str], None]] = {
 
 @admin.register(WorkItem)
 class WorkItemAdmin(ServiceAdmin):
+    when_empty = "Import a contract here, or run “factoryops work import FILE”."
     list_display = ("task_id", "intent", "shown_state", "repository", "holder", "failed_attempts")
     list_filter = ("state", "repository")
     search_fields = ("task_id", "semantic_owner")

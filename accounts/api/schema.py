@@ -1,6 +1,8 @@
-"""What the OpenAPI document says of every route: its errors, and for a POST its key."""
+"""What every route says of itself: in the OpenAPI document, and when it is asked for OPTIONS."""
 
 from typing import Any
+
+from rest_framework.metadata import SimpleMetadata
 
 _TEXT = {"type": "string"}
 _PROBLEM = {
@@ -48,3 +50,9 @@ def add_what_routes_share(result: dict[str, Any], **_details: Any) -> dict[str, 
             if method == "post":
                 operation.setdefault("parameters", []).append(_KEY)
     return result
+
+
+class Options(SimpleMetadata):
+    def determine_actions(self, request: Any, view: Any) -> dict[str, Any]:
+        # DRF would take the answer's fields for the request's. The OpenAPI document has both.
+        return {}

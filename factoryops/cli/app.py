@@ -5,7 +5,6 @@ from collections.abc import Callable
 import typer
 
 from factoryops.cli import (
-    administration,
     auditing,
     backups,
     doctor,
@@ -13,15 +12,17 @@ from factoryops.cli import (
     forging,
     maintainers,
     owning,
+    repositories,
     reserving,
     secrets,
     serving,
     supervising,
     sweeping,
+    tokens,
     work,
 )
 from factoryops.cli.checkout import commands as checkout
-from factoryops.cli.checkout import contracts, initializing, owners
+from factoryops.cli.checkout import contracts, owners
 from factoryops.cli.output import reporting
 
 Command = Callable[..., None]
@@ -29,7 +30,7 @@ Command = Callable[..., None]
 _WITH_A_SERVER = "With a server"
 _PANELS: dict[str, list[Command]] = {
     "On any machine": [serving.demo, serving.up, doctor.doctor, backups.backup, backups.restore],
-    "In a git checkout": [initializing.init, checkout.check, checkout.restack, checkout.repair],
+    "In a git checkout": [checkout.init, checkout.check, checkout.restack, checkout.repair],
     _WITH_A_SERVER: [
         *(entries.submit, entries.status, entries.logs, entries.cancel, entries.retry),
         *(entries.approve, entries.prioritize, entries.pause, entries.resume, entries.report),
@@ -38,12 +39,12 @@ _PANELS: dict[str, list[Command]] = {
 }
 _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
     ("repo", "Register repositories and their targets."): {
-        "add": administration.add_repository,
-        "list": administration.list_repositories,
-        "add-target": administration.add_target,
-        "set-url": administration.set_url,
-        "shadow": administration.set_shadow,
-        "remove": administration.remove_repository,
+        "add": repositories.add_repository,
+        "list": repositories.list_repositories,
+        "add-target": repositories.add_target,
+        "set-url": repositories.set_url,
+        "shadow": repositories.set_shadow,
+        "remove": repositories.remove_repository,
     },
     ("secret", "Variables for installing a repository's private packages."): {
         "set": secrets.set_secret,
@@ -121,9 +122,9 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "remove": auditing.unsubscribe,
     },
     ("token", "Create, list and revoke API tokens."): {
-        "create": administration.create_token,
-        "list": administration.list_tokens,
-        "revoke": administration.revoke_token,
+        "create": tokens.create_token,
+        "list": tokens.list_tokens,
+        "revoke": tokens.revoke_token,
     },
 }
 

@@ -7,7 +7,7 @@ import typer
 
 from factoryops.cli import views
 from factoryops.cli.options import Since, Until
-from factoryops.cli.output import AsJson, console, print_json, say
+from factoryops.cli.output import AsJson, console, print_json, print_list, say
 from factoryops.client import Client
 
 
@@ -45,7 +45,7 @@ def list_subscriptions(as_json: AsJson = False) -> None:
     with Client.from_environment() as client:
         found = list(client.each("subscriptions/"))
     if as_json:
-        return print_json({"results": found, "next": None})
+        return print_list(found)
     rows = ((one["id"], one["host"], one["problem"]) for one in found)
     return console().print(views.table(["Subscription", "Host", "Trouble"], rows))
 

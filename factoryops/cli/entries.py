@@ -7,7 +7,7 @@ import typer
 
 from factoryops.cli import views
 from factoryops.cli.options import Repo, Since, TargetName, Until, Why, chosen_repository, item_id
-from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, say
+from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, print_list, say
 from factoryops.client import Client, Json, repository_route
 from factoryops.errors import CannotRun
 
@@ -102,7 +102,7 @@ def logs(entry: EntryId, as_json: AsJson = False) -> None:
     with Client.from_environment() as client:
         rows = list(client.each(f"entries/{entry}/logs/"))
     if as_json:
-        return print_json({"results": rows, "next": None})
+        return print_list(rows)
     for row in reversed(rows):
         say((f"$ {row['title']}", "bold"), f" ({row['ending']}, {row['seconds']:.1f} s)")
         say(row["output"])

@@ -1,7 +1,5 @@
 """`forge …`. They need a server."""
 
-import os
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +8,8 @@ import typer
 
 from factoryops.cli.options import RepositoryName, Why
 from factoryops.cli.output import AsJson, print_json, say
+from factoryops.cli.secrets import read_secret
 from factoryops.client import Client, Json, repository_route
-from factoryops.errors import CannotRun
-
-_MOST_SECRET_BYTES = 20_000
 
 
 class Kind(StrEnum):
@@ -73,22 +69,6 @@ def access(
 ) -> Json:
     where = {"app_id": app_id, "api_url": api_url, "project": project}
     return {"kind": kind, "secret": read_secret(file, "FACTORYOPS_FORGE_SECRET"), **where}
-
-
-def read_secret(file: Path | None, variable: str) -> str:
-    """Never from an argument, which others on the machine could read."""
-    if file is None:
-        if secret := os.environ.get(variable):
-            return secret
-        if not sys.stdin.isatty():
-            raise CannotRun("No secret is given.", f"Add `--secret-file FILE`, or set {variable}.")
-        return str(typer.prompt("Secret", hide_input=True, err=True))
-    with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:
-        content = source.read(_MOST_SECRET_BYTES + 1)
-    if len(content) > _MOST_SECRET_BYTES:
-        raise CannotRun(f"{file} has more than {_MOST_SECRET_BYTES} bytes, so it is no secret.")
-    is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").strip()
 
 
 def print_link(repository: Json) -> None:

@@ -8,7 +8,7 @@ import typer
 
 from factoryops.cli import ownership_views, views
 from factoryops.cli.options import Why
-from factoryops.cli.output import AsJson, console, print_json
+from factoryops.cli.output import AsJson, console, print_json, print_list
 from factoryops.client import Client
 from factoryops.errors import CannotRun
 
@@ -86,7 +86,7 @@ def list_maintainers(
             one for one in client.each("maintainers/") if everyone or one["state"] != "retired"
         ]
     if as_json:
-        return print_json({"results": found, "next": None})
+        return print_list(found)
     rows = (
         (
             *(one["handle"], one["kind"], one["state"], one["sponsor"] or ""),

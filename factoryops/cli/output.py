@@ -3,7 +3,7 @@
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -37,6 +37,11 @@ def say(*parts: str | tuple[str, str], stderr: bool = False) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def print_list(rows: Sequence[Any]) -> None:
+    """As the API gives one, with all of its pages joined."""
+    print_json({"results": rows, "next": None})
 
 
 def print_findings(findings: Iterable[Mapping[str, str]]) -> None:

@@ -7,7 +7,15 @@ import typer
 
 from factoryops.cli import ownership_views, views
 from factoryops.cli.options import Repo, Why, chosen_repository
-from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_findings, print_json, say
+from factoryops.cli.output import (
+    FAULT_FOUND,
+    AsJson,
+    console,
+    print_findings,
+    print_json,
+    print_list,
+    say,
+)
 from factoryops.client import Client, Json, repository_route
 from queues.engine.findings import printable
 
@@ -74,7 +82,7 @@ def rows(
     states = None if everything or stale else ["active", "proposed"]
     found = _listed("owner-rows/", repo, state=states, stale=stale or None)
     if as_json:
-        return print_json({"results": found, "next": None})
+        return print_list(found)
     return ownership_views.print_rows(found)
 
 
@@ -108,7 +116,7 @@ def findings(repo: Repo = None, everything: Everything = False, as_json: AsJson 
     """List what the rot sweep has found."""
     found = _listed("findings/", repo, state=None if everything else "open")
     if as_json:
-        print_json({"results": found, "next": None})
+        print_list(found)
     else:
         ownership_views.print_rot(found)
     if any(one["severity"] == "error" and one["state"] == "open" for one in found):
@@ -167,7 +175,7 @@ def list_areas(repo: Repo = None, everything: Everything = False, as_json: AsJso
     """List areas, in the order in which they apply."""
     found = _listed("areas/", repo, open=None if everything else True)
     if as_json:
-        return print_json({"results": found, "next": None})
+        return print_list(found)
     ordered = sorted(found, key=lambda area: (area["repository"], area["position"], area["id"]))
     return console().print(ownership_views.areas_table(ordered))
 

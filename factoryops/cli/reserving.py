@@ -6,7 +6,7 @@ import typer
 
 from factoryops.cli import views
 from factoryops.cli.options import Repo, TargetName, Ttl, chosen_repository
-from factoryops.cli.output import AsJson, console, print_json, say
+from factoryops.cli.output import AsJson, console, print_json, print_list, say
 from factoryops.client import Client, Json
 
 Namespace = Annotated[str, typer.Argument(help="As the report or an entry's lanes name it.")]
@@ -66,7 +66,7 @@ def list_reservations(
             client.each("reservations/", repository=repo, state=None if everything else "active")
         )
     if as_json:
-        return print_json({"results": found, "next": None})
+        return print_list(found)
     columns = ("id", "repository", "namespace", "type", "value", "state", "holder")
     rows = ([row[name] or "" for name in columns] for row in found)
     return console().print(views.table([name.capitalize() for name in columns], rows))

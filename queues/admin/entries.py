@@ -49,6 +49,7 @@ BUTTONS: dict[str, Callable[[Actor, Entry, str], Entry]] = {
 
 @admin.register(Entry)
 class EntryAdmin(ServiceAdmin):
+    when_empty = "Nothing has been submitted. Run “factoryops submit BRANCH”."
     list_display = (
         *("id", "branch", "shown_state", "queue", "shown_lanes", "numbers", "submitter"),
         "submitted_at",

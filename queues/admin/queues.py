@@ -54,6 +54,7 @@ class ReportForm(forms.Form):
 
 @admin.register(Queue)
 class QueueAdmin(ServiceAdmin):
+    when_empty = "Each target gets a queue. Add a repository first."
     list_display = ("__str__", "shown_lanes", "live_entries", "is_paused", "trouble")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Queue]:
@@ -153,6 +154,7 @@ def _act(
 
 @admin.register(Pause)
 class PauseAdmin(ServiceAdmin):
+    when_empty = "Nothing is paused."
     list_display = ("__str__", "reason", "paused_by", "created_at")
     list_select_related = ("queue__target__repository",)
     actions = ("resume",)

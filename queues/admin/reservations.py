@@ -9,6 +9,7 @@ from queues.reservations import services
 
 @admin.register(Reservation)
 class ReservationAdmin(ServiceAdmin):
+    when_empty = "Numbers given at landing show here, and what “factoryops reserve” takes."
     list_display = (
         *("id", "queue", "namespace", "type", "value", "final", "shown_state", "holder"),
         "expires_at",
@@ -17,6 +18,9 @@ class ReservationAdmin(ServiceAdmin):
     list_select_related = ("queue__target__repository", "holder")
     exclude = ("number", "ttl")
     actions = ("release",)
+
+    def offers(self, row: Reservation) -> list[str]:
+        return ["release"] * (row.state == Reservation.State.ACTIVE)
 
     @admin.action(description="Release", permissions=["agent"])
     def release(self, request: HttpRequest, rows: QuerySet[Reservation]) -> None:

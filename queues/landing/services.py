@@ -57,9 +57,7 @@ def prioritize(actor: Actor, entry: Entry, priority: int, reason: str = "") -> E
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
         _require_before_landing(entry, "given a priority")
-        told = audit.change("priority", entry.priority, priority) | (
-            {"reason": reason} if reason else {}
-        )
+        told = audit.change("priority", entry.priority, priority) | {"reason": reason}
         entry.priority = priority
         entry.save(update_fields=["priority"])
         transitions.note(entry, "prioritized", actor, priority=priority, **told)
@@ -78,7 +76,7 @@ def pause(actor: Actor, queue: Queue, *, reason: str, lane: str = WHOLE_QUEUE) -
         queue.pauses.update_or_create(
             lane=lane, defaults={"reason": reason, "paused_by": actor.name}
         )
-        _record(actor, "queue.paused", queue, lane=lane, reason=reason)
+        transitions.note_queue(queue, "paused", actor, lane=lane, reason=reason)
 
 
 def resume(actor: Actor, queue: Queue, *, lane: str | None = None, reason: str = "") -> None:
@@ -90,7 +88,7 @@ def resume(actor: Actor, queue: Queue, *, lane: str | None = None, reason: str =
             raise Conflict(f"The lane {lane!r} has no pause of its own.", code="not_paused")
         for ended in pauses:
             ended.delete()
-            _record(actor, "queue.resumed", queue, lane=ended.lane, reason=reason)
+            transitions.note_queue(queue, "resumed", actor, lane=ended.lane, reason=reason)
 
 
 def _wake(actor: Actor, entry: Entry, reason: str) -> Entry:
@@ -111,10 +109,3 @@ def _require_before_landing(entry: Entry, done: str) -> None:
         raise Conflict(message, f"Run `factoryops status {entry.pk}`.", code="already_landing")
     if not entry.is_live:
         raise Conflict(f"{entry} has ended as {entry.state}.", code="already_ended")
-
-
-def _record(actor: Actor, action: str, queue: Queue, **data: str) -> None:
-    repository, branch = queue.target.repository, queue.target.branch
-    audit.record(
-        actor, action, repository.subject, repository=repository.name, target=branch, **data
-    )

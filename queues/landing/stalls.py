@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from django.conf import settings
 
-from accounts import audit, clock
-from accounts.actors import SERVICE
+from accounts import clock
+from queues.landing import transitions
 from queues.landing.states import State
 from queues.models import Queue
 
@@ -18,7 +18,5 @@ def note(queue: Queue) -> None:
     if not standing.exists() or queue.entries.filter(ended_at__gt=limit).exists():
         queue.stalled_at = None
     elif queue.stalled_at is None:
-        queue.stalled_at, target = now, queue.target.branch
-        audit.record(
-            SERVICE, "queue.stalled", queue.subject, repository=queue.repository_name, target=target
-        )
+        queue.stalled_at = now
+        transitions.note_queue(queue, "stalled")

@@ -9,7 +9,7 @@ from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding, printable
 from queues.landing import nudges
 from queues.landing.states import State
-from queues.models import Entry
+from queues.models import Entry, Queue
 from queues.reservations import ledger
 from workitems.services import landing as work
 
@@ -37,6 +37,11 @@ def note(entry: Entry, what: str, actor: Actor = SERVICE, **data: Any) -> None:
     audit.record(actor, f"entry.{what}", entry.subject, repository=repository, **data)
     if entry.pull_id:
         nudges.forge(entry.queue.target.repository_id)
+
+
+def note_queue(queue: Queue, what: str, actor: Actor = SERVICE, **data: Any) -> None:
+    where = {"repository": queue.repository_name, "target": queue.target.branch}
+    audit.record(actor, f"queue.{what}", queue.subject, **where, **data)
 
 
 def move(

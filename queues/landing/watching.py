@@ -12,7 +12,7 @@ from typing import Any
 from django.db.models import Q
 from django.db.models.functions import Greatest
 
-from accounts import audit, clock
+from accounts import clock
 from accounts.actors import SERVICE
 from accounts.errors import TryLater
 from queues import retention
@@ -220,13 +220,7 @@ def _adopt(queue: Queue, found: TargetLayout) -> None:
     if queue.layout_digest == found.digest:
         return
     queue.layout_digest, queue.lanes = found.digest, found.layout.all_lanes
-    repository = queue.target.repository
-    audit.record(
-        *(SERVICE, "queue.configured", repository.subject),
-        repository=repository.name,
-        target=queue.target.branch,
-        lanes=queue.lanes,
-    )
+    transitions.note_queue(queue, "configured", lanes=queue.lanes)
     for entry in queue.entries.live():
         old_lanes = entry.lanes
         entry.lanes, entry.namespaces = (

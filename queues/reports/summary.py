@@ -111,6 +111,7 @@ def report_on(
     merged = rows.filter(state=State.LANDED, findings__contains=[{"code": "insertions_merged"}])
     told = (one for findings in merged.values_list("findings", flat=True) for one in findings)
     verifications = sum(entry.verifications for entry in entries)
+    spent = sum(entry.verifications for entry in entries if not entry.is_live)
     causes = (
         entry.reason["code"] for entry in entries if entry.reason and entry.state == State.REJECTED
     )
@@ -142,7 +143,7 @@ def report_on(
         would_land=states[State.WOULD_LAND],
         rejected_by_cause=dict(Counter(causes).most_common()),
         conflicts_merged=sum(one["code"] == "insertions_merged" for one in told),
-        verifications_per_landing=round(verifications / len(landed), 2) if landed else None,
+        verifications_per_landing=round(spent / len(landed), 2) if landed else None,
         timeline=_timeline(entries),
     )
 

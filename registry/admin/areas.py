@@ -47,6 +47,7 @@ class AssignmentForm(forms.Form):
 
 @admin.register(Area)
 class AreaAdmin(ServiceAdmin):
+    when_empty = "Each rule of a repository's CODEOWNERS file becomes an area."
     list_display = ("name", "repository", "owners", "approvals", "line", "ended_at")
     list_filter = ("repository", ("ended_at", admin.EmptyFieldListFilter))
     search_fields = ("name", "namespace")

@@ -77,8 +77,9 @@ class TargetForm(forms.Form):
 
 @admin.register(Repository)
 class RepositoryAdmin(ServiceAdmin):
-    list_display = ("name", "url", "branches", "is_shadow", "created_at", "removed_at")
-    fields = ("name", "url", "credential", "connection", "branches", "is_shadow", "created_at")
+    when_empty = "Add one here, or run “factoryops repo add NAME URL”."
+    list_display = ("name", "url", "branches", "mode", "created_at", "removed_at")
+    fields = ("name", "url", "credential", "connection", "branches", "mode", "created_at")
     search_fields = ("name",)
     add_form = RepositoryForm
     add_title = "Add repository"
@@ -89,6 +90,9 @@ class RepositoryAdmin(ServiceAdmin):
     @admin.display(description="Targets")
     def branches(self, repository: Repository) -> str:
         return ", ".join(sorted(target.branch for target in repository.targets.all()))
+
+    def mode(self, repository: Repository) -> str:
+        return "shadow" if repository.is_shadow else "landing"
 
     def credential(self, repository: Repository) -> str:
         state = "Stored, encrypted." if repository.encrypted_credential else "None."

@@ -69,6 +69,7 @@ class BySnooze(admin.SimpleListFilter):
 
 @admin.register(OwnerRow)
 class OwnerRowAdmin(SweptAdmin):
+    when_empty = "Each owner of each rule in a CODEOWNERS file gets a row."
     list_display: Any = ("owner", "area", "repository", "role", "standing", "last_activity", "why")
     list_filter: ClassVar[Any] = ("state", "role", "area__repository", "maintainer__kind")
     search_fields = ("handle", "maintainer__handle", "area__name")

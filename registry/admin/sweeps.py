@@ -32,11 +32,10 @@ class SweptAdmin(ServiceAdmin):
     """A list that is only as true as the last sweep, and so says how that went."""
 
     change_list_template = "admin/registry/swept_list.html"
-    when_empty = ""
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         last = runs.real_runs(SweepRun.Kind.ROT).exclude(ended_at=None).first()
-        told = {"overdue": runs.overdue(), "last_sweep": last, "when_empty": self.when_empty}
+        told = {"overdue": runs.overdue(), "last_sweep": last}
         return super().changelist_view(request, told)
 
 

@@ -44,6 +44,12 @@ def commits(git: Git, tip: str, *selection: str) -> list[Commit]:
     ]
 
 
+def is_cut(git: Git, *selection: str) -> bool:
+    """Whether there are more than `commits` reads."""
+    count = git.text("rev-list", "--count", f"--max-count={MOST_COMMITS + 1}", *selection)
+    return int(count) > MOST_COMMITS
+
+
 def addresses(git: Git, tip: str, *selection: str) -> set[str]:
     """Of authors and co-authors: as they wrote them, and as the .mailmap at `tip` has them."""
     contacts = git.run("log", f"--format=%an <%ae>%n{_CO_AUTHORS}", *selection).stdout

@@ -15,7 +15,7 @@ from accounts.models import Event, Token
 from factoryops.examples import REQUESTS
 from registry.models import Repository
 from registry.remotes import credentials
-from tests.support.routes import routes
+from tests.support.routes import POSTS, routes
 from tests.support.world import Caller
 
 HOOKS = Path(__file__).parents[1] / "support" / "fuzzing.py"
@@ -24,6 +24,12 @@ HOOKS = Path(__file__).parents[1] / "support" / "fuzzing.py"
 def test_the_document_is_valid(tmp_path):
     call_command("spectacular", "--validate", "--fail-on-warn", file=tmp_path / "schema.yml")
     assert "/api/v1/entries/{id}/retry/" in (tmp_path / "schema.yml").read_text()
+
+
+def test_every_route_answers_options(world, filled):
+    answers = {route: world.admin.http.options(f"/api/v1/{filled(route)}") for route in POSTS}
+
+    assert [route for route, answer in answers.items() if answer.status_code != 200] == []
 
 
 def test_each_example_is_a_request_that_works(world, plain):

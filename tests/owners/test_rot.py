@@ -12,6 +12,7 @@ from registry import tasks
 from registry.models import Finding, SweepRun
 from registry.ownership import findings
 from registry.ownership.sweeps import rotting, runs
+from registry.remotes import history
 from tests.support.owners import FILE, person, shift
 from tests.support.threads import in_threads
 from tests.support.world import Caller
@@ -218,3 +219,15 @@ def test_beat_sweeps_when_it_is_time_or_the_registry_has_changed(registry):
     assert runs.overdue() == ["Beat has never started the retirement sweep."]
     shift(timedelta(hours=4))
     assert runs.overdue()[0].startswith("Beat is silent")
+
+
+def test_a_commit_from_the_future_does_not_hide_that_history_was_cut(registry, monkeypatch):
+    person("quiet")
+    registry.push({FILE: "/db/ @quiet\n", "db/a": ""}, days_ago=120)
+    for number, days_ago in enumerate((3, 2, -30)):
+        registry.push({"db/a": str(number)}, days_ago=days_ago)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(history, "MOST_COMMITS", 2)
+        assert registry.rot("owner_inactive") == []
+    assert len(registry.rot("owner_inactive")) == 1

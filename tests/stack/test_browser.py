@@ -10,7 +10,7 @@ from tests.support.browser import logged_in, needs_browser
 def test_an_operator_pauses_a_lane_watches_a_collision_land_and_finds_it_in_the_trail(stack, plain):
     with plain.on_main():
         plain.write("migrations/001_start.sql", "")
-    plain.configure(queue={"verify": ["echo halfway; sleep 9"]})
+    plain.configure(queue={"verify": ["echo halfway; sleep 12"]})
     stack.json("repo", "add", "plain", plain.remote)
     for name in ("posts", "likes"):
         plain.file_branch(name, f"migrations/002_{name}.sql", f"-- {name}")
@@ -31,7 +31,10 @@ def test_an_operator_pauses_a_lane_watches_a_collision_land_and_finds_it_in_the_
         lane.get_by_role("button", name="Resume").click()
 
         lane.get_by_role("row", name=re.compile("2 likes verifying.*003_likes")).wait_for()
-        lane.get_by_role("link", name="likes").click()
+        lane.get_by_role("link", name="likes").focus()
+        page.evaluate("document.getElementById('live').dataset.old = 1")
+        page.locator("#live:not([data-old])").wait_for()
+        page.keyboard.press("Enter")
         page.locator("pre.running", has_text="halfway").wait_for()
         page.locator("#live > p .state.landed").wait_for()
 

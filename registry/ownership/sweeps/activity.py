@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 
 from registry import hooks
@@ -30,8 +30,9 @@ class Activity:
         window = ("--no-merges", f"--since-as-filter={since.isoformat()}", tip)
         commits = history.commits(survey.mirror.git, tip, *window)
         # Before this, nothing was read, so nothing can be said.
-        self.is_cut = len(commits) >= history.MOST_COMMITS
-        self.known_since = min(commit.at for commit in commits) if self.is_cut else since
+        self.is_cut = history.is_cut(survey.mirror.git, *window)
+        oldest = min((commit.at for commit in commits), default=datetime.now(UTC))
+        self.known_since = oldest if self.is_cut else since
         for commit in commits:
             who = {people.likely_author(one.name, one.email) or one for one in commit.authors}
             areas = self._areas(commit.paths)

@@ -1,0 +1,79 @@
+"""`token …`. They need a server."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from factoryops.cli import views
+from factoryops.cli.maintainers import Sponsor
+from factoryops.cli.output import AsJson, console, print_json, print_list, say
+from factoryops.client import Client
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    AGENT = "agent"
+    DISPATCHER = "dispatcher"
+    ADMIN = "admin"
+
+
+def create_token(
+    name: Annotated[str, typer.Argument(help="The account. A new name makes one.")],
+    role: Annotated[Role, typer.Option()],
+    repo: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Limit it to these repositories.")
+    ] = None,
+    days: Annotated[float | None, typer.Option(help="Until it expires: 90 unless given.")] = None,
+    person: Annotated[bool, typer.Option("--person", help="A new account is a person's.")] = False,
+    as_json: AsJson = False,
+    sponsor: Sponsor = None,
+) -> None:
+    """Create a token. Its secret is shown once."""
+    kind = "person" if person else "agent"
+    with Client.from_environment() as client:
+        token = client.post(
+            "tokens/",
+            name=name,
+            role=role,
+            repositories=repo,
+            days=days,
+            kind=kind,
+            sponsor=sponsor,
+        )
+    if as_json:
+        return print_json(token)
+    say(
+        f"Token {token['id']} lets {name} act as {role} until {token['expires_at'][:10]}.",
+        stderr=True,
+    )
+    return say(token["token"])
+
+
+def list_tokens(as_json: AsJson = False) -> None:
+    """List tokens, without their secrets."""
+    with Client.from_environment() as client:
+        tokens = list(client.each("tokens/"))
+    if as_json:
+        return print_list(tokens)
+    rows = (
+        (
+            *(token["id"], token["name"], token["role"], ", ".join(token["repositories"]) or "all"),
+            *(token["ending"], "revoked" if token["revoked_at"] else token["expires_at"][:10]),
+        )
+        for token in tokens
+    )
+    headings = ["Token", "Account", "Role", "Repositories", "Ends in", "Expires"]
+    return console().print(views.table(headings, rows))
+
+
+def revoke_token(
+    token: Annotated[int, typer.Argument(help="Its number in `token list`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Make a token useless at once."""
+    with Client.from_environment() as client:
+        revoked = client.post(f"tokens/{token}/revoke/")
+    return (
+        print_json(revoked) if as_json else say(f"Token {token} of {revoked['name']} is revoked.")
+    )
