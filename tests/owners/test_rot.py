@@ -223,6 +223,7 @@ def test_beat_sweeps_when_it_is_time_or_the_registry_has_changed(registry):
 
 def test_a_commit_from_the_future_does_not_hide_that_history_was_cut(registry, monkeypatch):
     person("quiet")
+    registry.post("maintainers/quiet/edit/", aliases=["quiet@example.invalid"])
     registry.push({FILE: "/db/ @quiet\n", "db/a": ""}, days_ago=120)
     for number, days_ago in enumerate((3, 2, -30)):
         registry.push({"db/a": str(number)}, days_ago=days_ago)
