@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from accounts import audit, encryption, feed
@@ -19,9 +19,19 @@ from accounts.actors import Actor
 from accounts.errors import Malformed, NotAllowed, NotFound
 from accounts.models import Event, Role, Subscription
 
+# An outage has every entry wait, and again every two minutes. Only the first is news.
+_REPEATS = Event.objects.filter(
+    action="entry.waiting",
+    repository=OuterRef("repository"),
+    data__code=OuterRef("data__code"),
+    pk__lt=OuterRef("pk"),
+    at__gt=OuterRef("at") - timedelta(minutes=10),
+)
 TOPICS = {
-    "target_broken": Q(action="entry.waiting", data__code="target_broken"),
-    "unavailable": Q(action="entry.waiting", data__code="unavailable"),
+    **{
+        code: Q(~Exists(_REPEATS), action="entry.waiting", data__code=code)
+        for code in ("target_broken", "unavailable")
+    },
     "stalled": Q(action="queue.stalled"),
     "paused": Q(action="queue.paused"),
     "blocked": Q(action="work_item.blocked"),
@@ -46,7 +56,8 @@ def subscribe(actor: Actor, *, url: str) -> tuple[Subscription, str]:
         address = httpx.URL(url)
     except httpx.InvalidURL:
         address = httpx.URL()
-    if address.scheme not in ("http", "https") or not 0 < len(address.host) <= 255:
+    has_place = 0 < len(address.host) <= 255 and 0 <= (address.port or 0) < 2**16
+    if address.scheme not in ("http", "https") or not has_place:
         raise Malformed("Give an http:// or https:// URL.", code="invalid_url")
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
     row = Subscription.objects.create(
@@ -103,7 +114,7 @@ def _post(row: Subscription, event: dict[str, Any]) -> str:
     """Why it was not taken, if it was not."""
     # For chat services, which show this. It holds nothing that an author has written.
     topic = event["type"].replace("_", " ")
-    text = f"FactoryOps: {topic}, {event['subject']} of {event['repository']}"
+    text = f"FactoryOps: {topic} in {event['repository']} ({event['subject']})"
     body = json.dumps({**event, "text": text}, cls=DjangoJSONEncoder).encode()
     name, now = f"event_{event['id']}", str(int(time.time()))
     try:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from accounts.models import Event
@@ -22,6 +23,14 @@ class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def trail_of(self, row: Any) -> list[Event]:
         return timeline(row.subject)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if "%00" in request.GET.urlencode():
+            raise BadRequest("A filter holds a NUL.")
+        try:
+            return super().changelist_view(request, extra_context)
+        except OverflowError:
+            raise BadRequest("A date is out of range.") from None
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *arguments: Any, **options: Any

@@ -42,6 +42,8 @@ def _api() -> Iterator[Agent]:
 def claim_work(repository: str, work_item: int | None = None, ttl: Ttl = 1800) -> Claim:
     """Lease the next ready item, or the one named. Later calls need its work_item and fence."""
     with _api() as api:
+        if work_item and api.get(f"work-items/{work_item}/")["repository"] != repository:
+            raise ToolError(f"wrong_repository: Item {work_item} is not of {repository}.")
         found = api.claim(work_item, ttl=ttl) if work_item else api.claim_next(repository, ttl=ttl)
     if found is None:
         raise ToolError(f"not_ready: No item of {repository} is ready.")

@@ -8,8 +8,8 @@ from typing import Any
 
 import environ
 
+from factoryops import variables
 from factoryops.home import Home
-from factoryops.local.children import DRAIN_SECONDS
 
 env = environ.Env()
 env.prefix = "FACTORYOPS_"
@@ -18,22 +18,22 @@ _secrets = _home.secrets.read()
 
 FACTORYOPS_HOME = _home.path
 FACTORYOPS_BROKER_URL = env.str("BROKER_URL", "")
-FACTORYOPS_MAX_ATTEMPTS = env.int("MAX_ATTEMPTS", 5)
-FACTORYOPS_CLAIM_SECONDS = max(env.float("CLAIM_SECONDS", 20), 3)
-FACTORYOPS_DRAIN_SECONDS = env.float("DRAIN_SECONDS", DRAIN_SECONDS)
-FACTORYOPS_REQUESTS_PER_MINUTE = env.int("REQUESTS_PER_MINUTE", 6000)
-FACTORYOPS_STALL_MINUTES = env.float("STALL_MINUTES", 60)
-FACTORYOPS_LOG_DAYS = env.float("LOG_DAYS", 90)
-FACTORYOPS_MOST_VERIFICATIONS = max(env.int("MOST_VERIFICATIONS", 16), 1)
-FACTORYOPS_ROT_SWEEP_MINUTES = env.float("ROT_SWEEP_MINUTES", 60)
-FACTORYOPS_RETIREMENT_SWEEP_MINUTES = env.float("RETIREMENT_SWEEP_MINUTES", 10)
-FACTORYOPS_AGENT_QUIET_HOURS = env.float("AGENT_QUIET_HOURS", 24)
-FACTORYOPS_AGENT_GRACE_HOURS = env.float("AGENT_GRACE_HOURS", 24)
-FACTORYOPS_AGENT_HANDOVER_HOURS = env.float("AGENT_HANDOVER_HOURS", 1)
-FACTORYOPS_PERSON_QUIET_DAYS = env.float("PERSON_QUIET_DAYS", 180)
-FACTORYOPS_PERSON_GRACE_DAYS = env.float("PERSON_GRACE_DAYS", 14)
-FACTORYOPS_PERSON_HANDOVER_DAYS = env.float("PERSON_HANDOVER_DAYS", 14)
-FACTORYOPS_MOST_RETIREMENTS = env.int("MOST_RETIREMENTS", 5)
+FACTORYOPS_MAX_ATTEMPTS = variables.count("MAX_ATTEMPTS", 5)
+FACTORYOPS_CLAIM_SECONDS = max(variables.number("CLAIM_SECONDS", 20), 3)
+FACTORYOPS_DRAIN_SECONDS = variables.drain_seconds()
+FACTORYOPS_REQUESTS_PER_MINUTE = variables.count("REQUESTS_PER_MINUTE", 6000)
+FACTORYOPS_STALL_MINUTES = variables.number("STALL_MINUTES", 60)
+FACTORYOPS_LOG_DAYS = variables.number("LOG_DAYS", 90)
+FACTORYOPS_MOST_VERIFICATIONS = max(variables.count("MOST_VERIFICATIONS", 16), 1)
+FACTORYOPS_ROT_SWEEP_MINUTES = variables.number("ROT_SWEEP_MINUTES", 60)
+FACTORYOPS_RETIREMENT_SWEEP_MINUTES = variables.number("RETIREMENT_SWEEP_MINUTES", 10)
+FACTORYOPS_AGENT_QUIET_HOURS = variables.number("AGENT_QUIET_HOURS", 24)
+FACTORYOPS_AGENT_GRACE_HOURS = variables.number("AGENT_GRACE_HOURS", 24)
+FACTORYOPS_AGENT_HANDOVER_HOURS = variables.number("AGENT_HANDOVER_HOURS", 1)
+FACTORYOPS_PERSON_QUIET_DAYS = variables.number("PERSON_QUIET_DAYS", 180)
+FACTORYOPS_PERSON_GRACE_DAYS = variables.number("PERSON_GRACE_DAYS", 14)
+FACTORYOPS_PERSON_HANDOVER_DAYS = variables.number("PERSON_HANDOVER_DAYS", 14)
+FACTORYOPS_MOST_RETIREMENTS = variables.count("MOST_RETIREMENTS", 5)
 
 FACTORYOPS_SENDS_EMAIL = bool(env.str("EMAIL_URL", ""))
 globals().update(env.email_url_config(env.str("EMAIL_URL", "") or "dummymail://"))
@@ -41,10 +41,10 @@ DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "factoryops@localhost")
 EMAIL_TIMEOUT = 20
 
 SECRET_KEY = env.str("SECRET_KEY", "") or _secrets.get("secret_key", "")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
-CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in env.list("ALLOWED_HOSTS", default=[])]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *variables.names("ALLOWED_HOSTS")]
+CSRF_TRUSTED_ORIGINS = [f"https://{host}" for host in variables.names("ALLOWED_HOSTS")]
 
-if env.bool("BEHIND_PROXY", False):
+if variables.switch("BEHIND_PROXY"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     # Commands and probes on this machine go past the proxy.

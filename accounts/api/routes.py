@@ -14,6 +14,7 @@ from accounts import feed, tokens
 from accounts.api.parsing import Input
 from accounts.api.views import ApiViews
 from accounts.models import Event, Role, Token, User
+from accounts.moments import MomentField
 
 _WAIT = OpenApiParameter(
     "wait", float, description="With `after`: seconds to wait for one, up to 60."
@@ -84,9 +85,13 @@ class EventSerializer(serializers.ModelSerializer[Event]):
         fields = feed.FIELDS
 
 
+class MomentFilter(django_filters.DateTimeFilter):  # type: ignore[misc]
+    field_class = MomentField
+
+
 class EventFilter(django_filters.FilterSet):  # type: ignore[misc]
-    since = django_filters.IsoDateTimeFilter("at", lookup_expr="gte")
-    until = django_filters.IsoDateTimeFilter("at", lookup_expr="lt")
+    since = MomentFilter("at", lookup_expr="gte")
+    until = MomentFilter("at", lookup_expr="lt")
 
     class Meta:
         model = Event

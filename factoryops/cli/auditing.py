@@ -1,6 +1,7 @@
 """`events` and `notify …`. They need a server."""
 
 import json
+import time
 from typing import Annotated
 
 import typer
@@ -23,12 +24,15 @@ def events(
     """Print the audit trail as JSON Lines, oldest first."""
     asked = {"repository": repo, "actor": actor, "subject": subject, "since": since, "until": until}
     with Client.from_environment() as client:
-        while (
-            rows := client.get("events/", **asked, after=after, wait=30 * follow)["results"]
-        ) or follow:
+        newest = client.get("events/", **asked, limit=1)["results"]
+        # An empty page is not the end: the feed holds events back while a writer is slow.
+        while follow or (newest and after < newest[0]["id"]):
+            rows = client.get("events/", **asked, after=after, wait=30, limit=500)["results"]
             for row in rows:
                 print(json.dumps(row), flush=True)
                 after = row["id"]
+            if not rows:
+                time.sleep(0.5)
 
 
 def subscribe(url: str, as_json: AsJson = False) -> None:

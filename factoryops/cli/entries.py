@@ -133,9 +133,10 @@ def prioritize(
     entry: EntryId,
     priority: Annotated[int, typer.Option(help="Each level is ten minutes.")],
     as_json: AsJson = False,
+    reason: Why = None,
 ) -> None:
     """Move an entry up or down among those that are not yet staged."""
-    _act(entry, "prioritize", as_json, priority=priority)
+    _act(entry, "prioritize", as_json, priority=priority, reason=reason)
 
 
 def pause(

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from factoryops import variables
 from factoryops.cli.output import FAULT_FOUND, say
 from factoryops.errors import CannotRun
 from factoryops.home import Home
@@ -82,6 +83,9 @@ def mcp() -> None:
 def _welcome(home: Home, url: str) -> None:
     secrets = home.secrets.read()
     say("\nFactoryOps is ready at ", (f"{url}/admin/", "bold"))
+    if variables.switch("BEHIND_PROXY"):
+        host = next(iter(variables.names("ALLOWED_HOSTS")), "HOST")
+        say(f"That address is for your proxy. In a browser, open https://{host}/admin/")
     if secrets.get("admin_password_shown") is False:
         say(f"Log in as {secrets['admin_name']} with the password {secrets['admin_password']}")
         home.secrets.update(admin_password_shown=True)

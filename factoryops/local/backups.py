@@ -1,11 +1,13 @@
 """Back up and restore the embedded database, with the secrets that it cannot be read without."""
 
+import hashlib
 import json
 import os
 import shutil
 import subprocess
 import tarfile
 import tempfile
+import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -46,13 +48,21 @@ def write(home: Home, socket_folder: Path, file: Path) -> None:
         whole.rename(file)
 
 
-def write_before_upgrade(home: Home) -> Path:
+def write_before_upgrade(home: Home, schema: str) -> Path:
+    """It replaces only those of the same schema, since a failed upgrade may be half done."""
     (folder := home.path / "backups").mkdir(mode=0o700, exist_ok=True)
-    file = folder / f"before-upgrade-{stamp()}.tar"
+    ending = f"{hashlib.sha256(schema.encode()).hexdigest()[:8]}.tar"
+    earlier = list(folder.glob(f"before-upgrade-*-{ending}"))
+    file = folder / f"before-upgrade-{stamp()}-{ending}"
     write(home, Path(home.stack.read()["socket_folder"]), file)
-    for old in sorted(folder.glob("before-upgrade-*.tar"))[:-_KEPT_BEFORE_UPGRADES]:
+    for old in earlier:
         old.unlink()
     return file
+
+
+def forget_old(home: Home) -> None:
+    for old in sorted(home.path.glob("backups/before-upgrade-*.tar"))[:-_KEPT_BEFORE_UPGRADES]:
+        old.unlink()
 
 
 def restore(home: Home, file: Path) -> Path | None:
@@ -82,7 +92,7 @@ def _unpack(file: Path, staged: Home) -> None:
                     raise CannotRun(f"{file} is from a later FactoryOps. Upgrade this one.")
         for name in ("secret_key", "owner_password", "factoryops_password"):
             json.loads(staged.secrets.path.read_bytes())[name]
-    except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError):
+    except (tarfile.TarError, zlib.error, EOFError, KeyError, TypeError, ValueError):
         raise CannotRun(f"{file} is not a whole backup. Nothing was changed.") from None
 
 

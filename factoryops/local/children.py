@@ -16,8 +16,6 @@ import psutil
 
 from registry.lifeline import kill_group, with_lifeline
 
-# For which a worker that is asked to stop may go on with the steps that it has begun.
-DRAIN_SECONDS = 10
 _LOG_LIMIT_BYTES = 10 * 1024 * 1024
 _LONGEST_PAUSE_SECONDS = 15
 _STEADY_AFTER_SECONDS = 30

@@ -20,6 +20,7 @@ from factoryops.home import Home
 from factoryops.local import children
 from factoryops.local.children import Child
 from factoryops.local.postgres import SOCKET_PREFIX, Cluster
+from factoryops.variables import drain_seconds
 from queues.engine.workspace import remove_folder
 
 _START_SECONDS = 120
@@ -41,6 +42,7 @@ class Stack:
     tell: Callable[[str], None] = print
     shares_logs: bool = False
     url: str = field(default="", init=False)
+    _drain: float = field(default_factory=drain_seconds, init=False)
     _children: list[Child] = field(default_factory=list, init=False)
 
     @contextmanager
@@ -190,7 +192,7 @@ class Stack:
             group = [c for c in self._children if (c.name == "postgres") == is_database]
             for child in group:
                 child.ask_to_stop()
-            deadline = time.monotonic() + _STOP_SECONDS + (0 if is_database else _drain_seconds())
+            deadline = time.monotonic() + _STOP_SECONDS + (0 if is_database else self._drain)
             for child in group:
                 child.kill(not_before=deadline)
         children.end_leftovers(below, grace=0)
@@ -216,13 +218,6 @@ def exclusive_use(home: Home) -> Iterator[None]:
             remove_folder(folder)
         home.stack.path.unlink(missing_ok=True)
         yield
-
-
-def _drain_seconds() -> float:
-    try:
-        return max(float(os.environ["FACTORYOPS_DRAIN_SECONDS"]), 0)
-    except (KeyError, ValueError):
-        return children.DRAIN_SECONDS
 
 
 def _python(module: str, *arguments: str) -> list[str]:

@@ -13,6 +13,7 @@ from django.urls import URLPattern, path
 from accounts.actors import Actor
 from accounts.errors import Malformed
 from accounts.models import Role
+from accounts.moments import MomentField
 from accounts.pages import ServiceAdmin, actor_of, page_of, timeline
 from queues import selectors
 from queues.admin.entries import BUTTONS
@@ -43,12 +44,8 @@ class ActForm(forms.Form):
 
 
 class ReportForm(forms.Form):
-    since = forms.DateTimeField(
-        required=False, widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
-    until = forms.DateTimeField(
-        required=False, widget=forms.DateTimeInput({"type": "datetime-local"})
-    )
+    since = MomentField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
+    until = MomentField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
     run = forms.CharField(max_length=100, required=False)
 
 

@@ -30,7 +30,7 @@ class SubmissionInput(Input):
     reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
 
 
-class PriorityInput(Input):
+class PriorityInput(ReasonInput):
     priority = serializers.IntegerField()
 
 

@@ -270,6 +270,9 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
         entry.waived = sorted([*entry.waived, *added])
         transitions.note(entry, "waived", actor, waived=added, reason=submission.reason)
         transitions.requeue(entry, "It is judged again, with the waiver.", actor)
+    if submission.run and not entry.run:
+        entry.run = submission.run
+        transitions.note(entry, "labelled", actor, run=entry.run)
     if submission.standing and entry.pull_id is None:
         requests.bind(entry, submission.standing)
     entry.save()

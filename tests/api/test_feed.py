@@ -14,6 +14,9 @@ from accounts import audit, feed
 from accounts.actors import SERVICE
 from accounts.models import Event, Subscription
 from queues import tasks
+from queues.models import Queue
+from tests.support.browser import staff
+from tests.support.projects import run_cli
 from tests.support.threads import in_threads
 from tests.support.work import Desk
 
@@ -78,6 +81,29 @@ def test_a_long_poll_is_answered_by_an_event_that_comes_later(world):
     assert (read(world, 0, since=moment), read(world, cursor, until=moment)) == ([cursor + 1], [])
 
 
+def test_an_export_is_whole_though_the_feed_holds_back(world, live_server, monkeypatch):
+    horizons = [0, 2, 2]
+    monkeypatch.setattr(feed, "horizon", lambda: horizons.pop(0) if horizons else 2**62)
+
+    done = run_cli(
+        "events", env={"FACTORYOPS_URL": live_server.url, "FACTORYOPS_TOKEN": world.agent.secret}
+    )
+
+    assert (horizons, len(done.stdout.splitlines())) == ([], Event.objects.count())
+
+
+def test_an_odd_time_or_filter_is_read_or_refused(world, plain, client):
+    world.submit(plain, plain.file_branch("docs"))
+    client.force_login(staff("viewer"))
+    report = f"/admin/queues/queue/{Queue.objects.get().pk}/report/"
+
+    for since, status in (("2026-01-01T00:00+23:59", 200), ("0001-01-01T00:00+05:00", 400)):
+        assert world.agent.get("events/", since=since).status_code == status
+        assert client.get(report, {"since": since}).status_code == status
+    for query in ("repository=%00", "at__year=9999&at__month=12"):
+        assert client.get(f"/admin/accounts/event/?{query}").status_code == 400
+
+
 @pytest.fixture
 def listener():
     class Handler(BaseHTTPRequestHandler):
@@ -96,9 +122,11 @@ def listener():
 
 def test_a_webhook_is_signed_retried_in_order_and_hears_only_of_trouble(world, plain, listener):
     url = f"http://127.0.0.1:{listener.server_port}/private-path"
+    for unfit in ("ftp://example.invalid/", "http://", "http://example.invalid:99999/"):
+        assert world.admin.post("subscriptions/", url=unfit).json()["code"] == "invalid_url"
     made = world.admin.post("subscriptions/", url=url).json()
     plain.configure(queue={"verify": ["false"]})
-    world.land(plain, plain.file_branch("docs"))
+    world.land(plain, plain.file_branch("docs"), plain.file_branch("more"))
     desk = Desk(world, plain)
     item = desk.ready(terminal_gap_states=["UNCLEAR"])
     desk.act(item, "block", fence=desk.claim(item), state="UNCLEAR")

@@ -7,10 +7,13 @@ import secrets
 import subprocess
 import sys
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from accounts.api import throttling
 from accounts.tracing import JsonFormatter
+from factoryops import variables
+from factoryops.errors import CannotRun
 from tests.support.browser import staff
 from tests.support.world import Caller
 
@@ -83,7 +86,7 @@ def test_behind_a_proxy_a_lockout_holds_for_the_address_that_the_proxy_saw(world
 
 
 def test_djangos_deployment_check_is_clean(tmp_path):
-    variables = {
+    given = {
         "HOME": str(tmp_path),
         "BEHIND_PROXY": "1",
         "SECRET_KEY": secrets.token_hex(32),
@@ -91,10 +94,26 @@ def test_djangos_deployment_check_is_clean(tmp_path):
     done = subprocess.run(
         [sys.executable, "manage.py", "check", "--deploy", "--fail-level=WARNING"],
         env=os.environ
-        | {f"FACTORYOPS_{name}": value for name, value in variables.items()}
+        | {f"FACTORYOPS_{name}": value for name, value in given.items()}
         | {"DJANGO_SETTINGS_MODULE": "factoryops.settings"},
         capture_output=True,
         text=True,
     )
 
     assert (done.returncode, "no issues" in done.stdout) == (0, True), done.stderr
+
+
+@pytest.mark.parametrize("text", ["1h", "6,000", "nan", "9999999999"])
+def test_a_variable_that_is_no_plain_number_is_refused_by_name(monkeypatch, text):
+    monkeypatch.setenv("FACTORYOPS_STALL_MINUTES", text)
+
+    with pytest.raises(CannotRun, match="FACTORYOPS_STALL_MINUTES"):
+        variables.number("STALL_MINUTES", 60)
+
+
+def test_variables_may_be_empty_or_padded(monkeypatch):
+    for name, text in {"A": "", "B": " 1.5\r", "C": "a.example, b.example", "D": "True"}.items():
+        monkeypatch.setenv(f"FACTORYOPS_{name}", text)
+
+    assert (variables.count("A", 5), variables.number("B", 5)) == (5, 1.5)
+    assert (variables.names("C"), variables.switch("D")) == (["a.example", "b.example"], True)

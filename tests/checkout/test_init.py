@@ -15,4 +15,5 @@ def test_the_section_for_agents_is_offered_and_then_added_once(plain, old):
     text = guide.read_bytes()
     assert (text.startswith(old), text.count(b"## Landing changes")) == (True, 1)
     assert text.count(b"\r\n") == (text.count(b"\n") if old else 0)
+    assert b"restack --onto origin/main`" in text
     assert "AGENTS.md" not in again.stdout

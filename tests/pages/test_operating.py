@@ -61,6 +61,17 @@ def test_a_stall_is_told_once_and_ends_with_the_next_landing(world, plain, clien
     assert "Stuck queues" not in client.get("/admin/").text
 
 
+def test_a_long_pause_is_no_stall(world, plain):
+    world.submit(plain, plain.file_branch("docs"))
+    world.admin.post("repositories/plain/pause/", reason="Freeze")
+    Entry.objects.update(submitted_at=Now() - timedelta(hours=2))
+    world.admin.post("repositories/plain/resume/")
+
+    tasks.look_at_target(Queue.objects.get().pk)
+
+    assert (Entry.objects.get().state, Queue.objects.get().stalled_at) == ("queued", None)
+
+
 def test_the_queues_buttons_need_a_role_and_overrides_a_reason(world, plain, client):
     first, second = (world.submit(plain, plain.file_branch(name)) for name in ("first", "second"))
 
@@ -124,6 +135,7 @@ def test_a_report_covers_a_run_or_a_time_range_in_each_form(world, plain, client
         plain.write("migrations/001_start.sql", "")
     plain.configure(queue={"verify": ["test ! -e bad.txt"]})
     branches = [plain.file_branch(name, f"migrations/002_{name}.sql", name) for name in "ab"]
+    world.submit(plain, "a")
     world.land(plain, *branches, plain.file_branch("bad"), run="night")
     (later,) = world.land(plain, plain.file_branch("docs"))
 

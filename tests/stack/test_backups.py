@@ -4,7 +4,12 @@ import sys
 import tarfile
 
 import pytest
+from django.core.management import CommandError, call_command
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 
+from factoryops.home import Home
+from factoryops.local import backups
 from tests.support.projects import run_cli
 from tests.support.work import contract
 
@@ -38,6 +43,25 @@ def test_a_backup_from_before_an_upgrade_restores_to_a_stack_that_works(stack, p
     assert stack.json("submit", plain.file_branch("docs"), *work, **token)["state"] == "landed"
     assert "could rewrite the audit trail" not in stack.said
     assert stack.json("backup", tmp_path / "replaced.tar", FACTORYOPS_HOME=replaced)["path"]
+
+
+def test_an_upgrade_that_keeps_failing_half_way_keeps_the_backup_from_before(tmp_path, monkeypatch):
+    home, clock = Home(tmp_path), map(str, range(10))
+    home.stack.update(socket_folder="unused")
+    monkeypatch.setattr(backups, "stamp", clock.__next__)
+    monkeypatch.setattr(backups, "write", lambda _home, _socket, file: file.touch())
+
+    made = [backups.write_before_upgrade(home, schema) for schema in ["whole", *["half"] * 5]]
+    backups.forget_old(home)
+
+    assert sorted((tmp_path / "backups").iterdir()) == [made[0], made[-1]]
+
+
+def test_a_database_from_a_later_version_is_refused(db):
+    MigrationRecorder(connection).record_applied("queues", "9999_later")
+
+    with pytest.raises(CommandError, match=r"queues\.9999_later"):
+        call_command("prepare")
 
 
 @pytest.mark.parametrize(

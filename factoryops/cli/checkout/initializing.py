@@ -1,5 +1,6 @@
 """`init`: the config, and a section for coding agents."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -29,10 +30,10 @@ _SECTION = f"""\
 - Generate migrations with the project's tool, and keep the number that it gives. The queue
   renumbers them as they land.
 - Never edit migration metadata (journals, snapshots, checksums) or a migration that has landed.
-- Run `factoryops check --base origin/HEAD`, push your branch, and then run
+- Run `factoryops check --base {{target}}`, push your branch, and then run
   `factoryops submit BRANCH --wait`. Do not push to the target yourself.
 - If it is rejected, follow the hint. `factoryops logs ENTRY` has the commands' output.
-- To take in the target's changes, run `factoryops restack --onto origin/HEAD`, not `git merge` or
+- To take in the target's changes, run `factoryops restack --onto {{target}}`, not `git merge` or
   `git rebase`.
 """
 
@@ -53,7 +54,7 @@ def init(
     guide = checkout.root / _AGENTS_FILE
     lacks_section = not (guide.is_file() and _HEADING.encode() in guide.read_bytes())
     if agents and lacks_section:
-        _add_section(guide, checkout.root)
+        _add_section(guide, checkout)
     if is_written:
         listed = "\n" + tomli_w.dumps({"namespaces": tables}) if tables else ""
         file.unlink(missing_ok=True)
@@ -77,12 +78,20 @@ def init(
     return say(f"{CONFIG_FILE} exists and was left alone. `--force` replaces it.")
 
 
-def _add_section(guide: Path, root: Path) -> None:
-    if not guide.resolve().is_relative_to(root.resolve()):
+def _add_section(guide: Path, checkout: Checkout) -> None:
+    if not guide.resolve().is_relative_to(checkout.root.resolve()):
         raise CannotRun(f"{_AGENTS_FILE} links to a file outside this checkout.")
     old = guide.read_bytes() if guide.exists() else b""
     if b"\0" in old:
         raise CannotRun(f"{_AGENTS_FILE} is not UTF-8 text.", "Save it as UTF-8.")
     gap = "" if not old else "\n" if old.endswith(b"\n") else "\n\n"
     with guide.open("a", encoding="utf-8", newline="\r\n" if b"\r\n" in old else "\n") as file:
-        file.write(gap + _SECTION)
+        file.write(gap + _SECTION.format(target=shlex.quote(_target(checkout))))
+
+
+def _target(checkout: Checkout) -> str:
+    """By its own name, since not every clone has origin/HEAD."""
+    git = checkout.git
+    said = git.run("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD", allow=(0, 1))
+    guesses = (said.stdout.decode(errors="replace").strip(), "origin/main", "origin/master")
+    return next((name for name in guesses if name and git.resolve(name)), "origin/main")

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, call_command
+from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection, connections, transaction
 from django.db.migrations.loader import MigrationLoader
 
@@ -18,6 +18,7 @@ from factoryops.local import backups
 from queues.models import Pulse
 from workitems import grants as work_grants
 
+_OWN_APPS = ("accounts", "queues", "registry", "workitems")
 _LOCAL_TOKEN_DAYS = 365
 _LOCK_CLASS = 7302
 _RENEWED_WITH = timedelta(days=180)
@@ -34,9 +35,7 @@ class Command(BaseCommand):
         has_owner = "owner" in settings.DATABASES
         owner = "owner" if has_owner else "default"
         home = Home(settings.FACTORYOPS_HOME)
-        if not os.environ.get("FACTORYOPS_DATABASE_URL") and _is_upgrade(owner):
-            self.stdout.write(f"Backed up to {backups.write_before_upgrade(home)}, to migrate.")
-        call_command("migrate", database=owner, verbosity=0)
+        self._migrate(home, owner)
         with connection.cursor() as cursor:
             cursor.execute("SELECT current_user")
             (role,) = cursor.fetchone()
@@ -60,11 +59,19 @@ class Command(BaseCommand):
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         _keep_local_token(home, _administrator(home))
 
-
-def _is_upgrade(alias: str) -> bool:
-    loader = MigrationLoader(connections[alias])
-    applied = set(loader.applied_migrations)
-    return bool(applied and set(loader.graph.nodes) - applied)
+    def _migrate(self, home: Home, alias: str) -> None:
+        loader = MigrationLoader(connections[alias])
+        applied, known = set(loader.applied_migrations), set(loader.graph.nodes)
+        if later := sorted(one for one in applied - known if one[0] in _OWN_APPS):
+            raise CommandError(
+                f"A later FactoryOps has migrated it, to {'.'.join(later[-1])}. Install that "
+                f"version, or restore a backup from before it, as in {home.path / 'backups'}."
+            )
+        if applied and known - applied and not os.environ.get("FACTORYOPS_DATABASE_URL"):
+            file = backups.write_before_upgrade(home, schema=str(sorted(applied)))
+            self.stdout.write(f"Backed up to {file}, to migrate.")
+        call_command("migrate", database=alias, verbosity=0)
+        backups.forget_old(home)
 
 
 @transaction.atomic
