@@ -29,6 +29,8 @@ def test_approvals_that_its_push_dismisses_are_waited_for_in_place(site, bot, co
     site.protect(bypass=False, fresh=True)
     site.review(number)
     for _ in range(4):
+        if site.tip("a") != head:
+            site.await_dismissal(number)
         site.run_ci()
         bot.poll()
     assert (bot.outcome(number), site.tip("a") != head) == ("verifying: needs_approval", True)

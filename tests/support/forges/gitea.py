@@ -145,6 +145,9 @@ class GiteaSite(Site):
         rule |= {"push_whitelist_usernames": ["bot"] * bypass, "block_admin_merge_override": True}
         self._ask("POST", "/branch_protections", rule_name="main", **rule)
 
+    def await_dismissal(self, number):
+        eventually(lambda: self._ask("GET", f"/pulls/{number}/reviews")[0]["dismissed"], 30)
+
     def add_webhook(self, url, secret):
         config = {"url": url, "secret": secret, "content_type": "json"}
         events = ["pull_request", "status"]

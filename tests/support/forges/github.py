@@ -53,6 +53,9 @@ class GitHubSite(Site):
             (hook := self.remote / "hooks/pre-receive").write_text(_REFUSAL)
             hook.chmod(0o755)
 
+    def await_dismissal(self, number):
+        """The stand-in dismisses reviews as it takes the push."""
+
     def add_webhook(self, url, secret):
         self.hub.hooks.append((url, secret))
 
