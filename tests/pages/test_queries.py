@@ -1,5 +1,6 @@
 """No page asks the database more often for having more to show."""
 
+import pytest
 from django.contrib import admin
 from django.db import connection, transaction
 from django.urls import reverse
@@ -59,7 +60,8 @@ def copy_rows(start, end):
         cursor.execute("ANALYZE")
 
 
-def test_every_page_makes_as_many_queries_with_10_000_rows_as_with_10(registry, plain, client):
+@pytest.mark.parametrize("rows", [300, pytest.param(10_000, marks=pytest.mark.long)])
+def test_every_page_makes_as_many_queries_as_with_10_rows(registry, plain, client, rows):
     person("quiet")
     files = {FILE: "/dead/ @quiet\n", "migrations/001_start.sql": ""}
     registry.push(files | {".factoryops.toml": '[queue]\nverify = ["true"]'})
@@ -92,7 +94,7 @@ def test_every_page_makes_as_many_queries_with_10_000_rows_as_with_10(registry, 
         copy_rows(0, 10)
         list(counts())  # Django caches a few things at first sight.
         few = dict(counts())
-        copy_rows(10, 10_000)
+        copy_rows(10, rows)
         assert {page: (few[page], many) for page, many in counts() if many != few[page]} == {}
     finally:
         with connection.cursor() as cursor:

@@ -72,6 +72,7 @@ def test_every_child_that_dies_is_started_again(stack, plain):
     assert stack.json("submit", plain.file_branch("docs"), "--wait")["state"] == "landed"
 
 
+@pytest.mark.long
 def test_after_kill_9_nothing_is_left_and_a_new_start_finishes_the_work(stack, plain):
     plain.configure(queue={"verify": ["sleep 4.25"]})
     stack.json("repo", "add", "plain", plain.remote)

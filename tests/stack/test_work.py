@@ -16,6 +16,7 @@ from tests.support.work import contract
 FACTORYOPS = f"'{sys.executable}' -P -m factoryops"
 
 
+@pytest.mark.long
 def test_64_racing_clients_get_one_intent_one_lease_and_64_numbers(stack, plain):
     with plain.on_main():
         plain.write("migrations/001_start.sql", "")

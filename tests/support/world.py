@@ -150,8 +150,9 @@ def _assert_on_target_if_landed(entry, project):
         assert is_told or git("diff", entry.candidate.sha, entry.landed_sha) == ""
         arrived = [entry.candidate]
     assert len({candidate.sha for candidate in arrived}) <= 1
+    # Staged twice within a second, it is the same commit twice.
+    assert not arrived or any(candidate.verified_at for candidate in arrived)
     for candidate in arrived:
-        assert candidate.verified_at is not None
         assert git("rev-parse", f"{candidate.sha}^") == candidate.base_sha
         changed = git(
             "diff", "-z", "--name-only", "--no-renames", candidate.base_sha, candidate.sha
