@@ -30,7 +30,9 @@ from registry.remotes.tree import Tree
 
 
 def stage(job: Job) -> None:
-    watching.look(job.queue, job.mirror)
+    # On a stack the tip last seen will do: the look before each landing drops what is outdated.
+    if not job.entry.beneath_id:
+        watching.look(job.queue, job.mirror)
     # Read together, so that whatever has left the stack is on that tip.
     with job.claim.holding() as entry:
         tip, layers = entry.queue.tip, stacking.layers_of(entry.queue) if entry.beneath_id else {}

@@ -149,6 +149,31 @@ def test_a_carry_is_refused_over_its_files_its_namespace_and_the_config(world, p
     assert told["state"] == ("rejected" if pushed == "new" else "landed")
 
 
+@pytest.mark.parametrize(
+    ("pushed", "names", "runs"),
+    [
+        ("other.txt", ["002_a", "003_b"], 1),
+        ("migrations/002_pushed.sql", ["002_pushed", "003_a", "004_b"], 2),
+    ],
+)
+def test_staging_on_a_stack_does_not_read_the_target_and_misses_no_push(
+    world, project, settings, pushed, names, runs
+):
+    entries = [world.submit(project, migration(project, name)) for name in "ab"]
+    world.step(entries[0], "stage", "verify")
+    seen = project.tip()
+    with project.on_main():
+        project.write(pushed, "")
+    shutil.rmtree(settings.FACTORYOPS_HOME / "mirrors")
+
+    world.step(entries[1], "stage", "verify")
+    assert Queue.objects.get().tip == seen
+    world.settle()
+
+    assert (migrations(project)[1:], verifications(entries)) == (names, [runs] * 2)
+    assert pushed in project.files()
+
+
 def test_strict_isolation_never_carries(world, project):
     project.configure(queue={"isolation": "strict"})
     entries = stacked(world, project, migration(project, "a"), migration(project, "b"))
