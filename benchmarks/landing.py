@@ -3,7 +3,7 @@
 import statistics
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -44,6 +44,16 @@ class Service:
         pids = Home(self.folder / "home").stack.read()["children"]
         found = {name: psutil.Process(pid) for name, pid in pids.items() if name != "postgres"}
         return found | {"web": found["web"].children()[0]}
+
+    def core_seconds(self) -> Counter[str]:
+        """How the machine's cores have been spent so far."""
+        machine, spent = psutil.cpu_times(), Counter[str]()
+        for name, process in self.processes().items():
+            times = process.cpu_times()
+            spent.update({name: times.user + times.system})
+            spent.update({"git": times.children_user + times.children_system})
+        spent.update({"idle": machine.idle + machine.iowait})
+        return spent
 
     def seconds_in_tools(self) -> float:
         """Of the last run."""
@@ -104,13 +114,19 @@ def colliding(ours: Service, times: Times, rounds: int) -> list[Goal]:
 def plain(ours: Service, times: Times, rounds: int) -> list[Goal]:
     """Five rounds make the 1,000 landings over which memory is watched."""
     work = Plain(ours.folder / "plain", branches=200)
+    spent = Counter[str]()
     for done in range(1, rounds + 1):
         times["bare git"].append(work.bare_loop(ours.fresh_remote(work)))
+        before = ours.core_seconds()
         times["200 plain"].append(ours.land(work))
+        spent += ours.core_seconds() - before
         sizes = {name: one.memory_info().rss / 1e6 for name, one in ours.processes().items()}
         print(f"MB after {200 * done} landings:", *(f"{n} {mb:.0f}" for n, mb in sizes.items()))
         if max(sizes.values()) > MOST_MEGABYTES:
             raise RuntimeError(f"A process holds more than {MOST_MEGABYTES} MB")
+    spent["the rest"] = sum(times["200 plain"]) * psutil.cpu_count() - spent.total()
+    each = (f"{name} {seconds * 1000 / (200 * rounds):.0f}" for name, seconds in spent.items())
+    print("Milliseconds of a core for each landing:", ", ".join(each))
     return [("200 plain", "bare git", 5)]
 
 
