@@ -208,7 +208,8 @@ def test_a_conversion_lands_and_older_branches_are_told_what_to_do(
     entries = world.land(new, "convert") + world.land(new, "posts", "code_only")
 
     assert world.outcomes(entries) == ["landed", "rejected: conflict", "landed"]
-    assert [one["status"] for one in entries[0]["proofs"]] == ["passed"]
+    proofs = {one["namespace"]: one["status"] for one in entries[0]["proofs"]}
+    assert proofs == {"drizzle": "passed", "package-lock.json": "passed"}
     assert "drizzle-kit generate" in entries[1]["reason"]["hint"]
     assert not any("meta/" in path for path in new.files())
     new.assert_kit_is_content()
