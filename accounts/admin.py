@@ -13,8 +13,8 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from accounts import audit, feed, hooks, tokens
 from accounts.errors import Refusal
 from accounts.models import Event, Role, Token, User
-from accounts.pages import ServiceAdmin, actor_of, has_role
-from accounts.trail import AuditedAdmin
+from accounts.web.audited_admin import AuditedAdmin
+from accounts.web.service_admin import ServiceAdmin, actor_of, has_role
 
 # Roles take the place of groups and permissions.
 admin.site.unregister(Group)

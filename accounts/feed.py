@@ -12,7 +12,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import connection
 from django.db.models import Max, QuerySet
 
-from accounts import waiting
+from accounts import long_polls
 from accounts.models import Event
 
 FIELDS = ("id", "at", "actor", "action", "repository", "subject", "data")
@@ -39,7 +39,7 @@ def horizon() -> int:
 
 def settled(events: QuerySet[Event], *, after: int, wait: float = 0) -> QuerySet[Event]:
     """Those that can be read from that cursor, once there are any or the seconds have passed."""
-    waiting.until(events.filter(pk__gt=after).exists, wait)
+    long_polls.until(events.filter(pk__gt=after).exists, wait)
     return events.filter(pk__lte=horizon())
 
 

@@ -11,7 +11,7 @@ import httpx
 
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from factoryops.local.children import still_running
+from factoryops.local.child_processes import still_running
 
 Json = dict[str, Any]
 

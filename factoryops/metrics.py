@@ -17,7 +17,7 @@ from rest_framework.views import APIView
 from accounts import clock
 from accounts.actors import Actor
 from accounts.models import Token
-from accounts.tracing import View
+from accounts.web.request_log import View
 from queues import health
 from queues.landing.states import ENDED, LIVE
 from queues.models import Entry, Queue

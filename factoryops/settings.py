@@ -53,7 +53,7 @@ if variables.switch("BEHIND_PROXY"):
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     # Joining the browsers' preload list is for the domain's owner to decide.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
-    AXES_CLIENT_IP_CALLABLE = "accounts.proxy.client_address"
+    AXES_CLIENT_IP_CALLABLE = "accounts.web.proxy.client_address"
 
 
 def _embedded_database(role: str) -> dict[str, Any]:
@@ -103,7 +103,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "accounts.tracing.middleware",
+    "accounts.web.request_log.middleware",
     "factoryops.metrics.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -153,16 +153,16 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_ENABLE_ADMIN = False
 
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["accounts.api.authentication.BearerAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": ["accounts.web.authentication.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_PARSER_CLASSES": ["accounts.api.parsing.Parser"],
+    "DEFAULT_PARSER_CLASSES": ["accounts.web.parsing.Parser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_PAGINATION_CLASS": "accounts.api.pagination.IdPagination",
-    "DEFAULT_METADATA_CLASS": "accounts.api.schema.Options",
-    "DEFAULT_THROTTLE_CLASSES": ["accounts.api.throttling.TokenThrottle"],
+    "DEFAULT_PAGINATION_CLASS": "accounts.web.pagination.IdPagination",
+    "DEFAULT_METADATA_CLASS": "accounts.web.schema.Options",
+    "DEFAULT_THROTTLE_CLASSES": ["accounts.web.throttling.TokenThrottle"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "accounts.api.problems.handle",
+    "EXCEPTION_HANDLER": "accounts.web.problems.handle",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "FactoryOps",
@@ -175,8 +175,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "docExpansion": "none"},
     "POSTPROCESSING_HOOKS": [
         "drf_spectacular.hooks.postprocess_schema_enums",
-        "accounts.api.schema.add_what_routes_share",
-        "factoryops.examples.add_examples",
+        "accounts.web.schema.add_what_routes_share",
+        "factoryops.api_examples.add_examples",
     ],
     "ENUM_NAME_OVERRIDES": {
         "EntryState": "queues.models.ENTRY_STATES",
@@ -198,7 +198,7 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"json": {"()": "accounts.tracing.JsonFormatter"}},
+    "formatters": {"json": {"()": "accounts.web.request_log.JsonFormatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "loggers": {"factoryops.requests": {"level": "INFO"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},

@@ -6,9 +6,10 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
-from accounts.api.problems import no_such_route
-from accounts.api.routes import EventViews, TokenViews
+from accounts.api.events import EventViews
 from accounts.api.subscriptions import SubscriptionViews
+from accounts.api.tokens import TokenViews
+from accounts.web.problems import no_such_route
 from factoryops.console.views import front_page
 from factoryops.metrics import MetricsView
 from queues import health
@@ -18,9 +19,9 @@ from queues.api.reservations import ReservationViews
 from registry import webhooks
 from registry.api.areas import AreaViews
 from registry.api.maintainers import MaintainerViews
+from registry.api.owner_rows import OwnerRowViews
 from registry.api.owners import RepositoryOwnerViews
 from registry.api.repositories import RepositoryViews
-from registry.api.rows import OwnerRowViews
 from registry.api.sweeps import FindingViews, SweepViews
 from registry.models import NAME_PATTERN
 from workitems import contracts

@@ -11,9 +11,9 @@ from django.db.models.functions import Now
 
 from queues.engine.workspace import remove_folder
 from queues.models import Entry, LiveLog, Log
+from registry.connections import mirror_folder, mirror_of
 from registry.models import Repository
 from registry.remotes.mirror import Mirror
-from registry.selectors import mirror_folder, mirror_of
 
 logger = logging.getLogger(__name__)
 

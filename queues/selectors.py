@@ -2,14 +2,14 @@
 
 from django.db.models import QuerySet
 
-from accounts import clock, waiting
+from accounts import clock, long_polls
 from accounts.actors import Actor
 from accounts.errors import NotFound
 from queues.landing import scheduling
 from queues.models import Entry, Queue
 from registry.models import Target
 
-LONGEST_WAIT_SECONDS = waiting.LONGEST_SECONDS
+LONGEST_WAIT_SECONDS = long_polls.LONGEST_SECONDS
 
 
 def queue_for(target: Target) -> Queue:
@@ -32,7 +32,7 @@ def find_entry(actor: Actor, entry_id: int) -> Entry:
 
 
 def await_end(entry: Entry, seconds: float) -> None:
-    waiting.until(lambda: not Entry.objects.live().filter(pk=entry.pk).exists(), seconds)
+    long_polls.until(lambda: not Entry.objects.live().filter(pk=entry.pk).exists(), seconds)
 
 
 def positions(queue: Queue) -> dict[int, int | None]:

@@ -3,7 +3,7 @@
 from celery import shared_task
 
 from accounts import subscriptions
-from accounts.api.idempotency import forget_old_answers
+from accounts.web.idempotency import forget_old_answers
 from queues import health
 from queues.landing import scheduling, watching, worker
 from queues.landing.states import Step

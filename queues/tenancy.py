@@ -17,15 +17,16 @@ from queues.landing.states import State
 from queues.models import Entry, Queue
 from queues.reservations import services as reservations
 from queues.selectors import queue_for
+from registry.connections import link_of, mirror_folder, mirror_of
 from registry.models import ForgeLink, OwnerSource, Repository
-from registry.ownership import proposals
+from registry.ownership import codeowners_export
 from registry.ownership.changes import locked
+from registry.ownership.codeowners_import import end_area
 from registry.ownership.directory import Directory
-from registry.ownership.following import end_area
-from registry.remotes.forges.facts import OWN_STATUS
+from registry.remotes.forges.types import OWN_STATUS
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
-from registry.selectors import find_repository, link_of, mirror_folder, mirror_of
+from registry.selectors import find_repository
 from workitems.models import FINISHED
 from workitems.services import dispatching
 
@@ -114,7 +115,9 @@ def _delete_refs(repository: Repository, queues: list[Queue]) -> list[str]:
     """Another installation may have refs on the same remote, under other keys."""
     mirror = mirror_of(repository)
     prefixes = tuple(p for q in queues for p in (q.ref_prefix, f"refs/heads/{q.staging_prefix}"))
-    proposed = Entry.objects.filter(queue__in=queues, branch__in=(proposals.BRANCH, repairs.BRANCH))
+    proposed = Entry.objects.filter(
+        queue__in=queues, branch__in=(codeowners_export.BRANCH, repairs.BRANCH)
+    )
     pushed = {(f"refs/heads/{entry.branch}", entry.head_sha) for entry in proposed}
     listed = mirror.list_refs("refs/heads/factoryops/*", "refs/factoryops/*")
     own = {

@@ -6,7 +6,7 @@ class RegistryConfig(AppConfig):
 
     def ready(self) -> None:
         from accounts import hooks
-        from registry.ownership import maintainers, people
+        from registry.ownership import maintainer_selectors, maintainers
 
         hooks.enrol = maintainers.enrol
-        hooks.has_retired = people.has_retired
+        hooks.has_retired = maintainer_selectors.has_retired

@@ -11,12 +11,13 @@ from accounts import audit, encryption
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role
-from registry.forges import Greeted, greet
+from registry.connections import forge_of, mirror_at, mirror_of
+from registry.forge_links import Greeted, greet
 from registry.models import NAME_PATTERN, ForgeLink, Repository, Target
 from registry.remotes.credentials import InvalidRemote, Remote
 from registry.remotes.forges.addresses import serves
 from registry.remotes.mirror import Mirror, RemoteUnavailable
-from registry.selectors import find_target, forge_of, mirror_at, mirror_of, require_branch_name
+from registry.selectors import find_target, require_branch_name
 
 
 class Unreachable(Refusal):

@@ -2,14 +2,14 @@
 
 from celery import shared_task
 
-from registry.ownership.sweeps import retiring, rotting
+from registry.ownership.sweeps import retirement_sweep, rot_sweep
 
 
 @shared_task
 def sweep_rot() -> None:
-    rotting.sweep_if_due()
+    rot_sweep.sweep_if_due()
 
 
 @shared_task
 def sweep_retirement() -> None:
-    retiring.sweep_if_due()
+    retirement_sweep.sweep_if_due()

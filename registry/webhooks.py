@@ -12,7 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from accounts import encryption
-from registry import forges
+from registry import forge_links
 from registry.models import Delivery, ForgeLink
 
 KEPT_FOR = timedelta(days=30)
@@ -38,7 +38,7 @@ def receive(request: HttpRequest, name: str) -> JsonResponse:
         digest = hashlib.sha256(request.body).hexdigest()
         _delivery, is_new = link.deliveries.get_or_create(digest=digest, defaults=told)
         if is_new:
-            forges.poll_soon(link.repository_id)
+            forge_links.poll_soon(link.repository_id)
     return _answer(202, "Taken.") if is_new else _answer(200, "It had been taken before.")
 
 

@@ -12,7 +12,7 @@ from django.utils.text import Truncator
 from accounts.actors import Actor
 from accounts.errors import Malformed
 from accounts.models import Role
-from accounts.pages import MOST_SHOWN, ServiceAdmin, actor_of, has_role, timeline
+from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, has_role, timeline
 from registry.models import Repository
 from registry.ownership.directory import Directory
 from workitems import contracts, selectors

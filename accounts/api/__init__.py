@@ -1,1 +1,1 @@
-"""The plumbing that every app's API shares, and the routes for tokens and events."""
+"""The routes for tokens, events and subscriptions."""

@@ -8,9 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts import subscriptions
-from accounts.api.parsing import Input
-from accounts.api.views import ApiViews
 from accounts.models import Subscription
+from accounts.web.parsing import Input
+from accounts.web.views import ApiViews
 
 
 class SubscriptionInput(Input):

@@ -5,21 +5,22 @@ from collections.abc import Callable
 import typer
 
 from factoryops.cli import (
-    auditing,
     backups,
     doctor,
     entries,
-    forging,
+    events,
+    forges,
     maintainers,
-    owning,
+    notifications,
+    ownership,
     repositories,
-    reserving,
+    reservations,
     secrets,
-    serving,
-    supervising,
-    sweeping,
+    servers,
+    sweeps,
     tokens,
     work,
+    work_run,
 )
 from factoryops.cli.checkout import commands as checkout
 from factoryops.cli.checkout import contracts, owners
@@ -29,12 +30,12 @@ Command = Callable[..., None]
 
 _WITH_A_SERVER = "With a server"
 _PANELS: dict[str, list[Command]] = {
-    "On any machine": [serving.demo, serving.up, doctor.doctor, backups.backup, backups.restore],
+    "On any machine": [servers.demo, servers.up, doctor.doctor, backups.backup, backups.restore],
     "In a git checkout": [checkout.init, checkout.check, checkout.restack, checkout.repair],
     _WITH_A_SERVER: [
         *(entries.submit, entries.status, entries.logs, entries.cancel, entries.retry),
         *(entries.approve, entries.prioritize, entries.pause, entries.resume, entries.report),
-        *(auditing.events, serving.mcp),
+        *(events.events, servers.mcp),
     ],
 }
 _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
@@ -52,9 +53,9 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "remove": secrets.remove_secret,
     },
     ("forge", "Connect a repository to GitHub or Gitea."): {
-        "connect": forging.connect,
-        "show": forging.show,
-        "disconnect": forging.disconnect,
+        "connect": forges.connect,
+        "show": forges.show,
+        "disconnect": forges.disconnect,
     },
     ("work", "Tasks with contracts. `preflight`, `check-diff` and `schema` need no server."): {
         "import": work.import_contract,
@@ -62,7 +63,7 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "show": work.show,
         "dispatch": work.dispatch,
         "claim": work.claim,
-        "run": supervising.run,
+        "run": work_run.run,
         "renew": work.renew,
         "callback": work.callback,
         "release": work.release,
@@ -74,31 +75,31 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "schema": contracts.schema,
     },
     ("reserve", "Reserve numbers, and hold namespaces."): {
-        "number": reserving.number,
-        "hold": reserving.hold,
-        "renew": reserving.renew,
-        "release": reserving.release,
-        "list": reserving.list_reservations,
+        "number": reservations.number,
+        "hold": reservations.hold,
+        "renew": reservations.renew,
+        "release": reservations.release,
+        "list": reservations.list_reservations,
     },
     ("owners", "Who answers for each path. `who` and `lint` need no server."): {
         "who": owners.who,
         "lint": owners.lint,
-        "import": owning.import_file,
-        "export": owning.export,
-        "patch": owning.patch,
-        "rows": owning.rows,
-        "assign": owning.assign,
-        "confirm": owning.confirm,
-        "reassign": owning.reassign,
-        "end": owning.end_row,
-        "findings": owning.findings,
-        "snooze": owning.snooze,
+        "import": ownership.import_file,
+        "export": ownership.export,
+        "patch": ownership.patch,
+        "rows": ownership.rows,
+        "assign": ownership.assign,
+        "confirm": ownership.confirm,
+        "reassign": ownership.reassign,
+        "end": ownership.end_row,
+        "findings": ownership.findings,
+        "snooze": ownership.snooze,
     },
     ("area", "What can be owned: paths, a namespace or a name."): {
-        "add": owning.add_area,
-        "list": owning.list_areas,
-        "edit": owning.edit_area,
-        "end": owning.end_area,
+        "add": ownership.add_area,
+        "list": ownership.list_areas,
+        "edit": ownership.edit_area,
+        "end": ownership.end_area,
     },
     ("maintainer", "People, teams and agents, and their retirement."): {
         "add": maintainers.add,
@@ -112,14 +113,14 @@ _GROUPS: dict[tuple[str, str], dict[str, Command]] = {
         "reinstate": maintainers.reinstate,
     },
     ("sweep", "Run the rot or the retirement sweep now."): {
-        "rot": sweeping.rot,
-        "retirement": sweeping.retirement,
-        "list": sweeping.list_runs,
+        "rot": sweeps.rot,
+        "retirement": sweeps.retirement,
+        "list": sweeps.list_runs,
     },
     ("notify", "Outgoing webhooks, for when something needs a person."): {
-        "add": auditing.subscribe,
-        "list": auditing.list_subscriptions,
-        "remove": auditing.unsubscribe,
+        "add": notifications.subscribe,
+        "list": notifications.list_subscriptions,
+        "remove": notifications.unsubscribe,
     },
     ("token", "Create, list and revoke API tokens."): {
         "create": tokens.create_token,

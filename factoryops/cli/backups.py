@@ -9,7 +9,7 @@ import typer
 from factoryops.cli.output import AsJson, print_json, say
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from factoryops.local.children import still_running
+from factoryops.local.child_processes import still_running
 
 
 def backup(

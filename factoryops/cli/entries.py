@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from factoryops.cli import views
+from factoryops.cli import display
 from factoryops.cli.options import Repo, Since, TargetName, Until, Why, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, print_list, say
 from factoryops.client import Client, Json, repository_route
@@ -94,7 +94,7 @@ def status(
         _print_trouble(queue)
     if not entries:
         return say("Nothing has been submitted. Run `factoryops submit BRANCH`.")
-    return console().print(views.entries_table(entries))
+    return console().print(display.entries_table(entries))
 
 
 def logs(entry: EntryId, as_json: AsJson = False) -> None:
@@ -126,7 +126,7 @@ def approve(entry: EntryId, reason: Why = None, as_json: AsJson = False) -> None
     """Approve an entry's commit: as an owner, or for protected files as an administrator."""
     with Client.from_environment() as client:
         answer = client.post(f"entries/{entry}/approve/", reason=reason)
-    (print_json if as_json else views.print_entry)(answer)
+    (print_json if as_json else display.print_entry)(answer)
 
 
 def prioritize(
@@ -171,13 +171,13 @@ def report(
         answer = client.get(route, since=since, until=until, run=run)
     if markdown and not as_json:
         return print(answer["markdown"], end="")
-    return (print_json if as_json else views.print_report)(answer)
+    return (print_json if as_json else display.print_report)(answer)
 
 
 def _act(entry: int, verb: str, as_json: bool, **body: Any) -> None:
     with Client.from_environment() as client:
         answer = client.post(f"entries/{entry}/{verb}/", **body)
-    (print_json if as_json else views.print_progress)(answer)
+    (print_json if as_json else display.print_progress)(answer)
 
 
 def _steer(repo: str | None, verb: str, as_json: bool, **body: Any) -> None:
@@ -203,7 +203,7 @@ def _conclude(
 ) -> None:
     if wait:
         entry = _follow(client, entry, timeout, is_quiet=as_json)
-    (print_json if as_json else views.print_entry)(entry)
+    (print_json if as_json else display.print_entry)(entry)
     if entry["state"] == "rejected" or (wait and entry["state"] not in ("landed", "would_land")):
         raise typer.Exit(FAULT_FOUND)
 
@@ -212,8 +212,8 @@ def _follow(client: Client, entry: Json, timeout: float | None, *, is_quiet: boo
     started = answered = time.monotonic()
     shown = None
     while entry["ended_at"] is None:
-        if not is_quiet and shown != (shown := (entry["state"], views.note_on(entry))):
-            (views.print_entry if entry["state"] == "waiting" else views.print_progress)(entry)
+        if not is_quiet and shown != (shown := (entry["state"], display.note_on(entry))):
+            (display.print_entry if entry["state"] == "waiting" else display.print_progress)(entry)
         if timeout is not None and time.monotonic() - started > timeout:
             message = f"Entry {entry['id']} is still {entry['state']} after {timeout:g} s."
             raise CannotRun(message, f"Run `factoryops status {entry['id']} --wait`.", "still_live")

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import typer
 
-from factoryops.cli import ownership_views, views
+from factoryops.cli import display, ownership_display
 from factoryops.cli.options import Why
 from factoryops.cli.output import AsJson, console, print_json, print_list
 from factoryops.client import Client
@@ -47,7 +47,7 @@ def add(
     body = {"aliases": aliases, "members": members, "sponsor": sponsor, "is_exempt": exempt}
     with Client.from_environment() as client:
         added = client.post("maintainers/", handle=handle, kind=kind, reason=reason, **body)
-    (print_json if as_json else ownership_views.print_maintainer)(added)
+    (print_json if as_json else ownership_display.print_maintainer)(added)
 
 
 def edit(
@@ -90,12 +90,12 @@ def list_maintainers(
     rows = (
         (
             *(one["handle"], one["kind"], one["state"], one["sponsor"] or ""),
-            *(ownership_views.day(one[name]) for name in ("last_seen_at", "last_activity_at")),
+            *(ownership_display.day(one[name]) for name in ("last_seen_at", "last_activity_at")),
         )
         for one in sorted(found, key=lambda one: one["handle"].lower())
     )
     headings = ["Handle", "Kind", "State", "Sponsor", "Last request", "Last activity"]
-    return console().print(views.table(headings, rows))
+    return console().print(display.table(headings, rows))
 
 
 def show(handle: Handle, as_json: AsJson = False) -> None:
@@ -106,8 +106,8 @@ def show(handle: Handle, as_json: AsJson = False) -> None:
         rows = list(client.each("owner-rows/", maintainer=one["handle"], state=open_states))
     if as_json:
         return print_json({**one, "rows": rows})
-    ownership_views.print_maintainer(one)
-    return ownership_views.print_rows(rows) if rows else None
+    ownership_display.print_maintainer(one)
+    return ownership_display.print_rows(rows) if rows else None
 
 
 def heartbeat(handle: Handle, as_json: AsJson = False) -> None:
@@ -145,7 +145,7 @@ def retire(
         return _act(handle, "retire", as_json, reason=reason, successor=successor, force=force)
     with Client.from_environment() as client:
         impact = client.get(_route(handle, "impact/"), successor=successor)
-    return (print_json if as_json else ownership_views.print_impact)(impact)
+    return (print_json if as_json else ownership_display.print_impact)(impact)
 
 
 def reinstate(handle: Handle, reason: Why = None, as_json: AsJson = False) -> None:
@@ -156,7 +156,7 @@ def reinstate(handle: Handle, reason: Why = None, as_json: AsJson = False) -> No
 def _act(handle: str, verb: str, as_json: bool, **body: Any) -> None:
     with Client.from_environment() as client:
         answer = client.post(_route(handle, f"{verb}/"), **body)
-    (print_json if as_json else ownership_views.print_maintainer)(answer)
+    (print_json if as_json else ownership_display.print_maintainer)(answer)
 
 
 def _route(handle: str, rest: str = "") -> str:

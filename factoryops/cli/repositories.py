@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from factoryops.cli import forging, views
+from factoryops.cli import display, forges
 from factoryops.cli.options import RepositoryName, Why
 from factoryops.cli.output import AsJson, console, print_json, print_list, say
 from factoryops.client import Client, Json, repository_route
@@ -21,11 +21,11 @@ def add_repository(
         str | None, typer.Option(metavar="BRANCH", help="If not the remote's default branch.")
     ] = None,
     as_json: AsJson = False,
-    forge: Annotated[forging.Kind | None, typer.Option(help="Connect it to its forge too.")] = None,
-    secret_file: forging.SecretFile = None,
-    app_id: forging.AppId = None,
-    api_url: forging.ApiUrl = None,
-    project: forging.Project = None,
+    forge: Annotated[forges.Kind | None, typer.Option(help="Connect it to its forge too.")] = None,
+    secret_file: forges.SecretFile = None,
+    app_id: forges.AppId = None,
+    api_url: forges.ApiUrl = None,
+    project: forges.Project = None,
     shadow: Annotated[
         bool, typer.Option("--shadow", help="Say what would land, and write nothing to it.")
     ] = False,
@@ -33,13 +33,13 @@ def add_repository(
     """Register a repository. A password in the URL is stored encrypted."""
     if not forge and any((secret_file, app_id, api_url, project)):
         raise CannotRun("Those options go with `--forge github` or `--forge gitea`.")
-    access = forging.access(forge, secret_file, app_id, api_url, project) if forge else None
+    access = forges.access(forge, secret_file, app_id, api_url, project) if forge else None
     with Client.from_environment() as client:
         told = {"name": name, "url": _absolute(url), "target": target, "forge": access}
         repository = client.post("repositories/", **told, shadow=shadow)
     _show(repository, as_json)
     if forge and not as_json:
-        forging.print_link(repository)
+        forges.print_link(repository)
 
 
 def add_target(name: RepositoryName, branch: str, as_json: AsJson = False) -> None:
@@ -86,7 +86,7 @@ def list_repositories(as_json: AsJson = False) -> None:
     if as_json:
         return print_list(repositories)
     rows = ((row["name"], row["url"], ", ".join(row["targets"])) for row in repositories)
-    return console().print(views.table(["Name", "URL", "Targets"], rows))
+    return console().print(display.table(["Name", "URL", "Targets"], rows))
 
 
 def _absolute(url: str) -> str:

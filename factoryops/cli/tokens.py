@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from factoryops.cli import views
+from factoryops.cli import display
 from factoryops.cli.maintainers import Sponsor
 from factoryops.cli.output import AsJson, console, print_json, print_list, say
 from factoryops.client import Client
@@ -64,7 +64,7 @@ def list_tokens(as_json: AsJson = False) -> None:
         for token in tokens
     )
     headings = ["Token", "Account", "Role", "Repositories", "Ends in", "Expires"]
-    return console().print(views.table(headings, rows))
+    return console().print(display.table(headings, rows))
 
 
 def revoke_token(

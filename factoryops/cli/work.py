@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from accounts.jsontext import BadJson, parse_json
-from factoryops.cli import views
+from factoryops.cli import display
 from factoryops.cli.checkout.contracts import ContractFile, read_contract
 from factoryops.cli.options import Fence, Repo, Ttl, Why, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, say
@@ -38,7 +38,7 @@ def import_contract(
         if dispatch and item["intent"] is None:
             client.post(f"work-items/{item['id']}/dispatch/")
             item = client.get(f"work-items/{item['id']}/")
-    (print_json if as_json else views.print_item)(item)
+    (print_json if as_json else display.print_item)(item)
 
 
 def list_items(
@@ -54,7 +54,7 @@ def list_items(
         return print_json(page)
     if not page["results"]:
         return say("There is no such work item. Run `factoryops work import FILE`.")
-    console().print(views.items_table(page["results"]))
+    console().print(display.items_table(page["results"]))
     return say("There are more: raise --limit.") if page["next"] else None
 
 
@@ -62,7 +62,7 @@ def show(item: Item, repo: Repo = None, as_json: AsJson = False) -> None:
     """Show one item: its state, its lease, its prerequisites and what is enforced."""
     with Client.from_environment() as client:
         found = client.get(f"work-items/{item_id(client, item, repo)}/")
-    (print_json if as_json else views.print_item)(found)
+    (print_json if as_json else display.print_item)(found)
 
 
 def dispatch(
@@ -176,7 +176,7 @@ def _parsed(payload: str | None) -> Any:
 
 
 def _terms(lease: Json) -> str:
-    return f"item {lease['work_item']}, fence {lease['fence']}, {views.until(lease)}."
+    return f"item {lease['work_item']}, fence {lease['fence']}, {display.until(lease)}."
 
 
 def _tell(answer: Json, words: str, as_json: bool) -> None:

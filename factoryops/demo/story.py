@@ -5,10 +5,10 @@ import time
 
 from rich.live import Live
 
-from factoryops.cli import views
+from factoryops.cli import display
 from factoryops.cli.output import console, print_findings, say
 from factoryops.client import Client, Json
-from factoryops.demo.decay import sweep_and_retire
+from factoryops.demo.ownership_scene import sweep_and_retire
 from factoryops.demo.shop import TASKS, Shop
 from factoryops.home import Home
 from queues.engine import sandbox
@@ -69,7 +69,7 @@ def land_everything(home: Home, shop: Shop) -> bool:
             print_findings([entry["reason"]])
 
     _heading("5. The report")
-    views.print_report(report)
+    display.print_report(report)
 
     _heading("6. What drizzle-kit says of main")
     shop.pull_main()
@@ -94,11 +94,11 @@ def _watch(client: Client) -> list[Json]:
     with Live(console=screen, auto_refresh=False, transient=not screen.is_terminal) as live:
         while True:
             entries = client.get("entries/", after=0)["results"]
-            live.update(views.entries_table(entries), refresh=True)
+            live.update(display.entries_table(entries), refresh=True)
             for entry in entries:
                 if not screen.is_terminal and shown.get(entry["id"]) != entry["state"]:
                     shown[entry["id"]] = entry["state"]
-                    views.print_progress(entry)
+                    display.print_progress(entry)
             is_over = all(entry["ended_at"] or entry["state"] == "waiting" for entry in entries)
             if is_over or time.monotonic() > deadline:
                 return list(entries)

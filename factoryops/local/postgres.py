@@ -20,7 +20,7 @@ from psycopg import sql
 
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from factoryops.local.children import Child
+from factoryops.local.child_processes import Child
 from queues.engine.proof.binaries import (
     INSTALL_HINT,
     OLDEST_VERSION,

@@ -17,8 +17,8 @@ import httpx
 
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from factoryops.local import children
-from factoryops.local.children import Child
+from factoryops.local import child_processes
+from factoryops.local.child_processes import Child
 from factoryops.local.postgres import SOCKET_PREFIX, Cluster
 from factoryops.variables import drain_seconds
 from queues.engine.workspace import remove_folder
@@ -156,7 +156,7 @@ class Stack:
 
     def _record(self) -> None:
         pids = {child.name: pid for child in self._children if (pid := child.pid)}
-        processes = children.identify(pids.values())
+        processes = child_processes.identify(pids.values())
         self.home.stack.update(url=self.url, pid=os.getpid(), children=pids, processes=processes)
 
     def _await_health(self) -> None:
@@ -186,7 +186,7 @@ class Stack:
 
     def _stop(self) -> None:
         pids = [pid for child in self._children if (pid := child.pid)]
-        below = children.identify(children.descendants(pids))
+        below = child_processes.identify(child_processes.descendants(pids))
         # The database goes last, so that workers can hand back what they hold.
         for is_database in (False, True):
             group = [c for c in self._children if (c.name == "postgres") == is_database]
@@ -195,7 +195,7 @@ class Stack:
             deadline = time.monotonic() + _STOP_SECONDS + (0 if is_database else self._drain)
             for child in group:
                 child.kill(not_before=deadline)
-        children.end_leftovers(below, grace=0)
+        child_processes.end_leftovers(below, grace=0)
 
 
 @contextmanager
@@ -213,7 +213,7 @@ def exclusive_use(home: Home) -> Iterator[None]:
                 "FACTORYOPS_HOME."
             ) from None
         earlier = home.stack.read()
-        children.end_leftovers(earlier.get("processes", []), grace=_STOP_SECONDS)
+        child_processes.end_leftovers(earlier.get("processes", []), grace=_STOP_SECONDS)
         if (folder := Path(earlier.get("socket_folder", ""))).name.startswith(SOCKET_PREFIX):
             remove_folder(folder)
         home.stack.path.unlink(missing_ok=True)

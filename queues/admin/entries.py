@@ -11,13 +11,13 @@ from django.utils.html import format_html_join
 
 from accounts.actors import Actor
 from accounts.models import Role
-from accounts.pages import MOST_SHOWN, ServiceAdmin, actor_of, timeline
+from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, timeline
 from queues import selectors
 from queues.admin.lanes import offered
 from queues.engine.gates import WAIVABLE_CODES
 from queues.landing import services, submitting
 from queues.models import Entry, LiveLog
-from registry.admin import target_field
+from registry.admin.repositories import target_field
 
 
 class SubmissionForm(forms.Form):

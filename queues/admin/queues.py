@@ -13,8 +13,8 @@ from django.urls import URLPattern, path
 from accounts.actors import Actor
 from accounts.errors import Malformed
 from accounts.models import Role
-from accounts.moments import MomentField
-from accounts.pages import ServiceAdmin, actor_of, page_of, timeline
+from accounts.web.fields import UtcDateTimeField
+from accounts.web.service_admin import ServiceAdmin, actor_of, page_of, timeline
 from queues import selectors
 from queues.admin.entries import BUTTONS
 from queues.admin.lanes import lanes_of, offered
@@ -23,7 +23,7 @@ from queues.landing.states import LIVE
 from queues.models import Pause, Queue
 from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
-from registry.admin import target_field
+from registry.admin.repositories import target_field
 
 
 class PauseForm(forms.Form):
@@ -44,8 +44,8 @@ class ActForm(forms.Form):
 
 
 class ReportForm(forms.Form):
-    since = MomentField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
-    until = MomentField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
+    since = UtcDateTimeField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
+    until = UtcDateTimeField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
     run = forms.CharField(max_length=100, required=False)
 
 

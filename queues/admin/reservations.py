@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from accounts.pages import ServiceAdmin
+from accounts.web.service_admin import ServiceAdmin
 from queues.models import Reservation
 from queues.reservations import services
 

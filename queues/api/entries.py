@@ -8,8 +8,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import ReasonInput
-from accounts.api.views import ApiViews
+from accounts.web.parsing import ReasonInput
+from accounts.web.views import ApiViews
 from queues import selectors
 from queues.api.serializers import (
     EntrySerializer,

@@ -13,7 +13,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.views import ApiViews
+from accounts.web.views import ApiViews
 from queues import doctor, tenancy
 from queues.api.serializers import (
     DoctorSerializer,
@@ -33,8 +33,7 @@ from queues.models import Queue
 from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
 from queues.selectors import queue_for
-from registry.api import NamedRepositoryViews
-from registry.api.repositories import RepositorySerializer
+from registry.api.repositories import NamedRepositoryViews, RepositorySerializer
 from registry.selectors import find_target
 
 

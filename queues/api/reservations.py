@@ -8,9 +8,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ttl_field
-from accounts.api.views import ApiViews
 from accounts.errors import NotFound
+from accounts.web.parsing import Input, ttl_field
+from accounts.web.views import ApiViews
 from queues.models import Reservation
 from queues.reservations import services
 

@@ -3,7 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from accounts.api.parsing import Input, ReasonInput, ReasonSerializer
+from accounts.web.parsing import Input, ReasonInput, ReasonSerializer
 from queues import selectors
 from queues.models import Entry, Log, Pause, Queue
 from workitems.api.serializers import VerdictSerializer

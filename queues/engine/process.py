@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from queues.engine.findings import printable
-from registry.lifeline import kill_group, with_lifeline
+from registry.process_groups import ending_with_parent, kill_group
 
 KEPT_START_BYTES = 64 * 1024
 KEPT_END_BYTES = 192 * 1024
@@ -74,7 +74,7 @@ def run(
     timed_out = False
     with (
         subprocess.Popen(
-            with_lifeline(argv, signal.SIGKILL),
+            ending_with_parent(argv, signal.SIGKILL),
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,

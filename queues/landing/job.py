@@ -24,9 +24,9 @@ from queues.landing.claims import Claim, ClaimLost
 from queues.landing.stacking import CandidateGone
 from queues.models import Candidate, LiveLog
 from queues.reservations import ledger
+from registry.connections import mirror_of, secrets_of
 from registry.models import Repository
 from registry.remotes.mirror import Mirror, RemoteUnavailable
-from registry.selectors import mirror_of, secrets_of
 from workitems.contracts import Contract
 
 Value = TypeVar("Value")

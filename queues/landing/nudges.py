@@ -6,7 +6,7 @@ from celery import current_app
 from django.db import transaction
 
 from queues.landing.states import Step
-from registry import forges
+from registry import forge_links
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def look(queue_id: int) -> None:
 
 def forge(repository_id: int) -> None:
     """The next tick has it polled, so that many nudges make one poll."""
-    transaction.on_commit(lambda: forges.poll_soon(repository_id), robust=True)
+    transaction.on_commit(lambda: forge_links.poll_soon(repository_id), robust=True)
 
 
 def poll(link_id: int) -> None:

@@ -8,7 +8,7 @@ from queues.models import Queue
 from queues.pulls import requests
 from queues.selectors import queue_for
 from registry.models import Repository
-from registry.remotes.forges.facts import Pull
+from registry.remotes.forges.types import Pull
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import find_target, require_branch_name
 

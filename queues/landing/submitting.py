@@ -20,8 +20,8 @@ from queues.landing.states import State
 from queues.models import Entry, Queue
 from queues.pulls import requests
 from queues.pulls.standing import Standing
-from registry.ownership.people import has_retired, require_fit_for_work
-from registry.remotes.forges.facts import Pull
+from registry.ownership.maintainer_selectors import has_retired, require_fit_for_work
+from registry.remotes.forges.types import Pull
 from registry.remotes.mirror import Mirror
 from registry.selectors import find_repository
 from workitems.selectors import find_item

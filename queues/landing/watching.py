@@ -26,11 +26,12 @@ from queues.landing.states import State
 from queues.models import Candidate, Entry, Queue
 from queues.pulls import staging_branches
 from queues.selectors import queue_for
-from registry.ownership import following
+from registry.connections import link_of, mirror_of
+from registry.ownership import codeowners_import
 from registry.remotes.git import Git, GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.remotes.tree import Tree
-from registry.selectors import find_target, link_of, mirror_of
+from registry.selectors import find_target
 
 LOOK_EVERY = timedelta(seconds=4)
 # While the last look, which tidies up, keeps failing.
@@ -57,12 +58,12 @@ class TargetLayout:
     def namespaces(self) -> list[str]:
         return sorted(namespace.name for namespace in self.layout.namespaces)
 
-    def owners(self) -> following.Reading:
+    def owners(self) -> codeowners_import.Reading:
         assert self.tree is not None
         policy = self.layout.config.owners
         if self.problem:
-            return following.Reading(self.tree.revision, policy, problem=self.problem)
-        return following.read(self.tree, policy, self.namespaces)
+            return codeowners_import.Reading(self.tree.revision, policy, problem=self.problem)
+        return codeowners_import.read(self.tree, policy, self.namespaces)
 
     @property
     def digest(self) -> str:
@@ -127,7 +128,7 @@ def observe(
             if layout:
                 _adopt(queue, layout)
             if owners:
-                following.follow(queue.target.repository, owners)
+                codeowners_import.follow(queue.target.repository, owners)
             if queue.remote_problem:
                 queue.entries.live().update(not_before=None)
             queue.tip, queue.tip_seen_at, queue.remote_problem = tip, seen_at, ""

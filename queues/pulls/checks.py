@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from queues.engine.findings import Finding, listing, printable
-from registry.remotes.forges.facts import OWN_STATUS, Outcome, Result, Wanted
+from registry.remotes.forges.types import OWN_STATUS, Outcome, Result, Wanted
 
 _WORST_FIRST = (Outcome.RUNNING, Outcome.FAILED, Outcome.UNDECIDED, Outcome.SKIPPED, Outcome.PASSED)
 

@@ -13,8 +13,8 @@ from queues.landing.job import Job
 from queues.models import Entry
 from queues.pulls import checks, staging_branches
 from queues.pulls.following import Sighting, wait_for_target
-from registry.remotes.forges.facts import Outcome, Result
-from registry.selectors import link_of
+from registry.connections import link_of
+from registry.remotes.forges.types import Outcome, Result
 
 NOT_IN_SHADOW = Finding(
     "not_run",

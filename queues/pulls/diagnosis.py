@@ -7,12 +7,12 @@ from queues.engine.findings import listing
 from queues.models import Queue
 from queues.pulls import triggers
 from queues.pulls.standing import Standing
+from registry.connections import forge_of, link_of
 from registry.diagnosis import Check
 from registry.models import ForgeLink
-from registry.remotes.forges.facts import ForgeError
 from registry.remotes.forges.protocol import Forge
+from registry.remotes.forges.types import ForgeError
 from registry.remotes.tree import Tree
-from registry.selectors import forge_of, link_of
 
 
 def diagnose(queue: Queue, config: QueueConfig, tree: Tree) -> Iterator[Check]:

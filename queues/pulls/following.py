@@ -16,9 +16,9 @@ from queues.landing.states import State
 from queues.models import Candidate, Entry, PullRequest
 from queues.pulls import checks
 from queues.pulls.standing import Standing
-from registry.remotes.forges.facts import OWN_STATUS, Outcome, Pull, Result, Rules, Wanted
+from registry.connections import forge_of, link_of
 from registry.remotes.forges.protocol import Forge
-from registry.selectors import forge_of, link_of
+from registry.remotes.forges.types import OWN_STATUS, Outcome, Pull, Result, Rules, Wanted
 
 # What a push of ours to the pull request's branch brings about, and time may mend.
 _AFTER_OUR_PUSH = ("needs_approval", "needs_checks")

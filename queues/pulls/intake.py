@@ -19,9 +19,9 @@ from queues.landing.states import State
 from queues.models import Entry, PullRequest
 from queues.pulls import following
 from registry.models import ForgeLink
-from registry.ownership.people import People
-from registry.remotes.forges.facts import Comment, ForgeError, Pull
+from registry.ownership.maintainer_selectors import People
 from registry.remotes.forges.protocol import Forge
+from registry.remotes.forges.types import Comment, ForgeError, Pull
 
 _COMMAND = re.compile(r"\s*/factoryops[ \t]+(land|cancel)[ \t]*(?:[\r\n]|$)", re.IGNORECASE)
 # A forge's times have whole seconds, and its clock is not ours.

@@ -14,10 +14,10 @@ from queues.landing.states import State
 from queues.models import Candidate, Entry, PullRequest
 from queues.pulls import following
 from queues.pulls.standing import Standing
-from registry.remotes.forges.facts import ForgeError, Pull, Refused
+from registry.connections import forge_of, link_of
+from registry.remotes.forges.types import ForgeError, Pull, Refused
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.remotes.tree import Tree
-from registry.selectors import forge_of, link_of
 
 # A forge refuses for a while after any push, as it works out whether it can merge.
 _MOST_ATTEMPTS = 7

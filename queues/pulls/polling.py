@@ -13,13 +13,13 @@ from queues.landing import nudges, scheduling, transitions, watching
 from queues.models import Entry
 from queues.pulls import checks, ci, following, merging, reporting, staging_branches
 from queues.pulls.intake import Intake
-from registry import locks
+from registry import advisory_locks
+from registry.connections import forge_of, mirror_of
 from registry.models import ForgeLink
-from registry.remotes.forges.facts import Outcome, RateLimited, Result
 from registry.remotes.forges.http import Quota
+from registry.remotes.forges.types import Outcome, RateLimited, Result
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
-from registry.selectors import forge_of, mirror_of
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def tick() -> None:
 
 
 def poll(link_id: int) -> None:
-    with locks.turn(_LOCK_CLASS, link_id, wait=False) as is_alone:
+    with advisory_locks.session_lock(_LOCK_CLASS, link_id, wait=False) as is_alone:
         own = ForgeLink.objects.filter(pk=link_id)
         if not (is_alone and (link := own.select_related("repository").first())):
             return

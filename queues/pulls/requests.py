@@ -5,10 +5,10 @@ from queues.engine.config import QueueConfig
 from queues.models import Entry, PullRequest, Queue
 from queues.pulls import following
 from queues.pulls.standing import NEEDS_PULL, Standing
+from registry.connections import forge_of, host_of, link_of
 from registry.models import Repository
-from registry.remotes.forges.facts import Pull
 from registry.remotes.forges.rest import NOT_FOUND, unless
-from registry.selectors import forge_of, host_of, link_of
+from registry.remotes.forges.types import Pull
 
 
 def numbered(repository: Repository, number: int) -> Pull:

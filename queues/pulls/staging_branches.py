@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from queues.models import Candidate, Queue
-from registry.remotes.forges.facts import Refused
+from registry.connections import host_of, link_of
+from registry.remotes.forges.types import Refused
 from registry.remotes.mirror import Mirror
-from registry.selectors import host_of, link_of
 
 _HEADS = "refs/heads/"
 _BASE = "-base"

@@ -7,8 +7,8 @@ from typing import Any
 from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, listing
 from queues.pulls import checks
-from registry.remotes.forges.facts import Outcome, Pull, Result, Review, Rules
 from registry.remotes.forges.protocol import Forge
+from registry.remotes.forges.types import Outcome, Pull, Result, Review, Rules
 
 NEEDS_PULL = Finding(
     "pull_request_required",

@@ -17,7 +17,7 @@ from queues.landing.states import State
 from queues.models import Queue, Reservation
 from queues.reservations import ledger
 from queues.selectors import queue_for
-from registry.ownership.people import require_fit_for_work
+from registry.ownership.maintainer_selectors import require_fit_for_work
 from registry.remotes.tree import Tree
 from registry.selectors import find_repository, find_target
 

@@ -1,23 +1,5 @@
-from registry.admin import areas, files, maintainers, rows, sweeps
-from registry.admin.repositories import (
-    RepositoryAdmin,
-    RepositoryForm,
-    TargetAdmin,
-    TargetForm,
-    UrlForm,
-    target_field,
-)
+"""Importing each module registers its pages."""
 
-__all__ = [
-    "RepositoryAdmin",
-    "RepositoryForm",
-    "TargetAdmin",
-    "TargetForm",
-    "UrlForm",
-    "areas",
-    "files",
-    "maintainers",
-    "rows",
-    "sweeps",
-    "target_field",
-]
+from registry.admin import areas, codeowners_files, maintainers, owner_rows, repositories, sweeps
+
+__all__ = ["areas", "codeowners_files", "maintainers", "owner_rows", "repositories", "sweeps"]

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
-from accounts.pages import ServiceAdmin, actor_of, links
+from accounts.web.service_admin import ServiceAdmin, actor_of, links
 from registry.admin.forms import HandleField, WordsField, reason_field
 from registry.models import Area, OwnerRow, Repository
 from registry.ownership import areas, rows

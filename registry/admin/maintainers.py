@@ -6,11 +6,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
-from accounts.pages import ServiceAdmin, actor_of, links
+from accounts.web.service_admin import ServiceAdmin, actor_of, links
 from registry.admin.forms import HandleField, WordsField, reason_field
-from registry.admin.retiring import ask_to_retire
+from registry.admin.retirement_page import ask_to_retire
 from registry.models import Maintainer
-from registry.ownership import maintainers, people, retirement
+from registry.ownership import maintainer_selectors, maintainers, retirement
 
 Rows = QuerySet[Maintainer]
 
@@ -50,7 +50,7 @@ class MaintainerAdmin(ServiceAdmin):
     add_title = "Add maintainer"
 
     def get_queryset(self, request: HttpRequest) -> Rows:
-        return people.visible_maintainers(actor_of(request)).order_by("handle")
+        return maintainer_selectors.visible_maintainers(actor_of(request)).order_by("handle")
 
     def offers(self, row: Maintainer) -> list[str]:
         if row.is_retired:

@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
-from accounts.pages import ServiceAdmin, actor_of
-from registry import forges, selectors, services
+from accounts.web.service_admin import ServiceAdmin, actor_of
+from registry import connections, forge_links, selectors, services
 from registry.models import Repository, Target
 
 
@@ -101,7 +101,7 @@ class RepositoryAdmin(ServiceAdmin):
 
     @admin.display(description="Forge")
     def connection(self, repository: Repository) -> str:
-        link = selectors.link_of(repository)
+        link = connections.link_of(repository)
         state = f"{link}, as {link.login}. {link.problem}" if link else "None."
         page = reverse("admin:registry_repository_forge", args=[repository.name])
         return format_html('{} <a href="{}">Connect, or replace the secret</a>', state, page)
@@ -126,8 +126,8 @@ class RepositoryAdmin(ServiceAdmin):
         def connect(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
             actor = actor_of(request)
             repository = selectors.find_repository(actor, name)
-            greeted = forges.greet(actor, repository.url, **values)
-            link, secret = forges.connect(actor, repository, greeted)
+            greeted = forge_links.greet(actor, repository.url, **values)
+            link, secret = forge_links.connect(actor, repository, greeted)
             if secret is None:
                 return self.done(request, "The forge is connected.", repository)
             url = request.build_absolute_uri(link.webhook_path)

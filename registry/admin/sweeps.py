@@ -10,11 +10,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
-from accounts.pages import ServiceAdmin, actor_of, links
+from accounts.web.service_admin import ServiceAdmin, actor_of, links
 from registry.admin.forms import SnoozeForm
 from registry.models import Finding, SweepRun
 from registry.ownership import findings
-from registry.ownership.sweeps import retiring, rotting, runs
+from registry.ownership.sweeps import retirement_sweep, rot_sweep, runs
 
 _SWEEPS = {
     "rot": "Rot",
@@ -115,5 +115,7 @@ class SweepRunAdmin(SweptAdmin):
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         actor, chosen = actor_of(request), values["sweep"]
         options = {name: chosen == name for name in ("preview", "confirm")}
-        run = rotting.sweep(actor) if chosen == "rot" else retiring.sweep(actor, **options)
+        run = (
+            rot_sweep.sweep(actor) if chosen == "rot" else retirement_sweep.sweep(actor, **options)
+        )
         return self.done(request, f"{run} has ended.", run)

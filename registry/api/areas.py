@@ -8,8 +8,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import ReasonInput, names_field
-from accounts.api.views import ApiViews
+from accounts.web.parsing import ReasonInput, names_field
+from accounts.web.views import ApiViews
 from registry.models import Area
 from registry.ownership import areas
 from registry.selectors import find_repository

@@ -12,10 +12,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ReasonInput, names_field
-from accounts.api.views import ApiViews
+from accounts.web.parsing import Input, ReasonInput, names_field
+from accounts.web.views import ApiViews
 from registry.models import HANDLE_PATTERN, Maintainer
-from registry.ownership import maintainers, people, retirement
+from registry.ownership import maintainer_selectors, maintainers, retirement
 
 
 class MaintainerEditInput(ReasonInput):
@@ -81,10 +81,10 @@ class MaintainerViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews
     lookup_value_regex = HANDLE_PATTERN
 
     def get_queryset(self) -> QuerySet[Maintainer]:
-        return people.visible_maintainers(self.actor).prefetch_related("members")
+        return maintainer_selectors.visible_maintainers(self.actor).prefetch_related("members")
 
     def get_object(self) -> Maintainer:
-        return people.find_maintainer(self.actor, self.kwargs["handle"])
+        return maintainer_selectors.find_maintainer(self.actor, self.kwargs["handle"])
 
     @extend_schema(request=MaintainerInput, responses={201: MaintainerSerializer})
     def create(self, request: Request) -> Response:
@@ -139,4 +139,4 @@ class MaintainerViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews
         return self.once(lambda: self._afresh(service(self.actor, maintainer, **asked)))
 
     def _afresh(self, maintainer: Maintainer, status: int = 200) -> Response:
-        return self.show(people.maintainers().get(pk=maintainer.pk), status)
+        return self.show(maintainer_selectors.maintainers().get(pk=maintainer.pk), status)

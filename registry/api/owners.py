@@ -9,13 +9,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ReasonInput
 from accounts.errors import Malformed
 from accounts.models import Role
+from accounts.web.parsing import Input, ReasonInput
 from registry import globs, hooks
 from registry.api.repositories import NamedRepositoryViews
 from registry.models import Repository
-from registry.ownership import maintainers, proposals
+from registry.ownership import codeowners_export, maintainers
 from registry.ownership.directory import Directory
 
 
@@ -53,7 +53,7 @@ class RepositoryOwnerViews(NamedRepositoryViews):
         """Read the target's file now, and say which of its lines were skipped."""
         repository, asked = self.get_object(), ImportInput.read(request.data)
         self.actor.require(Role.ADMIN, to="import owners")
-        file = proposals.look(repository)[1].file
+        file = codeowners_export.look(repository)[1].file
         problems = file.problems if file else ()
         told = [{"line": one.line, "message": one.message, "hint": one.hint} for one in problems]
 
@@ -69,7 +69,7 @@ class RepositoryOwnerViews(NamedRepositoryViews):
     @action(["GET"], detail=True, url_path="owners-patch")
     def owners_patch(self, request: Request, name: str) -> Response:
         """The file as the registry would have it, and how that differs from the target's."""
-        _survey, proposal = proposals.look(self.get_object())
+        _survey, proposal = codeowners_export.look(self.get_object())
         told = {"path": proposal.path, "content": proposal.text, "diff": proposal.diff}
         return Response(told | {"notes": proposal.notes})
 
@@ -78,8 +78,8 @@ class RepositoryOwnerViews(NamedRepositoryViews):
     def queue_owners_patch(self, request: Request, name: str) -> Response:
         """Push that file as a branch, and submit it."""
         asked = ReasonInput.read(request.data)
-        submit = proposals.prepare_queueing(self.actor, self.get_object(), **asked)
-        return self.once(lambda: Response({"entry": submit(), "branch": proposals.BRANCH}))
+        submit = codeowners_export.prepare_queueing(self.actor, self.get_object(), **asked)
+        return self.once(lambda: Response({"entry": submit(), "branch": codeowners_export.BRANCH}))
 
 
 def _source(directory: Directory) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ReasonInput
-from accounts.api.views import ApiViews
-from registry import forges, secrets, selectors, services
+from accounts.web.parsing import Input, ReasonInput
+from accounts.web.views import ApiViews
+from registry import forge_links, secrets, selectors, services
 from registry.models import NAME_PATTERN, ForgeLink, Repository
 from registry.models.forges import FORGE_KINDS
 
@@ -128,14 +128,14 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     def forge(self, request: Request, name: str) -> Response:
         """Connect GitHub or Gitea, or replace the secret, which is stored encrypted."""
         repository = self.get_object()
-        greeted = forges.greet(self.actor, repository.url, **ForgeInput.read(request.data))
+        greeted = forge_links.greet(self.actor, repository.url, **ForgeInput.read(request.data))
         return self.once(lambda: self._connected(repository, greeted))
 
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True, url_path="forge-disconnect")
     def forge_disconnect(self, request: Request, name: str) -> Response:
         """Forget the forge and its secrets. The entries of its pull requests are cancelled."""
-        return self._after(forges.disconnect, ReasonInput.read(request.data))
+        return self._after(forge_links.disconnect, ReasonInput.read(request.data))
 
     @extend_schema(request=TargetInput)
     @action(["POST"], detail=True)
@@ -175,9 +175,9 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
         return self.once(act)
 
     def _connected(
-        self, repository: Repository, greeted: forges.Greeted | None, status: int = 200
+        self, repository: Repository, greeted: forge_links.Greeted | None, status: int = 200
     ) -> Response:
-        secret = forges.connect(self.actor, repository, greeted)[1] if greeted else None
+        secret = forge_links.connect(self.actor, repository, greeted)[1] if greeted else None
         response = self.show(Repository.objects.get(pk=repository.pk), status)
         response.data |= {"webhook_secret": secret} if secret else {}
         return response

@@ -10,13 +10,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ReasonInput
-from accounts.api.views import ApiViews
 from accounts.errors import Malformed
+from accounts.web.parsing import Input, ReasonInput
+from accounts.web.views import ApiViews
 from registry.models import Finding, SweepRun
 from registry.models.sweeps import ROT_KINDS, SEVERITIES
 from registry.ownership import findings
-from registry.ownership.sweeps import retiring, rotting, runs
+from registry.ownership.sweeps import retirement_sweep, rot_sweep, runs
 
 
 class SweepInput(Input):
@@ -93,9 +93,9 @@ class SweepViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
         """Run a sweep now. The answer comes when it has ended."""
         asked = SweepInput.read(request.data)
         if asked.pop("kind") == SweepRun.Kind.RETIREMENT:
-            run = retiring.sweep(self.actor, **asked)
+            run = retirement_sweep.sweep(self.actor, **asked)
         elif any(asked.values()):
             raise Malformed("`preview` and `confirm` are for the retirement sweep.")
         else:
-            run = rotting.sweep(self.actor)
+            run = rot_sweep.sweep(self.actor)
         return self.once(lambda: self.show(run, 201))

@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 
 from registry.models.repositories import Repository
 from registry.remotes.forges.addresses import KINDS
-from registry.remotes.forges.facts import Access
+from registry.remotes.forges.types import Access
 
 FORGE_KINDS = [(kind, kind) for kind in KINDS]
 

@@ -12,10 +12,10 @@ from registry import hooks
 from registry.codeowners.patterns import fault_in
 from registry.codeowners.rules import Dialect
 from registry.models import Area, OwnerRow, Repository
-from registry.ownership import following, rows
+from registry.ownership import codeowners_import, rows
 from registry.ownership.changes import locked
 from registry.ownership.directory import Directory
-from registry.ownership.people import find_maintainer
+from registry.ownership.maintainer_selectors import find_maintainer
 
 
 def visible_areas(actor: Actor) -> QuerySet[Area]:
@@ -70,7 +70,7 @@ def end(actor: Actor, area: Area, reason: str = "") -> Area:
     actor.require(Role.ADMIN, to="end areas", repository=area.repository.name)
     with locked(actor, reason) as changes:
         directory, area = _own_area(area)
-        following.end_area(changes, directory, area)
+        codeowners_import.end_area(changes, directory, area)
     return area
 
 

@@ -13,7 +13,7 @@ from accounts.models import Role, Token, User
 from registry.codeowners.matching import Matcher
 from registry.codeowners.rules import Dialect, Rule
 from registry.models import Area, Maintainer, OwnerRow, OwnerSource, Repository
-from registry.ownership.people import People, State
+from registry.ownership.maintainer_selectors import People, State
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from accounts.models import Role
 from registry.models import Finding, Maintainer, OwnerRow, Repository
 from registry.models.sweeps import SEVERITY_OF
 from registry.ownership.changes import Changes, locked
-from registry.ownership.people import require_administrator
+from registry.ownership.maintainer_selectors import require_administrator
 
 State = Finding.State
 

@@ -8,7 +8,7 @@ from django.core.mail import EmailMessage
 from accounts.actors import SERVICE
 from registry.models import Maintainer
 from registry.ownership.changes import locked
-from registry.ownership.people import People, State
+from registry.ownership.maintainer_selectors import People, State
 
 TOLD_OF = {
     State.NOTIFIED: (

@@ -15,9 +15,9 @@ from accounts.errors import Conflict, Malformed, NotAllowed
 from accounts.models import Role, Token, User
 from registry import hooks
 from registry.models import Maintainer, OwnerRow
-from registry.ownership import findings, following, notices, rows
+from registry.ownership import codeowners_import, findings, notices, rows
 from registry.ownership.changes import Changes, locked
-from registry.ownership.people import (
+from registry.ownership.maintainer_selectors import (
     Kind,
     People,
     State,
@@ -144,7 +144,7 @@ def reinstate(actor: Actor, maintainer: Maintainer, reason: str = "") -> Maintai
         for row in old_rows:
             rows.open_row(changes, row.area, maintainer, row.role, OwnerRow.State.PROPOSED)
         # Where the file still names them, that is what counts.
-        following.rebind(changes, maintainer.names)
+        codeowners_import.rebind(changes, maintainer.names)
         findings.resolve(changes, maintainer.findings.filter(kind="owner_retired"))
     return maintainer
 

@@ -10,7 +10,7 @@ from accounts.models import Role
 from registry.models import Area, Finding, Maintainer, OwnerRow
 from registry.ownership import findings
 from registry.ownership.changes import Changes, locked
-from registry.ownership.people import People, find_maintainer
+from registry.ownership.maintainer_selectors import People, find_maintainer
 
 State = OwnerRow.State
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from registry.lifeline import kill_group, with_lifeline
+from registry.process_groups import ending_with_parent, kill_group
 
 TIME_LIMIT_SECONDS = 600
 _EXCHANGES = ("fetch", "ls-remote", "push")
@@ -63,7 +63,7 @@ class Git:
             argv, source = ["git", *arguments], subprocess.PIPE
             if arguments[0] in _EXCHANGES:
                 # These can hang on a remote. SIGTERM lets git remove its lock files.
-                argv, (source, held) = with_lifeline(argv, signal.SIGTERM), os.pipe()
+                argv, (source, held) = ending_with_parent(argv, signal.SIGTERM), os.pipe()
                 stack.callback(os.close, held)
                 stack.callback(os.close, source)
             process = stack.enter_context(self._start(argv, source, env or {}))

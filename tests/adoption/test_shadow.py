@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from accounts.models import Event
-from factoryops.cli import views
+from factoryops.cli import display
 from queues.models import Candidate
 from registry.models import Repository
 from tests.support.work import Desk
@@ -48,7 +48,7 @@ def test_shadow_mode_says_what_would_happen_and_leaves_the_remote_as_it_was(
     assert world.outcomes([first, second]) == ["would_land", "rejected: verify_failed"]
     assert world.story(first).count("staging") == 1
     for entry in (first, second):
-        views.print_entry(world.entry(entry))
+        display.print_entry(world.entry(entry))
     said = capsys.readouterr().out
     assert ("0020_a would land as 0021_a" in said, "would be rejected" in said) == (True, True)
     assert "error" not in {check["status"] for check in checks}

@@ -10,9 +10,9 @@ import httpx
 import pytest
 from django.core.management import call_command
 
-from accounts import waiting
+from accounts import long_polls
 from accounts.models import Event, Token
-from factoryops.examples import REQUESTS
+from factoryops.api_examples import REQUESTS
 from registry.models import Repository
 from registry.remotes import credentials
 from tests.support.routes import POSTS, routes
@@ -66,7 +66,7 @@ def test_schemathesis_finds_no_5xx_and_no_departure_from_the_document(
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", no_forge)
     monkeypatch.setattr(credentials, "_SCHEMES", ("file",))
-    monkeypatch.setattr(waiting, "LONGEST_SECONDS", 0)
+    monkeypatch.setattr(long_polls, "LONGEST_SECONDS", 0)
     settings.FACTORYOPS_REQUESTS_PER_MINUTE = 0
     kinds = {route.partition("/")[0] for route in routes("post") + routes("get") if "{id}" in route}
     known = {

@@ -10,8 +10,8 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from accounts.api import throttling
-from accounts.tracing import JsonFormatter
+from accounts.web import throttling
+from accounts.web.request_log import JsonFormatter
 from factoryops import variables
 from factoryops.errors import CannotRun
 from tests.support.browser import staff
@@ -70,7 +70,7 @@ def test_a_request_has_one_id_in_its_answer_its_error_and_its_log(world, caplog)
 
 
 def test_behind_a_proxy_a_lockout_holds_for_the_address_that_the_proxy_saw(world, client, settings):
-    settings.AXES_CLIENT_IP_CALLABLE = "accounts.proxy.client_address"
+    settings.AXES_CLIENT_IP_CALLABLE = "accounts.web.proxy.client_address"
     name = staff("admin").username
 
     def log_in(password, forwarded):

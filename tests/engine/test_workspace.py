@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from factoryops.local.children import identify, still_running
+from factoryops.local.child_processes import identify, still_running
 from queues.engine.findings import CommandFailed, Unavailable
 from queues.engine.process import Stopped
 from queues.engine.sandbox import Unconfined

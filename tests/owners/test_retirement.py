@@ -13,7 +13,7 @@ from queues.models import Entry
 from queues.reservations import services as reservations
 from registry.models import Maintainer
 from registry.ownership import retirement
-from registry.ownership.sweeps import retiring
+from registry.ownership.sweeps import retirement_sweep
 from tests.support.owners import FILE, ok, person
 from tests.support.threads import in_threads
 from tests.support.work import Desk, code_of
@@ -232,7 +232,7 @@ def test_while_no_request_gets_through_nobody_is_retired(registry, bot, hours):
     registry.pass_time(hours=20)
     registry.pass_time(hours=hours)
 
-    assert retiring.sweep(SERVICE).steps == []
+    assert retirement_sweep.sweep(SERVICE).steps == []
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ def test_many_at_once_halt_the_sweep_and_a_run_retires_only_so_many(registry):
     for hours in (25, 2):
         registry.pass_time(hours=hours)
         registry.get("entries/")
-        both = in_threads(*[lambda: retiring.sweep(SERVICE)] * 2)
+        both = in_threads(*[lambda: retirement_sweep.sweep(SERVICE)] * 2)
     assert sorted(run.counts["retired"] for run in both) == [2, 5]
     assert Event.objects.filter(action="maintainer.retired").count() == 7
 

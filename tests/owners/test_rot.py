@@ -11,7 +11,7 @@ from accounts.models import Event
 from registry import tasks
 from registry.models import Finding, SweepRun
 from registry.ownership import findings
-from registry.ownership.sweeps import rotting, runs
+from registry.ownership.sweeps import rot_sweep, runs
 from registry.remotes import history
 from tests.support.owners import FILE, person, shift
 from tests.support.threads import in_threads
@@ -163,7 +163,7 @@ def test_the_queries_of_both_sweeps_do_not_grow_with_the_rows(registry):
         registry.push({FILE: rules}, days_ago=400)
         registry.push({f"a{number}/file": "" for number in numbers}, by=f"owner{numbers[0]}")
         with CaptureQueriesContext(connection) as seen:
-            rotting.sweep(SERVICE)
+            rot_sweep.sweep(SERVICE)
             tasks.sweep_retirement()
         SweepRun.objects.all().delete()
         return len(seen)
@@ -177,7 +177,7 @@ def test_the_queries_of_both_sweeps_do_not_grow_with_the_rows(registry):
 def test_two_sweeps_at_once_find_everything_once(registry):
     registry.import_("".join(f"/dead{number}/ @ghost\n" for number in range(20)))
 
-    both = in_threads(*[lambda: rotting.sweep(SERVICE)] * 2, tasks.sweep_rot)[:2]
+    both = in_threads(*[lambda: rot_sweep.sweep(SERVICE)] * 2, tasks.sweep_rot)[:2]
 
     assert [run.outcome for run in both] == ["ok", "ok"]
     assert len(registry.findings("dead_pattern")) == 20

@@ -7,10 +7,10 @@ import pytest
 
 from queues import retention
 from queues.models import Entry
+from registry.connections import mirror_of
 from registry.models import Repository
 from registry.remotes.git import Git
 from registry.remotes.tree import Blob, Tree
-from registry.selectors import mirror_of
 from tests.support.machines import filled, small_disk
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from accounts.api.parsing import Input, ReasonSerializer, ttl_field
+from accounts.web.parsing import Input, ReasonSerializer, ttl_field
 from registry.ownership.directory import Directory
 from workitems import selectors
 from workitems.models import Callback, Intent, Lease, WorkItem

@@ -11,10 +11,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ReasonInput
-from accounts.api.views import ApiViews
 from accounts.errors import Malformed, Refusal
 from accounts.models import Role
+from accounts.web.parsing import Input, ReasonInput
+from accounts.web.views import ApiViews
 from workitems import selectors
 from workitems.api import serializers
 from workitems.models import Callback, ItemState, WorkItem

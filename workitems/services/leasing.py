@@ -11,7 +11,7 @@ from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict, Refusal
 from accounts.jsontext import same_json
 from accounts.models import Role
-from registry.ownership.people import require_fit_for_work
+from registry.ownership.maintainer_selectors import require_fit_for_work
 from registry.remotes.mirror import is_branch_name
 from registry.selectors import repository_id_of
 from workitems import store

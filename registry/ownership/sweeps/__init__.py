@@ -1,1 +1,1 @@
-"""The two sweeps. What they decide (`rot`, `decay`) is apart from what they do about it."""
+"""The two sweeps. Each has its rules, which do no I/O, apart from the code that acts on them."""

@@ -8,7 +8,7 @@ from functools import cache
 from registry import hooks
 from registry.models import Area, Maintainer, OwnerRow
 from registry.ownership.directory import Directory
-from registry.ownership.people import Kind, has_gone
+from registry.ownership.maintainer_selectors import Kind, has_gone
 from registry.remotes import history
 from registry.remotes.git import SERVICE, Person
 

@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
-from registry import locks
+from registry import advisory_locks
 from registry.models import SweepRun
 
 Kind, Outcome = SweepRun.Kind, SweepRun.Outcome
@@ -55,7 +55,7 @@ def overdue() -> list[str]:
 
 
 def on_schedule(kind: str, is_wanted: Callable[[], bool], work: Callable[[SweepRun], None]) -> None:
-    with locks.turn(_LOCK, Kind.values.index(kind), wait=False) as is_ours:
+    with advisory_locks.session_lock(_LOCK, Kind.values.index(kind), wait=False) as is_ours:
         if is_ours and is_wanted():
             _run(SERVICE, SweepRun(kind=kind, is_scheduled=True), work)
             SweepRun.objects.filter(started_at__lt=Now() - KEPT_FOR).delete()
@@ -64,7 +64,7 @@ def on_schedule(kind: str, is_wanted: Callable[[], bool], work: Callable[[SweepR
 def on_demand(
     actor: Actor, kind: str, work: Callable[[SweepRun], None], *, is_preview: bool = False
 ) -> SweepRun:
-    with locks.turn(_LOCK, Kind.values.index(kind), wait=True):
+    with advisory_locks.session_lock(_LOCK, Kind.values.index(kind), wait=True):
         return _run(actor, SweepRun(kind=kind, is_preview=is_preview), work)
 
 

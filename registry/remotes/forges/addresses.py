@@ -4,7 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from registry.remotes.credentials import InvalidRemote, Remote
-from registry.remotes.forges.facts import Access
+from registry.remotes.forges.types import Access
 
 KINDS = ("github", "gitea")
 _PROJECT = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]+/(?!\.+$)[A-Za-z0-9_.-]+")

@@ -5,17 +5,6 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from registry.diagnosis import Check
-from registry.remotes.forges.facts import (
-    Access,
-    ForgeError,
-    Labelling,
-    Outcome,
-    Refused,
-    Result,
-    Review,
-    Rules,
-    Wanted,
-)
 from registry.remotes.forges.http import Api, FixedToken, Quota
 from registry.remotes.forges.rest import (
     MOST_PAGES,
@@ -25,6 +14,17 @@ from registry.remotes.forges.rest import (
     login_of,
     segment,
     unless,
+)
+from registry.remotes.forges.types import (
+    Access,
+    ForgeError,
+    Labelling,
+    Outcome,
+    Refused,
+    Result,
+    Review,
+    Rules,
+    Wanted,
 )
 
 _VERDICTS = {"APPROVED": True, "REQUEST_CHANGES": False}

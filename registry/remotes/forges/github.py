@@ -5,16 +5,6 @@ from typing import Any
 
 from registry.diagnosis import Check
 from registry.remotes.forges import github_rules
-from registry.remotes.forges.facts import (
-    Access,
-    ForgeError,
-    Labelling,
-    Outcome,
-    Refused,
-    Result,
-    Review,
-    Rules,
-)
 from registry.remotes.forges.github_app import AppTokens
 from registry.remotes.forges.http import Api, FixedToken, Quota
 from registry.remotes.forges.rest import (
@@ -25,6 +15,16 @@ from registry.remotes.forges.rest import (
     login_of,
     segment,
     unless,
+)
+from registry.remotes.forges.types import (
+    Access,
+    ForgeError,
+    Labelling,
+    Outcome,
+    Refused,
+    Result,
+    Review,
+    Rules,
 )
 
 WRITE_GAP_SECONDS = 1.0

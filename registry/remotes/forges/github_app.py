@@ -6,8 +6,8 @@ from typing import Any
 
 import jwt
 
-from registry.remotes.forges.facts import Access, ForgeError
 from registry.remotes.forges.http import Api, FixedToken, Quota
+from registry.remotes.forges.types import Access, ForgeError
 
 # GitHub's last an hour, and a push that begins with one must be able to end with it.
 _USED_FOR_SECONDS = 45 * 60

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from registry.remotes.forges.facts import Rules, Wanted
 from registry.remotes.forges.rest import Json
+from registry.remotes.forges.types import Rules, Wanted
 
 # They never stand in the way of a landing.
 HARMLESS = {"creation", "deletion", "non_fast_forward", "copilot_code_review"}

@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 import httpx
 
-from registry.remotes.forges.facts import ForgeError, RateLimited, Refused
+from registry.remotes.forges.types import ForgeError, RateLimited, Refused
 
 _TIME_LIMIT_SECONDS = 30
 _SHORTEST_BLIND_WAIT_SECONDS = 60

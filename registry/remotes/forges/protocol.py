@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, Protocol
 
 from registry.diagnosis import Check
-from registry.remotes.forges.facts import Comment, Labelling, Pull, Result, Review, Rules
+from registry.remotes.forges.types import Comment, Labelling, Pull, Result, Review, Rules
 
 StatusState = Literal["pending", "success", "failure", "error"]
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-from registry.remotes.forges.facts import OWN_STATUS, Comment, Pull, Refused, Review
 from registry.remotes.forges.http import Api, Tokens
 from registry.remotes.forges.protocol import StatusState
+from registry.remotes.forges.types import OWN_STATUS, Comment, Pull, Refused, Review
 
 Json = dict[str, Any]
 

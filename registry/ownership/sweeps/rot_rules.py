@@ -8,12 +8,12 @@ from accounts.errors import did_you_mean
 from registry.codeowners.rules import Problem, counted
 from registry.hooks import Holding
 from registry.models import Area, Maintainer, OwnerRow
+from registry.ownership.codeowners_export import Proposal
+from registry.ownership.codeowners_import import name_of
 from registry.ownership.directory import Directory
 from registry.ownership.findings import Rot
-from registry.ownership.following import name_of
-from registry.ownership.people import Kind, People, State, has_gone
-from registry.ownership.proposals import Proposal
-from registry.ownership.sweeps import decay
+from registry.ownership.maintainer_selectors import Kind, People, State, has_gone
+from registry.ownership.sweeps import retirement_rules
 from registry.ownership.sweeps.activity import Activity
 from registry.policy import ApprovalPolicy
 
@@ -21,15 +21,15 @@ _MOST_EVIDENCE = 20
 
 
 def in_maintainers(
-    people: People, rows: Sequence[OwnerRow], known: decay.Knowledge
+    people: People, rows: Sequence[OwnerRow], known: retirement_rules.Knowledge
 ) -> Iterator[Rot]:
     rows_of = defaultdict(list)
     for row in rows:
         rows_of[row.maintainer_id].append(row)
     for one in (one for one in people.everyone if not one.is_retired):
         own, edit = rows_of[one.pk], f"factoryops maintainer edit {one}"
-        if decay.is_silent(one, known):
-            since = decay.last_sign(one)
+        if retirement_rules.is_silent(one, known):
+            since = retirement_rules.last_sign(one)
             message = f"{one} has made no request since {since:%Y-%m-%d %H:%M} UTC."
             hint = f"It will be retired. To keep it, run `factoryops maintainer vouch {one}`."
             yield Rot("owner_silent", one.pk, message, hint, {"since": since}, one, own)

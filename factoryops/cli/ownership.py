@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from factoryops.cli import ownership_views, views
+from factoryops.cli import display, ownership_display
 from factoryops.cli.options import Repo, Why, chosen_repository
 from factoryops.cli.output import (
     FAULT_FOUND,
@@ -69,7 +69,7 @@ def patch(
         if not queue:
             return _print_proposal(client.get(route), "diff", as_json)
         entry = client.get(f"entries/{client.post(route, reason=reason)['entry']}/")
-    return (print_json if as_json else views.print_entry)(entry)
+    return (print_json if as_json else display.print_entry)(entry)
 
 
 def rows(
@@ -83,7 +83,7 @@ def rows(
     found = _listed("owner-rows/", repo, state=states, stale=stale or None)
     if as_json:
         return print_list(found)
-    return ownership_views.print_rows(found)
+    return ownership_display.print_rows(found)
 
 
 def assign(
@@ -118,7 +118,7 @@ def findings(repo: Repo = None, everything: Everything = False, as_json: AsJson 
     if as_json:
         print_list(found)
     else:
-        ownership_views.print_rot(found)
+        ownership_display.print_rot(found)
     if any(one["severity"] == "error" and one["state"] == "open" for one in found):
         raise typer.Exit(FAULT_FOUND)
 
@@ -177,7 +177,7 @@ def list_areas(repo: Repo = None, everything: Everything = False, as_json: AsJso
     if as_json:
         return print_list(found)
     ordered = sorted(found, key=lambda area: (area["repository"], area["position"], area["id"]))
-    return console().print(ownership_views.areas_table(ordered))
+    return console().print(ownership_display.areas_table(ordered))
 
 
 def _listed(route: str, repo: str | None, **query: Any) -> list[Json]:
@@ -194,13 +194,13 @@ def _route(client: Client, repo: str | None, rest: str) -> str:
 def _on_row(route: str, as_json: bool, **body: Any) -> None:
     with Client.from_environment() as client:
         row = client.post(route, **body)
-    (print_json if as_json else ownership_views.print_row)(row)
+    (print_json if as_json else ownership_display.print_row)(row)
 
 
 def _on_area(route: str, as_json: bool, **body: Any) -> None:
     with Client.from_environment() as client:
         area = client.post(route, **body)
-    return print_json(area) if as_json else console().print(ownership_views.areas_table([area]))
+    return print_json(area) if as_json else console().print(ownership_display.areas_table([area]))
 
 
 def _print_proposal(proposal: Json, part: str, as_json: bool) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from registry.models import Maintainer
-from registry.ownership.people import Kind, State
+from registry.ownership.maintainer_selectors import Kind, State
 from registry.ownership.retirement import is_allowed, is_swept, patience
 
 # A run halts when more than this many, and more than this share, are on their way out.

@@ -16,9 +16,9 @@ from registry.codeowners import files, writing
 from registry.codeowners.rules import Dialect, OwnersFile, Rule
 from registry.codeowners.text import Text
 from registry.models import Finding, OwnerRow, Repository
+from registry.ownership.codeowners_import import name_of
 from registry.ownership.directory import Directory
-from registry.ownership.following import name_of
-from registry.ownership.people import has_gone
+from registry.ownership.maintainer_selectors import has_gone
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree

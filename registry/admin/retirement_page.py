@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
 from accounts.errors import Refusal
-from accounts.pages import ServiceAdmin, actor_of
+from accounts.web.service_admin import ServiceAdmin, actor_of
 from registry.admin.forms import HandleField, reason_field
 from registry.models import Maintainer
 from registry.ownership import retirement

@@ -17,7 +17,7 @@ from django.utils.text import capfirst
 from accounts.actors import Actor
 from accounts.errors import Refusal
 from accounts.models import Role, User
-from accounts.trail import MOST_SHOWN, AuditedAdmin, timeline
+from accounts.web.audited_admin import MOST_SHOWN, AuditedAdmin, timeline
 
 __all__ = ["MOST_SHOWN", "ServiceAdmin", "actor_of", "has_role", "links", "page_of", "timeline"]
 

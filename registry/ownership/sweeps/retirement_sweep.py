@@ -15,9 +15,9 @@ from registry import hooks
 from registry.models import Maintainer, OwnerRow, SweepRun
 from registry.ownership import notices, retirement
 from registry.ownership.changes import locked
-from registry.ownership.people import Kind, People, State, require_administrator
-from registry.ownership.sweeps import decay, runs
-from registry.ownership.sweeps.decay import Knowledge, Step
+from registry.ownership.maintainer_selectors import Kind, People, State, require_administrator
+from registry.ownership.sweeps import retirement_rules, runs
+from registry.ownership.sweeps.retirement_rules import Knowledge, Step
 from registry.ownership.sweeps.runs import Outcome
 
 _KIND = runs.Kind.RETIREMENT
@@ -80,7 +80,9 @@ def _work(run: SweepRun, is_confirmed: bool) -> None:
 
 def _next_step(maintainer: Maintainer, known: Knowledge) -> Step | None:
     is_asked = maintainer.state == State.RETIRING and bool(maintainer.asked_by)
-    return decay.next_step(maintainer, known, is_asked and retirement.has_handed_over(maintainer))
+    return retirement_rules.next_step(
+        maintainer, known, is_asked and retirement.has_handed_over(maintainer)
+    )
 
 
 def _within_limits(
@@ -91,7 +93,7 @@ def _within_limits(
     here = [one for one in people.everyone if not one.is_retired and one.kind != Kind.TEAM]
     newly = [one.handle for one, step in ours if step.to == State.NOTIFIED]
     under_way = sum(map(retirement.is_swept, here))
-    is_many = decay.is_mass_event(len(newly), under_way, len(here))
+    is_many = retirement_rules.is_mass_event(len(newly), under_way, len(here))
     if is_many and is_confirmed:
         run.notes.append(f"It would have halted, but {run.started_by} confirmed it.")
     if is_many and not is_confirmed:

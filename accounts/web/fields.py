@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 
-class MomentField(forms.DateTimeField):
+class UtcDateTimeField(forms.DateTimeField):
     """In UTC, since PostgreSQL refuses offsets that Python takes."""
 
     def to_python(self, value: Any) -> datetime | None:

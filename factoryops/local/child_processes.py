@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from registry.lifeline import kill_group, with_lifeline
+from registry.process_groups import ending_with_parent, kill_group
 
 _LOG_LIMIT_BYTES = 10 * 1024 * 1024
 _LONGEST_PAUSE_SECONDS = 15
@@ -40,7 +40,7 @@ class Child:
         self.before_start()
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                with_lifeline(self.argv, self.ending),
+                ending_with_parent(self.argv, self.ending),
                 stdin=subprocess.PIPE,
                 stdout=sys.stderr if self.shares_log else log,
                 stderr=subprocess.STDOUT,

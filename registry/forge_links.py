@@ -15,9 +15,9 @@ from registry import hooks
 from registry.models import ForgeLink, Repository
 from registry.remotes.credentials import InvalidRemote
 from registry.remotes.forges.addresses import access_to
-from registry.remotes.forges.clients import client
-from registry.remotes.forges.facts import Access, ForgeError
+from registry.remotes.forges.kinds import client
 from registry.remotes.forges.protocol import Forge
+from registry.remotes.forges.types import Access, ForgeError
 
 DEFAULT_LABEL = "land"
 DEFAULT_POLL_SECONDS = 30

@@ -8,7 +8,7 @@ from django.db import connection
 
 
 @contextmanager
-def turn(lock_class: int, key: int, *, wait: bool) -> Iterator[bool]:
+def session_lock(lock_class: int, key: int, *, wait: bool) -> Iterator[bool]:
     """Whether it is ours. The lock is the connection's, so it ends with a process that dies."""
     lock = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
     with connection.cursor() as cursor:

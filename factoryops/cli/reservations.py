@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from factoryops.cli import views
+from factoryops.cli import display
 from factoryops.cli.options import Repo, TargetName, Ttl, chosen_repository
 from factoryops.cli.output import AsJson, console, print_json, print_list, say
 from factoryops.client import Client, Json
@@ -69,7 +69,7 @@ def list_reservations(
         return print_list(found)
     columns = ("id", "repository", "namespace", "type", "value", "state", "holder")
     rows = ([row[name] or "" for name in columns] for row in found)
-    return console().print(views.table([name.capitalize() for name in columns], rows))
+    return console().print(display.table([name.capitalize() for name in columns], rows))
 
 
 def _reserve(repo: str | None, as_json: bool, **body: Any) -> None:
@@ -86,6 +86,6 @@ def _show(reservation: Json, as_json: bool) -> None:
     what = f"the hold with fence {reservation['fence']}"
     if value := reservation["value"]:
         what = f"the {'final' if reservation['final'] else 'provisional'} number {value}"
-    until = f"lasts {views.until(reservation)}"
+    until = f"lasts {display.until(reservation)}"
     state = until if reservation["state"] == "active" else f"is {reservation['state']}"
     return say(f"Reservation {reservation['id']}, {what} in {reservation['namespace']}, {state}.")

@@ -16,12 +16,18 @@ from registry import hooks
 from registry.codeowners import files, linting
 from registry.codeowners.text import as_utf8
 from registry.models import Maintainer, OwnerRow, Repository, SweepRun
-from registry.ownership import findings, following, maintainers, proposals, retirement
+from registry.ownership import (
+    codeowners_export,
+    codeowners_import,
+    findings,
+    maintainers,
+    retirement,
+)
 from registry.ownership.changes import Changes, locked
 from registry.ownership.directory import Directory
 from registry.ownership.findings import Rot
-from registry.ownership.people import People, require_administrator
-from registry.ownership.sweeps import retiring, rot, runs
+from registry.ownership.maintainer_selectors import People, require_administrator
+from registry.ownership.sweeps import retirement_sweep, rot_rules, runs
 from registry.ownership.sweeps.activity import Activity
 from registry.ownership.sweeps.runs import Outcome
 from registry.remotes import history
@@ -79,7 +85,7 @@ def _work(run: SweepRun) -> None:
 def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
     survey = hooks.landing.survey(repository)
     with locked(SERVICE) as changes:
-        following.reconcile(changes, Directory(repository))
+        codeowners_import.reconcile(changes, Directory(repository))
     directory, now = Directory(repository), clock.now()
     if problem := directory.source.problem:
         run.notes.append(f"{repository} was not examined: {problem}")
@@ -93,10 +99,10 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
     _date_rows(directory, survey)
     retired = OwnerRow.objects.filter(area__repository=repository, maintainer__state="retired")
     seen = [
-        *rot.in_names(directory, list(retired.order_by("pk"))),
-        *rot.in_rows(directory, activity, now),
-        *rot.in_areas(directory, activity),
-        *rot.in_policy(directory, survey.approvals),
+        *rot_rules.in_names(directory, list(retired.order_by("pk"))),
+        *rot_rules.in_rows(directory, activity, now),
+        *rot_rules.in_areas(directory, activity),
+        *rot_rules.in_policy(directory, survey.approvals),
         *_in_file(directory, survey),
     ]
     with locked(SERVICE) as changes:
@@ -112,7 +118,7 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
 
 
 def _in_file(directory: Directory, survey: hooks.Survey) -> list[Rot]:
-    file = proposals.read_file(directory, survey)
+    file = codeowners_export.read_file(directory, survey)
     paths = map(as_utf8, Tree(survey.mirror.git, survey.tip).files)
     if directory.source.follows_file:
         rules = file.rules if file else ()
@@ -120,8 +126,8 @@ def _in_file(directory: Directory, survey: hooks.Survey) -> list[Rot]:
         rules = tuple(rule for rule, _area in directory.rules)
     problems = [*(file.problems if file else ()), *linting.lint(rules, directory.dialect, paths)]
     return [
-        *rot.in_rules(directory, problems),
-        *rot.in_export(directory, proposals.propose(directory, file)),
+        *rot_rules.in_rules(directory, problems),
+        *rot_rules.in_export(directory, codeowners_export.propose(directory, file)),
     ]
 
 
@@ -152,9 +158,9 @@ def _sweep_maintainers() -> dict[str, int]:
     people = People()
     retired = {pk: one for pk, one in people.by_account.items() if one.is_retired}
     holdings = hooks.held_by(retired)
-    seen = [rot.in_holding(holding, retired[holding.account]) for holding in holdings]
+    seen = [rot_rules.in_holding(holding, retired[holding.account]) for holding in holdings]
     rows = list(OwnerRow.objects.filter(ended_at=None))
-    seen += rot.in_maintainers(people, rows, retiring.knowledge(people))
+    seen += rot_rules.in_maintainers(people, rows, retirement_sweep.knowledge(people))
     with locked(SERVICE) as changes:
         counts = findings.record(changes, None, seen)
     for account in {holding.account for holding in holdings}:

@@ -1,6 +1,6 @@
 """The demo's last scene: an owner who has gone quiet, and an agent that is retired."""
 
-from factoryops.cli import ownership_views
+from factoryops.cli import ownership_display
 from factoryops.cli.output import print_findings, say
 from factoryops.client import Client
 from factoryops.demo.shop import QUIET_OWNER, RETIREE, SUCCESSOR
@@ -22,10 +22,10 @@ def sweep_and_retire(admin: Client) -> bool:
         agent.post(f"work-items/{item}/claim/")
         agent.post("reservations/", repository="shop", namespace="drizzle", type="hold")
         route = f"maintainers/{RETIREE}"
-        ownership_views.print_impact(admin.get(f"{route}/impact/", successor=SUCCESSOR))
+        ownership_display.print_impact(admin.get(f"{route}/impact/", successor=SUCCESSOR))
         why = "Its machine is gone."
         retired = admin.post(f"{route}/retire/", reason=why, successor=SUCCESSOR, force=True)
-        ownership_views.print_maintainer(retired)
+        ownership_display.print_maintainer(retired)
         try:
             agent.get("entries/")
             is_locked_out = False

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Sequence
 
 # The watcher reads a pipe that only the parent holds open, so it also notices kill -9.
-_LIFELINE = """
+_WATCHER = """
 signal=$1; shift
 exec 3<&0 </dev/null
 ( (
@@ -21,12 +21,12 @@ exec "$@" 3<&-
 """
 
 
-def with_lifeline(argv: Sequence[str], ending: signal.Signals) -> list[str]:
+def ending_with_parent(argv: Sequence[str], ending: signal.Signals) -> list[str]:
     """Wrap a command so that its process group gets `ending` once its standard input closes.
 
     Start it in a new session, with a pipe as standard input. The command itself reads /dev/null.
     """
-    return ["/bin/sh", "-c", _LIFELINE, "lifeline", ending.name.removeprefix("SIG"), *argv]
+    return ["/bin/sh", "-c", _WATCHER, "lifeline", ending.name.removeprefix("SIG"), *argv]
 
 
 def kill_group(leader: int) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from factoryops.cli import ownership_views, views
+from factoryops.cli import display, ownership_display
 from factoryops.cli.output import COULD_NOT_RUN, FAULT_FOUND, AsJson, console, print_json, say
 from factoryops.client import Client
 
@@ -17,8 +17,8 @@ def rot(as_json: AsJson = False) -> None:
     if as_json:
         print_json({**run, "findings": findings})
     else:
-        ownership_views.print_rot(findings)
-        ownership_views.print_run(run)
+        ownership_display.print_rot(findings)
+        ownership_display.print_run(run)
     if run["outcome"] == "unknown":
         raise typer.Exit(COULD_NOT_RUN)
     if run["outcome"] != "ok" or any(one["severity"] == "error" for one in findings):
@@ -41,8 +41,8 @@ def retirement(
         for step in run["steps"]:
             say((step["maintainer"], "bold"), f": {step['from']} -> {step['to']}. {step['why']}")
             if step["impact"] and preview:
-                ownership_views.print_impact(step["impact"])
-        ownership_views.print_run(run)
+                ownership_display.print_impact(step["impact"])
+        ownership_display.print_run(run)
     if run["outcome"] == "halted":
         raise typer.Exit(FAULT_FOUND)
 
@@ -55,9 +55,16 @@ def list_runs(as_json: AsJson = False) -> None:
         return print_json(page)
     rows = (
         (
-            *(run["id"], run["kind"], ownership_views.minute(run["started_at"]), run["started_by"]),
-            *(run["outcome"] + ", preview" * run["is_preview"], ownership_views.counts_of(run)),
+            *(
+                run["id"],
+                run["kind"],
+                ownership_display.minute(run["started_at"]),
+                run["started_by"],
+            ),
+            *(run["outcome"] + ", preview" * run["is_preview"], ownership_display.counts_of(run)),
         )
         for run in page["results"]
     )
-    return console().print(views.table(["Run", "Kind", "Started", "By", "Outcome", "Counts"], rows))
+    return console().print(
+        display.table(["Run", "Kind", "Started", "By", "Outcome", "Counts"], rows)
+    )

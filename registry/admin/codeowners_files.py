@@ -7,9 +7,9 @@ from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
 from accounts.errors import Refusal
-from accounts.pages import ServiceAdmin
+from accounts.web.service_admin import ServiceAdmin
 from registry.models import OwnerSource
-from registry.ownership import maintainers, proposals
+from registry.ownership import codeowners_export, maintainers
 
 
 @admin.register(OwnerSource)
@@ -29,7 +29,7 @@ class OwnerSourceAdmin(ServiceAdmin):
     @admin.display(description="Proposed patch")
     def patch(self, source: OwnerSource) -> str:
         try:
-            _survey, proposal = proposals.look(source.repository)
+            _survey, proposal = codeowners_export.look(source.repository)
         except Refusal as refusal:
             return str(refusal)
         notes = format_html_join("", "<div>{}</div>", ([note] for note in proposal.notes))
@@ -39,7 +39,7 @@ class OwnerSourceAdmin(ServiceAdmin):
     @admin.action(description="Queue the patch", permissions=["administrator"])
     def queue_patch(self, request: HttpRequest, rows: QuerySet[OwnerSource]) -> None:
         def queue(actor: Actor, source: OwnerSource) -> str:
-            submit = proposals.prepare_queueing(
+            submit = codeowners_export.prepare_queueing(
                 actor, source.repository, self.reason_given(request)
             )
             return f"The patch for {source.repository} is entry {submit()}."

@@ -11,9 +11,9 @@ from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
 from accounts.actors import Actor
-from accounts.api.idempotency import KeyedRequest
 from accounts.errors import LengthRequired, Refusal
 from accounts.models import Token
+from accounts.web.idempotency import KeyedRequest
 
 
 class _AlreadyAnswered(Exception):

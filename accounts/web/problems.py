@@ -12,7 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
 from accounts.errors import Refusal
-from accounts.tracing import request_id
+from accounts.web.request_log import request_id
 
 logger = logging.getLogger(__name__)
 

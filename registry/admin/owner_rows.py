@@ -10,9 +10,9 @@ from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
 from accounts.models import Event
-from accounts.pages import MOST_SHOWN, actor_of, page_of, timeline
+from accounts.web.service_admin import MOST_SHOWN, actor_of, page_of, timeline
 from registry.admin.forms import HandleField, SnoozeForm, reason_field
-from registry.admin.retiring import ask_to_retire
+from registry.admin.retirement_page import ask_to_retire
 from registry.admin.sweeps import SweptAdmin
 from registry.models import Finding, OwnerRow, StaleOwnerRow
 from registry.models.sweeps import ROT_KINDS, SEVERITIES

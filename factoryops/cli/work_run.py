@@ -19,11 +19,11 @@ from factoryops.cli.output import FAULT_FOUND, say
 from factoryops.cli.work import take
 from factoryops.client import Client, Json
 from factoryops.errors import CannotRun
-from factoryops.local.children import descendants, end_leftovers, identify
-from registry.lifeline import kill_group
+from factoryops.local.child_processes import descendants, end_leftovers, identify
+from registry.process_groups import kill_group
 
 _GRACE_SECONDS = 5
-# Stops the command if this process is killed. The usual lifeline would take its standard input.
+# Stops the command if this process is killed. `ending_with_parent` would take its input.
 _WATCHER = f'read -r _; kill -s TERM -- "-$1" && sleep {_GRACE_SECONDS} && kill -s KILL -- "-$1"'
 # The command has ended the lease itself, and may well have more to do.
 _OWN_ENDINGS = ("submitted", "released", "blocked")

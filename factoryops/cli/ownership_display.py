@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.table import Table
 
+from factoryops.cli.display import table
 from factoryops.cli.output import console, print_findings, say
-from factoryops.cli.views import table
 from factoryops.client import Json
 
 _SEVERITIES = ("info", "warning", "error")

@@ -11,9 +11,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.api.parsing import Input, ReasonInput
-from accounts.api.views import ApiViews
 from accounts.errors import NotFound
+from accounts.web.parsing import Input, ReasonInput
+from accounts.web.views import ApiViews
 from registry.models import Finding, OwnerRow
 from registry.ownership import areas, rows
 

@@ -1,0 +1,1 @@
+"""What every app's API and admin pages share."""
