@@ -8,8 +8,8 @@ from accounts.errors import TryLater
 from accounts.models import Role
 from queues.engine.config import ConfigError
 from queues.engine.findings import printable
-from queues.engine.layout import Layout
-from queues.engine.rehearsal import rehearse
+from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.rehearsal import rehearse
 from queues.landing import watching
 from queues.landing.job import workbench
 from queues.models import Queue

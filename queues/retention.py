@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.models.functions import Now
 
-from queues.engine.workspace import remove_folder
+from queues.engine.sandbox.workspace import remove_folder
 from queues.models import Entry, LiveLog, Log
 from registry.connections import mirror_folder, mirror_of
 from registry.models import Repository

@@ -11,7 +11,7 @@ from accounts.actors import Actor
 from accounts.errors import Conflict, NotAllowed, TryLater
 from accounts.models import Role
 from queues.engine.findings import Finding, printable
-from queues.engine.workspace import remove_folder
+from queues.engine.sandbox.workspace import remove_folder
 from queues.landing import repairs, scheduling, transitions
 from queues.landing.states import State
 from queues.models import Entry, Queue

@@ -13,7 +13,7 @@ from hypothesis import settings as hypothesis_settings
 from factoryops.demo.shop import PROJECT
 from factoryops.home import Home
 from factoryops.local.postgres import running_alone
-from queues.engine import sandbox
+from queues.engine.sandbox import confinement
 
 pytest.register_assert_rewrite("tests.support")
 
@@ -26,7 +26,7 @@ hypothesis_settings.load_profile("seeded")
 os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "author", f"GIT_{role}_EMAIL": "author@example.invalid"}
-SANDBOX_PROBLEM = sandbox.bubblewrap_problem()
+SANDBOX_PROBLEM = confinement.bubblewrap_problem()
 if SANDBOX_PROBLEM:
     os.environ["FACTORYOPS_SANDBOX"] = "off"
 

@@ -14,13 +14,13 @@ from factoryops.cli.options import TargetName
 from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
 from factoryops.client import Client, repository_route
 from factoryops.errors import CannotRun
-from queues.engine import sandbox
 from queues.engine.proof.binaries import (
     INSTALL_HINT,
     OLDEST_VERSION,
     major_version,
     postgres_folders,
 )
+from queues.engine.sandbox import confinement
 from registry.diagnosis import Check
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "not checked": "dim"}
@@ -83,7 +83,7 @@ def _sandbox() -> Check:
         return Check(
             "sandbox", "warning", "off: a branch's code runs with all of the worker's rights"
         )
-    if problem := sandbox.bubblewrap_problem():
+    if problem := confinement.bubblewrap_problem():
         hint = (
             "Install bubblewrap and allow it user namespaces. To run branch code unconfined, set "
             "FACTORYOPS_SANDBOX=off."

@@ -14,7 +14,7 @@ from factoryops import variables
 from factoryops.cli.output import FAULT_FOUND, say
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from queues.engine import sandbox
+from queues.engine.sandbox import confinement
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -44,7 +44,7 @@ def up(
             _welcome(home, stack.url)
             if os.environ.get("FACTORYOPS_SANDBOX") == "off":
                 say(("The sandbox is off: a branch's code runs with your rights.", "yellow"))
-            elif problem := sandbox.bubblewrap_problem():
+            elif problem := confinement.bubblewrap_problem():
                 warning = f"No branch code will run, as the sandbox does not work: {problem}"
                 say((warning, "yellow"), " Run `factoryops doctor`.")
             say("Next: `factoryops repo add NAME URL`, then `factoryops submit BRANCH`.")

@@ -11,8 +11,8 @@ from factoryops.client import Client, Json
 from factoryops.demo.ownership_scene import sweep_and_retire
 from factoryops.demo.shop import TASKS, Shop
 from factoryops.home import Home
-from queues.engine import sandbox
-from queues.engine.workspace import remove_folder
+from queues.engine.sandbox import confinement
+from queues.engine.sandbox.workspace import remove_folder
 
 _PATIENCE_SECONDS = 600
 
@@ -47,7 +47,9 @@ def set_the_scene(home: Home) -> Shop:
 def stack_variables() -> dict[str, str]:
     """The demo never touches a configured database or broker."""
     variables = dict.fromkeys(("FACTORYOPS_DATABASE_URL", "FACTORYOPS_BROKER_URL"), "")
-    if os.environ.get("FACTORYOPS_SANDBOX") != "off" and (problem := sandbox.bubblewrap_problem()):
+    if os.environ.get("FACTORYOPS_SANDBOX") != "off" and (
+        problem := confinement.bubblewrap_problem()
+    ):
         say(f"The demo runs only its own code, so it goes on with no sandbox: {problem}")
         variables["FACTORYOPS_SANDBOX"] = "off"
     return variables

@@ -16,7 +16,7 @@ import psycopg
 from factoryops.errors import CannotRun
 from factoryops.home import Home
 from factoryops.local.postgres import binaries_for, running_alone
-from queues.engine.workspace import remove_folder
+from queues.engine.sandbox.workspace import remove_folder
 
 FORMAT = 1
 _KEPT_BEFORE_UPGRADES = 3

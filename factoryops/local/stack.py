@@ -21,7 +21,7 @@ from factoryops.local import child_processes
 from factoryops.local.child_processes import Child
 from factoryops.local.postgres import SOCKET_PREFIX, Cluster
 from factoryops.variables import drain_seconds
-from queues.engine.workspace import remove_folder
+from queues.engine.sandbox.workspace import remove_folder
 
 _START_SECONDS = 120
 _STOP_SECONDS = 6

@@ -14,7 +14,7 @@ from accounts.models import Role
 from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, timeline
 from queues import selectors
 from queues.admin.lanes import offered
-from queues.engine.gates import WAIVABLE_CODES
+from queues.engine.pipeline.gates import WAIVABLE_CODES
 from queues.landing import services, submitting
 from queues.models import Entry, LiveLog
 from registry.admin.repositories import target_field

@@ -6,7 +6,7 @@ from typing import Any
 
 from queues.engine.change import Change
 from queues.engine.findings import printable
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from queues.models import Entry, Queue
 from registry.remotes import history
 

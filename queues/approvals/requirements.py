@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from queues.approvals.facts import Facts
-from queues.engine import gates
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import printable
-from queues.engine.layout import Layout
+from queues.engine.pipeline import gates
+from queues.engine.pipeline.layout import Layout
 from queues.models import Entry, Queue
 from registry.codeowners.text import as_utf8
 from registry.models import Area

@@ -7,8 +7,8 @@ from typing import Any
 
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import CommandFailed, Rejected, TargetBroken, Unavailable
-from queues.engine.setup import Installer, SetupPlan
-from queues.engine.workspace import Runner, Workspace, failure
+from queues.engine.sandbox.installing import Installer, SetupPlan
+from queues.engine.sandbox.workspace import Runner, Workspace, failure
 from registry.remotes.tree import Tree
 
 

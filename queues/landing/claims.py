@@ -18,7 +18,7 @@ from django.db import connection, transaction
 from django.db.models.functions import Now
 
 from accounts import clock
-from queues.engine.process import Stopped
+from queues.engine.sandbox.process import Stopped
 from queues.landing import scheduling, slots, transitions
 from queues.landing.states import State, Step
 from queues.models import Entry

@@ -10,15 +10,15 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import Error as DatabaseError
 
-from queues.engine import sandbox
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE, ConfigError
 from queues.engine.findings import Finding, Rejected, TargetBroken, Unavailable, printable
-from queues.engine.layout import Layout
-from queues.engine.process import Result
-from queues.engine.setup import CachedInstaller
+from queues.engine.pipeline.layout import Layout
+from queues.engine.sandbox import confinement
+from queues.engine.sandbox.installing import CachedInstaller
+from queues.engine.sandbox.process import Result
+from queues.engine.sandbox.workspace import Runner
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Runner
 from queues.landing import stacking, watching
 from queues.landing.claims import Claim, ClaimLost
 from queues.landing.stacking import CandidateGone
@@ -35,7 +35,7 @@ Value = TypeVar("Value")
 def workbench(repository: Repository, layout: Layout, **following: Any) -> Workbench:
     home, secrets = Path(settings.FACTORYOPS_HOME), secrets_of(repository)
     runner = Runner(
-        sandbox.from_environment([home]), home / "scratch", secrets=secrets, **following
+        confinement.from_environment([home]), home / "scratch", secrets=secrets, **following
     )
     return layout.workbench(runner, CachedInstaller(home / "installs"))
 

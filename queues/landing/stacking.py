@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from queues.engine import carry
-from queues.engine.layout import Layout
+from queues.engine.pipeline import carry
+from queues.engine.pipeline.layout import Layout
 from queues.landing.states import State
 from queues.models import Candidate, Entry, Queue
 from registry.remotes.git import Git

@@ -7,15 +7,15 @@ from accounts import clock
 from queues.approvals.facts import Facts, gather
 from queues.approvals.judging import Judge
 from queues.approvals.requirements import protected_among
-from queues.engine import carry, staging, verifying
 from queues.engine.change import Change
-from queues.engine.commits import commit_candidate
 from queues.engine.config import QueueConfig
 from queues.engine.contract.judging import judge
 from queues.engine.contract.running import run_commands
 from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, printable
-from queues.engine.layout import Layout
+from queues.engine.pipeline import carry, staging, verifying
+from queues.engine.pipeline.commits import commit_candidate
+from queues.engine.pipeline.layout import Layout
 from queues.engine.workbench import Workbench, blame_by
 from queues.landing import clearance, nudges, scheduling, stacking, transitions, watching
 from queues.landing.claims import ClaimLost

@@ -11,10 +11,10 @@ from accounts.models import Role
 from queues.approvals.facts import Facts, gather
 from queues.approvals.judging import Judge
 from queues.approvals.requirements import protected_among
-from queues.engine import gates
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected
-from queues.engine.layout import Layout
+from queues.engine.pipeline import gates
+from queues.engine.pipeline.layout import Layout
 from queues.landing import scheduling, sources, transitions, watching, work
 from queues.landing.states import State
 from queues.models import Entry, Queue

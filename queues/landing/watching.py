@@ -20,7 +20,7 @@ from queues.approvals.facts import asks_for_approvals
 from queues.approvals.judging import refresh_waiting
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from queues.landing import scheduling, stacking, stalls, transitions
 from queues.landing.states import State
 from queues.models import Candidate, Entry, Queue

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 
 from queues.engine.findings import CommandFailed, Finding, Rejected, TargetBroken, Unavailable
-from queues.engine.process import Stopped
+from queues.engine.sandbox.process import Stopped
 from queues.landing import claims, nudges, slots, steps, transitions, watching
 from queues.landing.job import Job
 from queues.landing.stacking import CandidateGone

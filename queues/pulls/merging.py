@@ -4,9 +4,9 @@ from contextlib import suppress
 from typing import Any
 
 from accounts.actors import SERVICE
-from queues.engine import commits
 from queues.engine.findings import Finding, printable
 from queues.engine.kinds.base import Allocation
+from queues.engine.pipeline import commits
 from queues.landing import clearance, scheduling, services, transitions, watching
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job

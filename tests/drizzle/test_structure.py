@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from queues.engine.layout import detect
+from queues.engine.pipeline.layout import detect
 from tests.support.projects import kit_config
 from tests.support.trees import tree_of
 

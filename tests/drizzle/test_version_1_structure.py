@@ -8,7 +8,7 @@ import pytest
 
 from queues.engine.kinds.drizzle.detect import pins_version_1
 from queues.engine.kinds.drizzle.v1.renames import answer
-from queues.engine.layout import detect
+from queues.engine.pipeline.layout import detect
 from tests.support.projects import Project, codes
 from tests.support.trees import tree_of
 

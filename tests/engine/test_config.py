@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from queues.engine.config import SIZE_LIMIT_BYTES, ConfigError, parse_config
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from tests.support.projects import kit_config
 from tests.support.trees import tree_of
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from queues.engine.merge.duplicates import find_repeats
 from queues.engine.merge.insertions import merge_insertions
-from queues.engine.merge.repeats import find_repeats
 from registry.remotes.git import Git
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from factoryops.local.child_processes import identify, still_running
 from queues.engine.findings import CommandFailed, Unavailable
-from queues.engine.process import Stopped
-from queues.engine.sandbox import Unconfined
-from queues.engine.workspace import Runner
+from queues.engine.sandbox.confinement import Unconfined
+from queues.engine.sandbox.process import Stopped
+from queues.engine.sandbox.workspace import Runner
 from tests.support.stack import eventually
 
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from queues.engine.layout import detect
+from queues.engine.pipeline.layout import detect
 from tests.support.python_tools import AlembicProject
 from tests.support.trees import tree_of
 

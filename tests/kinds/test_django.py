@@ -1,6 +1,6 @@
 import pytest
 
-from queues.engine.layout import detect
+from queues.engine.pipeline.layout import detect
 from tests.support.projects import Project, codes
 from tests.support.python_tools import DjangoProject
 from tests.support.trees import tree_of

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from queues.engine.kinds.generated.locks import LOCKS
-from queues.engine.layout import detect
+from queues.engine.pipeline.layout import detect
 from tests.support.projects import Project, codes
 from tests.support.stories import npm
 from tests.support.trees import tree_of

@@ -3,7 +3,7 @@ import hashlib
 
 import pytest
 
-from queues.engine.layout import Layout, detect
+from queues.engine.pipeline.layout import Layout, detect
 from tests.support.projects import codes
 from tests.support.trees import tree_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from queues.engine.config import ConfigError
-from queues.engine.layout import Layout, detect
+from queues.engine.pipeline.layout import Layout, detect
 from tests.support.projects import kit_config
 from tests.support.trees import tree_of
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from queues.engine.process import KEPT_END_BYTES, KEPT_START_BYTES
+from queues.engine.sandbox.process import KEPT_END_BYTES, KEPT_START_BYTES
 
 
 def test_a_failing_command_rejects_only_its_own_entry(world, plain):

@@ -10,7 +10,7 @@ from django.db import DatabaseError
 from accounts.actors import Actor
 from accounts.errors import Conflict
 from queues import tasks
-from queues.engine.workspace import Runner
+from queues.engine.sandbox.workspace import Runner
 from queues.landing import claims, steps, submitting
 from queues.landing.job import Job
 from queues.landing.states import Step

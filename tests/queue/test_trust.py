@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from queues.engine import sandbox
+from queues.engine.sandbox import confinement
 from queues.models import Log
 
 
@@ -100,7 +100,7 @@ def test_with_no_sandbox_no_branch_code_runs_until_the_operator_allows_it(
     world, plain, monkeypatch, tmp_path
 ):
     monkeypatch.delenv("FACTORYOPS_SANDBOX", raising=False)
-    monkeypatch.setattr(sandbox, "bubblewrap_problem", lambda: "it is not installed.")
+    monkeypatch.setattr(confinement, "bubblewrap_problem", lambda: "it is not installed.")
     plain.configure(queue={"verify": [f"touch '{tmp_path}/ran'"]})
 
     (entry,) = world.land(plain, plain.file_branch("docs"))

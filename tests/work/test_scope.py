@@ -3,7 +3,7 @@ import json
 import pytest
 
 from queues.engine.contract.dependencies import Uncountable, new_dependencies
-from queues.engine.layout import detect
+from queues.engine.pipeline.layout import detect
 from tests.support.projects import kit_config
 from tests.support.trees import tree_of
 from tests.support.work import contract

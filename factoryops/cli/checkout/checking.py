@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout import baseline
 from factoryops.cli.checkout.local import Checkout
-from queues.engine import gates, staging, verifying
 from queues.engine.change import Change
 from queues.engine.config import ConfigError
 from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, TargetBroken
 from queues.engine.kinds.base import Proof, ProofStatus
-from queues.engine.layout import Layout
 from queues.engine.merge.trees import with_targets_copy
-from queues.engine.unchecked import unchecked_folders
+from queues.engine.pipeline import gates, staging, verifying
+from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.uncovered_folders import unchecked_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 

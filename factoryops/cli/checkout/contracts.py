@@ -16,7 +16,7 @@ from queues.engine.contract.judging import judge, judge_base
 from queues.engine.contract.running import run_commands
 from queues.engine.contract.verdicts import Status, Verdict, findings_of
 from queues.engine.findings import Finding
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from workitems import contracts
 
 ContractFile = Annotated[Path, typer.Argument(metavar="CONTRACT", help="A contract's JSON file.")]

@@ -12,8 +12,8 @@ from factoryops.cli.output import AsJson, print_findings, print_json, say
 from factoryops.errors import CannotRun
 from queues.engine.config import CONFIG_FILE, Config
 from queues.engine.findings import listing
-from queues.engine.layout import Layout, detect
-from queues.engine.unchecked import unchecked_folders
+from queues.engine.pipeline.layout import Layout, detect
+from queues.engine.pipeline.uncovered_folders import unchecked_folders
 
 _QUEUE_TABLE = """\
 # Every key is optional. FactoryOps reads this file from the target branch.

@@ -10,11 +10,11 @@ from pathlib import Path
 from factoryops.cli.output import say
 from factoryops.errors import CannotRun
 from queues.engine.change import Change
-from queues.engine.layout import Layout
-from queues.engine.sandbox import Unconfined
-from queues.engine.setup import CachedInstaller, SetupPlan
+from queues.engine.pipeline.layout import Layout
+from queues.engine.sandbox.confinement import Unconfined
+from queues.engine.sandbox.installing import CachedInstaller, SetupPlan
+from queues.engine.sandbox.workspace import Runner, Workspace
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Runner, Workspace
 from registry.remotes.git import SERVICE, Git, GitError
 from registry.remotes.tree import Blob, Tree
 

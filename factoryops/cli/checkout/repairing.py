@@ -7,7 +7,7 @@ from factoryops.cli.checkout import baseline
 from factoryops.cli.checkout.local import Checkout
 from queues.engine.findings import Fault, Finding, Severity
 from queues.engine.kinds.base import Namespace
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Edits, Tree
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout.local import Checkout
 from factoryops.errors import CannotRun
-from queues.engine import gates, regenerating, staging, verifying
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, listing, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Proof
-from queues.engine.layout import Layout
 from queues.engine.merge.trees import Merge, merge, with_targets_copy
+from queues.engine.pipeline import gates, regenerating, staging, verifying
+from queues.engine.pipeline.layout import Layout
 from registry.remotes.tree import Tree
 
 _STATE_FILE = "FACTORYOPS_RESTACK"

@@ -6,24 +6,24 @@ from queues.engine.change import Change
 from queues.engine.contract.assessing import unmeasured_budget
 from queues.engine.contract.dependencies import Uncountable, new_dependencies
 from queues.engine.contract.required import RequiredTest
+from queues.engine.contract.rules import TargetRules
 from queues.engine.contract.verdicts import Status, Verdict
 from queues.engine.findings import Finding, listing
 from queues.engine.hints import restore_command
-from queues.engine.layout import Layout
 from registry.remotes.git import Git
 from workitems.contracts import THIRD_PARTY, Contract
 
 _ASK = "or ask the dispatcher for a new revision of the contract"
 
 
-def judge(contract: Contract, change: Change, layout: Layout) -> Iterator[Verdict]:
+def judge(contract: Contract, change: Change, rules: TargetRules) -> Iterator[Verdict]:
     yield from judge_base(contract, change.git, change.head.revision)
-    yield from _scope(contract, change, layout)
+    yield from _scope(contract, change, rules)
     for name, budget in contract.allowed_architecture_delta.items():
-        if name not in layout.config.budgets:
+        if name not in rules.config.budgets:
             yield _dependencies(change, budget) if name == THIRD_PARTY else unmeasured_budget(name)
     for position, text in enumerate(contract.required_tests):
-        test = RequiredTest.read(position, text, layout.config, change.head)
+        test = RequiredTest.read(position, text, rules.config, change.head)
         if test.command is None:
             yield test.unrunnable()
 
@@ -47,9 +47,9 @@ def within_budget(name: str, budget: int, used: int, detail: str = "") -> Verdic
     return Verdict.failed(field, Finding("over_budget", f"{name} is {told}", hint))
 
 
-def _scope(contract: Contract, change: Change, layout: Layout) -> Iterator[Verdict]:
+def _scope(contract: Contract, change: Change, rules: TargetRules) -> Iterator[Verdict]:
     scope = contract.scope
-    breaches = scope.judge(change.paths, layout.namespaces)
+    breaches = scope.judge(change.paths, rules.namespaces)
     for field, is_given, paths, wrong in (
         ("forbidden_change_scope.paths", scope.forbidden, breaches.forbidden, "forbids"),
         (

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from queues.engine.change import Change
 from queues.engine.contract.judging import within_budget
 from queues.engine.contract.required import RequiredTest, search_for_program
+from queues.engine.contract.rules import TargetRules
 from queues.engine.contract.verdicts import Status, Verdict
 from queues.engine.findings import Finding
-from queues.engine.history import give_history
-from queues.engine.layout import Layout
+from queues.engine.sandbox.git_history import give_history
+from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
 from workitems.contracts import Contract
 
@@ -22,9 +22,9 @@ _HINT = "Run `factoryops work check-diff` with the contract, and push what mends
 
 
 def run_commands(
-    contract: Contract, change: Change, candidate: Tree, layout: Layout, bench: Workbench
+    contract: Contract, change: Change, candidate: Tree, rules: TargetRules, bench: Workbench
 ) -> Iterator[Verdict]:
-    config, allowed = layout.config, contract.allowed_architecture_delta
+    config, allowed = rules.config, contract.allowed_architecture_delta
     texts = enumerate(contract.required_tests)
     tests = [RequiredTest.read(position, text, config, change.head) for position, text in texts]
     measured = [name for name in allowed if name in config.budgets]

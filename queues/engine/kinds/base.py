@@ -4,18 +4,20 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Any, ClassVar
 
-from queues.engine import ways_out
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, printable, split_by_age
 from queues.engine.hints import IF_LANDED
+from queues.engine.kinds import recovery
 from queues.engine.kinds.numbers import number_of
-from queues.engine.setup import Ecosystem
+from queues.engine.proof.result import Proof, ProofStatus
+from queues.engine.sandbox.installing import Ecosystem
 from queues.engine.workbench import Workbench
 from registry.globs import Patterns
 from registry.remotes.tree import Edits, Tree
+
+__all__ = ["Allocation", "Namespace", "Proof", "ProofStatus", "Settlement"]
 
 _NOT_OWN_CODE = re.compile(r"(^|/)(node_modules|vendor|site-packages|testdata|fixtures)/")
 
@@ -57,25 +59,6 @@ class Settlement:
     findings: Sequence[Finding] = ()
     # From each file's path on the branch to its final one, so that mentions can follow.
     moves: Mapping[str, str] = field(default_factory=dict)
-
-
-class ProofStatus(StrEnum):
-    PASSED = "passed"
-    # Part of it passed, and the detail says which part could not run.
-    WEAKER = "weaker"
-    NOT_RUN = "not_run"
-    FAILED = "failed"
-
-
-@dataclass(frozen=True)
-class Proof:
-    namespace: str
-    status: ProofStatus
-    detail: str
-    findings: Sequence[Finding] = ()
-
-    def as_dict(self) -> dict[str, str]:
-        return {name: printable(getattr(self, name)) for name in ("namespace", "status", "detail")}
 
 
 def uniqueness(namespace: str, findings: Sequence[Finding]) -> Proof:
@@ -194,9 +177,9 @@ class Namespace(ABC):
 
     def way_out(self, finding: Finding, tree: Tree) -> str:
         """What to do about a fault that has landed, and that `repair` has left."""
-        own = "" if finding.code in ways_out.REPLACE_THE_HINT else finding.hint
+        own = "" if finding.code in recovery.REPLACE_THE_HINT else finding.hint
         own = own.removesuffix(IF_LANDED)
-        return f"{own} {ways_out.STEPS.get(finding.code, '')}".strip()
+        return f"{own} {recovery.STEPS.get(finding.code, '')}".strip()
 
     def regenerate(self, change: Change, settled: Tree, bench: Workbench) -> Edits | None:
         """The change's migrations, written afresh by the tool. None if the kind cannot."""

@@ -16,7 +16,7 @@ from queues.engine.findings import Finding, Rejected, Severity, listing, split_b
 from queues.engine.hints import IF_LANDED, SETTLED_AT_LANDING, restack_hint
 from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Allocation, Namespace, Settlement, late_copy
-from queues.engine.kinds.landed import already_landed, history_edit, rewritten_by_both
+from queues.engine.kinds.history_findings import already_landed, history_edit, rewritten_by_both
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 

@@ -4,14 +4,26 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Severity, listing
 from queues.engine.hints import restack_hint
-from queues.engine.kinds.base import Namespace
 from queues.engine.merge.insertions import conflicting_lines, merge_insertions
-from queues.engine.merge.objects import KeysConflict, merge_objects
+from queues.engine.merge.json_keys import KeysConflict, merge_objects
+from registry.globs import Patterns
 from registry.remotes.tree import Blob, Edits, Tree
+
+
+class PathOwner(Protocol):
+    """A namespace, as far as a merge is concerned."""
+
+    @property
+    def sources(self) -> Patterns: ...
+
+    def settled_paths(self, tree: Tree) -> set[str]: ...
+
+    def contested_paths(self, change: Change) -> set[str]: ...
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,7 @@ class Merge:
         return findings
 
 
-def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
+def merge(change: Change, namespaces: Sequence[PathOwner]) -> Merge:
     git = change.git
     head = with_targets_copy(change.head, change, namespaces)
     # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
@@ -87,14 +99,14 @@ def merge(change: Change, namespaces: Sequence[Namespace]) -> Merge:
     return Merge(merged.edit(joined), joined, conflicts)
 
 
-def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[Namespace]) -> Tree:
+def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[PathOwner]) -> Tree:
     settled = [n.settled_paths(side) for n in namespaces for side in (tree, change.onto)]
     settled += [namespace.contested_paths(change) for namespace in namespaces]
     return tree.edit({path: change.onto.files.get(path) for paths in settled for path in paths})
 
 
 def _straightened(
-    change: Change, merged: Tree, namespaces: Sequence[Namespace], conflicted: Collection[str]
+    change: Change, merged: Tree, namespaces: Sequence[PathOwner], conflicted: Collection[str]
 ) -> Edits:
     """Source files that git merged without complaint, but with a line in the wrong declaration."""
     edits: Edits = {}
@@ -110,7 +122,7 @@ def _straightened(
 
 
 def _sources_of_both(
-    change: Change, merged: Tree, namespaces: Sequence[Namespace], ending: str = ""
+    change: Change, merged: Tree, namespaces: Sequence[PathOwner], ending: str = ""
 ) -> list[str]:
     """Those in which the merge has joined two different changes."""
     trees = (change.base, change.onto, change.head, merged)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from queues.engine.findings import Finding
-from queues.engine.kinds.base import Proof, ProofStatus
-from queues.engine.proof.mending import bootstrap_hint
+from queues.engine.proof.failure_hints import bootstrap_hint
 from queues.engine.proof.replay.protocol import Failure, Migrator, Outcome, Script, Trial
+from queues.engine.proof.result import Proof, ProofStatus
 from queues.engine.proof.trials import lacks_server, run_trial, scripts_at
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import queues
 from queues.engine.findings import Unavailable
-from queues.engine.workspace import remove_folder
+from queues.engine.sandbox.workspace import remove_folder
 
 EXTENSION_HINT = "Install that extension there, or set FACTORYOPS_POSTGRES_BIN to a build with it."
 

@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from pydantic import TypeAdapter, ValidationError
 
 from queues.engine.findings import Unavailable
-from queues.engine.process import Result
 from queues.engine.proof import binaries, scratch
 from queues.engine.proof.replay.protocol import (
     HISTORY_FOLDER,
@@ -18,8 +17,9 @@ from queues.engine.proof.replay.protocol import (
     Script,
     Trial,
 )
+from queues.engine.sandbox.process import Result
+from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
 
 _OUTCOME = TypeAdapter(Outcome)

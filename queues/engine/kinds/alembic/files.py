@@ -5,7 +5,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from queues.engine.kinds.python.source import Literal, Source, Span, Unreadable, assignments
+from queues.engine.merge.python_source import Literal, Source, Span, Unreadable, assignments
 
 _FIELDS = ("revision", "down_revision", "depends_on", "branch_labels")
 _HEADER_LINE = re.compile(r"^(Revision ID|Revises):[ \t]*([^\r\n]*?)[ \t]*(?=\r|$)", re.MULTILINE)

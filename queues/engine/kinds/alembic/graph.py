@@ -9,7 +9,7 @@ from queues.engine.hints import SETTLED_AT_LANDING
 from queues.engine.kinds.alembic import files
 from queues.engine.kinds.alembic.locations import Locations
 from queues.engine.kinds.python import lineage
-from queues.engine.kinds.python.source import parse_all
+from queues.engine.merge.python_source import parse_all
 from registry.remotes.tree import Tree
 
 

@@ -12,7 +12,7 @@ from queues.engine.kinds.alembic.graph import Graph
 from queues.engine.kinds.alembic.locations import Locations
 from queues.engine.kinds.base import Allocation, Settlement, late_copy
 from queues.engine.kinds.python import history, lineage
-from queues.engine.kinds.python.source import Source, Span
+from queues.engine.merge.python_source import Source, Span
 from registry.remotes.tree import Blob, Tree
 
 # Such as 0042, rev42 or 0042_users. A date or a random id has more digits, or letters among them.

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from queues.engine.kinds.python.source import Literal, Source, Span, Unreadable, assignments
+from queues.engine.merge.python_source import Literal, Source, Span, Unreadable, assignments
 
 MAX_FILE = "max_migration.txt"
 _FIELDS = ("dependencies", "run_before", "replaces")

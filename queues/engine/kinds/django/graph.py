@@ -12,7 +12,7 @@ from queues.engine.kinds.django import files
 from queues.engine.kinds.django.files import MAX_FILE, MigrationFile
 from queues.engine.kinds.numbers import number_of
 from queues.engine.kinds.python import lineage
-from queues.engine.kinds.python.source import parse_all
+from queues.engine.merge.python_source import parse_all
 from registry import globs
 from registry.remotes.tree import Tree
 

@@ -12,7 +12,7 @@ from queues.engine.kinds.django.files import MAX_FILE
 from queues.engine.kinds.django.graph import Graph
 from queues.engine.kinds.python import history, lineage
 from queues.engine.kinds.python.lineage import Link
-from queues.engine.kinds.python.source import Source, Span
+from queues.engine.merge.python_source import Source, Span
 from registry import globs
 from registry.remotes.tree import Blob, Edits, Tree
 

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 
 from queues.engine.hints import IF_LANDED, restore_command
-from queues.engine.kinds.drizzle.site import Site
+from queues.engine.kinds.drizzle.project import Project
 
 REPAIR = "Run `factoryops repair`, and commit the snapshot that it writes."
 REWRITTEN_AT_LANDING = (
@@ -14,7 +14,7 @@ REWRITTEN_AT_LANDING = (
 
 @dataclass(frozen=True)
 class Advice:
-    site: Site
+    project: Project
     # What the branch would land on, where that is known.
     target_name: str | None = None
 
@@ -22,12 +22,14 @@ class Advice:
         return self.command("generate", *options)
 
     def command(self, verb: str, *options: str) -> str:
-        site = self.site
-        config = site.from_workdir(site.config) if site.config else "drizzle.config.ts"
+        project = self.project
+        config = project.from_workdir(project.config) if project.config else "drizzle.config.ts"
         if config not in ("drizzle.config.ts", "drizzle.config.js", "drizzle.config.json"):
             options = (f"--config={config}", *options)
         command = shlex.join(["npx", "drizzle-kit", verb, *options])
-        return command if site.workdir == "." else f"cd {shlex.quote(site.workdir)} && {command}"
+        return (
+            command if project.workdir == "." else f"cd {shlex.quote(project.workdir)} && {command}"
+        )
 
     def restore(self, *paths: str) -> str:
         return restore_command(self.target_name, *paths)
@@ -43,15 +45,15 @@ class Advice:
     @property
     def start_over(self) -> str:
         return (
-            f"Run `{self.restore(self.site.path('meta'))}` and `{self.generate()}`, then move any "
-            "SQL that you wrote yourself into the new migration and delete your old one."
+            f"Run `{self.restore(self.project.path('meta'))}` and `{self.generate()}`, then move "
+            "any SQL that you wrote yourself into the new migration and delete your old one."
         )
 
     @property
     def revert_forward(self) -> str:
         return (
-            f"Revert it going forward: run `{self.restore(self.site.folder)}`, keep your change to "
-            f"the schema, and run `{self.generate()}` for a new migration that undoes it."
+            f"Revert it going forward: run `{self.restore(self.project.folder)}`, keep your change "
+            f"to the schema, and run `{self.generate()}` for a new migration that undoes it."
         )
 
     @property

@@ -17,9 +17,9 @@ from registry.remotes.tree import Tree
 def blame(delta: Step, upgrade: Upgrade, outcome: Outcome, drifts: list[Drift]) -> list[Finding]:
     if not (drifts or outcome.lost):
         return []
-    site, change, bench = delta.site, delta.change, upgrade.bench
+    project, change, bench = delta.project, delta.change, upgrade.bench
     own = outcome
-    if site.is_touched_by(change.base.changed_paths(change.onto)):
+    if project.is_touched_by(change.base.changed_paths(change.onto)):
         own = Upgrade(delta.base, delta.head, delta.authored_tags, bench).run()
     own_drifts = set(compare(own.after, own.schema_after))
     authored = [drift for drift in drifts if drift in own_drifts]
@@ -28,14 +28,14 @@ def blame(delta: Step, upgrade: Upgrade, outcome: Outcome, drifts: list[Drift]) 
     hint, meant = correct_sql_hint(change), _meant(delta, upgrade, own)
     return [
         *verdicts.losses(
-            outcome.lost, intended=meant, sql=upgrade.sql, hint=hint, path=site.folder
+            outcome.lost, intended=meant, sql=upgrade.sql, hint=hint, path=project.folder
         ),
-        *verdicts.merge_drift([d for d in drifts if d not in own_drifts], hint, site.folder),
+        *verdicts.merge_drift([d for d in drifts if d not in own_drifts], hint, project.folder),
         *verdicts.own_drift(
             authored,
             _rigour(delta, upgrade) if authored else verdicts.Rigour.ESSENTIALS,
             delta.advice.add_migration,
-            site.folder,
+            project.folder,
             has_sql=bool(upgrade.tags),
             forgotten=unseen,
         ),
@@ -55,7 +55,7 @@ def forgotten(folder: History, drifts: Sequence[Drift], bench: Workbench) -> lis
 
 def _rigour(delta: Step, upgrade: Upgrade) -> verdicts.Rigour:
     """SQL may be tuned by hand, but a change that the tool never saw has simply been forgotten."""
-    if delta.site.options.strict_schema or not upgrade.tags:
+    if delta.project.options.strict_schema or not upgrade.tags:
         return verdicts.Rigour.EVERYTHING
     is_stale = delta.head.is_stale(upgrade.bench)
     return verdicts.Rigour.OBJECTS if is_stale else verdicts.Rigour.ESSENTIALS
@@ -83,7 +83,7 @@ def _base_when_written(delta: Step) -> History | None:
     """Where the branch stood when it first touched the folder, if it has moved on since."""
     change = delta.change
     git, span = change.git, [change.head.revision, "--not", *change.merge_bases]
-    path = f":(literal){delta.site.folder}"
+    path = f":(literal){delta.project.folder}"
     commits = git.text("rev-list", "--first-parent", *span, "--", path).split()
     first = commits[-1] if commits else change.head.revision
     base = git.run("merge-base", first, change.base.revision, allow=(0, 1)).stdout.decode().strip()

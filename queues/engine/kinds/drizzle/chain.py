@@ -35,6 +35,6 @@ def scripts(folder: History, tags: Iterable[str]) -> list[Script]:
 
 def preparation(folder: History, engine: str) -> list[Script]:
     steps = [script("the migrator", _MIGRATOR_TABLE)] if engine == "postgresql" else []
-    if (path := folder.site.bootstrap) and folder.tree.has_file(path):
+    if (path := folder.project.bootstrap) and folder.tree.has_file(path):
         steps.append(script(path, folder.tree.read_text(path)))
     return steps

@@ -1,4 +1,4 @@
-"""What a Drizzle namespace is in either layout: a site, detected or configured."""
+"""What a Drizzle namespace is in either layout: a project, detected or configured."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,8 +7,8 @@ from typing import Any, Self
 from queues.engine.config import ConfigError, inside, patterns_at, validate
 from queues.engine.findings import listing
 from queues.engine.kinds.base import Namespace
-from queues.engine.kinds.drizzle.detect import KitConfig, find_sites
-from queues.engine.kinds.drizzle.site import DrizzleTable, Site
+from queues.engine.kinds.drizzle.detect import KitConfig, find_projects
+from queues.engine.kinds.drizzle.project import DrizzleTable, Project
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -17,55 +17,59 @@ class SiteNamespace(Namespace):
     kind = "drizzle"
     ecosystem = "node"
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
-        self.name, self.workdir, self.sources = site.name, site.workdir, site.sources
-        self.bootstrap = site.bootstrap
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.name, self.workdir, self.sources = project.name, project.workdir, project.sources
+        self.bootstrap = project.bootstrap
 
     @classmethod
     def detect(cls, tree: Tree) -> list[Self]:
-        return [cls(site) for site in find_sites(tree)]
+        return [cls(project) for project in find_projects(tree)]
 
     @classmethod
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> Self:
-        return cls(_configured_site(name, validate(DrizzleTable, table, "namespaces", name), tree))
+        return cls(
+            _configured_project(name, validate(DrizzleTable, table, "namespaces", name), tree)
+        )
 
     def as_table(self) -> dict[str, Any]:
-        site = self.site
+        project = self.project
         return {
             "kind": self.kind,
-            "workdir": site.workdir,
-            "directory": site.from_workdir(site.folder),
-            **({"config": site.from_workdir(site.config)} if site.config else {}),
+            "workdir": project.workdir,
+            "directory": project.from_workdir(project.folder),
+            **({"config": project.from_workdir(project.config)} if project.config else {}),
         }
 
 
-def _configured_site(name: str, table: DrizzleTable, tree: Tree) -> Site:
+def _configured_project(name: str, table: DrizzleTable, tree: Tree) -> Project:
     workdir = inside(name, "workdir", ".", table.workdir or ".")
     folder = table.directory and inside(name, "directory", workdir, table.directory)
     config = table.config and inside(name, "config", workdir, table.config, tree)
     fitting = [
-        site
-        for site in find_sites(tree)
-        if (site.folder == folder if folder else site.config == config if config else True)
-        and (folder or config or table.workdir is None or site.workdir == workdir)
+        project
+        for project in find_projects(tree)
+        if (project.folder == folder if folder else project.config == config if config else True)
+        and (folder or config or table.workdir is None or project.workdir == workdir)
     ]
     if len(fitting) > 1:
-        folders = listing(site.folder for site in fitting)
+        folders = listing(project.folder for project in fitting)
         raise ConfigError(f"`namespaces.{name}` needs a `directory`: there are {folders}.")
-    site = fitting[0] if fitting else Site(name, workdir, folder or globs.join(workdir, "drizzle"))
+    project = (
+        fitting[0] if fitting else Project(name, workdir, folder or globs.join(workdir, "drizzle"))
+    )
     if table.workdir is not None or config:
-        site = replace(site, workdir=workdir, config=config or site.config)
+        project = replace(project, workdir=workdir, config=config or project.config)
     if not (fitting or config):
         raise ConfigError(
-            f"`namespaces.{name}`: {site.folder} holds no journal or snapshot, and no "
+            f"`namespaces.{name}`: {project.folder} holds no journal or snapshot, and no "
             "Drizzle config writes there. Check `workdir` and `directory`."
         )
 
-    sources = site.sources
+    sources = project.sources
     if table.sources is not None:
         sources = patterns_at(name, "sources", workdir, table.sources)
     elif config:
         sources = KitConfig.read(tree, config).sources(tree, workdir)
     bootstrap = table.bootstrap and inside(name, "bootstrap", workdir, table.bootstrap, tree)
-    return replace(site, name=name, sources=sources, bootstrap=bootstrap, options=table)
+    return replace(project, name=name, sources=sources, bootstrap=bootstrap, options=table)

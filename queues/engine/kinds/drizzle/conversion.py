@@ -10,7 +10,7 @@ from queues.engine.kinds.drizzle import structure
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.detect import has_folder_layout
 from queues.engine.kinds.drizzle.history import History
-from queues.engine.kinds.drizzle.site import BUNDLE
+from queues.engine.kinds.drizzle.project import BUNDLE
 from queues.engine.kinds.drizzle.v1.delta import overtaken_conversion
 from queues.engine.kinds.drizzle.v1.folder import Folder
 from queues.engine.kinds.drizzle.v1.namespace import FoldersNamespace
@@ -20,8 +20,8 @@ from registry.remotes.tree import Tree
 
 class Conversion:
     def __init__(self, folders: FoldersNamespace, change: Change) -> None:
-        self._folders, self._site, self._change = folders, folders.site, change
-        self._advice = Advice(folders.site, change.target_name)
+        self._folders, self._site, self._change = folders, folders.project, change
+        self._advice = Advice(folders.project, change.target_name)
         self._base, self._head, self._onto = map(
             self._read, (change.base, change.head, change.onto)
         )

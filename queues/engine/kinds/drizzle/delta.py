@@ -10,20 +10,20 @@ from queues.engine.kinds.base import Allocation
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.metadata import JournalEntry, schema_facts
-from queues.engine.kinds.drizzle.site import Site
+from queues.engine.kinds.drizzle.project import Project
 
 
 class Delta:
-    def __init__(self, site: Site, change: Change) -> None:
-        self.site = site
+    def __init__(self, project: Project, change: Change) -> None:
+        self.project = project
         self.change = change
-        self.advice = Advice(site, change.target_name)
-        sides = [Folder(site, tree) for tree in (change.base, change.head, change.onto)]
+        self.advice = Advice(project, change.target_name)
+        sides = [Folder(project, tree) for tree in (change.base, change.head, change.onto)]
         base, head, onto = sides
         # An entry that never had SQL is no history, so either side may have taken it out.
         dropped = base.phantoms - (head.tags & onto.tags)
         if dropped := dropped and dropped & base.never_made(change.base.revision):
-            sides = [Folder(site, side.tree, dropped - side.sql.keys()) for side in sides]
+            sides = [Folder(project, side.tree, dropped - side.sql.keys()) for side in sides]
         self.base, self.head, self.onto = sides
 
     @cached_property
@@ -46,7 +46,7 @@ class Delta:
             for twin in self.twins_on_target(entry, self.head):
                 # A twin from before the branch began may be a deliberate repeat.
                 is_recent = self.base.sql.get(twin) != self.onto.sql[twin]
-                move = Allocation(self.site.name, entry.tag, twin)
+                move = Allocation(self.project.name, entry.tag, twin)
                 if twin not in landed.values() and (
                     is_recent or move.is_recorded_in(self.change.onto)
                 ):

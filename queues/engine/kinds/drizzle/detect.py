@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from queues.engine.kinds.base import is_own_code
-from queues.engine.kinds.drizzle.site import SNAPSHOT, Site
+from queues.engine.kinds.drizzle.project import SNAPSHOT, Project
 from queues.engine.kinds.folder_series import SQL_FILE
 from queues.engine.kinds.javascript import STRING, read_code, strings_in
 from registry import globs
@@ -74,7 +74,7 @@ class KitConfig:
         return globs.Patterns(named.patterns, literal=[*files, *reached])
 
 
-def find_sites(tree: Tree) -> list[Site]:
+def find_projects(tree: Tree) -> list[Project]:
     likely = sorted({*tree.paths_with(".json"), *tree.paths_with("drizzle")})
     paths = [path for path in likely if "node_modules/" not in path and path.isprintable()]
     folders = [globs.parent(globs.parent(p)) for p in paths if f"/{p}".endswith(f"/{_JOURNAL}")]
@@ -84,12 +84,12 @@ def find_sites(tree: Tree) -> list[Site]:
         for path in sorted(filter(_CONFIG_NAME.search, paths), key=lambda path: (len(path), path))
         if tree.has_file(path) and tree.size(path) <= _SIZE_LIMIT_BYTES
     ]
-    sites: dict[str, Site] = {}
+    projects: dict[str, Project] = {}
 
     def add(folder: str, config: KitConfig) -> None:
         workdir = config.workdir(tree)
-        site = Site(folder, workdir, folder, config.path, config.sources(tree, workdir))
-        sites.setdefault(folder, site)
+        project = Project(folder, workdir, folder, config.path, config.sources(tree, workdir))
+        projects.setdefault(folder, project)
 
     for config in configs:
         if config.out is not None and (config.dialect or config.schema):
@@ -104,11 +104,11 @@ def find_sites(tree: Tree) -> list[Site]:
             for config in computed
             if config.workdir(tree) == above
         )
-        if folder not in sites and (match := next(nearest, None)):
+        if folder not in projects and (match := next(nearest, None)):
             add(folder, match)
         packages = (f for f in globs.ancestors(folder) if globs.join(f, "package.json") in paths)
-        sites.setdefault(folder, Site(folder, next(packages, "."), folder))
-    return sorted(sites.values(), key=lambda site: site.name)
+        projects.setdefault(folder, Project(folder, next(packages, "."), folder))
+    return sorted(projects.values(), key=lambda project: project.name)
 
 
 def has_journal(tree: Tree, folder: str) -> bool:
@@ -117,8 +117,8 @@ def has_journal(tree: Tree, folder: str) -> bool:
 
 def has_folder_layout(tree: Tree, folder: str) -> bool:
     """Whether it holds drizzle-kit 1.0's folder for each migration, and no journal."""
-    site = Site(folder, ".", folder)
-    return not has_journal(tree, folder) and any(map(site.is_in_migration_folder, tree.files))
+    project = Project(folder, ".", folder)
+    return not has_journal(tree, folder) and any(map(project.is_in_migration_folder, tree.files))
 
 
 def pins_version_1(tree: Tree, workdir: str) -> bool:

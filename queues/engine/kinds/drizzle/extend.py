@@ -10,7 +10,7 @@ from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.kit import Clock, Generated, Kit
 from queues.engine.kinds.drizzle.metadata import JournalEntry, Json, Survey, now_ms
-from queues.engine.kinds.drizzle.site import BUNDLE
+from queues.engine.kinds.drizzle.project import BUNDLE
 from queues.engine.kinds.drizzle.structure import CLOCK_TOLERANCE_MS
 from registry.remotes.tree import Edits
 
@@ -45,7 +45,7 @@ class Extension:
             metadata.serialize(self._journal) if filler else generated.journal
         )
         if generated.bundle is not None:
-            self._edits[self._start.site.path(BUNDLE)] = self._start.tree.store(generated.bundle)
+            self._edits[self._start.project.path(BUNDLE)] = self._start.tree.store(generated.bundle)
         self._edits[self._start.sql_path(final.tag)] = self._author.sql[entry.tag]
         self._place_snapshot(generated, final.snapshot, authored=entry.snapshot)
         return final.tag
@@ -67,7 +67,7 @@ class Extension:
         is_authors = self._author.journal == self._journal and not self._author.is_abridged
         if path in written and is_authors and self._keep(path, path):
             del written[path]
-        if written and (command := self._start.site.options.format):
+        if written and (command := self._start.project.options.format):
             written = self._kit.reformat(written, command)
         return self._edits | {path: self._start.tree.store(text) for path, text in written.items()}
 

@@ -17,9 +17,9 @@ from queues.engine.kinds.drizzle.metadata import (
     Survey,
     Unreadable,
 )
-from queues.engine.kinds.drizzle.site import BUNDLE, Site
-from queues.engine.kinds.parsed import parse_once
-from queues.engine.ways_out import last_commit_with
+from queues.engine.kinds.drizzle.project import BUNDLE, Project
+from queues.engine.kinds.recovery import last_commit_with
+from queues.engine.parse_cache import parse_once
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
@@ -36,12 +36,12 @@ class Link:
 
 
 class Folder(History):
-    def __init__(self, site: Site, tree: Tree, without: Collection[str] = ()) -> None:
+    def __init__(self, project: Project, tree: Tree, without: Collection[str] = ()) -> None:
         """It is read as if its journal did not list the tags in `without`."""
-        self.site = site
+        self.project = project
         self.tree = tree
-        self.files = {p: blob for p, blob in tree.files.items() if site.is_migration_file(p)}
-        self.journal_path = site.path("meta", JOURNAL)
+        self.files = {p: blob for p, blob in tree.files.items() if project.is_migration_file(p)}
+        self.journal_path = project.path("meta", JOURNAL)
         self.journal: Json | None = None
         self.entries: list[JournalEntry] = []
         self.problem = ""
@@ -69,7 +69,7 @@ class Folder(History):
         return self.tip is not None
 
     def at(self, tree: Tree) -> "Folder":
-        return Folder(self.site, tree)
+        return Folder(self.project, tree)
 
     def pending(self, *, after: History) -> list[str]:
         """The migrator goes by `when` alone."""
@@ -81,7 +81,7 @@ class Folder(History):
         return str((self.journal or {}).get("dialect", ""))
 
     def survey(self, bench: Workbench) -> Survey:
-        return survey(self.site, self.tree, bench)
+        return survey(self.project, self.tree, bench)
 
     def recorded(self, bench: Workbench) -> Facts:
         return metadata.schema_facts(self.tip)
@@ -124,7 +124,7 @@ class Folder(History):
     def without(self, tags: Collection[str]) -> Edits:
         gone = [entry for entry in self.entries if entry.tag in tags]
         paths = [p for e in gone for p in (self.sql_path(e.tag), self.snapshot_path(e.snapshot))]
-        return dict.fromkeys(paths) | Folder(self.site, self.tree, tags).journal_edit()
+        return dict.fromkeys(paths) | Folder(self.project, self.tree, tags).journal_edit()
 
     def redo(self, tag: str, bench: Workbench) -> str:
         entry = next(entry for entry in self.entries if entry.tag == tag)
@@ -135,7 +135,7 @@ class Folder(History):
     def sql_since(self, start: History, bench: Workbench) -> str:
         whole = None
         if start.order:
-            with open_kit(self.site, start.tree, bench) as kit:
+            with open_kit(self.project, start.tree, bench) as kit:
                 whole = kit.generate("schema", clock=Clock.real())
         return self._sql_after(metadata.parse(whole.snapshot) if whole else None, bench)
 
@@ -145,7 +145,7 @@ class Folder(History):
         return {
             posixpath.basename(path).removesuffix(".sql"): blob
             for path, blob in self.files.items()
-            if blob.is_regular and posixpath.dirname(path) != self.site.path("meta")
+            if blob.is_regular and posixpath.dirname(path) != self.project.path("meta")
         }
 
     @cached_property
@@ -154,7 +154,7 @@ class Folder(History):
         named = (
             (posixpath.basename(path), blob)
             for path, blob in self.files.items()
-            if posixpath.dirname(path) == self.site.path("meta")
+            if posixpath.dirname(path) == self.project.path("meta")
         )
         return {name: blob for name, blob in sorted(named) if not name.startswith("_")}
 
@@ -167,7 +167,7 @@ class Folder(History):
     @property
     def bundle_path(self) -> str | None:
         """The index of migrations that drizzle-kit writes for Expo and Durable Objects."""
-        path = self.site.path(BUNDLE)
+        path = self.project.path(BUNDLE)
         return path if self.tree.has_file(path) and _BUNDLE_MARK in self.tree.read(path) else None
 
     @property
@@ -186,14 +186,14 @@ class Folder(History):
         return None
 
     def sql_path(self, tag: str) -> str:
-        return self.site.path(f"{tag}.sql")
+        return self.project.path(f"{tag}.sql")
 
     def snapshot_path(self, name: str) -> str:
-        return self.site.path("meta", name)
+        return self.project.path("meta", name)
 
     def _sql_after(self, parent: Json | None, bench: Workbench) -> str:
         journal = self.journal and self.journal | {"entries": []}
-        with open_kit(self.site, self.tree, bench) as kit:
+        with open_kit(self.project, self.tree, bench) as kit:
             generated = kit.generate("again", clock=Clock.real(), journal=journal, parent=parent)
         return generated.sql if generated else ""
 

@@ -7,13 +7,13 @@ from typing import Protocol
 from queues.engine.change import Change
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.metadata import Facts, Survey
-from queues.engine.kinds.drizzle.site import Site
+from queues.engine.kinds.drizzle.project import Project
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
 
 class History(ABC):
-    site: Site
+    project: Project
     tree: Tree
     files: dict[str, Blob]
     # Why nothing can be told of its migrations.
@@ -79,7 +79,7 @@ class History(ABC):
 class Step(Protocol):
     """A change, and the folder on each of its sides."""
 
-    site: Site
+    project: Project
     change: Change
     advice: Advice
 

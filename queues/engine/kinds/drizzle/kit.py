@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from queues.engine import managers, process
 from queues.engine.findings import CommandFailed, Finding, Unavailable
-from queues.engine.kinds.drizzle import lacks, metadata
+from queues.engine.kinds.drizzle import metadata, setup_hints
 from queues.engine.kinds.drizzle.advice import Advice
-from queues.engine.kinds.drizzle.detect import find_sites
+from queues.engine.kinds.drizzle.detect import find_projects
 from queues.engine.kinds.drizzle.metadata import (
     JOURNAL,
     JournalEntry,
@@ -24,9 +23,10 @@ from queues.engine.kinds.drizzle.metadata import (
     Unreadable,
     now_ms,
 )
-from queues.engine.kinds.drizzle.site import BUNDLE, Site
+from queues.engine.kinds.drizzle.project import BUNDLE, Project
+from queues.engine.sandbox import package_managers, process
+from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace, failure
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -72,11 +72,11 @@ class Generated:
 class Launcher:
     """Runs the tool in either layout, with the project's config and a scratch folder as `out`."""
 
-    def __init__(self, site: Site, tree: Tree, workspace: Workspace) -> None:
-        self._site = site = _locate(site, tree)
+    def __init__(self, project: Project, tree: Tree, workspace: Workspace) -> None:
+        self._site = project = _locate(project, tree)
         self._workspace = workspace
-        self._variables = _placeholders(tree.read_text(site.config) if site.config else "")
-        self._build, self._runs = managers.usual_build(tree), 0
+        self._variables = _placeholders(tree.read_text(project.config) if project.config else "")
+        self._build, self._runs = package_managers.usual_build(tree), 0
         self._write("launch.cjs", _LAUNCHER.read_bytes())
 
     def reformat(self, files: Mapping[str, bytes], command: str) -> dict[str, bytes]:
@@ -115,7 +115,7 @@ class Launcher:
     def _failure(self, result: process.Result) -> CommandFailed:
         hint = f"Run `{Advice(self._site).generate()}` to see the error, and commit what mends it."
         given = [*self._variables, *self._workspace.runner.env]
-        hint = lacks.hint_for(result.output, given, self._build) or hint
+        hint = setup_hints.hint_for(result.output, given, self._build) or hint
         if result.ok:
             message = f"drizzle-kit wrote no usable migration.\n{result.excerpt()}"
             return CommandFailed(Finding("verify_failed", message, hint))
@@ -202,35 +202,35 @@ class Kit(Launcher):
 
 
 @contextmanager
-def open_kit(site: Site, tree: Tree, bench: Workbench) -> Iterator[Kit]:
+def open_kit(project: Project, tree: Tree, bench: Workbench) -> Iterator[Kit]:
     with bench.checkout(tree) as workspace:
-        yield Kit(site, tree, workspace)
+        yield Kit(project, tree, workspace)
 
 
-def survey(site: Site, tree: Tree, bench: Workbench) -> Survey:
-    key = ("drizzle", site.name, tree.id)
+def survey(project: Project, tree: Tree, bench: Workbench) -> Survey:
+    key = ("drizzle", project.name, tree.id)
     if key not in bench.remembered:
-        with open_kit(site, tree, bench) as kit:
+        with open_kit(project, tree, bench) as kit:
             generated = kit.generate("schema", clock=SURVEY_CLOCK)
-        remember_survey(site, tree, bench, generated.survey if generated else Survey())
+        remember_survey(project, tree, bench, generated.survey if generated else Survey())
     found: Survey = bench.remembered[key]
     return found
 
 
-def remember_survey(site: Site, tree: Tree, bench: Workbench, found: Survey) -> None:
-    bench.remembered["drizzle", site.name, tree.id] = found
+def remember_survey(project: Project, tree: Tree, bench: Workbench, found: Survey) -> None:
+    bench.remembered["drizzle", project.name, tree.id] = found
 
 
-def _locate(site: Site, tree: Tree) -> Site:
-    """The site with its config as this tree has it, since a branch may move that file."""
-    if site.config and tree.has_file(site.config):
-        return site
-    for found in find_sites(tree):
-        if found.folder == site.folder and found.config:
-            return replace(site, workdir=found.workdir, config=found.config)
-    message = f"No Drizzle config was found that writes to {site.folder}."
+def _locate(project: Project, tree: Tree) -> Project:
+    """The project with its config as this tree has it, since a branch may move that file."""
+    if project.config and tree.has_file(project.config):
+        return project
+    for found in find_projects(tree):
+        if found.folder == project.folder and found.config:
+            return replace(project, workdir=found.workdir, config=found.config)
+    message = f"No Drizzle config was found that writes to {project.folder}."
     hint = "Run `factoryops init`, and name the file as `config` in the namespace's table."
-    raise CommandFailed(Finding("setup_failed", message, hint, site.folder))
+    raise CommandFailed(Finding("setup_failed", message, hint, project.folder))
 
 
 def _placeholders(config: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from queues.engine.kinds.drizzle.configuring import SiteNamespace
 from queues.engine.kinds.drizzle.conversion import Conversion
 from queues.engine.kinds.drizzle.detect import has_folder_layout, has_journal, pins_version_1
 from queues.engine.kinds.drizzle.journal import JournalNamespace
-from queues.engine.kinds.drizzle.site import BUNDLE, SNAPSHOT, Site
+from queues.engine.kinds.drizzle.project import BUNDLE, SNAPSHOT, Project
 from queues.engine.kinds.drizzle.v1.namespace import FoldersNamespace
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Edits, Tree
@@ -23,9 +23,9 @@ _REWRITTEN_BY_SETTLING = (
 
 
 class DrizzleNamespace(SiteNamespace):
-    def __init__(self, site: Site) -> None:
-        super().__init__(site)
-        self._journal, self._folders = JournalNamespace(site), FoldersNamespace(site)
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self._journal, self._folders = JournalNamespace(project), FoldersNamespace(project)
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:
         return self._journal.is_touched_by(paths) or self._folders.is_touched_by(paths)
@@ -48,8 +48,8 @@ class DrizzleNamespace(SiteNamespace):
     def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
         if not any(map(self._folders.is_sql, permitted)):
             return self._journal.written_beside(permitted, changed)
-        own = filter(self.site.is_in_migration_folder, changed)
-        bundle = {self.site.path(BUNDLE)} & set(changed)
+        own = filter(self.project.is_in_migration_folder, changed)
+        bundle = {self.project.path(BUNDLE)} & set(changed)
         return [*(path for path in own if path.endswith(SNAPSHOT)), *bundle]
 
     def inspect(self, tree: Tree) -> list[Finding]:
@@ -62,7 +62,7 @@ class DrizzleNamespace(SiteNamespace):
 
     def is_cured_by_settling(self, finding: Finding) -> bool:
         if finding.code == "missing_snapshot":
-            return self.site.options.missing_snapshot == "write"
+            return self.project.options.missing_snapshot == "write"
         return finding.code in _REWRITTEN_BY_SETTLING
 
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
@@ -94,9 +94,9 @@ class DrizzleNamespace(SiteNamespace):
         return self._folders if pins_version_1(tree, self.workdir) else self._journal
 
     def _shown_by_files(self, tree: Tree) -> _Layout | None:
-        if has_journal(tree, self.site.folder):
+        if has_journal(tree, self.project.folder):
             return self._journal
-        return self._folders if has_folder_layout(tree, self.site.folder) else None
+        return self._folders if has_folder_layout(tree, self.project.folder) else None
 
     def _shared_layout(self, change: Change) -> _Layout | None:
         """None where its sides differ."""

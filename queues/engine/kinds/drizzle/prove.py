@@ -18,7 +18,7 @@ from queues.engine.kinds.drizzle.metadata import Facts, describe_difference
 from queues.engine.kinds.drizzle.upgrade import Unprovable, Upgrade
 from queues.engine.proof import verdicts
 from queues.engine.proof.drift import Drift, compare
-from queues.engine.proof.mending import bootstrap_hint
+from queues.engine.proof.failure_hints import bootstrap_hint
 from queues.engine.proof.replay.protocol import Failure, Outcome
 from queues.engine.workbench import Workbench, blame_by
 
@@ -26,9 +26,9 @@ _CHECK_HINT = "Correct the SQL until `factoryops check` passes."
 
 
 def prove_change(delta: Step, candidate: History, bench: Workbench) -> Proof:
-    site, onto = delta.site, delta.onto
+    project, onto = delta.project, delta.onto
     if onto.files and not candidate.files:
-        return Proof(site.name, ProofStatus.NOT_RUN, "The change removes the folder.")
+        return Proof(project.name, ProofStatus.NOT_RUN, "The change removes the folder.")
     if onto.problem:
         with blame_by(lambda: None):
             return examine(candidate, bench)
@@ -38,18 +38,18 @@ def prove_change(delta: Step, candidate: History, bench: Workbench) -> Proof:
             facts == onto.recorded(bench) or facts == onto.survey(bench).facts
         ):
             detail = "Neither the migrations nor what drizzle-kit makes of the schema has changed."
-            return Proof(site.name, ProofStatus.PASSED, detail)
+            return Proof(project.name, ProofStatus.PASSED, detail)
         try:
             return _prove_upgrade(delta, candidate, bench)
         except Unprovable as reason:
             findings = _judge_without_database(delta, bench)
-            return Proof(site.name, ProofStatus.NOT_RUN, str(reason), findings)
+            return Proof(project.name, ProofStatus.NOT_RUN, str(reason), findings)
 
 
 def examine(folder: History, bench: Workbench) -> Proof:
-    site = folder.site
+    project = folder.project
     if folder.problem:
-        return Proof(site.name, ProofStatus.NOT_RUN, "The journal cannot be read.")
+        return Proof(project.name, ProofStatus.NOT_RUN, "The journal cannot be read.")
     facts = folder.survey(bench).facts
     proof = prove_alone(folder, bench)
     if folder.has_tip and folder.is_stale(bench):
@@ -59,24 +59,24 @@ def examine(folder: History, bench: Workbench) -> Proof:
 
 def prove_alone(folder: History, bench: Workbench, *, for_repair: bool = False) -> Proof:
     """Replay the whole chain and compare it with the schema."""
-    site = folder.site
+    project = folder.project
     if not folder.order:
-        return Proof(site.name, ProofStatus.NOT_RUN, "There are no migrations yet.")
+        return Proof(project.name, ProofStatus.NOT_RUN, "There are no migrations yet.")
     try:
         outcome = Upgrade(folder, folder, [], bench).run()
         if failure := outcome.history_failure:
-            return _result(site.name, outcome, [_failed(folder, failure, _CHECK_HINT)])
+            return _result(project.name, outcome, [_failed(folder, failure, _CHECK_HINT)])
         drifts = _drift_after(outcome)
     except Unprovable as reason:
-        return Proof(site.name, ProofStatus.NOT_RUN, str(reason))
+        return Proof(project.name, ProofStatus.NOT_RUN, str(reason))
     rigour = (
-        verdicts.Rigour.EVERYTHING if site.options.strict_schema else verdicts.Rigour.ESSENTIALS
+        verdicts.Rigour.EVERYTHING if project.options.strict_schema else verdicts.Rigour.ESSENTIALS
     )
     if for_repair:
         rigour = max(rigour, verdicts.Rigour.OBJECTS)
-    hint, unseen = Advice(site).add_migration, forgotten(folder, drifts, bench)
-    findings = verdicts.own_drift(drifts, rigour, hint, site.folder, forgotten=unseen)
-    return _result(site.name, outcome, findings)
+    hint, unseen = Advice(project).add_migration, forgotten(folder, drifts, bench)
+    findings = verdicts.own_drift(drifts, rigour, hint, project.folder, forgotten=unseen)
+    return _result(project.name, outcome, findings)
 
 
 def stale_snapshot(folder: History, actual: Facts, bench: Workbench) -> Finding:
@@ -92,7 +92,7 @@ def stale_snapshot(folder: History, actual: Facts, bench: Workbench) -> Finding:
 
 
 def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
-    name, hint = delta.site.name, correct_sql_hint(delta.change)
+    name, hint = delta.project.name, correct_sql_hint(delta.change)
     upgrade = Upgrade(delta.onto, candidate, candidate.pending(after=delta.onto), bench)
     outcome = upgrade.run(fresh=True)
     if outcome.before is None:
@@ -113,7 +113,7 @@ def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
             f"there {outcome.fresh_failure}"
         )
         findings.append(
-            Finding("migration_failed", message, path=candidate.site.folder).as_warning()
+            Finding("migration_failed", message, path=candidate.project.folder).as_warning()
         )
     if outcome.schema_failure:
         findings += blame(delta, upgrade, outcome, [])
@@ -125,7 +125,9 @@ def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
         if outcome.schema_before is None:
             outcome = upgrade.run(compare_start=True)
         old = set(compare(outcome.before, outcome.schema_before))
-    findings += verdicts.old_drift([drift for drift in drifts if drift in old], delta.site.folder)
+    findings += verdicts.old_drift(
+        [drift for drift in drifts if drift in old], delta.project.folder
+    )
     findings += blame(delta, upgrade, outcome, [drift for drift in drifts if drift not in old])
     # A catalog does not show everything. With no SQL, a schema may change only to match old SQL.
     if not (upgrade.tags or old - set(drifts) or any(finding.is_error for finding in findings)):
@@ -167,13 +169,13 @@ def _judge_without_database(delta: Step, bench: Workbench) -> list[Finding]:
 
 
 def _unmigrated(delta: Step, bench: Workbench) -> list[Finding]:
-    site = delta.site
+    project = delta.project
     facts = delta.head.survey(bench).facts
     if delta.authored_tags:
         return []
     if changed := describe_difference(facts, delta.base.survey(bench).facts):
         message = f"The schema changes in {listing(changed)}, and the branch adds no migration."
-        return [Finding("missing_migration", message, delta.advice.add_migration, site.folder)]
+        return [Finding("missing_migration", message, delta.advice.add_migration, project.folder)]
     return []
 
 

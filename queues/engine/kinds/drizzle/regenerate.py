@@ -24,7 +24,7 @@ def regenerate(delta: Step, settled: History, bench: Workbench) -> Edits:
         sql = settled.sql_since(delta.onto, bench)
     except CommandFailed as failed:
         why = f"drizzle-kit cannot write it unaided, as when it would ask about a rename. {failed}"
-        raise _refusal(delta, delta.site.folder, why) from None
+        raise _refusal(delta, delta.project.folder, why) from None
     if len(new) > 1:
         _require_same_steps(delta, sql)
     if not sql:
@@ -56,7 +56,7 @@ def _require_same_steps(delta: Step, sql: str) -> None:
     for statement in _statements(sql):
         if _ALTERATION.search(statement) and statement not in written:
             why = f"As one migration it would say `{statement[:200]}`, which treats rows otherwise."
-            raise _refusal(delta, delta.site.folder, why)
+            raise _refusal(delta, delta.project.folder, why)
 
 
 def _places_written(delta: Step, tag: str) -> list[tuple[History, str]]:

@@ -18,7 +18,7 @@ from registry.remotes.tree import Edits
 
 def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
     if folder.problem:
-        return Settlement(findings=structure.inspect(folder, Advice(folder.site)))
+        return Settlement(findings=structure.inspect(folder, Advice(folder.project)))
     edits, findings = Edits(), list[Finding]()
     # The first needs the commit's history, which an edited tree no longer has.
     for mend in (_without_phantoms, _without_marks, _without_strays, _unforked):
@@ -29,7 +29,7 @@ def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
         return Settlement(edits, findings=findings)
     findings += objections(folder, bench, force=force)
     if not any(finding.is_error for finding in findings):
-        with open_kit(folder.site, folder.tree, bench) as kit:
+        with open_kit(folder.project, folder.tree, bench) as kit:
             extension = Extension(kit, folder, folder)
             extension.rewrite_tip()
             edits |= extension.finish()
@@ -47,7 +47,7 @@ def _without_phantoms(folder: Folder, bench: Workbench) -> Settlement:
     message = f"{listing(tags)} never had SQL, so no database has run that. The journal drops it."
     note = Finding("entry_without_sql", message, "", folder.journal_path, Severity.INFO)
     return Settlement(
-        Folder(folder.site, folder.tree, tags).journal_edit(), findings=[note] * bool(tags)
+        Folder(folder.project, folder.tree, tags).journal_edit(), findings=[note] * bool(tags)
     )
 
 
@@ -70,7 +70,7 @@ def _unforked(folder: Folder, bench: Workbench) -> Settlement:
     if not folder.forked:
         return Settlement()
     # The tool may not read a snapshot of an old format. That fork is then left to `way_out`.
-    with suppress(CommandFailed), open_kit(folder.site, folder.tree, bench) as kit:
+    with suppress(CommandFailed), open_kit(folder.project, folder.tree, bench) as kit:
         for _ in folder.links:
             if not (forked := folder.forked):
                 return Settlement(edits)
@@ -88,7 +88,7 @@ def _unforked(folder: Folder, bench: Workbench) -> Settlement:
 
 
 def _faults(folder: Folder) -> list[Finding]:
-    return structure.inspect(folder, Advice(folder.site))
+    return structure.inspect(folder, Advice(folder.project))
 
 
 def objections(folder: History, bench: Workbench, *, force: bool) -> list[Finding]:
@@ -98,7 +98,7 @@ def objections(folder: History, bench: Workbench, *, force: bool) -> list[Findin
     path = folder.last_snapshot_path
     if proof.status is ProofStatus.NOT_RUN:
         message = f"Nothing shows that the SQL makes this schema. {proof.detail}"
-        generate = Advice(folder.site).generate()
+        generate = Advice(folder.project).generate()
         hint = f"Run `{generate}` if the schema has changed since the last migration."
         severity = Severity.ERROR if folder.has_tip else Severity.WARNING
         findings.append(Finding("snapshot_mismatch", message, hint, path, severity))

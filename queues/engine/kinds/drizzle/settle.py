@@ -15,7 +15,7 @@ from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.kit import open_kit, remember_survey, survey
 from queues.engine.kinds.drizzle.metadata import Facts, schema_facts
 from queues.engine.kinds.drizzle.prove import stale_snapshot
-from queues.engine.kinds.landed import already_landed
+from queues.engine.kinds.history_findings import already_landed
 from queues.engine.workbench import Workbench, blame_by
 from registry.remotes.tree import Edits, Tree
 
@@ -29,9 +29,9 @@ def settle(delta: Delta, merged: Tree, bench: Workbench) -> Settlement:
     if base.problem or delta.rewrites_journal:
         settlement = _as_written(delta)
     else:
-        with blame_by(lambda: survey(delta.site, onto.tree, bench)):
+        with blame_by(lambda: survey(delta.project, onto.tree, bench)):
             settlement = _through_the_tool(delta, merged, bench)
-    settled = Folder(delta.site, merged.edit(settlement.edits))
+    settled = Folder(delta.project, merged.edit(settlement.edits))
     faults = split_by_age(*(structure.inspect(f, delta.advice) for f in (settled, onto)))
     # What was only a warning on the branch, because settling cures it, may not survive settling.
     remaining = [] if onto.problem else [fault for fault in faults if fault.is_error]
@@ -44,29 +44,29 @@ def _as_written(delta: Delta) -> Settlement:
     if onto.files != delta.base.files:
         raise _conflict(delta, onto.journal_path)
     paths = {*head.files, *onto.files, *filter(None, (head.bundle_path, onto.bundle_path))}
-    allocations = [Allocation(delta.site.name, entry.tag, entry.tag) for entry in delta.authored]
+    allocations = [Allocation(delta.project.name, entry.tag, entry.tag) for entry in delta.authored]
     return Settlement({path: head.tree.files.get(path) for path in paths}, allocations)
 
 
 def _through_the_tool(delta: Delta, merged: Tree, bench: Workbench) -> Settlement:
-    site, added = delta.site, delta.added
+    project, added = delta.project, delta.added
     findings = [*_notes(delta), *_judge_rewritten_tip(delta, bench)]
     edits = _carried_sql(delta) | delta.onto.journal_edit() | _carried_metadata(delta)
-    start = Folder(site, merged.edit(edits))
+    start = Folder(project, merged.edit(edits))
     repairs_tip = delta.rewrites_base_tip and start.entries[-1:] == delta.base.entries[-1:]
     if not (added or repairs_tip):
         return Settlement(edits, findings=findings, moves=_moves(delta, delta.already_landed))
 
-    with open_kit(site, merged, bench) as kit:
+    with open_kit(project, merged, bench) as kit:
         extension = Extension(kit, start, delta.head)
         tags = [extension.append(entry, is_last=entry is added[-1]) for entry in added]
         if not added:
             extension.rewrite_tip()
         edits |= extension.finish()
-    remember_survey(site, merged.edit(edits), bench, extension.survey)
+    remember_survey(project, merged.edit(edits), bench, extension.survey)
     findings += _stale_snapshot(delta, extension.survey.facts, bench)
     allocations = [
-        Allocation(site.name, old.tag, new, is_restamped=old.when != extension.stamp_of(new))
+        Allocation(project.name, old.tag, new, is_restamped=old.when != extension.stamp_of(new))
         for old, new in zip(added, tags, strict=True)
     ]
     final = delta.already_landed | {one.old: one.new for one in allocations}
@@ -91,7 +91,7 @@ def _judge_rewritten_tip(delta: Delta, bench: Workbench) -> Iterator[Finding]:
         if delta.relinks(name):
             return
         if written == schema_facts(delta.base.tip) or not any(
-            written == survey(delta.site, tree, bench).facts for tree in trees
+            written == survey(delta.project, tree, bench).facts for tree in trees
         ):
             yield delta.history_edit(delta.base.snapshot_path(name))
 
@@ -152,13 +152,13 @@ def _stale_snapshot(delta: Delta, landed: Facts, bench: Workbench) -> Iterator[F
     if theirs ^ schema_facts(delta.base.tip) == landed ^ schema_facts(delta.onto.tip):
         return
     same_schema = delta.change.onto is delta.change.base
-    actual = landed if same_schema else survey(delta.site, delta.change.head, bench).facts
+    actual = landed if same_schema else survey(delta.project, delta.change.head, bench).facts
     if theirs == actual:
         return
     finding = replace(
         stale_snapshot(delta.head, actual, bench).as_warning(), hint=REWRITTEN_AT_LANDING
     )
-    old = schema_facts(delta.base.tip) ^ survey(delta.site, delta.change.base, bench).facts
+    old = schema_facts(delta.base.tip) ^ survey(delta.project, delta.change.base, bench).facts
     yield finding.as_old() if theirs ^ actual == old else finding
 
 

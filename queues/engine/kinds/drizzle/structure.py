@@ -10,7 +10,7 @@ from queues.engine.findings import Finding, Severity, listing
 from queues.engine.kinds.drizzle.advice import REPAIR, Advice
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.metadata import now_ms
-from queues.engine.kinds.drizzle.site import SNAPSHOT
+from queues.engine.kinds.drizzle.project import SNAPSHOT
 
 # Clocks differ by this much without anyone being at fault.
 CLOCK_TOLERANCE_MS = 5 * 60 * 1000
@@ -40,7 +40,7 @@ def _pairing(folder: Folder, advice: Advice) -> Iterator[Finding]:
 
 
 def _unlisted_folders(folder: Folder, advice: Advice) -> Iterator[Finding]:
-    for path in filter(folder.site.is_in_migration_folder, folder.tree.files):
+    for path in filter(folder.project.is_in_migration_folder, folder.tree.files):
         if path.endswith(".sql") and f"{posixpath.dirname(path)}/{SNAPSHOT}" in folder.tree.files:
             message = (
                 f"{path} has the layout of drizzle-kit 1.0, beside a journal. The older migrator "

@@ -34,8 +34,8 @@ class Upgrade:
             raise Unprovable(f"There is no scratch database for the dialect {dialect!r}.")
         if lack := lacks_server(engine):
             raise Unprovable(lack)
-        site, trees = self.end.site, (self.start.tree, self.end.tree)
-        command = site.options.migrate
+        project, trees = self.end.project, (self.start.tree, self.end.tree)
+        command = project.options.migrate
         trial = Trial(
             engine,
             preparation=chain.preparation(self.end, engine),
@@ -44,14 +44,14 @@ class Upgrade:
             schema_before=self._schema(self.start) if compare_start else None,
             schema_after=self._schema(self.end),
             fresh=chain.scripts(self.end, self.end.order) if fresh else None,
-            migrator=Migrator(command, site.workdir, site.folder) if command else None,
+            migrator=Migrator(command, project.workdir, project.folder) if command else None,
         )
         outcome = run_trial(trial, self.bench, trees)
         if outcome.history_failure and self.start is not self.end and not compare_start:
             trial = replace(trial, schema_before=self._schema(self.start))
             outcome = run_trial(trial, self.bench, trees)
         failure = outcome.upgrade_failure or outcome.history_failure
-        is_stand_in = dialect in _STAND_INS and not site.options.mariadb
+        is_stand_in = dialect in _STAND_INS and not project.options.mariadb
         if failure and is_stand_in and failure.is_syntax and outcome.after is None:
             raise Unprovable(f"{_STAND_INS[dialect]}: {failure}")
         return outcome

@@ -5,7 +5,7 @@ import posixpath
 import tomllib
 from dataclasses import dataclass
 
-from queues.engine.setup import python_tool
+from queues.engine.sandbox.installing import python_tool
 from registry import globs
 from registry.remotes.tree import Tree
 

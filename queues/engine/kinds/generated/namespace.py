@@ -22,10 +22,10 @@ from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, l
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
 from queues.engine.kinds.generated import locks
-from queues.engine.sandbox import TOOLS
-from queues.engine.setup import NO_EXTRAS, raise_outage
+from queues.engine.sandbox.confinement import TOOLS
+from queues.engine.sandbox.installing import NO_EXTRAS, raise_outage
+from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench, blame_by
-from queues.engine.workspace import Workspace, failure
 from registry import globs
 from registry.remotes.tree import Edits, Tree
 

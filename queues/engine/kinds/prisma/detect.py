@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from queues.engine.kinds.base import is_own_code
 from queues.engine.kinds.folder_series import migration_folders
 from queues.engine.kinds.javascript import STRING, read_code, strings_in
+from queues.engine.kinds.prisma.project import LOCK_FILE, Project
 from queues.engine.kinds.prisma.schema import provider_of, read_blocks
-from queues.engine.kinds.prisma.site import LOCK_FILE, Site
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -22,7 +22,7 @@ _USUAL_SCHEMAS = ("prisma/schema.prisma", "schema.prisma", "prisma/schema")
 _SIZE_LIMIT_BYTES = 4 * 1024 * 1024
 
 
-def find_sites(tree: Tree) -> list[Site]:
+def find_projects(tree: Tree) -> list[Project]:
     paths = sorted({*tree.paths_with("prisma"), *tree.paths_with(LOCK_FILE)})
     paths = [path for path in paths if is_own_code(path) and tree.has_file(path)]
     if not paths:
@@ -38,25 +38,25 @@ def find_sites(tree: Tree) -> list[Site]:
     roots = [path for path, provider in providers.items() if provider not in (None, "mongodb")]
     found = [
         *(
-            site
+            project
             for path in filter(_CONFIG_NAME.search, paths)
-            for site in _named(tree, path, roots)
+            for project in _named(tree, path, roots)
         ),
-        *(site for root in roots for site in _around(tree, root, roots, schemas)),
+        *(project for root in roots for project in _around(tree, root, roots, schemas)),
     ]
     locked = (globs.parent(path) for path in paths if posixpath.basename(path) == LOCK_FILE)
-    found += [Site(_package_above(tree, folder), folder) for folder in locked]
-    sites: dict[str, Site] = {}
-    for site in found:
-        if not _is_drizzles(tree, site.folder):
-            sites.setdefault(site.folder, site)
-    return sorted(sites.values(), key=lambda site: site.folder)
+    found += [Project(_package_above(tree, folder), folder) for folder in locked]
+    projects: dict[str, Project] = {}
+    for project in found:
+        if not _is_drizzles(tree, project.folder):
+            projects.setdefault(project.folder, project)
+    return sorted(projects.values(), key=lambda project: project.folder)
 
 
-def schema_files(site: Site, tree: Tree) -> list[str]:
+def schema_files(project: Project, tree: Tree) -> list[str]:
     """As this tree has them, since a branch may move the schema or split it into several."""
-    found = (one for one in find_sites(tree) if one.folder == site.folder and one.schema)
-    current = site if site.is_schema_named else next(found, site)
+    found = (one for one in find_projects(tree) if one.folder == project.folder and one.schema)
+    current = project if project.is_schema_named else next(found, project)
     return list(filter(tree.has_file, current.sources.select(tree.files)))
 
 
@@ -67,20 +67,22 @@ def external_names(tree: Tree, config: str | None, group: str) -> list[str]:
     return strings_in(listed[1]) if listed else []
 
 
-def _named(tree: Tree, config: str, roots: Sequence[str]) -> Iterator[Site]:
+def _named(tree: Tree, config: str, roots: Sequence[str]) -> Iterator[Project]:
     """A config's paths start from its own folder."""
     text, here = read_code(tree, config), globs.parent(config)
     workdir = globs.parent(here) if posixpath.basename(here) == ".config" else here
     schema, folder = (_path(key, text, here) for key in (_SCHEMA_KEY, _MIGRATIONS_KEY))
     for place in [schema] if schema else [globs.join(workdir, one) for one in _USUAL_SCHEMAS]:
         if root := next((one for one in roots if _is_within(one, place)), None):
-            yield Site(workdir, folder or _folder_of(tree, root, place), place, config)
+            yield Project(workdir, folder or _folder_of(tree, root, place), place, config)
             return
     if folder and migration_folders(tree, folder):
-        yield Site(workdir, folder, None, config)
+        yield Project(workdir, folder, None, config)
 
 
-def _around(tree: Tree, root: str, roots: Sequence[str], schemas: Sequence[str]) -> Iterator[Site]:
+def _around(
+    tree: Tree, root: str, roots: Sequence[str], schemas: Sequence[str]
+) -> Iterator[Project]:
     workdir, here = _package_above(tree, globs.parent(root)), globs.parent(root)
     manifest = globs.join(workdir, "package.json")
     text = tree.read_text(manifest) if tree.has_file(manifest) else ""
@@ -95,7 +97,7 @@ def _around(tree: Tree, root: str, roots: Sequence[str], schemas: Sequence[str])
     is_usual = schema in (named, *usual) or here == globs.join(workdir, "prisma")
     configs = (globs.parent(path) for path in tree.files if _CONFIG_NAME.search(path))
     if _has_migrations(tree, folder) or (is_usual and workdir not in configs):
-        yield Site(workdir, folder, schema)
+        yield Project(workdir, folder, schema)
 
 
 def _folder_of(tree: Tree, root: str, schema: str) -> str:

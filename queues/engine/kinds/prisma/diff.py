@@ -6,14 +6,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from queues.engine import process
 from queues.engine.findings import Unavailable
 from queues.engine.kinds.prisma.detect import external_names, schema_files
-from queues.engine.kinds.prisma.site import LOCK_FILE, Site
+from queues.engine.kinds.prisma.project import LOCK_FILE, Project
 from queues.engine.proof import scratch
 from queues.engine.proof.binaries import INSTALL_HINT, postgres_folders
+from queues.engine.sandbox import process
+from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace, failure
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -28,15 +28,15 @@ class NoEngine(Exception):
 
 
 def differences(
-    site: Site, tree: Tree, provider: str, scripts: Mapping[str, bytes], bench: Workbench
+    project: Project, tree: Tree, provider: str, scripts: Mapping[str, bytes], bench: Workbench
 ) -> list[str]:
     """What is left to do after these scripts, which run in the order of their names."""
-    schema = tree.read_many(schema_files(site, tree))
+    schema = tree.read_many(schema_files(project, tree))
     if not schema:
         raise NoEngine("no schema file was found")
-    if not _depends_on_prisma(site, tree):
+    if not _depends_on_prisma(project, tree):
         raise NoEngine("no package.json names Prisma")
-    external = {group: external_names(tree, site.config, group) for group in ("tables", "enums")}
+    external = {group: external_names(tree, project.config, group) for group in ("tables", "enums")}
     files = {
         "launch.cjs": _LAUNCHER.read_bytes(),
         f"migrations/{LOCK_FILE}": f'provider = "{provider}"\n'.encode(),
@@ -47,15 +47,15 @@ def differences(
         request = {"provider": provider, "socket": str(socket), **external}
         files["request.json"] = json.dumps(request).encode()
         for path, content in files.items():
-            workspace.write(globs.join(site.workdir, f"{_SCRATCH}/{path}"), content)
+            workspace.write(globs.join(project.workdir, f"{_SCRATCH}/{path}"), content)
         command = ["node", f"{_SCRATCH}/launch.cjs"]
-        located = workspace.run([*command, "--locate"], title="find Prisma", cwd=site.workdir)
+        located = workspace.run([*command, "--locate"], title="find Prisma", cwd=project.workdir)
         if not located.ok:
             raise NoEngine(located.excerpt(1).removeprefix("cannot compare: ") or "Node.js failed")
         if provider == "sqlite":
-            result = workspace.run(command, title="prisma migrate diff", cwd=site.workdir)
+            result = workspace.run(command, title="prisma migrate diff", cwd=project.workdir)
         else:
-            result = _beside_postgres(command, socket, site, workspace)
+            result = _beside_postgres(command, socket, project, workspace)
     if result.ok:
         return []
     if result.status == _DIFFERENT_STATUS and not result.was_stopped:
@@ -79,13 +79,13 @@ def parse_summary(output: str) -> list[str]:
     ]
 
 
-def _depends_on_prisma(site: Site, tree: Tree) -> bool:
-    manifests = (globs.join(folder, "package.json") for folder in globs.ancestors(site.workdir))
+def _depends_on_prisma(project: Project, tree: Tree) -> bool:
+    manifests = (globs.join(folder, "package.json") for folder in globs.ancestors(project.workdir))
     return any(b"prisma" in tree.read(path) for path in filter(tree.has_file, manifests))
 
 
 def _beside_postgres(
-    command: list[str], socket: Path, site: Site, workspace: Workspace
+    command: list[str], socket: Path, project: Project, workspace: Workspace
 ) -> process.Result:
     if not (servers := postgres_folders()):
         raise Unavailable("The proof needs PostgreSQL's server programs.", INSTALL_HINT)
@@ -93,7 +93,7 @@ def _beside_postgres(
     result = workspace.run(
         [*argv, str(servers[0]), str(socket), *command],
         title="prisma migrate diff",
-        cwd=site.workdir,
+        cwd=project.workdir,
         programs=[*programs, servers[0].parent],
     )
     if result.status == os.EX_TEMPFAIL:

@@ -14,7 +14,7 @@ from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.kinds.folder_series import SQL_FILE, migration_folders
 from queues.engine.kinds.prisma import diff, schema
 from queues.engine.kinds.prisma.detect import external_names, schema_files
-from queues.engine.kinds.prisma.site import Site
+from queues.engine.kinds.prisma.project import Project
 from queues.engine.proof import replaying, verdicts
 from queues.engine.proof.replay.protocol import Item, Outcome, Script, Trial
 from queues.engine.proof.trials import run_trial, scripts_at
@@ -31,28 +31,30 @@ _ADD_MIGRATION = (
 )
 
 
-def prove(name: str, site: Site, change: Change | None, tree: Tree, bench: Workbench) -> Proof:
+def prove(
+    name: str, project: Project, change: Change | None, tree: Tree, bench: Workbench
+) -> Proof:
     """With no change, the tree is on trial by itself."""
-    if not migration_folders(tree, site.folder):
+    if not migration_folders(tree, project.folder):
         return Proof(name, ProofStatus.NOT_RUN, "There are no migrations.")
-    provider = site.locked_provider(tree) or schema.provider_of(_blocks(site, tree))
+    provider = project.locked_provider(tree) or schema.provider_of(_blocks(project, tree))
     if provider not in _ENGINES:
         detail = f"No SQL was run: there is no scratch database for the provider {provider!r}."
         return Proof(name, ProofStatus.NOT_RUN, detail)
-    return _Prover(name, site, _ENGINES[provider], change, tree, bench).proof()
+    return _Prover(name, project, _ENGINES[provider], change, tree, bench).proof()
 
 
 @dataclass(frozen=True)
 class _Prover:
     name: str
-    site: Site
+    project: Project
     engine: str
     change: Change | None
     tree: Tree
     bench: Workbench
 
     def proof(self) -> Proof:
-        start, bootstrap = self.change.onto if self.change else None, self.site.bootstrap
+        start, bootstrap = self.change.onto if self.change else None, self.project.bootstrap
         replayed = replaying.replay(
             self.name, self.engine, bootstrap, self._chain, start, self.tree, self.bench
         )
@@ -78,8 +80,8 @@ class _Prover:
         )
 
     def _sql(self, tree: Tree) -> dict[str, bytes]:
-        tags = migration_folders(tree, self.site.folder)
-        paths = (globs.join(self.site.folder, f"{tag}/{SQL_FILE}") for tag in tags)
+        tags = migration_folders(tree, self.project.folder)
+        paths = (globs.join(self.project.folder, f"{tag}/{SQL_FILE}") for tag in tags)
         return tree.read_many(list(filter(tree.has_file, paths)))
 
     def _chain(self, tree: Tree) -> list[Script]:
@@ -89,7 +91,7 @@ class _Prover:
         return [one for one in self._chain(end) if not (start and one.name in start.files)]
 
     def _upgrade(self, start: Tree | None, end: Tree) -> Outcome:
-        preparation = scripts_at(end, [self.site.bootstrap])
+        preparation = scripts_at(end, [self.project.bootstrap])
         history, upgrade = self._chain(start) if start else [], self._added(start, end)
         nothing = Script("no schema", [])
         trial = Trial(self.engine, preparation, history, upgrade, None, nothing, is_atomic=False)
@@ -104,7 +106,7 @@ class _Prover:
             own = self._upgrade(change.base, change.head)
         added = self._added(change.onto, self.tree)
         sql, hint = "\n".join(one.statements[0] for one in added), correct_sql_hint(change)
-        folder = self.site.folder
+        folder = self.project.folder
         return list(
             verdicts.losses(outcome.lost, intended=own.lost, sql=sql, hint=hint, path=folder)
         )
@@ -138,14 +140,14 @@ class _Prover:
             raise failed
 
     def _differences(self, tree: Tree) -> list[str]:
-        site, bootstrap = self.site, self.site.bootstrap
+        project, bootstrap = self.project, self.project.bootstrap
         first = {_BOOTSTRAP: tree.read(bootstrap)} if bootstrap and tree.has_file(bootstrap) else {}
         scripts = {path.split("/")[-2]: sql for path, sql in self._sql(tree).items()}
-        found = diff.differences(site, tree, self.engine, first | scripts, self.bench)
+        found = diff.differences(project, tree, self.engine, first | scripts, self.bench)
         if not (found and first):
             return found
         # What the bootstrap makes needs no place in the schema.
-        given = diff.differences(site, tree, self.engine, first, self.bench)
+        given = diff.differences(project, tree, self.engine, first, self.bench)
         return [one for one in found if not (one.startswith("[-]") and one in given)]
 
     def _judged_by_catalog(self, outcome: Outcome) -> list[Finding]:
@@ -160,12 +162,12 @@ class _Prover:
             return {}
         columns = {(_plain(i.owner), _plain(i.name)) for i in catalog if i.kind == "column"}
         tables = {_plain(item.name) for item in catalog if item.kind == "table"}
-        external = external_names(tree, self.site.config, "tables")
+        external = external_names(tree, self.project.config, "tables")
         elsewhere = {_plain(name.removeprefix("public.")) for name in external}
         # A model may stand on a view.
         elsewhere |= {_plain(item.name) for item in catalog if "view" in item.kind}
         unmade = {}
-        for table, column in schema.columns_of(_blocks(self.site, tree)):
+        for table, column in schema.columns_of(_blocks(self.project, tree)):
             if _plain(table) in elsewhere or (_plain(table), _plain(column)) in columns:
                 continue
             place = (table, column if _plain(table) in tables else "")
@@ -182,7 +184,7 @@ class _Prover:
                 "The migrations and the schema disagree, so a deployed database will not suit "
                 f"the client: {listing(items)}."
             )
-            return Finding(code, message, hint, self.site.folder)
+            return Finding(code, message, hint, self.project.folder)
 
         new, known = ([one for one in found if (one in old) == age] for age in (False, True))
         return [
@@ -196,5 +198,5 @@ def _plain(name: str) -> str:
     return ".".join(part[:63] for part in name.replace('"', "").lower().split("."))
 
 
-def _blocks(site: Site, tree: Tree) -> list[schema.Block]:
-    return schema.read_blocks(tree, schema_files(site, tree))
+def _blocks(project: Project, tree: Tree) -> list[schema.Block]:
+    return schema.read_blocks(tree, schema_files(project, tree))

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from queues.engine.setup import Installer, SetupPlan, python_tool
+from queues.engine.sandbox.installing import Installer, SetupPlan, python_tool
+from queues.engine.sandbox.workspace import Workspace
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Workspace
 from registry import globs
 from registry.remotes.tree import Tree
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding
-from queues.engine.kinds.landed import already_landed, history_edit, rewritten_by_both
-from queues.engine.kinds.python.source import have_same_code
+from queues.engine.kinds.history_findings import already_landed, history_edit, rewritten_by_both
+from queues.engine.merge.python_source import have_same_code
 from registry.remotes.tree import Edits
 
 __all__ = ["already_landed", "carried", "edits_of", "twins"]

@@ -7,19 +7,19 @@ from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected
 from queues.engine.hints import undo_edit_hint
 from queues.engine.kinds.drizzle.advice import Advice
-from queues.engine.kinds.drizzle.site import Site
+from queues.engine.kinds.drizzle.project import Project
 from queues.engine.kinds.drizzle.v1.folder import Folder
 from registry.remotes.tree import Edits
 
 
 class Delta:
-    def __init__(self, site: Site, change: Change) -> None:
-        self.site = site
+    def __init__(self, project: Project, change: Change) -> None:
+        self.project = project
         self.change = change
-        self.advice = Advice(site, change.target_name)
-        self.base = Folder(site, change.base)
-        self.head = Folder(site, change.head)
-        self.onto = self.base if change.onto is change.base else Folder(site, change.onto)
+        self.advice = Advice(project, change.target_name)
+        self.base = Folder(project, change.base)
+        self.head = Folder(project, change.head)
+        self.onto = self.base if change.onto is change.base else Folder(project, change.onto)
 
     @property
     def authored_tags(self) -> list[str]:
@@ -85,7 +85,7 @@ class Delta:
 
 
 def overtaken_conversion(change: Change, advice: Advice) -> Finding:
-    folder = advice.site.folder
+    folder = advice.project.folder
     message = (
         f"The branch converts {folder} with `drizzle-kit up`, and {change.target_name} has "
         "changed that folder since. Its newer migrations would be left unconverted."

@@ -9,7 +9,7 @@ from queues.engine.kinds.drizzle.detect import KitConfig
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.kinds.drizzle.kit import SURVEY_CLOCK, Clock
 from queues.engine.kinds.drizzle.metadata import Facts, Json, Survey, Unreadable
-from queues.engine.kinds.drizzle.site import BUNDLE, SNAPSHOT, Site
+from queues.engine.kinds.drizzle.project import BUNDLE, SNAPSHOT, Project
 from queues.engine.kinds.drizzle.v1 import snapshots
 from queues.engine.kinds.drizzle.v1.kit import Generated, Snapshots, open_kit
 from queues.engine.kinds.drizzle.v1.snapshots import Node
@@ -19,10 +19,12 @@ from registry.remotes.tree import Blob, Edits, Tree
 
 
 class Folder(History):
-    def __init__(self, site: Site, tree: Tree) -> None:
-        self.site = site
+    def __init__(self, project: Project, tree: Tree) -> None:
+        self.project = project
         self.tree = tree
-        self.files = {p: blob for p, blob in tree.files.items() if site.is_in_migration_folder(p)}
+        self.files = {
+            p: blob for p, blob in tree.files.items() if project.is_in_migration_folder(p)
+        }
         # Both by tag, in order.
         self.sql = {tag: blob for tag, blob in self._named(SQL_FILE).items() if blob.is_regular}
         self.snapshots = self._named(SNAPSHOT)
@@ -33,7 +35,7 @@ class Folder(History):
 
     @property
     def last_snapshot_path(self) -> str:
-        return self.snapshot_path(self.order[-1]) if self.sql else self.site.folder
+        return self.snapshot_path(self.order[-1]) if self.sql else self.project.folder
 
     @property
     def has_tip(self) -> bool:
@@ -54,18 +56,18 @@ class Folder(History):
     @property
     def bundle_path(self) -> str | None:
         """The index of migrations that drizzle-kit writes for Expo and Durable Objects."""
-        path = self.site.path(BUNDLE)
+        path = self.project.path(BUNDLE)
         is_bundle = self.tree.has_file(path) and f"/{SQL_FILE}'" in self.tree.read_text(path)
         return path if is_bundle else None
 
     def at(self, tree: Tree) -> "Folder":
-        return Folder(self.site, tree)
+        return Folder(self.project, tree)
 
     def sql_path(self, tag: str) -> str:
-        return self.site.path(tag, SQL_FILE)
+        return self.project.path(tag, SQL_FILE)
 
     def snapshot_path(self, tag: str) -> str:
-        return self.site.path(tag, SNAPSHOT)
+        return self.project.path(tag, SNAPSHOT)
 
     def snapshot(self, tag: str) -> Json | None:
         if tag in self.graph:
@@ -85,7 +87,7 @@ class Folder(History):
         return [tag for tag in self.sql if tag not in applied]
 
     def dialect(self, bench: Workbench) -> str:
-        config = self.site.config
+        config = self.project.config
         has_config = config is not None and self.tree.has_file(config)
         if has_config and (named := KitConfig.read(self.tree, str(config)).dialect):
             return named
@@ -126,7 +128,7 @@ class Folder(History):
         )
 
     def _sql_after(self, earlier: Snapshots, bench: Workbench) -> str:
-        with open_kit(self.site, self.tree, bench) as kit:
+        with open_kit(self.project, self.tree, bench) as kit:
             generated = kit.generate("again", earlier, Clock.real())
         return generated.sql if generated else ""
 
@@ -139,9 +141,9 @@ class Folder(History):
     def _generated(
         self, name: str, earlier: Callable[[], Snapshots], clock: Clock, bench: Workbench
     ) -> Generated | None:
-        key = ("drizzle 1.0", name, self.site.name, self.tree.id)
+        key = ("drizzle 1.0", name, self.project.name, self.tree.id)
         if key not in bench.remembered:
-            with open_kit(self.site, self.tree, bench) as kit:
+            with open_kit(self.project, self.tree, bench) as kit:
                 bench.remembered[key] = kit.generate(name, earlier(), clock)
         found: Generated | None = bench.remembered[key]
         return found

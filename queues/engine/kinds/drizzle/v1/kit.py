@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from queues.engine import process
 from queues.engine.findings import CommandFailed, Finding, listing
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.kit import Clock, Launcher
 from queues.engine.kinds.drizzle.metadata import Json, Unreadable
-from queues.engine.kinds.drizzle.site import BUNDLE, SNAPSHOT, Site
+from queues.engine.kinds.drizzle.project import BUNDLE, SNAPSHOT, Project
 from queues.engine.kinds.drizzle.v1 import renames, snapshots
 from queues.engine.kinds.folder_series import SQL_FILE
+from queues.engine.sandbox import process
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -99,24 +99,26 @@ class Kit(Launcher):
         return Generated(tag, snapshot, sql, self._workspace.read(self._at(out, BUNDLE)))
 
     def _refusal(self, out: str, result: process.Result) -> CommandFailed:
-        site, error = self._site, _error(_reply(result))
+        project, error = self._site, _error(_reply(result))
         if error.get("kind") != "conflicts":
-            scratch = site.from_workdir(self._at(out))
+            scratch = project.from_workdir(self._at(out))
             return self._failure(
-                replace(result, output=result.output.replace(scratch, site.folder))
+                replace(result, output=result.output.replace(scratch, project.folder))
             )
         leaves = re.findall(r'"leafPath": "[^"]*?([^"/]+)"', json.dumps(error))
         message = (
             f"{listing(sorted(set(leaves)))} come from branches that change the same thing, so "
             "drizzle-kit refuses to generate or migrate."
         )
-        return CommandFailed(Finding("snapshot_fork", message, Advice(site).restack, site.folder))
+        return CommandFailed(
+            Finding("snapshot_fork", message, Advice(project).restack, project.folder)
+        )
 
 
 @contextmanager
-def open_kit(site: Site, tree: Tree, bench: Workbench) -> Iterator[Kit]:
+def open_kit(project: Project, tree: Tree, bench: Workbench) -> Iterator[Kit]:
     with bench.checkout(tree) as workspace:
-        yield Kit(site, tree, workspace)
+        yield Kit(project, tree, workspace)
 
 
 def _reply(result: process.Result) -> Json:

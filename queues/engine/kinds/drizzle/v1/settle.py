@@ -13,8 +13,8 @@ from queues.engine.kinds.base import Settlement
 from queues.engine.kinds.drizzle.advice import REWRITTEN_AT_LANDING
 from queues.engine.kinds.drizzle.kit import Clock
 from queues.engine.kinds.drizzle.metadata import Facts
+from queues.engine.kinds.drizzle.project import BUNDLE
 from queues.engine.kinds.drizzle.prove import stale_snapshot
-from queues.engine.kinds.drizzle.site import BUNDLE
 from queues.engine.kinds.drizzle.v1 import structure
 from queues.engine.kinds.drizzle.v1.delta import Delta
 from queues.engine.kinds.drizzle.v1.folder import Folder
@@ -41,13 +41,13 @@ def add_snapshots(delta: Delta, renamed: Settlement, merged: Tree, bench: Workbe
 
 def written_afresh(folder: Folder, tags: Sequence[str], bench: Workbench) -> Edits:
     """Snapshots for the folder's last migrations. All that they change is in the very last."""
-    site, tree = folder.site, folder.tree
+    project, tree = folder.project, folder.tree
     earlier = {tag: content for tag, content in folder.contents().items() if tag not in tags}
     recorded = max((tag for tag, content in earlier.items() if content), default="")
     unrecorded = [folder.sql_path(tag) for tag in folder.sql if tag > recorded]
     sql = ";\n".join(text.decode(errors="replace") for text in tree.read_many(unrecorded).values())
     written, edits = {}, Edits()
-    with open_kit(site, tree, bench) as kit:
+    with open_kit(project, tree, bench) as kit:
         for tag in tags:
             # Held at the folder's own time, the tool lists it under its final name in a bundle.
             moment, name = structure.moment_of(tag), tag.partition("_")[2] or "migration"
@@ -59,9 +59,9 @@ def written_afresh(folder: Folder, tags: Sequence[str], bench: Workbench) -> Edi
             if generated.bundle is not None:
                 if generated.tag != tag:
                     raise CommandFailed(_misnamed(folder, tag))
-                edits[site.path(BUNDLE)] = tree.store(generated.bundle)
-        if site.options.format:
-            written = kit.reformat(written, site.options.format)
+                edits[project.path(BUNDLE)] = tree.store(generated.bundle)
+        if project.options.format:
+            written = kit.reformat(written, project.options.format)
     return edits | {path: tree.store(content) for path, content in written.items()}
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.metadata import Facts, Json, Unreadable
-from queues.engine.kinds.parsed import parse_once
+from queues.engine.parse_cache import parse_once
 from registry.remotes.tree import Blob, Tree
 
 _NO_PARENT = "00000000-0000-0000-0000-000000000000"

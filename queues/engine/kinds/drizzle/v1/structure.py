@@ -63,7 +63,7 @@ def _pairing(folder: Folder, advice: Advice) -> Iterator[Finding]:
 
 def _loose_sql(folder: Folder, advice: Advice) -> Iterator[Finding]:
     for path in filter(_LOOSE_SQL.search, folder.tree.files):
-        if folder.site.is_migration_file(path):
+        if folder.project.is_migration_file(path):
             message = f"{path} is in no folder of its own, so it would never run."
             yield Finding("sql_without_entry", message, advice.list_sql(path), path)
 

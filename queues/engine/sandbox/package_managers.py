@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from queues.engine.sandbox import TOOLS
+from queues.engine.sandbox.confinement import TOOLS
 from registry import globs
 from registry.remotes.tree import Tree
 

@@ -19,9 +19,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from queues.engine import process
 from queues.engine.findings import CommandFailed, Finding, Unavailable, printable
-from queues.engine.sandbox import Command, Sandbox
+from queues.engine.sandbox import process
+from queues.engine.sandbox.confinement import Command, Sandbox
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
 _FULL_DISK_BYTES = 16 * 1024 * 1024

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from queues.engine import staging
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Severity
-from queues.engine.layout import Layout
 from queues.engine.merge.trees import with_targets_copy
-from queues.engine.staging import Staged
+from queues.engine.pipeline import staging
+from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.staging import Staged
 from queues.engine.workbench import Workbench
 
 

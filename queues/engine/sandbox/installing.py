@@ -20,10 +20,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
-from queues.engine import managers, process
 from queues.engine.findings import Unavailable, listing
-from queues.engine.sandbox import TOOLS
-from queues.engine.workspace import Workspace, failure, remove_folder
+from queues.engine.sandbox import package_managers, process
+from queues.engine.sandbox.confinement import TOOLS
+from queues.engine.sandbox.workspace import Workspace, failure, remove_folder
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -34,8 +34,8 @@ NO_EXTRAS = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update
 _KEPT_AT_LEAST_SECONDS = 2 * 86_400
 
 _MANIFESTS = (
-    *managers.OTHER_LOCKS,
-    *managers.NPM_LOCKS,
+    *package_managers.OTHER_LOCKS,
+    *package_managers.NPM_LOCKS,
     *("package.json", "pnpm-workspace.yaml", "bunfig.toml", ".npmrc", ".yarnrc", ".yarnrc.yml"),
     *(".pnpmfile.cjs", ".yarn", "patches", "requirements*.txt", "pyproject.toml", "uv.lock"),
     "poetry.lock",
@@ -90,7 +90,7 @@ class SetupPlan:
     def command(self, tree: Tree) -> str:
         if self.configured is not None:
             return self.configured
-        steps = (managers.node_install(tree, workdir) for workdir in self.workdirs)
+        steps = (package_managers.node_install(tree, workdir) for workdir in self.workdirs)
         return " && ".join(dict.fromkeys(step for step in steps if step))
 
     @property

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from queues.engine.change import SQUASHED_TRAILER, Change
-from queues.engine.staging import Staged
+from queues.engine.pipeline.staging import Staged
 from registry.remotes.git import SERVICE, Person
 
 _MESSAGE_LIMIT = 60_000

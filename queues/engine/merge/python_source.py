@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from queues.engine.kinds.parsed import Parsed, parse_once
+from queues.engine.parse_cache import Parsed, parse_once
 from registry.remotes.tree import Tree
 
 _SIZE_LIMIT_BYTES = 8 * 1024 * 1024

@@ -12,7 +12,7 @@ _PROVIDER = re.compile(r"""^\s*provider\s*=\s*["']([\w-]+)["']""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Site:
+class Project:
     """Its paths are relative to the repository."""
 
     workdir: str

@@ -6,8 +6,8 @@ from dataclasses import replace
 from queues.engine.change import Change
 from queues.engine.config import BASELINE_FILE, CONFIG_FILE, ConfigError
 from queues.engine.findings import Finding
-from queues.engine.layout import Layout
-from queues.engine.setup import SetupPlan
+from queues.engine.pipeline.layout import Layout
+from queues.engine.sandbox.installing import SetupPlan
 from registry.globs import Patterns
 from registry.remotes.tree import Tree
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from queues.engine.change import Change
 from queues.engine.findings import Finding
 from queues.engine.hints import restack_hint
-from queues.engine.kinds.python.source import Source, Unreadable, assignments
+from queues.engine.merge.python_source import Source, Unreadable, assignments
 from registry.globs import Patterns
 from registry.remotes.tree import Tree
 

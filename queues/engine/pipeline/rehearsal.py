@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from queues.engine import verifying
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import CommandFailed, Fault, listing
 from queues.engine.kinds.base import Namespace, ProofStatus
-from queues.engine.layout import Layout
-from queues.engine.unchecked import unchecked_folders
+from queues.engine.pipeline import verifying
+from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.uncovered_folders import unchecked_folders
 from queues.engine.workbench import Workbench
 from registry.diagnosis import Check
 from registry.remotes.tree import Tree

@@ -3,16 +3,17 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from queues.engine import gates, mentions
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Namespace, Settlement
-from queues.engine.layout import Layout, detect
-from queues.engine.merge.repeats import repeats_from_merge
+from queues.engine.merge import mentions
+from queues.engine.merge.duplicates import repeats_from_merge
 from queues.engine.merge.trees import merge
-from queues.engine.unchecked import unchecked_folders
+from queues.engine.pipeline import gates
+from queues.engine.pipeline.layout import Layout, detect
+from queues.engine.pipeline.uncovered_folders import unchecked_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 

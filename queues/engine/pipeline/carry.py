@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from queues.engine.change import SQUASHED_TRAILER
 from queues.engine.config import CONFIG_FILE
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from registry import globs
 from registry.remotes.git import Person
 from registry.remotes.tree import Tree

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from queues.engine.config import CONFIG_FILE, Config, ConfigError, read_config, suggestion
 from queues.engine.kinds import KINDS
 from queues.engine.kinds.base import Namespace
-from queues.engine.setup import Installer, SetupPlan
+from queues.engine.sandbox.installing import Installer, SetupPlan
+from queues.engine.sandbox.workspace import Runner
 from queues.engine.workbench import Workbench
-from queues.engine.workspace import Runner
 from registry.remotes.tree import Tree
 
 GENERAL_LANE = "general"

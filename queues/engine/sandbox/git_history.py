@@ -7,7 +7,7 @@ the merge base on and nothing else: no remote, no other branch and no credential
 import os
 
 from queues.engine.change import Change
-from queues.engine.workspace import Workspace, remove_folder
+from queues.engine.sandbox.workspace import Workspace, remove_folder
 from registry.remotes.tree import Tree
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, Severity
 from queues.engine.kinds.base import is_own_code
-from queues.engine.layout import Layout
+from queues.engine.pipeline.layout import Layout
 from registry import globs
 
 _LIKELY_FOLDER = re.compile(r"(^|/)([\w-]*migrat(e|ions?)|changelogs?|flyway|liquibase)(/|$)", re.I)

@@ -6,7 +6,7 @@ import shlex
 from queues.engine.findings import Finding
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.folder import Folder
-from queues.engine.ways_out import ACCEPT, STEPS, WAIVED, last_commit_with
+from queues.engine.kinds.recovery import ACCEPT, STEPS, WAIVED, last_commit_with
 from registry.remotes.tree import Tree
 
 _MOST_COMMITS = 50
@@ -52,7 +52,7 @@ def _bring_back(folder: Folder, path: str) -> str:
     if commit := last_commit_with(folder.tree.git, path):
         restore = shlex.join(["git", "restore", f"--source={commit}", "--", path])
         return f"Run `{restore}` and `factoryops repair`. {STEPS['entry_without_sql']}"
-    advice = Advice(folder.site)
+    advice = Advice(folder.project)
     return (
         f"Ask its author for the file, or look for it with `git log --all -- {shlex.quote(path)}`. "
         f"If it is lost, take the entry out with `{advice.command('drop')}`, and run "

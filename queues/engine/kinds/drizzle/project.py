@@ -30,7 +30,7 @@ class DrizzleTable(NamespaceTable):
 
 
 @dataclass(frozen=True)
-class Site:
+class Project:
     """Its paths are relative to the repository."""
 
     name: str

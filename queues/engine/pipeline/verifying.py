@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from queues.engine import gates
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Severity, reject_or_wait
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus
 from queues.engine.kinds.python.environment import with_python
-from queues.engine.layout import Layout
-from queues.engine.merge.repeats import repeats_from_merge
-from queues.engine.process import Result
+from queues.engine.merge.duplicates import repeats_from_merge
+from queues.engine.pipeline import gates
+from queues.engine.pipeline.layout import Layout
 from queues.engine.proof.trials import run_with_database, scripts_at
+from queues.engine.sandbox.process import Result
+from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench, blame_by
-from queues.engine.workspace import Workspace, failure
 from registry.remotes.tree import Tree
 
 PROOF_REQUIRED = "proof_required"

@@ -1,0 +1,1 @@
+"""Running a branch's code: disposable copies, installs and limits."""
