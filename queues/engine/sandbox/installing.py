@@ -61,13 +61,13 @@ def python_tool(name: str) -> str:
 
 def raise_outage(result: process.Result) -> None:
     """If that is why a download failed."""
-    if outage := _OUTAGE.search(result.excerpt(40)):
+    if outage := _OUTAGE.search(result.last_lines(40)):
         raise Unavailable(
             f"Installing dependencies met an outage ({outage[0]}).\n{result.excerpt()}",
             "Check the worker's network and disk with `factoryops doctor`. The entry tries again.",
         )
     # A token that has expired is no author's fault.
-    if _REFUSAL.search(result.excerpt(40)):
+    if _REFUSAL.search(result.last_lines(40)):
         raise Unavailable(
             f"A package registry refused access.\n{result.excerpt()}",
             "An administrator gives `setup` its token, with `factoryops secret set NAME`.",
@@ -130,7 +130,7 @@ class CachedInstaller:
         with beside.runner.workspace() as bare:
             tree.export(bare.tree, only=inputs)
             result = _run(command, bare, "setup")
-            if result.was_stopped or _OUTAGE.search(result.excerpt(40)):
+            if result.was_stopped or _OUTAGE.search(result.last_lines(40)):
                 _require_success(result, command)
             # Any other failure may only mean that the command reads more than the manifests.
             if result.ok:

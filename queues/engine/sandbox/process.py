@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from queues.engine.findings import printable
+from queues.engine.sandbox import excerpts
 from registry.process_groups import ending_with_parent, kill_group
 
 KEPT_START_BYTES = 64 * 1024
@@ -50,7 +51,11 @@ class Result:
             return f"was stopped for printing more than {OUTPUT_LIMIT_BYTES // 2**20} MiB"
         return f"exited with status {self.status}"
 
-    def excerpt(self, lines: int = 12) -> str:
+    def excerpt(self) -> str:
+        """The lines that hold the cause of a failure."""
+        return excerpts.excerpt(self.output)
+
+    def last_lines(self, lines: int) -> str:
         """The last lines that say something: stack frames are left to the log."""
         telling = [
             line[:300]

@@ -51,7 +51,9 @@ def differences(
         command = ["node", f"{_SCRATCH}/launch.cjs"]
         located = workspace.run([*command, "--locate"], title="find Prisma", cwd=project.workdir)
         if not located.ok:
-            raise NoEngine(located.excerpt(1).removeprefix("cannot compare: ") or "Node.js failed")
+            raise NoEngine(
+                located.last_lines(1).removeprefix("cannot compare: ") or "Node.js failed"
+            )
         if provider == "sqlite":
             result = workspace.run(command, title="prisma migrate diff", cwd=project.workdir)
         else:
