@@ -19,6 +19,7 @@ _secrets = _home.secrets.read()
 FACTORYOPS_HOME = _home.path
 FACTORYOPS_BROKER_URL = env.str("BROKER_URL", "")
 FACTORYOPS_MAX_ATTEMPTS = variables.count("MAX_ATTEMPTS", 5)
+FACTORYOPS_KEEP_REJECTED_MINUTES = variables.number("KEEP_REJECTED_MINUTES", 30)
 FACTORYOPS_CLAIM_SECONDS = max(variables.number("CLAIM_SECONDS", 20), 3)
 FACTORYOPS_DRAIN_SECONDS = variables.drain_seconds()
 FACTORYOPS_REQUESTS_PER_MINUTE = variables.count("REQUESTS_PER_MINUTE", 6000)

@@ -58,6 +58,8 @@ class WorkItemAdmin(ServiceAdmin):
         return Truncator(item.contract["intent"]).chars(70)
 
     def holder(self, item: WorkItem) -> str:
+        if item.is_kept:
+            return f"kept for {item.kept_for}"
         return ", ".join(str(lease.holder) for lease in item.leases.all())
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
@@ -78,7 +80,7 @@ class WorkItemAdmin(ServiceAdmin):
             return self.press(request, item, _BUTTONS)
         offers = {
             "dispatch": item.state == ItemState.DRAFT and not item.intents.all(),
-            "reopen": item.state == ItemState.BLOCKED,
+            "reopen": item.state == ItemState.BLOCKED or item.is_kept,
             "cancel": item.state not in FINISHED,
         }
         may_decide = has_role(request, Role.DISPATCHER)

@@ -4,6 +4,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from registry.models import Repository
 
@@ -56,6 +57,11 @@ class WorkItem(models.Model):
     reason = models.JSONField(null=True)
     rejection = models.JSONField(null=True)
     failed_attempts = models.PositiveIntegerField(default=0)
+    # After a rejection it is ready for its author alone, until that time.
+    kept_for = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False
+    )
+    kept_until = models.DateTimeField(null=True)
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
@@ -76,6 +82,10 @@ class WorkItem(models.Model):
     @property
     def subject(self) -> str:
         return f"work-item:{self.pk}"
+
+    @property
+    def is_kept(self) -> bool:
+        return self.kept_until is not None and self.kept_until > timezone.now()
 
 
 class Intent(models.Model):
@@ -116,6 +126,8 @@ class Lease(models.Model):
     # Where the holder has left its work.
     branch = models.CharField(max_length=255, db_default="")
     commit = models.CharField(max_length=64, db_default="")
+    # Those that were rejected, and then mended under the same fence.
+    earlier_commits = ArrayField(models.CharField(max_length=64), db_default=[])
     # The sequence number of its last callback.
     callback_head = models.PositiveIntegerField(db_default=0)
 

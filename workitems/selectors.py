@@ -17,7 +17,7 @@ def visible_items(actor: Actor) -> QuerySet[WorkItem]:
 
 
 def with_live_rows(items: QuerySet[WorkItem]) -> QuerySet[WorkItem]:
-    return items.prefetch_related(
+    return items.select_related("kept_for").prefetch_related(
         Prefetch("leases", Lease.objects.filter(ended_at=None).select_related("holder")),
         Prefetch("intents", Intent.objects.filter(ended_at=None)),
     )
@@ -63,7 +63,12 @@ def binding_item(actor: Actor, repository: Repository, branch: str) -> WorkItem 
 def items_behind(repository: Repository, commits: Collection[str]) -> list[WorkItem]:
     """The unlanded items for which one of these commits was submitted or reported."""
     leases = Lease.objects.filter(item__repository=repository).exclude(commit="")
-    reported = leases.exclude(item__state=ItemState.LANDED).values_list("item", "commit")
+    unlanded = leases.exclude(item__state=ItemState.LANDED)
+    reported = (
+        (item, commit)
+        for item, last, earlier in unlanded.values_list("item", "commit", "earlier_commits")
+        for commit in (last, *earlier)
+    )
     # A callback may have given a short id.
     by_start = {commit[:7]: commit for commit in commits}
     found = {item for item, commit in reported if by_start.get(commit[:7], "").startswith(commit)}

@@ -38,6 +38,9 @@ class Locked:
     state: str
     failed_attempts: int
     prerequisites: list[str]
+    # The account that it stays with after a rejection. Both are None once the time has passed.
+    kept_for: int | None
+    kept_until: datetime | None
     # The database's clock, read after the lock was granted.
     now: datetime
     # Its latest lease, ended or not.
@@ -51,7 +54,7 @@ class Locked:
 # A statement of its own: one that had waited for the lock would see the lease as it was before.
 _READ = """
     SELECT item.id, repository.name, repository.id, task_id, state, failed_attempts,
-        prerequisites, clock_timestamp(), lease.*
+        prerequisites, kept_for_id, kept_until, clock_timestamp(), lease.*
     FROM workitems_workitem item
     JOIN registry_repository repository ON repository.id = item.repository_id
     LEFT JOIN LATERAL (
@@ -73,6 +76,7 @@ _NEXT = """
     ), fresh AS (
         SELECT id FROM workitems_workitem
         WHERE repository_id BETWEEN %(repository)s AND %(repository)s AND state = 'ready'
+            AND (kept_until > statement_timestamp() AND kept_for_id <> %(claimant)s) IS NOT TRUE
         ORDER BY repository_id, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     )
     SELECT id FROM dropped UNION ALL SELECT id FROM fresh LIMIT 1
@@ -109,12 +113,15 @@ def lock(item_id: int) -> Locked | None:
     locking = "SELECT FROM workitems_workitem WHERE id = %(item)s FOR NO KEY UPDATE"
     if (row := _run(f"{locking}; {_READ}", answer=1, item=item_id)) is None:
         return None
-    return Locked(*row[:8], lease=LeaseRow(*row[8:]) if row[8] else None)  # type: ignore[misc]
+    item = Locked(*row[:10], lease=LeaseRow(*row[10:]) if row[10] else None)  # type: ignore[misc]
+    if item.kept_until and item.kept_until <= item.now:
+        item.kept_for = item.kept_until = None
+    return item
 
 
-def lock_next(repository_id: int) -> Locked | None:
+def lock_next(repository_id: int, claimant_id: int) -> Locked | None:
     """An item that looked free to claim, and that nobody else is claiming this moment."""
-    row = _run(_NEXT, answer=0, repository=repository_id)
+    row = _run(_NEXT, answer=0, repository=repository_id, claimant=claimant_id)
     return lock(row[0]) if row else None
 
 
@@ -181,6 +188,18 @@ def end_lease(item: Locked, ending: str, *, branch: str = "", commit: str = "") 
             commit=commit,
         )
         item.lease = item.lease._replace(ending=ending)
+
+
+def replace_submission(lease: LeaseRow, *, branch: str, commit: str) -> None:
+    _write(
+        f"""
+        UPDATE workitems_lease SET earlier_commits = earlier_commits || commit, {_REMEMBER_WORK}
+        WHERE id = %(lease)s
+        """,
+        lease=lease.id,
+        branch=branch,
+        commit=commit,
+    )
 
 
 def append_callback(lease: LeaseRow, kind: str, payload: Any, *, branch: str, commit: str) -> None:

@@ -84,7 +84,7 @@ def items_table(items: Iterable[Json]) -> Table:
         (
             *(item["id"], item["repository"], item["task_id"]),
             Text(item["state"], _STATE_STYLES.get(item["state"], "")),
-            *((item["lease"] or {}).get("holder", ""), item["contract"]["intent"][:60]),
+            *(_holder_of(item), item["contract"]["intent"][:60]),
         )
         for item in items
     )
@@ -98,6 +98,8 @@ def print_item(item: Json) -> None:
         say(f"It is not dispatched. Run `factoryops work dispatch {item['id']}`.")
     if lease := item["lease"]:
         say(f"Leased to {lease['holder']} with fence {lease['fence']}, {until(lease)}.")
+    if kept := item.get("kept"):
+        say(f"It stays with {kept['author']} {until(kept)}.")
     if needs := item["prerequisites"]:
         say("Prerequisites: ", ", ".join(f"{one['task_id']} ({one['state']})" for one in needs))
     print_verdicts(item["assessment"])
@@ -153,6 +155,12 @@ def print_report(report: Json) -> None:
 
 def until(row: Json) -> str:
     return f"until {row['expires_at'][:19].replace('T', ' ')} UTC"
+
+
+def _holder_of(item: Json) -> str:
+    if kept := item.get("kept"):
+        return f"kept for {kept['author']} {until(kept)}"
+    return str(item["lease"]["holder"]) if item["lease"] else ""
 
 
 def _state_of(entry: Json) -> str:

@@ -144,7 +144,7 @@ def block(
 
 
 def reopen(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = False) -> None:
-    """Make a blocked item claimable again."""
+    """Let anyone claim an item that is blocked, or that stays with its author."""
     _tell_state(_post(item, repo, "reopen", reason=reason), as_json)
 
 

@@ -25,11 +25,14 @@ class Finding:
     # Tells the same fault on two commits from two faults of one code at one path.
     subject: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)
+    # The branch's merge base, if it only lost a race to what has landed since.
+    stale_base: str = field(default="", compare=False)
 
     @classmethod
     def from_dict(cls, told: Mapping[str, str]) -> "Finding":
         severity = Severity(told["severity"])
-        return cls(told["code"], told["message"], told["hint"], told["path"], severity)
+        finding = cls(told["code"], told["message"], told["hint"], told["path"], severity)
+        return replace(finding, stale_base=told.get("stale_base", ""))
 
     @property
     def is_error(self) -> bool:
@@ -42,9 +45,9 @@ class Finding:
         return replace(self, severity=Severity.INFO, message=f"Already on the base: {self.message}")
 
     def as_dict(self) -> dict[str, str]:
-        return {
-            n: printable(getattr(self, n)) for n in ("code", "message", "hint", "path", "severity")
-        }
+        shown = ("code", "message", "hint", "path", "severity")
+        race = {"stale_base": self.stale_base} if self.stale_base else {}
+        return {name: printable(getattr(self, name)) for name in shown} | race
 
 
 class Fault(Exception):

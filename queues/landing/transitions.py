@@ -179,4 +179,5 @@ def end(
         work.set_aside(entry.work_item_id, entry=entry.pk)
     else:
         why = {**(entry.reason or {}), "entry": entry.pk}
+        why |= {"stale_base": reason.stale_base} if reason and reason.stale_base else {}
         work.take_back(actor, entry.work_item_id, why, is_rejected=state is State.REJECTED)

@@ -4,6 +4,7 @@ import logging
 from contextlib import suppress
 
 from queues.engine.findings import CommandFailed, Finding, Rejected, TargetBroken, Unavailable
+from queues.engine.pipeline import races
 from queues.engine.sandbox.process import Stopped
 from queues.landing import claims, nudges, slots, steps, transitions, watching
 from queues.landing.job import Job
@@ -60,6 +61,10 @@ def _attempt(job: Job) -> None:
 
 
 def _reject(job: Job, findings: list[Finding]) -> None:
+    if job.entry.work_item_id and job.base:
+        with suppress(Rejected, RemoteUnavailable, GitError):
+            layout = watching.TargetLayout.at(job.mirror.git, job.base).layout
+            findings = races.mark_lost_race(findings, job.change(), layout)
     # The target may have moved, or taken this very commit, while the step ran.
     tip, obstacle = job.base, None
     with suppress(RemoteUnavailable, GitError):

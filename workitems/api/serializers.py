@@ -100,6 +100,11 @@ class CallbackSerializer(serializers.ModelSerializer[Callback]):
         fields = ("id", "fence", "sequence", "kind", "payload", "at")
 
 
+class KeptSerializer(serializers.Serializer[WorkItem]):
+    author = serializers.CharField(source="kept_for.username")
+    expires_at = serializers.DateTimeField(source="kept_until")
+
+
 class WorkItemSerializer(serializers.ModelSerializer[WorkItem]):
     """Needs `selectors.with_live_rows`."""
 
@@ -111,6 +116,7 @@ class WorkItemSerializer(serializers.ModelSerializer[WorkItem]):
     prerequisites = serializers.SerializerMethodField()
     intent = serializers.SerializerMethodField()
     lease = serializers.SerializerMethodField()
+    kept = serializers.SerializerMethodField(help_text="Who it stays with, after a rejection.")
     areas = serializers.SerializerMethodField(help_text="What its `semantic_owner` stands for.")
 
     class Meta:
@@ -118,7 +124,7 @@ class WorkItemSerializer(serializers.ModelSerializer[WorkItem]):
         fields = (
             *("id", "task_id", "state", "reason", "repository", "task_revision", "prerequisites"),
             *("intent", "lease", "failed_attempts", "rejection", "assessment", "contract"),
-            *("areas", "created_at"),
+            *("kept", "areas", "created_at"),
         )
 
     def get_areas(self, item: WorkItem) -> list[int]:
@@ -133,6 +139,10 @@ class WorkItemSerializer(serializers.ModelSerializer[WorkItem]):
     @extend_schema_field(IntentSerializer(allow_null=True))
     def get_intent(self, item: WorkItem) -> Any:
         return next((IntentSerializer(intent).data for intent in item.intents.all()), None)
+
+    @extend_schema_field(KeptSerializer(allow_null=True))
+    def get_kept(self, item: WorkItem) -> Any:
+        return KeptSerializer(item).data if item.is_kept else None
 
     @extend_schema_field(LeaseSerializer(allow_null=True))
     def get_lease(self, item: WorkItem) -> Any:

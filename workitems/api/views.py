@@ -144,7 +144,7 @@ class WorkItemViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)
     def reopen(self, request: Request, pk: str) -> Response:
-        """Make a blocked item claimable again."""
+        """Let anyone claim an item that is blocked, or that stays with its author."""
         return self._decide(dispatching.reopen)
 
     @extend_schema(request=ReasonInput)

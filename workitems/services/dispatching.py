@@ -45,7 +45,7 @@ def dispatch(actor: Actor, item_id: int, *, key: str, payload: Any) -> tuple[Int
 @transaction.atomic
 def reopen(actor: Actor, item_id: int, reason: str = "") -> None:
     item = states.lock(actor, item_id, Role.DISPATCHER, to="reopen work")
-    if item.state != ItemState.BLOCKED:
+    if item.state != ItemState.BLOCKED and not item.kept_for:
         hint = "A cancelled item comes back with a higher `task_revision`."
         raise Conflict(f"{item.task_id} is {item.state}, not blocked.", hint, code="not_blocked")
     item.failed_attempts = 0

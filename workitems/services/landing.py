@@ -3,6 +3,7 @@
 from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict, Refusal
 from accounts.models import Role
+from registry.ownership.maintainer_selectors import has_retired
 from workitems import store
 from workitems.models import ItemState, WorkItem
 from workitems.services import leasing, states
@@ -15,8 +16,11 @@ def hand_in(
     if item.repository != repository:
         message = f"{item.task_id} is work for {item.repository}, not for {repository}."
         raise Refusal(message, code="wrong_repository")
-    leasing.require_lease(actor, item, fence)
-    store.end_lease(item, "submitted", branch=branch, commit=commit)
+    if item.kept_for == actor.account.pk and item.lease and item.lease.fence == fence:
+        store.replace_submission(item.lease, branch=branch, commit=commit)
+    else:
+        leasing.require_lease(actor, item, fence)
+        store.end_lease(item, "submitted", branch=branch, commit=commit)
     states.move(item, ItemState.SUBMITTED, actor, fence=fence, branch=branch, commit=commit)
 
 
@@ -52,7 +56,16 @@ def set_aside(item_id: int, *, entry: int) -> None:
 
 
 def take_back(actor: Actor, item_id: int, reason: states.Reason, *, is_rejected: bool) -> None:
+    """The reason has a `stale_base` if the entry only lost a race to another landing."""
     item = states.lock_for_service(item_id)
-    if is_rejected:
-        WorkItem.objects.filter(pk=item.id).update(rejection=reason)
-    states.send_back(item, actor, reason, has_failed=is_rejected)
+    if not is_rejected:
+        return states.send_back(item, actor, reason, has_failed=False)
+    row = WorkItem.objects.filter(pk=item.id)
+    previous = row.values_list("rejection", flat=True).get() or {}
+    row.update(rejection=reason)
+    # To collide again from the same base is to have ignored the first rejection.
+    has_lost_race = reason.get("stale_base") not in (None, previous.get("stale_base"))
+    states.send_back(item, actor, reason, has_failed=not has_lost_race)
+    if item.state == ItemState.READY and item.lease and not has_retired(item.lease.holder_id):
+        states.keep_for_author(item, item.lease.holder_id)
+    return None

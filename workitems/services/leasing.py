@@ -37,8 +37,11 @@ def claim(actor: Actor, item_id: int, ttl: float = DEFAULT_TTL) -> Answer | Refu
     require_fit_for_work(actor)
     item = states.lock(actor, item_id, Role.AGENT, to="claim work")
     _expire(item)
-    if item.state == ItemState.READY:
+    if _is_free_for(actor, item):
         return _grant(actor, item, ttl)
+    if item.kept_for:
+        hint = "Claim the next ready item instead."
+        return Conflict(states.describe_keeping(item), hint, code="lease_conflict")
     if item.state == ItemState.LEASED and item.lease:
         message = f"{item.task_id} is leased until {item.lease.expires_at:%H:%M:%S} UTC."
         return Conflict(message, "Claim the next ready item instead.", code="lease_conflict")
@@ -51,9 +54,9 @@ def claim_next(actor: Actor, repository: str, ttl: float = DEFAULT_TTL) -> Answe
     actor.require(Role.AGENT, to="claim work", repository=repository)
     require_fit_for_work(actor)
     repository_id = repository_id_of(actor, repository)
-    while item := store.lock_next(repository_id):
+    while item := store.lock_next(repository_id, actor.account.pk):
         _expire(item)
-        if item.state == ItemState.READY:
+        if _is_free_for(actor, item):
             return _grant(actor, item, ttl)
     return None
 
@@ -138,7 +141,10 @@ def require_lease(actor: Actor, item: Locked, fence: int) -> LeaseRow:
     ending = (own.ending or "expired") if own else None
     why = f"has ended: {ending}" if own else f"is not {actor.name}'s"
     message = f"The lease on {item.task_id} with fence {fence} {why}."
-    raise Conflict(message, "Stop, and claim again.", code="lease_lost", ending=ending)
+    hint = "Stop, and claim again."
+    if item.kept_for == actor.account.pk and lease:
+        hint = f"{states.describe_keeping(item)} Submit with fence {lease.fence}, or claim again."
+    raise Conflict(message, hint, code="lease_lost", ending=ending)
 
 
 def expire_leases() -> None:
@@ -147,6 +153,10 @@ def expire_leases() -> None:
     for item_id in due[:1000]:
         with transaction.atomic():
             _expire(states.lock_for_service(item_id))
+
+
+def _is_free_for(actor: Actor, item: Locked) -> bool:
+    return item.state == ItemState.READY and item.kept_for in (None, actor.account.pk)
 
 
 def _is_own(actor: Actor, lease: LeaseRow, fence: int) -> bool:
@@ -161,17 +171,21 @@ def _expire(item: Locked) -> None:
 
 
 def _grant(actor: Actor, item: Locked, ttl: float) -> Answer:
-    earlier, told = item.lease, store.handover(item)
+    earlier, handover = item.lease, store.handover(item)
     lease = store.add_lease(item, actor.account.pk, ttl, item.now + timedelta(seconds=ttl))
     states.move(item, ItemState.LEASED, actor, fence=lease.fence)
     previous = earlier and {
         "fence": earlier.fence,
         "ending": earlier.ending,
-        **(told["work"] or {"branch": None, "commit": None}),
-        "last_callback": told["last_callback"],
-        "rejection": told["rejection"],
+        **(handover["work"] or {"branch": None, "commit": None}),
+        "last_callback": handover["last_callback"],
+        "rejection": handover["rejection"],
     }
-    task = {"task_id": item.task_id, "contract": told["contract"], "payload": told["payload"]}
+    task = {
+        "task_id": item.task_id,
+        "contract": handover["contract"],
+        "payload": handover["payload"],
+    }
     return _terms(item, lease.fence, lease.expires_at) | task | {"previous": previous}
 
 

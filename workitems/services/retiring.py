@@ -1,11 +1,14 @@
-"""The handler through which retiring a maintainer reaches their leases."""
+"""The handler through which retiring a maintainer reaches their leases and kept items."""
 
 from collections.abc import Collection
+
+from django.db.models import QuerySet
+from django.db.models.functions import Now
 
 from accounts.actors import Actor
 from registry.hooks import Holding
 from workitems import store
-from workitems.models import Lease
+from workitems.models import ItemState, Lease, WorkItem
 from workitems.services import states
 
 
@@ -18,13 +21,24 @@ class LeaseHolder:
                 f"the lease on {lease.item}, with fence {lease.fence}",
             )
             for lease in leases.select_related("item__repository").order_by("item")
+        ] + [
+            Holding(author, item.repository.name, item.subject, f"{item}, to mend its rejection")
+            for item in _kept_for(accounts).select_related("repository")
+            if (author := item.kept_for_id)
         ]
 
     def take_back(self, actor: Actor, account: int, why: str) -> None:
         leases = Lease.objects.filter(holder=account, ended_at=None).order_by("item")
-        for item_id in leases.values_list("item", flat=True):
+        kept = _kept_for([account]).values_list("pk", flat=True)
+        for item_id in sorted({*leases.values_list("item", flat=True), *kept}):
             item = states.lock_for_service(item_id)
-            if item.lease and item.lease.holder_id == account and not item.lease.ending:
+            is_leased = item.lease and item.lease.holder_id == account and not item.lease.ending
+            if is_leased or item.kept_for == account:
                 store.end_lease(item, "retired")
                 reason = {"code": "retired", "message": why, "hint": ""}
                 states.send_back(item, actor, reason, has_failed=False)
+
+
+def _kept_for(accounts: Collection[int]) -> QuerySet[WorkItem]:
+    ready = WorkItem.objects.filter(state=ItemState.READY)
+    return ready.filter(kept_for__in=accounts, kept_until__gt=Now()).order_by("pk")

@@ -1,6 +1,7 @@
 """The changes of state that the services share. The item must be locked."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -44,14 +45,29 @@ def move(
     item: Locked, state: ItemState, actor: Actor, reason: Reason | None = None, **data: Any
 ) -> None:
     data |= audit.change("state", item.state, state)
-    item.state = state
+    item.state, item.kept_for, item.kept_until = state, None, None
     with connection.cursor() as cursor:
         cursor.execute(
-            "UPDATE workitems_workitem SET state = %s, reason = %s, failed_attempts = %s "
-            "WHERE id = %s",
+            "UPDATE workitems_workitem SET state = %s, reason = %s, failed_attempts = %s, "
+            "kept_for_id = NULL, kept_until = NULL WHERE id = %s",
             [state.value, json.dumps(reason) if reason else None, item.failed_attempts, item.id],
         )
     note(item, state, actor, **(reason or {}), **data)
+
+
+def keep_for_author(item: Locked, author_id: int) -> None:
+    """It lasts until the time has passed, or until the item next moves."""
+    period = timedelta(minutes=settings.FACTORYOPS_KEEP_REJECTED_MINUTES)
+    if period > timedelta(0):
+        item.kept_for, item.kept_until = author_id, item.now + period
+        WorkItem.objects.filter(pk=item.id).update(kept_for=author_id, kept_until=item.kept_until)
+        note(item, "kept", SERVICE, message=describe_keeping(item))
+
+
+def describe_keeping(item: Locked) -> str:
+    author = WorkItem.objects.values_list("kept_for__username", flat=True).get(pk=item.id)
+    until = f"{item.kept_until:%Y-%m-%d %H:%M:%S} UTC"
+    return f"{item.task_id} was rejected, and stays with {author} until {until}."
 
 
 def resting_state(item: Locked) -> ItemState:
