@@ -10,6 +10,7 @@ from django.db import models
 from django.db.models.functions import Now
 
 from queues.landing.states import ENDED, LIVE, State
+from registry.connections import link_of
 from registry.models import Repository, Target
 from workitems.models import WorkItem
 
@@ -228,7 +229,9 @@ class Entry(models.Model):
 
     @property
     def source_ref(self) -> str:
-        return f"refs/pull/{self.pull.number}/head" if self.pull else f"refs/heads/{self.branch}"
+        if self.pull and (link := link_of(self.queue.target.repository)):
+            return link.forge_class.pull_ref(self.pull.number)
+        return f"refs/heads/{self.branch}"
 
     @property
     def needs_administrator(self) -> bool:

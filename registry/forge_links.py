@@ -15,7 +15,7 @@ from registry import hooks
 from registry.models import ForgeLink, Repository
 from registry.remotes.credentials import InvalidRemote
 from registry.remotes.forges.addresses import access_to
-from registry.remotes.forges.kinds import client
+from registry.remotes.forges.kinds import FORGES, client
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.types import Access, ForgeError
 
@@ -55,8 +55,10 @@ def greet(
     actor.require(Role.ADMIN, to="connect a forge")
     if actor.repositories:
         raise NotAllowed("A token limited to some repositories cannot say where a forge is.")
-    if app_id and kind != "github":
-        raise Malformed("Only GitHub has Apps. Leave out `--app-id`, and give a token.")
+    if app_id and not FORGES[kind].has_apps:
+        raise Malformed(
+            f"{FORGES[kind].title} has no Apps. Leave out `--app-id`, and give a token."
+        )
     secret = secret.lstrip("\ufeff").strip()
     if not (app_id or re.fullmatch(r"[!-~]+", secret)):
         raise Malformed("A token is one word.", "With an App's private key, add `--app-id`.")

@@ -39,7 +39,7 @@ def find(
 
 def newest(mirror: Mirror, branch: str, pull: Pull | None) -> str:
     if pull:
-        if not mirror.obtain(pull.head, ref=f"refs/pull/{pull.number}/head"):
+        if not mirror.obtain(pull.head, ref=pull.ref):
             raise RemoteUnavailable(f"It does not have the commit {pull.head[:10]} yet.")
         return pull.head
     if (tip := mirror.fetch_branch(branch)) is None:

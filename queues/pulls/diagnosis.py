@@ -35,7 +35,7 @@ def diagnose(queue: Queue, config: QueueConfig, tree: Tree) -> Iterator[Check]:
     yield from _tried("rules", lambda: _rules(forge, branch, config))
     if config.checks:
         staging = f"{queue.staging_prefix}1-1"
-        yield triggers.check(tree, staging)
+        yield triggers.check(tree, staging, forge.workflow_folders)
         yield from _tried("staging", lambda: _staging_rules(forge, staging))
     yield from _tried("webhook", lambda: _webhook(link, forge))
 

@@ -28,8 +28,6 @@ _LOCK_CLASS = 7303
 _NUDGE_AGAIN_AFTER = timedelta(seconds=30)
 _BUSY_POLL_SECONDS = 10
 _LONGEST_BACKOFF_SECONDS = 900
-# That keeps to a third of GitHub's 900 points a minute.
-_REST_FOR_EACH_REQUEST = {"github": 0.2}
 _NO_WORD = (Outcome.MISSING, Outcome.SKIPPED, Outcome.UNDECIDED)
 
 
@@ -52,7 +50,7 @@ def poll(link_id: int) -> None:
         quota, troubles = Quota(), list[str]()
         try:
             _Round(link, quota, troubles).run()
-            failures, rest = 0, quota.spent * _REST_FOR_EACH_REQUEST.get(link.kind, 0)
+            failures, rest = 0, quota.spent * link.forge_class.pause_per_request
         except (RemoteUnavailable, GitError) as error:
             troubles.insert(0, str(error))
             failures = link.failures + 1

@@ -1,7 +1,7 @@
 """Whether a repository's workflows run when a staging branch is pushed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import yaml
@@ -10,7 +10,6 @@ from queues.engine.findings import listing
 from registry.diagnosis import Check
 from registry.remotes.tree import Tree
 
-_WORKFLOW = re.compile(r"\.(github|gitea)/workflows/[^/]+\.ya?ml")
 _SIZE_LIMIT_BYTES = 512 * 1024
 _WILDCARDS = {"**": ".*", "*": "[^/]*"}
 _HINT = (
@@ -18,10 +17,9 @@ _HINT = (
 )
 
 
-def check(tree: Tree, branch: str) -> Check:
-    paths = [
-        p for p in tree.paths_with("/workflows/") if _WORKFLOW.fullmatch(p) and tree.has_file(p)
-    ]
+def check(tree: Tree, branch: str, folders: Sequence[str]) -> Check:
+    listed = (path for folder in folders for path in tree.folders.get(folder, ()))
+    paths = [path for path in listed if path.endswith((".yml", ".yaml")) and tree.has_file(path)]
     contents = tree.read_many(tree.smaller_than(_SIZE_LIMIT_BYTES, paths))
     if not contents:
         detail = "There is no workflow file. Have your CI run on `factoryops/staging/**`."

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from accounts.web.service_admin import ServiceAdmin, actor_of
 from registry import connections, forge_links, selectors, services
 from registry.models import Repository, Target
+from registry.remotes.forges.kinds import FORGES
 
 
 class _Unrepeated(forms.Widget):
@@ -53,7 +54,7 @@ class RepositoryForm(UrlForm):
 
 
 class ForgeForm(forms.Form):
-    kind = forms.ChoiceField(choices=[("github", "GitHub"), ("gitea", "Gitea")])
+    kind = forms.ChoiceField(choices=[(kind, forge.title) for kind, forge in FORGES.items()])
     secret = forms.CharField(
         max_length=20_000,
         widget=_UnrepeatedText({"rows": 3, "cols": 60, "autocomplete": "off"}),

@@ -2,10 +2,11 @@ from django.db import models
 from django.db.models.functions import Now
 
 from registry.models.repositories import Repository
-from registry.remotes.forges.addresses import KINDS
+from registry.remotes.forges.kinds import FORGES
+from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.types import Access
 
-FORGE_KINDS = [(kind, kind) for kind in KINDS]
+FORGE_KINDS = [(kind, kind) for kind in FORGES]
 
 
 class ForgeLink(models.Model):
@@ -40,6 +41,10 @@ class ForgeLink(models.Model):
     @property
     def subject(self) -> str:
         return self.repository.subject
+
+    @property
+    def forge_class(self) -> type[Forge]:
+        return FORGES[self.kind]
 
     @property
     def access(self) -> Access:

@@ -8,6 +8,8 @@ from accounts.models import Event, User
 from queues.pulls import triggers
 from registry.models import Delivery, ForgeLink
 from registry.remotes.forges.addresses import access_to, serves
+from registry.remotes.forges.gitea import Gitea
+from registry.remotes.forges.github import GitHub
 from registry.remotes.git import Git
 from registry.remotes.tree import Tree
 from tests.support.forges.github import signed
@@ -156,7 +158,8 @@ def test_which_workflows_a_staging_branch_starts(plain):
         "on: [": "error",
         "- push": "error",
     }
-    base = Tree(git, plain.tip())
+    base, staging = Tree(git, plain.tip()), "factoryops/staging/abc/1-1"
     for text, status in cases.items():
         tree = base.edit({".gitea/workflows/ci.yaml": base.store(text.encode())})
-        assert triggers.check(tree, "factoryops/staging/abc/1-1").status == status, text
+        assert triggers.check(tree, staging, Gitea.workflow_folders).status == status, text
+        assert triggers.check(tree, staging, GitHub.workflow_folders).status == "not checked"

@@ -4,9 +4,9 @@ import re
 from urllib.parse import urlsplit
 
 from registry.remotes.credentials import InvalidRemote, Remote
+from registry.remotes.forges.kinds import FORGES
 from registry.remotes.forges.types import Access
 
-KINDS = ("github", "gitea")
 _PROJECT = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]+/(?!\.+$)[A-Za-z0-9_.-]+")
 _SCP_STYLE = re.compile(r"(?:[^@/]+@)?(\[[0-9a-fA-F:]+\]|[^:/]+):(?!//)(.+)")
 
@@ -26,7 +26,7 @@ def access_to(
         is_web = parts.scheme in ("http", "https")
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         root = f"{parts.scheme}://{parts.netloc}" if is_web else f"https://{host}"
-        api_url = _usual_api(kind, "/".join([root, *folders[:-2]]))
+        api_url = FORGES[kind].default_api_url("/".join([root, *folders[:-2]]))
     api = Remote.parse(api_url)
     if api.credential or not api.url.startswith(("http://", "https://")):
         raise InvalidRemote("The API's URL must be HTTP or HTTPS, and hold no password.")
@@ -37,11 +37,3 @@ def serves(access: Access, url: str) -> bool:
     """Whether git may send the forge's token to that remote."""
     api, remote = urlsplit(access.api_url), urlsplit(url)
     return api.scheme == remote.scheme and api.netloc in (remote.netloc, f"api.{remote.netloc}")
-
-
-def _usual_api(kind: str, root: str) -> str:
-    if kind == "gitea":
-        return f"{root}/api/v1"
-    host = urlsplit(root).hostname or ""
-    is_cloud = host == "github.com" or host.endswith(".ghe.com")
-    return f"https://api.{host}" if is_cloud else f"{root}/api/v3"

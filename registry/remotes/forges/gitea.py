@@ -1,8 +1,8 @@
 """Gitea."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, ClassVar
 
 from registry.diagnosis import Check
 from registry.remotes.forges.http import Api, FixedToken, Quota
@@ -38,9 +38,19 @@ _OTHER_RULES = ("require_signed_commits", "block_on_official_review_requests")
 
 
 class Gitea(RestForge):
+    kind: ClassVar[str] = "gitea"
+    title: ClassVar[str] = "Gitea"
+    has_apps: ClassVar[bool] = False
+    pause_per_request: ClassVar[float] = 0
+    workflow_folders: ClassVar[Sequence[str]] = (".gitea/workflows", ".github/workflows")
+
     def __init__(self, access: Access, secret: str, quota: Quota) -> None:
         tokens = FixedToken(lambda: secret)
         super().__init__(Api(access.api_url, tokens, quota), tokens, access.project)
+
+    @staticmethod
+    def default_api_url(site: str) -> str:
+        return f"{site}/api/v1"
 
     def reviews(self, number: int) -> list[Review]:
         rows = sorted(self._each(f"/pulls/{number}/reviews"), key=lambda row: row["id"])

@@ -1,7 +1,8 @@
 """GitHub, and GitHub Enterprise Server."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from registry.diagnosis import Check
 from registry.remotes.forges import github_rules
@@ -42,11 +43,24 @@ _PERMISSIONS = {
 
 
 class GitHub(RestForge):
+    kind: ClassVar[str] = "github"
+    title: ClassVar[str] = "GitHub"
+    has_apps: ClassVar[bool] = True
+    # That keeps to a third of GitHub's 900 points a minute.
+    pause_per_request: ClassVar[float] = 0.2
+    workflow_folders: ClassVar[Sequence[str]] = (".github/workflows",)
+
     def __init__(self, access: Access, secret: str, quota: Quota) -> None:
         self._app = AppTokens(access, secret, quota) if access.app_id else None
         tokens = self._app or FixedToken(lambda: secret)
         api = Api(access.api_url, tokens, quota, write_gap=WRITE_GAP_SECONDS)
         super().__init__(api, tokens, access.project)
+
+    @staticmethod
+    def default_api_url(site: str) -> str:
+        host = urlsplit(site).hostname or ""
+        is_cloud = host == "github.com" or host.endswith(".ghe.com")
+        return f"https://api.{host}" if is_cloud else f"{site}/api/v3"
 
     def login(self) -> str:
         return f"{self._app.installation()['app_slug']}[bot]" if self._app else super().login()

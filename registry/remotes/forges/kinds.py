@@ -1,9 +1,15 @@
+"""The forges that FactoryOps knows. To add one, write its class and list it here."""
+
+from collections.abc import Mapping
+
 from registry.remotes.forges.gitea import Gitea
 from registry.remotes.forges.github import GitHub
 from registry.remotes.forges.http import Quota
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.types import Access
 
+FORGES: Mapping[str, type[Forge]] = {GitHub.kind: GitHub, Gitea.kind: Gitea}
+
 
 def client(access: Access, secret: str, quota: Quota | None = None) -> Forge:
-    return (GitHub if access.kind == "github" else Gitea)(access, secret, quota or Quota())
+    return FORGES[access.kind](access, secret, quota or Quota())

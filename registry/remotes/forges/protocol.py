@@ -1,11 +1,21 @@
 """All that the queue asks of the place where a repository lives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from registry.diagnosis import Check
-from registry.remotes.forges.types import Comment, Labelling, Pull, Result, Review, Rules
+from registry.remotes.forges.http import Quota
+from registry.remotes.forges.types import (
+    Access,
+    Comment,
+    Labelling,
+    Pull,
+    Result,
+    Review,
+    Rules,
+    Webhook,
+)
 
 StatusState = Literal["pending", "success", "failure", "error"]
 
@@ -20,7 +30,30 @@ class Host(Protocol):
 
 
 class Forge(Host, Protocol):
-    """Each method may raise ForgeError."""
+    """All that differs from one forge to the next. A method that asks it may raise ForgeError."""
+
+    # As the API, the command line and the database name it.
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    has_apps: ClassVar[bool]
+    # How long polling pauses for each request that it has made.
+    pause_per_request: ClassVar[float]
+    # Where its CI looks for workflow files.
+    workflow_folders: ClassVar[Sequence[str]]
+
+    def __init__(self, access: Access, secret: str, quota: Quota) -> None: ...
+
+    @staticmethod
+    def default_api_url(site: str) -> str:
+        """Given the address under which it serves repositories."""
+
+    @staticmethod
+    def pull_ref(number: int) -> str:
+        """The ref from which git fetches a pull request's commit."""
+
+    @staticmethod
+    def read_webhook(headers: Mapping[str, str], body: bytes, secret: str) -> Webhook | None:
+        """None unless it is signed with the secret."""
 
     def login(self) -> str:
         """The name under which FactoryOps acts."""

@@ -1,7 +1,8 @@
 """What GitHub's API and Gitea's have in common."""
 
+import hmac
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +10,7 @@ from urllib.parse import quote
 
 from registry.remotes.forges.http import Api, Tokens
 from registry.remotes.forges.protocol import StatusState
-from registry.remotes.forges.types import OWN_STATUS, Comment, Pull, Refused, Review
+from registry.remotes.forges.types import OWN_STATUS, Comment, Pull, Refused, Review, Webhook
 
 Json = dict[str, Any]
 
@@ -27,6 +28,20 @@ class RestForge(ABC):
     def _each(self, path: str, within: str = "", **query: Any) -> Iterator[Json]:
         """The rows of all pages of a list under the repository. `within` is the key of its rows."""
 
+    @staticmethod
+    def pull_ref(number: int) -> str:
+        return f"refs/pull/{number}/head"
+
+    @staticmethod
+    def read_webhook(headers: Mapping[str, str], body: bytes, secret: str) -> Webhook | None:
+        """Gitea sends GitHub's headers too."""
+        signature, delivery_id, event = (
+            "".join(char for char in headers.get(name, "")[:100] if " " <= char <= "~")
+            for name in ("X-Hub-Signature-256", "X-GitHub-Delivery", "X-GitHub-Event")
+        )
+        expected = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
+        return Webhook(delivery_id, event) if hmac.compare_digest(expected, signature) else None
+
     def login(self) -> str:
         return str(self._api.get("/user")["login"])
 
@@ -34,7 +49,7 @@ class RestForge(ABC):
         return f"x-access-token:{segment(self._tokens.current())}"
 
     def pulls(self) -> list[Pull]:
-        self._open = list(map(_pull, self._each("/pulls", state="open")))
+        self._open = list(map(self._pull, self._each("/pulls", state="open")))
         return self._open
 
     def twins(self, pull: Pull) -> list[int]:
@@ -42,7 +57,7 @@ class RestForge(ABC):
         return [one.number for one in others if (one.head, one.base) == (pull.head, pull.base)]
 
     def pull(self, number: int) -> Pull:
-        return _pull(self._api.get(f"{self._repo}/pulls/{number}"))
+        return self._pull(self._api.get(f"{self._repo}/pulls/{number}"))
 
     def may_write(self, login: str) -> bool:
         if login not in self._writers:
@@ -77,6 +92,29 @@ class RestForge(ABC):
     def webhook_urls(self) -> list[str]:
         return [hook["config"].get("url", "") for hook in self._each("/hooks") if hook["active"]]
 
+    def _pull(self, row: Json) -> Pull:
+        head, base = row["head"], row["base"]
+        source = head.get("repo") or {}
+        is_fork = source.get("id") != base["repo"]["id"]
+        # Gitea gives a pull request with no branch, or whose branch is gone, its own ref.
+        is_fork |= head["ref"].startswith("refs/pull/")
+        is_merged = bool(row.get("merged") or row.get("merged_at"))
+        return Pull(
+            number=row["number"],
+            title=row["title"],
+            author=login_of(row),
+            url=row["html_url"],
+            state="merged" if is_merged else "open" if row["state"] == "open" else "closed",
+            is_draft=bool(row.get("draft")),
+            labels=[label["name"] for label in row["labels"] or ()],
+            base=base["ref"],
+            branch=f"{login_of(source, 'owner')}:{head['ref']}" if is_fork else head["ref"],
+            head=head["sha"],
+            ref=self.pull_ref(row["number"]),
+            is_fork=is_fork,
+            merge_commit=(is_merged and row.get("merge_commit_sha")) or "",
+        )
+
     def _standing(self, verdicts: Iterable[tuple[Json, bool | None]]) -> list[Review]:
         """Each reviewer's last verdict. None is one that was dismissed."""
         last = {login_of(row): (row, approves) for row, approves in verdicts}
@@ -104,29 +142,6 @@ def segment(text: str) -> str:
 def login_of(row: Json, key: str = "user") -> str:
     """Empty for an account that is gone."""
     return str((row.get(key) or {}).get("login", ""))
-
-
-def _pull(row: Json) -> Pull:
-    head, base = row["head"], row["base"]
-    source = head.get("repo") or {}
-    is_fork = source.get("id") != base["repo"]["id"]
-    # Gitea gives a pull request with no branch, or whose branch is gone, its own ref.
-    is_fork |= head["ref"].startswith("refs/pull/")
-    is_merged = bool(row.get("merged") or row.get("merged_at"))
-    return Pull(
-        number=row["number"],
-        title=row["title"],
-        author=login_of(row),
-        url=row["html_url"],
-        state="merged" if is_merged else "open" if row["state"] == "open" else "closed",
-        is_draft=bool(row.get("draft")),
-        labels=[label["name"] for label in row["labels"] or ()],
-        base=base["ref"],
-        branch=f"{login_of(source, 'owner')}:{head['ref']}" if is_fork else head["ref"],
-        head=head["sha"],
-        is_fork=is_fork,
-        merge_commit=(is_merged and row.get("merge_commit_sha")) or "",
-    )
 
 
 def _comment(row: Json) -> Comment:

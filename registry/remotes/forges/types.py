@@ -40,6 +40,12 @@ class Access:
 
 
 @dataclass(frozen=True)
+class Webhook:
+    delivery_id: str
+    event: str
+
+
+@dataclass(frozen=True)
 class Pull:
     number: int
     title: str
@@ -52,6 +58,8 @@ class Pull:
     # For a fork, owner:branch.
     branch: str
     head: str
+    # Where git fetches that commit from.
+    ref: str
     is_fork: bool
     # Only once it is merged.
     merge_commit: str = ""
