@@ -8,6 +8,7 @@ from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import Finding, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Namespace, Settlement
+from queues.engine.kinds.generated.drafts import with_drafts
 from queues.engine.merge import mentions
 from queues.engine.merge.duplicates import repeats_from_merge
 from queues.engine.merge.trees import merge
@@ -61,7 +62,8 @@ def settle(
         return tree
 
     touched = layout.touched(change.paths)
-    tree = settle_each((one for one in touched if not one.settles_last), merged)
+    tree = with_drafts(change, merged, touched, bench)
+    tree = settle_each((one for one in touched if not one.settles_last), tree)
     for namespace in layout.namespaces:
         tree = tree.edit(namespace.redirect(change, tree, settlements.get(namespace, Settlement())))
     moves = {old: new for one in settlements.values() for old, new in one.moves.items()}

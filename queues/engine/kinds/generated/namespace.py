@@ -115,16 +115,18 @@ class GeneratedNamespace(Namespace):
             return Settlement(as_written)
         if self.lock and not self.sources.select(change.paths):
             return self._carry_upgrade(change, as_written)
-        # What only the branch has changed stays, since a command need not delete or upgrade.
-        theirs = set(change.base.changed_paths(change.onto))
-        kept = {path: blob for path, blob in as_written.items() if path not in theirs}
-        with blame_by(lambda: self._generate(change.onto, bench)):
-            edits = kept | self._generate(merged.edit(kept), bench)
+        edits = self._regenerate(change, merged, bench)
         message = f"Both sides changed {self.name}, so `{self.shown}` was run on the merge."
         note = Finding("regenerated", message, "", own[0], Severity.INFO)
         return Settlement(
             edits, findings=[note, *_dropped_upgrades(change, merged.edit(edits), own)]
         )
+
+    def uncontested(self, change: Change) -> Edits:
+        """The branch's copy of each file that only the branch has changed."""
+        theirs = set(change.base.changed_paths(change.onto))
+        own = (path for path in self.files.select(change.paths) if path not in theirs)
+        return {path: change.head.files.get(path) for path in own}
 
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         if not self.settled_paths(candidate):
@@ -147,6 +149,19 @@ class GeneratedNamespace(Namespace):
         message = f"Running `{self.shown}` changes {listing(stale)}, which is behind its sources."
         fault = Finding("stale_output", message, f"Run `{self.shown}`, and commit.", stale[0])
         return Proof(self.name, ProofStatus.FAILED, message, [fault])
+
+    def _regenerate(self, change: Change, merged: Tree, bench: Workbench) -> Edits:
+        # A lock file follows from its manifests, so its draft is final unless they have changed.
+        inputs = self.sources.select(merged.files) if self.lock else merged.files
+        blobs = tuple(merged.files[path] for path in inputs)
+        key = (self.kind, self.name, change.head.revision, change.onto.revision, blobs)
+        if key not in bench.remembered:
+            # These stay, since a command need not delete or upgrade.
+            kept = self.uncontested(change)
+            with blame_by(lambda: self._generate(change.onto, bench)):
+                bench.remembered[key] = kept | self._generate(merged.edit(kept), bench)
+        edits: Edits = bench.remembered[key]
+        return edits
 
     def _carry_upgrade(self, change: Change, as_written: Edits) -> Settlement:
         """The command would start from the target's copy, and so undo the branch's whole change."""
