@@ -90,8 +90,7 @@ class CounterNamespace(Namespace):
 
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         groups, old = self._read(merged), self._read(change.onto)
-        reserved = change.reserved.get(self.name)
-        floor = reserved.highest if reserved else 0
+        reserved, floor = change.reserved.get(self.name), self._floor(change)
         repeats = (finding for each in groups.values() for finding in self._repeats(each, floor))
         findings = [f for f in split_by_age(repeats, self.inspect(change.onto)) if f.is_error]
         allocations = []
@@ -162,17 +161,21 @@ class CounterNamespace(Namespace):
         )
 
     def _overtaken(self, change: Change) -> Iterator[Finding]:
-        base, onto = self._read(change.base), self._read(change.onto)
+        """The merge cannot tell: where both wrote the same line, it holds the value only once."""
+        base, onto, head = map(self._read, (change.base, change.onto, change.head))
         gained = {(group, value.key) for group, value in _added(base, onto)}
-        for group, value in _added(base, self._read(change.head)):
+        for group, value in _added(base, head):
             if (group, value.key) in gained:
                 message = (
                     f"{change.target_name} has also taken {value.text} since the branch began."
                 )
-                hint = self._advice(value, onto[group], 0)
-                yield Finding(
-                    "duplicate_number", message, hint, value.path, Severity.WARNING, line=value.line
-                )
+                advice = self._advice(value, [*onto[group], *head[group]], self._floor(change))
+                hint = f"Merge {change.target_name}, and then change it. {advice}"
+                yield Finding("duplicate_number", message, hint, value.path, line=value.line)
+
+    def _floor(self, change: Change) -> int:
+        reserved = change.reserved.get(self.name)
+        return reserved.highest if reserved else 0
 
 
 def _added(
