@@ -88,3 +88,27 @@ def test_repeated_exports_and_keys_are_found_but_not_in_comments_or_other_tables
         + table("a", [])
     )
     assert [(r.name, r.inside) for r in find_repeats(source)] == [("bio", "a"), ("a", None)]
+
+
+@pytest.mark.parametrize(
+    ("before", "shorter", "longer", "after"),
+    [
+        ("- name: a\n", "  optional: true\n", "- name: b\n  optional: true\n", ""),
+        ("import a\n", "@cached\n", "@cached\ndef new(): ...\n", "def old(): ...\n"),
+        ("## 1.0\n", "- Fix a typo\n", "## 2.0\n- Fix a typo\n", ""),
+        ("[a]\n", "strict = true\n", "[b]\nstrict = true\n", ""),
+        ("a:\n", "b:\n", "b:\n  c: 1\n", ""),
+    ],
+)
+def test_a_line_is_not_dropped_for_its_like_in_another_item(merged, before, shorter, longer, after):
+    base, one, other = (before + inserted + after for inserted in ("", shorter, longer))
+
+    assert merged(base, one, other) is None
+    assert merged(base, other, one) is None
+
+
+def test_a_table_that_both_sides_have_is_kept_once(merged):
+    base, copied, own = (table(name, ["id"]) for name in ("old", "copied", "own"))
+
+    assert merged(base, base + copied, base + copied + own) == base + copied + own
+    assert merged(base, base + own + copied, base + copied) == base + own + copied

@@ -6,6 +6,7 @@ such as closing brackets, out of the conflict and leave the first insertion uncl
 
 import re
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,11 @@ _DECLARATION = re.compile(
     r"(?:const|let|var|function|class|type|interface|enum|def|model|message|service)\s+([\w$]+)"
 )
 _INNER_LINE = re.compile(r"[ \t]+\S|[)}\]]")
+# Lines that belong to the item beneath them.
+_DECORATOR = re.compile(r"\s*(@\w|#\[)")
+_PREFIX = re.compile(rf"{_DECORATOR.pattern}|\s*(#|//|/?\*[*/]|--)")
+# Of Markdown or TOML: what follows belongs to it without being indented.
+_HEADING = re.compile(r"#{2,6} |\[.*\]$")
 _END_OF_MARK = "\x1f"
 
 
@@ -42,6 +48,20 @@ def merge_insertions(git: Git, base: bytes, ours: bytes, theirs: bytes) -> bytes
             lines = (line.partition(_END_OF_MARK)[2] for part in parts for line in part or ())
             return "".join(lines).encode(errors="surrogateescape")
     return None
+
+
+def kept_once(base: bytes, ours: bytes, theirs: bytes, merged: bytes) -> list[str]:
+    """The lines that both sides added, and that the merge holds less often than they did."""
+    old, our, their, kept = (
+        Counter(line.strip().rstrip(",") for line in text.decode(errors="replace").splitlines())
+        for text in (base, ours, theirs, merged)
+    )
+    added_by_both = (our - old) & (their - old)
+    return [
+        line
+        for line in added_by_both
+        if re.search(r"\w", line) and kept[line] < our[line] + their[line] - old[line]
+    ]
 
 
 def conflicting_lines(git: Git, base: bytes, ours: bytes, theirs: bytes) -> list[str]:
@@ -88,10 +108,31 @@ def _resolve(hunk: Hunk) -> list[str] | None:
         if not ours[:shared] == theirs[:shared] == continued:
             return None
         return _with_comma(ours) + theirs[shared:] if theirs[shared:] else ours
-    # One side holding all of the other is a cherry-pick or a stacked branch.
-    if _find(ours, theirs, 0) is not None:
-        return theirs
-    return ours if _find(theirs, ours, 0) is not None else ours + theirs
+    shorter, longer = sorted((ours, theirs), key=len)
+    if (start := _find(shorter, longer, 0)) is None or not any(map(_text, shorter)):
+        return ours + theirs
+    # One side holds all of the other. That is a cherry-pick only if the lines stand there alone.
+    return longer if _stands_alone(longer, start, start + len(shorter)) else None
+
+
+def _stands_alone(lines: list[str], start: int, end: int) -> bool:
+    """Whether that run is whole items, and no part of an item that begins or ends outside it."""
+    before, run, after = (
+        list(filter(None, map(_text, part)))
+        for part in (lines[:start], lines[start:end], lines[end:])
+    )
+    depth = _indent(run[0])
+    is_nested = any(_indent(line) < depth or _HEADING.match(line) for line in before)
+    is_continued = bool(after) and (_indent(after[0]) > depth or _PREFIX.match(run[-1]))
+    return not (is_nested or is_continued or (before and _DECORATOR.match(before[-1])))
+
+
+def _text(marked_line: str) -> str:
+    return marked_line.partition(_END_OF_MARK)[2].rstrip()
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _with_comma(lines: list[str]) -> list[str]:

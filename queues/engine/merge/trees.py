@@ -2,17 +2,19 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Severity, listing
 from queues.engine.hints import restack_hint
-from queues.engine.merge.insertions import conflicting_lines, merge_insertions
+from queues.engine.merge.insertions import conflicting_lines, kept_once, merge_insertions
 from queues.engine.merge.json_keys import KeysConflict, merge_objects
 from registry.globs import Patterns
 from registry.remotes.tree import Blob, Edits, Tree
+
+_MOST_NAMED = 100
 
 
 class PathOwner(Protocol):
@@ -35,15 +37,28 @@ class Merge:
     conflicts: dict[str, str]
 
     def findings(self, change: Change) -> list[Finding]:
-        findings = []
-        if self.conflicts:
-            where = listing(self.conflicts.values(), most=20)
+        return [*self._conflict_findings(change), *(self._note(change, p) for p in self.joined)]
+
+    def _conflict_findings(self, change: Change) -> Iterator[Finding]:
+        """One for each file. The first becomes the entry's reason, and so names them all."""
+        paths = sorted(self.conflicts)
+        for path in paths[:1]:
+            where = listing((self.conflicts[each] for each in paths), most=_MOST_NAMED)
             message = f"The branch conflicts with {change.target_name} in {where}."
-            findings.append(Finding("conflict", message, restack_hint(change), min(self.conflicts)))
-        for path in self.joined:
-            message = f"Both sides inserted at the same place in {path}; both insertions are kept."
-            findings.append(Finding("insertions_merged", message, "", path, Severity.INFO))
-        return findings
+            yield Finding("conflict", message, restack_hint(change), path)
+        for path in paths[1:]:
+            yield Finding("conflict", f"It also conflicts in {self.conflicts[path]}.", "", path)
+
+    def _note(self, change: Change, path: str) -> Finding:
+        trees = (change.base, change.onto, change.head, self.tree)
+        # A side lacks the file if the other has moved it.
+        versions = [tree.read(path) if tree.has_file(path) else b"" for tree in trees]
+        outcome = "both insertions are kept"
+        if shared := kept_once(*versions):
+            lines = listing((f"`{line[:80]}`" for line in shared), most=3)
+            outcome = f"what both added is kept once ({lines}), and the rest is kept from each"
+        message = f"Both sides inserted at the same place in {path}; {outcome}."
+        return Finding("insertions_merged", message, "", path, Severity.INFO)
 
 
 def merge(change: Change, namespaces: Sequence[PathOwner]) -> Merge:
