@@ -181,3 +181,66 @@ def test_removing_one_of_several_repeats_is_no_fault(world, plain):
     assert world.outcomes(world.land(plain, plain.file_branch("mends", "ports", "1\n1\n"))) == [
         "landed"
     ]
+
+
+def test_a_value_that_both_sides_raise_alike_is_rejected_and_the_hint_lands(world, plain):
+    def version(number):
+        return f"<Project>\n  <Version>{number}</Version>\n</Project>\n"
+
+    counter(plain, {"app.props": version("1.4.0")}, pattern="<Version>(.*)</Version>")
+    branches = [plain.file_branch(name, "app.props", version("1.4.1")) for name in "ab"]
+
+    entries = world.land(plain, *branches)
+
+    assert world.outcomes(entries) == ["landed", "rejected: duplicate_number"]
+    assert "next free one is 1.4.2" in entries[1]["reason"]["hint"]
+    plain.git("fetch")
+    status, checked = plain.cli_json("check", "--base=origin/main")
+    assert (status, codes(checked["findings"])) == (1, ["duplicate_number"])
+    plain.git("merge", "origin/main")
+    plain.write("app.props", version("1.4.2"))
+    plain.push()
+    assert world.outcomes(world.land(plain, "b")) == ["landed"]
+
+
+def test_a_value_among_the_other_sides_insertions_is_not_swallowed(world, plain):
+    counter(plain, {"ports": "8000\n"}, pattern=r"\d+")
+    plain.file_branch("one", "ports", "8000\n8001\n")
+    plain.file_branch("two", "ports", "8000\n8001\n8002\n")
+
+    entries = world.land(plain, "one", "two")
+
+    assert world.outcomes(entries) == ["landed", "rejected: duplicate_number"]
+    assert "next free one is 8003" in entries[1]["reason"]["hint"]
+
+
+def test_the_text_of_a_link_follows_its_record_or_is_reported(world, adrs):
+    def guide(label, padded, name):
+        return (
+            f"See [ADR {label}](adr/{name}.md), [{padded}: Second](adr/{name}.md#why).\r\n"
+            f"[Use 123 nodes](adr/{name}.md) and [ADR 122](adr/0122-start.md)\n"
+            f"As ADR 123 says in [{name}](adr/{name}.md).\n"
+        )
+
+    adr(adrs, "first")
+    with adrs.branch("second"):
+        adrs.write("docs/adr/0123-second.md", "# 123. Second\n")
+        adrs.write("docs/guide.md", guide("123", "0123", "0123-second"))
+
+    _, entry = world.land(adrs, "first", "second")
+
+    assert adrs.show("docs/guide.md").decode() == guide("124", "0124", "0124-second")
+    (left,) = [finding for finding in entry["findings"] if finding["code"] == "mention_left"]
+    assert left["message"] == "docs/guide.md still says 123 (line 2), ADR 123 (line 3)."
+
+
+def test_restacking_a_record_says_nothing_of_databases(adrs):
+    adr(adrs, "second")
+    with adrs.on_main():
+        adrs.write("docs/adr/0123-first.md", "# 123. First\n")
+    adrs.git("switch", "second")
+
+    said = adrs.cli("restack", "--onto=main").stdout
+
+    assert "0124-second" in said
+    assert "database" not in said

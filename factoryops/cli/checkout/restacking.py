@@ -39,12 +39,8 @@ class Restacked:
     proofs: list[Proof] = field(default_factory=list)
     # The namespaces whose SQL the tool has written again.
     rewritten: list[str] = field(default_factory=list)
-
-    @property
-    def needs_reset(self) -> bool:
-        """Whether a database that ran the branch's migrations would rerun or miss some."""
-        moved = (one.old != one.new or one.is_restamped for one in self.allocations)
-        return bool(self.rewritten) or any(moved)
+    # Whether a database that ran the branch's migrations would rerun or miss some.
+    needs_reset: bool = False
 
 
 def start(
@@ -139,7 +135,12 @@ def _settle(
     findings = [*staged.findings, *(finding for proof in proofs for finding in proof.findings)]
     reject_errors(findings)
     findings = [replace(f, hint="") if f.hint == restack_hint(change) else f for f in findings]
-    return Restacked(None, list(staged.allocations), findings, proofs, rewritten), staged.tree
+    moved = {a.namespace for a in staged.allocations if a.old != a.new or a.is_restamped}
+    # Records and counters have numbers too, but no database runs them.
+    moved -= {namespace.name for namespace in layout.namespaces if namespace.are_numbers_final}
+    needs_reset = bool(rewritten or moved)
+    result = Restacked(None, list(staged.allocations), findings, proofs, rewritten, needs_reset)
+    return result, staged.tree
 
 
 def _leave_conflicts(

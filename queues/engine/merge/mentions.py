@@ -13,8 +13,12 @@ from registry.remotes.tree import Edits, Tree
 _LARGEST_FILE_BYTES = 4 * 1024 * 1024
 _ENDINGS = re.compile(r"(\.(?:up|down))?\.[A-Za-z]+(\.conf)?$")
 _NUMBER = re.compile(r"[0-9]+(?:[._][0-9]+)*")
-# A shorter number is far more often something else.
-_SHORTEST_TOLD = 3
+# A shorter number is far more often something else, unless it has a label.
+_SHORTEST_REPORTED = 3
+_LABEL = r"(?i:adr|rfc|decision|record|migration)[-_ #]{0,2}"
+_LINK = re.compile(r"\[(?P<text>[^][\n]{1,200})\]\((?P<destination>[^()\n]{1,500})\)")
+# At the start of a link's text. Further on, as in "Use 102 nodes", it is something else.
+_OWN_NUMBER = re.compile(rf"[\W_]*(?:{_LABEL})?([0-9]{{1,30}})(?![0-9A-Za-z]|[.-][0-9])")
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,7 @@ def follow(
     if not places:
         return {}, []
     names = _any_of(places, before=r"(?<![\w-])", after=r"(?![\w-]|\.[0-9])")
-    told = {n for name in places for n in _NUMBER.findall(name)[:1] if len(n) >= _SHORTEST_TOLD}
-    numbers = _any_of(told, before=r"(?<![\w.])", after=r"(?![\w]|[.-][0-9])")
+    numbers = _numbers_in(places)
     edits: Edits = {}
     left: dict[str, list[str]] = defaultdict(list)
     for authored, path, lines, old_lines in _texts(change, tree, moves):
@@ -61,9 +64,14 @@ def follow(
                 return match[0] if new is None or path in untouchable else new
 
             rewritten[at] = names.sub(rename, line)
-            if authored not in moves:
-                bare = numbers.findall(names.sub("", line))
-                left[path] += [f"{number} (line {at + 1})" for number in bare]
+            # A moved file has its own new number in it, which may be another's old one.
+            unfollowed = "" if authored in moves else line
+            if rewritten[at] != line:
+                rewritten[at], followed = _follow_link_texts(line, rewritten[at])
+                for link in followed:
+                    unfollowed = unfollowed.replace(link, "")
+            bare = numbers.findall(names.sub("", unfollowed))
+            left[path] += [f"{number} (line {at + 1})" for number in bare]
         if rewritten != lines:
             content = "".join(rewritten).encode(errors="surrogateescape")
             edits[path] = tree.store(content, tree.files[path].mode)
@@ -77,6 +85,37 @@ def follow(
             message = f"{path} still says {listing(found)}."
             findings.append(Finding("mention_left", message, hint, path, Severity.WARNING))
     return edits, findings
+
+
+def _numbers_in(names: Collection[str]) -> re.Pattern[str]:
+    """Finds the numbers of those names, with or without their padding."""
+    padded = {number for name in names for number in _NUMBER.findall(name)[:1]}
+    plain = {number.lstrip("0") or "0" for number in padded}
+    long = {number for number in padded | plain if len(number) >= _SHORTEST_REPORTED}
+    end = r"(?!\w|[.-][0-9])"
+    labelled = _any_of(plain, before=rf"\b{_LABEL}0*", after=end)
+    bare = _any_of(long, before=r"(?<![\w.])", after=end)
+    return re.compile(f"{labelled.pattern}|{bare.pattern}")
+
+
+def _follow_link_texts(old_line: str, new_line: str) -> tuple[str, list[str]]:
+    """Make [ADR 102](0103-a.md) read ADR 103. Also returns those links as they were."""
+    old_links, followed = _LINK.finditer(old_line), []
+
+    def follow_text(link: re.Match[str]) -> str:
+        old, own = next(old_links, link), _OWN_NUMBER.match(link["text"])
+        # A text that is the file's name has been rewritten already.
+        if own is None or old["text"] != link["text"]:
+            return link[0]
+        was, now = (re.findall(r"[0-9]{1,30}", each["destination"]) for each in (old, link))
+        moved = {int(a): int(b) for a, b in zip(was, now, strict=False) if a != b}
+        if (number := moved.get(int(own[1]))) is None:
+            return link[0]
+        followed.append(old[0])
+        start, end = (position + 1 for position in own.span(1))
+        return link[0][:start] + str(number).zfill(len(own[1])) + link[0][end:]
+
+    return _LINK.sub(follow_text, new_line), followed
 
 
 def _places(change: Change, moves: Mapping[str, str]) -> dict[str, set[_Place]]:
