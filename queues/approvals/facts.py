@@ -7,6 +7,7 @@ from typing import Any
 from queues.engine.change import Change
 from queues.engine.findings import printable
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.removed_tests import RemovedTests
 from queues.models import Entry, Queue
 from registry.remotes import history
 
@@ -20,6 +21,8 @@ class Facts:
     namespace_paths: dict[str, list[str]] = field(default_factory=dict)
     # What the merge changes by following renames on the target.
     further_paths: Sequence[str] = ()
+    # The files whose tests it deletes or skips, where the config wants that approved.
+    removed_tests: Sequence[str] = ()
 
     @classmethod
     def of(cls, entry: Entry) -> "Facts":
@@ -30,8 +33,10 @@ class Facts:
 
 
 def gather(queue: Queue, change: Change, layout: Layout, further: Sequence[str] = ()) -> Facts:
+    guards_tests = layout.config.queue.removed_tests == "approve"
+    removed = list(map(printable, RemovedTests.by(change).paths)) if guards_tests else []
     if not asks_for_approvals(queue):
-        return Facts()
+        return Facts(removed_tests=removed)
     span = [change.head.revision, "--not", *change.merge_bases]
     own = change.git.text("rev-list", *span).split()
     earlier = Entry.objects.filter(queue__target__repository=queue.target.repository_id)
@@ -44,6 +49,7 @@ def gather(queue: Queue, change: Change, layout: Layout, further: Sequence[str] 
             for one in layout.touched(change.paths)
         },
         further_paths=sorted(set(map(printable, further))),
+        removed_tests=removed,
     )
 
 

@@ -122,8 +122,11 @@ def why_it_waits(entry: Entry) -> Finding:
     lacking = [one for one in entry.approvals if not one["is_met"]]
     told = [f"It needs approval for {listing(map(_describe, lacking), 4)}."] * bool(lacking)
     if entry.needs_administrator:
-        protected = listing(entry.protected_paths)
-        told.insert(0, f"It changes {protected}, which an administrator must approve.")
+        tests = Facts.of(entry).removed_tests
+        others = [path for path in entry.protected_paths if path not in tests]
+        acts = {"changes": others, "deletes or skips tests in": tests}
+        what = " and ".join(f"{act} {listing(paths)}" for act, paths in acts.items() if paths)
+        told.insert(0, f"It {what}, which an administrator must approve.")
     hint = f"An administrator runs `factoryops approve {entry.pk}`."
     if lacking:
         review = "approve the pull request, or " * bool(entry.pull_id)

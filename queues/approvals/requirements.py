@@ -29,13 +29,13 @@ class Requirement:
         return self.area.approvals if self.area else 1
 
 
-def protected_among(queue: Queue, paths: Sequence[str], layout: Layout) -> list[str]:
+def protected_among(queue: Queue, paths: Sequence[str], layout: Layout, facts: Facts) -> list[str]:
     """Those whose change needs an administrator's approval."""
     found = gates.protected_paths(paths)
     near = gates.near_secrets(paths, layout)
     if near and queue.target.repository.secrets.exists():
         found = sorted({*found, *near})
-    return list(map(printable, found))
+    return sorted({*map(printable, found), *facts.removed_tests})
 
 
 def required(

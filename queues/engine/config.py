@@ -78,6 +78,7 @@ class QueueConfig(Table):
     checks_timeout: int = Field(default=3600, ge=1, le=86_400)
     land: Literal["push", "pull-request"] = "push"
     require_work_item: bool = False
+    removed_tests: Literal["warn", "approve", "off"] = "warn"
     network: bool = False
     timeout: int = Field(default=1800, ge=1, le=86_400)
     env: dict[VariableName, Text] = {}

@@ -225,7 +225,7 @@ def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[st
     facts = gather(job.queue, change, layout, [*further, *Facts.of(job.entry).further_paths])
     with job.claim.holding() as entry:
         entry.namespaces = layout.concerned(change.paths)
-        protected = {*entry.protected_paths, *protected_among(entry.queue, paths, layout)}
+        protected = {*entry.protected_paths, *protected_among(entry.queue, paths, layout, facts)}
         is_moved = lanes != entry.lanes
         entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)
         entry.review_facts = facts.as_dict()

@@ -186,7 +186,9 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         run=earlier.run if earlier else submission.run,
         lanes=submission.layout.lanes(submission.paths),
         namespaces=submission.layout.concerned(submission.paths),
-        protected_paths=protected_among(queue, submission.paths, submission.layout),
+        protected_paths=protected_among(
+            queue, submission.paths, submission.layout, submission.facts
+        ),
         approved_by=kept.approved_by if kept else own_approval,
         review_facts=submission.facts.as_dict(),
     )

@@ -10,7 +10,7 @@ from queues.engine.config import ConfigError
 from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, TargetBroken
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.merge.trees import with_targets_copy
-from queues.engine.pipeline import gates, staging, verifying
+from queues.engine.pipeline import gates, removed_tests, staging, verifying
 from queues.engine.pipeline.layout import Layout
 from queues.engine.pipeline.uncovered_folders import unchecked_folders
 from queues.engine.workbench import Workbench
@@ -85,6 +85,7 @@ def _check_change(
 ) -> None:
     for namespace in layout.namespaces:
         checked.findings += namespace.inspect_change(change)
+    checked.findings += removed_tests.findings(change, layout.config.queue)
     if bench is None:
         return
     touched = layout.touched(change.paths)

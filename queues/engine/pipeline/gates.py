@@ -6,6 +6,7 @@ from dataclasses import replace
 from queues.engine.change import Change
 from queues.engine.config import BASELINE_FILE, CONFIG_FILE, ConfigError
 from queues.engine.findings import Finding
+from queues.engine.pipeline import removed_tests
 from queues.engine.pipeline.layout import Layout
 from queues.engine.sandbox.installing import SetupPlan
 from registry.globs import Patterns
@@ -59,7 +60,7 @@ def gate(change: Change, layout: Layout) -> list[Finding]:
             if finding.is_error and namespace.is_cured_by_settling(finding):
                 finding = replace(finding.as_warning(), hint="Nothing to do: landing settles it.")
             findings.append(finding)
-    return findings
+    return [*findings, *removed_tests.findings(change, layout.config.queue)]
 
 
 def config_findings(tree: Tree) -> list[Finding]:
