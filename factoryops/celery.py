@@ -81,7 +81,7 @@ def _check_connection(**_details: Any) -> None:
 
 @signals.worker_ready.connect
 def _start_threads(**_details: Any) -> None:
-    from queues import retention
+    from queues.services import retention
 
     retention.keep_disk_tidy()
     threading.Thread(target=_pulse, args=list(app.amqp.queues.consume_from), daemon=True).start()
@@ -96,8 +96,8 @@ def _hand_back_work(**_details: Any) -> None:
 
 def _pulse(*queue_names: str) -> None:
     """From a thread of its own, since a worker whose slots are all busy is alive all the same."""
-    from queues import health
     from queues.landing import claims
+    from queues.services import health
 
     while True:
         try:

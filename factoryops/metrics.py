@@ -18,9 +18,9 @@ from accounts import clock
 from accounts.actors import Actor
 from accounts.models import Token
 from accounts.web.request_log import View
-from queues import health
-from queues.landing.states import ENDED, LIVE
 from queues.models import Entry, Queue
+from queues.services import health
+from queues.states import ENDED, LIVE
 from registry.models import Finding
 from workitems.models import WorkItem
 

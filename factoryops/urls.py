@@ -12,10 +12,10 @@ from accounts.api.tokens import TokenViews
 from accounts.web.problems import no_such_route
 from factoryops.console.views import front_page
 from factoryops.metrics import MetricsView
-from queues import health
 from queues.api.entries import EntryViews
 from queues.api.queues import QueueViews, RepositoryQueueViews
 from queues.api.reservations import ReservationViews
+from queues.services import health
 from registry import webhooks
 from registry.api.areas import AreaViews
 from registry.api.maintainers import MaintainerViews

@@ -5,6 +5,6 @@ from django.core.wsgi import get_wsgi_application
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "factoryops.settings")
 application = get_wsgi_application()
 
-from queues import retention  # noqa: E402 (the apps had to be loaded first)
+from queues.services import retention  # noqa: E402 (the apps had to be loaded first)
 
 retention.keep_disk_tidy()

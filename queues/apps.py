@@ -5,8 +5,8 @@ class QueuesConfig(AppConfig):
     name = "queues"
 
     def ready(self) -> None:
-        from queues.landing.ownership import QueueHolder, RegistryHandlers
-        from queues.landing.work import LandingHandlers
+        from queues.ownership import QueueHolder, RegistryHandlers
+        from queues.services.work import LandingHandlers
         from registry import hooks as registry_hooks
         from workitems import hooks
 

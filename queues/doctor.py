@@ -10,7 +10,7 @@ from queues.engine.config import ConfigError
 from queues.engine.findings import printable
 from queues.engine.pipeline.layout import Layout
 from queues.engine.pipeline.rehearsal import rehearse
-from queues.landing import watching
+from queues.landing import tracking
 from queues.landing.job import workbench
 from queues.models import Queue
 from queues.pulls import diagnosis
@@ -22,7 +22,7 @@ from registry.remotes.tree import Tree
 def examine(actor: Actor, queue: Queue) -> list[Check]:
     actor.require(Role.ADMIN, to="examine a repository", repository=queue.repository_name)
     try:
-        with watching.remote_of(queue) as mirror:
+        with tracking.remote_of(queue) as mirror:
             checks = list(_checks(queue, mirror))
     except TryLater as outage:
         hint = (
@@ -33,7 +33,7 @@ def examine(actor: Actor, queue: Queue) -> list[Check]:
 
 
 def _checks(queue: Queue, mirror: Mirror) -> Iterator[Check]:
-    tip = watching.look(queue, mirror)
+    tip = tracking.refresh(queue, mirror)
     yield _remote(queue, mirror, tip)
     tree = Tree(mirror.git, tip)
     try:

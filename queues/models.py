@@ -9,7 +9,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from queues.landing.states import ENDED, LIVE, State
+from queues.states import ENDED, LIVE, State
 from registry.connections import link_of
 from registry.models import Repository, Target
 from workitems.models import WorkItem
@@ -56,6 +56,9 @@ class Queue(models.Model):
     @property
     def ref_prefix(self) -> str:
         return f"refs/factoryops/{self.key.hex[:12]}/"
+
+    def candidate_ref(self, entry_id: int, fence: int) -> str:
+        return f"{self.ref_prefix}{entry_id}-{fence}"
 
     @property
     def staging_prefix(self) -> str:
@@ -405,3 +408,7 @@ class Pulse(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+def queue_for(target: Target) -> Queue:
+    return Queue.objects.select_related("target__repository").get_or_create(target=target)[0]

@@ -4,12 +4,13 @@ from celery import shared_task
 
 from accounts import subscriptions
 from accounts.web.idempotency import forget_old_answers
-from queues import health
-from queues.landing import scheduling, watching, worker
-from queues.landing.states import Step
+from queues.landing import monitoring, scheduling, worker
 from queues.pulls import polling
-from queues.reservations.services import expire_reservations
-from queues.retention import forget_old_logs
+from queues.pulls.gate import PullRequestGate
+from queues.services import health
+from queues.services.reservations import expire_reservations
+from queues.services.retention import forget_old_logs
+from queues.states import Step
 from registry.webhooks import forget_old_deliveries
 from workitems.services.leasing import expire_leases
 
@@ -29,17 +30,17 @@ def expire() -> None:
 
 @shared_task
 def take_step(entry_id: int, step: str) -> None:
-    worker.take_step(entry_id, Step(step))
+    worker.take_step(entry_id, Step(step), PullRequestGate())
 
 
 @shared_task
 def verify_next() -> None:
-    worker.verify_next()
+    worker.verify_next(PullRequestGate())
 
 
 @shared_task
 def look_at_target(queue_id: int) -> None:
-    watching.watch(queue_id)
+    monitoring.check_queue(queue_id)
 
 
 @shared_task

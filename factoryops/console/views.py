@@ -3,9 +3,9 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 
 from factoryops.console import attention
-from queues import health
-from queues.landing.states import LIVE
 from queues.models import Queue
+from queues.services import health
+from queues.states import LIVE
 from registry.models import Repository
 
 _MOST_QUEUES = 20

@@ -12,11 +12,11 @@ from django.utils.html import format_html_join
 from accounts.actors import Actor
 from accounts.models import Role
 from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, timeline
-from queues import selectors
 from queues.admin.lanes import offered
 from queues.engine.pipeline.gates import WAIVABLE_CODES
-from queues.landing import services, submitting
 from queues.models import Entry, LiveLog
+from queues.pulls.gate import PullRequestGate
+from queues.services import entries, selectors, submissions
 from registry.admin.repositories import target_field
 
 
@@ -37,13 +37,13 @@ class SubmissionForm(forms.Form):
 
 
 def _retry(actor: Actor, entry: Entry, reason: str) -> Entry:
-    return services.prepare_retry(actor, entry, reason)()[0]
+    return entries.prepare_retry(actor, entry, PullRequestGate(), reason)()[0]
 
 
 BUTTONS: dict[str, Callable[[Actor, Entry, str], Entry]] = {
-    "approve": services.approve,
+    "approve": entries.approve,
     "retry": _retry,
-    "cancel": services.cancel,
+    "cancel": entries.cancel,
 }
 
 
@@ -77,7 +77,9 @@ class EntryAdmin(ServiceAdmin):
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         actor, target = actor_of(request), values.pop("target")
         where = {"repository": target.repository.name, "target": target.branch}
-        entry, is_new = submitting.submit(actor, submitting.pin(actor, **where, **values))
+        entry, is_new = submissions.submit(
+            actor, submissions.pin(actor, PullRequestGate(), **where, **values)
+        )
         return self.done(request, "Submitted." if is_new else "It was submitted before.", entry)
 
     def change_view(
@@ -100,7 +102,7 @@ class EntryAdmin(ServiceAdmin):
 
     @admin.action(description="Approve", permissions=["agent"])
     def approve(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.apply(request, rows, services.approve, "is approved")
+        self.apply(request, rows, entries.approve, "is approved")
 
     @admin.action(description="Retry", permissions=["agent"])
     def retry(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
@@ -108,4 +110,4 @@ class EntryAdmin(ServiceAdmin):
 
     @admin.action(description="Cancel", permissions=["agent"])
     def cancel(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.apply(request, rows, services.cancel, "is cancelled")
+        self.apply(request, rows, entries.cancel, "is cancelled")

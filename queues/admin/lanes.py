@@ -10,8 +10,8 @@ from accounts import clock
 from accounts.actors import Actor
 from accounts.models import Role
 from queues.landing import scheduling
-from queues.landing.states import State
 from queues.models import Entry, Pause, Queue
+from queues.states import State
 
 MOST_ROWS = 100
 _LANDINGS_CONSIDERED = 100

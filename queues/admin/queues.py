@@ -15,14 +15,14 @@ from accounts.errors import Malformed
 from accounts.models import Role
 from accounts.web.fields import UtcDateTimeField
 from accounts.web.service_admin import ServiceAdmin, actor_of, page_of, timeline
-from queues import selectors
 from queues.admin.entries import BUTTONS
 from queues.admin.lanes import lanes_of, offered
-from queues.landing import repairs, services
-from queues.landing.states import LIVE
-from queues.models import Pause, Queue
+from queues.models import Pause, Queue, queue_for
+from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
+from queues.services import entries, pauses, repairs, selectors
+from queues.states import LIVE
 from registry.admin.repositories import target_field
 
 
@@ -130,19 +130,20 @@ def _act(
 ) -> str:
     match button:
         case "pause":
-            services.pause(actor, queue, lane=lane, reason=reason)
+            pauses.pause(actor, queue, lane=lane, reason=reason)
             return "Paused."
         case "resume":
-            services.resume(actor, queue, lane=lane, reason=reason)
+            pauses.resume(actor, queue, lane=lane, reason=reason)
             return "Resumed."
         case "repair":
-            return f"The repair is {repairs.prepare(actor, queue, reason=reason, branch=branch)()}."
+            submit = repairs.prepare(actor, queue, PullRequestGate(), reason=reason, branch=branch)
+            return f"The repair is {submit()}."
     row = selectors.find_entry(actor, entry or 0)
     overrides = button == "prioritize" or (button == "cancel" and row.submitter != actor.user)
     if overrides and not reason:
         raise Malformed("That overrides someone else, so it needs a reason.")
     if button == "prioritize":
-        return f"{services.prioritize(actor, row, priority or 0, reason)} has that priority."
+        return f"{entries.prioritize(actor, row, priority or 0, reason)} has that priority."
     if button not in BUTTONS:
         raise BadRequest
     done = BUTTONS[button](actor, row, reason)
@@ -159,14 +160,14 @@ class PauseAdmin(ServiceAdmin):
     add_title = "Pause"
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
-        queue = selectors.queue_for(values.pop("target"))
-        services.pause(actor_of(request), queue, **values)
+        queue = queue_for(values.pop("target"))
+        pauses.pause(actor_of(request), queue, **values)
         return self.done(request, "Paused.", queue)
 
     @admin.action(description="Resume", permissions=["administrator"])
     def resume(self, request: HttpRequest, rows: QuerySet[Pause]) -> None:
         def end(actor: Actor, pause: Pause) -> str:
-            services.resume(actor, pause.queue, lane=pause.lane, reason=self.reason_given(request))
+            pauses.resume(actor, pause.queue, lane=pause.lane, reason=self.reason_given(request))
             return f"{pause} is resumed."
 
         self.for_each(request, rows, end)

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from accounts.web.service_admin import ServiceAdmin
 from queues.models import Reservation
-from queues.reservations import services
+from queues.services import reservations
 
 
 @admin.register(Reservation)
@@ -24,4 +24,4 @@ class ReservationAdmin(ServiceAdmin):
 
     @admin.action(description="Release", permissions=["agent"])
     def release(self, request: HttpRequest, rows: QuerySet[Reservation]) -> None:
-        self.apply(request, rows, services.release, "is released")
+        self.apply(request, rows, reservations.release, "is released")

@@ -10,7 +10,6 @@ from rest_framework.response import Response
 
 from accounts.web.parsing import ReasonInput
 from accounts.web.views import ApiViews
-from queues import selectors
 from queues.api.serializers import (
     EntrySerializer,
     LogSerializer,
@@ -18,9 +17,10 @@ from queues.api.serializers import (
     SubmissionInput,
     WaitQuery,
 )
-from queues.landing import services, submitting
-from queues.landing.states import ENDED, LIVE, State
 from queues.models import Entry
+from queues.pulls.gate import PullRequestGate
+from queues.services import entries, selectors, submissions
+from queues.states import ENDED, LIVE, State
 
 
 class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -33,8 +33,8 @@ class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
     state = django_filters.MultipleChoiceFilter(choices=[(state, state) for state in State])
     live = django_filters.BooleanFilter(method="by_life")
 
-    def by_life(self, entries: QuerySet[Entry], _name: str, is_live: bool) -> QuerySet[Entry]:
-        return entries.filter(state__in=LIVE if is_live else ENDED)
+    def by_life(self, rows: QuerySet[Entry], _name: str, is_live: bool) -> QuerySet[Entry]:
+        return rows.filter(state__in=LIVE if is_live else ENDED)
 
 
 class EntryViews(mixins.ListModelMixin, ApiViews):
@@ -53,8 +53,10 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
     @extend_schema(request=SubmissionInput, responses={200: EntrySerializer, 201: EntrySerializer})
     def create(self, request: Request) -> Response:
         """Submit a branch. The same commit again returns its entry, with status 200."""
-        submission = submitting.pin(self.actor, **SubmissionInput.read(request.data))
-        return self.once(lambda: self._afresh(*submitting.submit(self.actor, submission)))
+        submission = submissions.pin(
+            self.actor, PullRequestGate(), **SubmissionInput.read(request.data)
+        )
+        return self.once(lambda: self._afresh(*submissions.submit(self.actor, submission)))
 
     @extend_schema(parameters=[WaitQuery])
     def retrieve(self, request: Request, pk: str) -> Response:
@@ -70,14 +72,14 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
     def cancel(self, request: Request, pk: str) -> Response:
         """Withdraw an entry that has not begun to land."""
         entry, asked = self.get_object(), ReasonInput.read(request.data)
-        return self.once(lambda: self._afresh(services.cancel(self.actor, entry, **asked)))
+        return self.once(lambda: self._afresh(entries.cancel(self.actor, entry, **asked)))
 
     @extend_schema(request=None, responses={200: EntrySerializer, 201: EntrySerializer})
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
         """Queue an ended entry's commit as a new entry, or have a waiting one try again now."""
         asked = ReasonInput.read(request.data)
-        retry = services.prepare_retry(self.actor, self.get_object(), **asked)
+        retry = entries.prepare_retry(self.actor, self.get_object(), PullRequestGate(), **asked)
         return self.once(lambda: self._afresh(*retry()))
 
     @extend_schema(request=ReasonInput)
@@ -85,14 +87,14 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
     def approve(self, request: Request, pk: str) -> Response:
         """Approve this commit: as an owner, or for protected files as an administrator."""
         entry, asked = self.get_object(), ReasonInput.read(request.data)
-        return self.once(lambda: self._afresh(services.approve(self.actor, entry, **asked)))
+        return self.once(lambda: self._afresh(entries.approve(self.actor, entry, **asked)))
 
     @extend_schema(request=PriorityInput)
     @action(["POST"], detail=True)
     def prioritize(self, request: Request, pk: str) -> Response:
         """Move an entry up or down among those that are not yet staged."""
         entry, asked = self.get_object(), PriorityInput.read(request.data)
-        return self.once(lambda: self._afresh(services.prioritize(self.actor, entry, **asked)))
+        return self.once(lambda: self._afresh(entries.prioritize(self.actor, entry, **asked)))
 
     @extend_schema(responses=LogSerializer(many=True), filters=False)
     @action(["GET"], detail=True)

@@ -14,7 +14,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.web.views import ApiViews
-from queues import doctor, tenancy
+from queues import doctor
 from queues.api.serializers import (
     DoctorSerializer,
     EntrySerializer,
@@ -28,11 +28,11 @@ from queues.api.serializers import (
     ShadowInput,
     TargetChoice,
 )
-from queues.landing import repairs, services
-from queues.models import Queue
+from queues.models import Queue, queue_for
+from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
-from queues.selectors import queue_for
+from queues.services import pauses, repairs, repositories
 from registry.api.repositories import NamedRepositoryViews, RepositorySerializer
 from registry.selectors import find_target
 
@@ -69,13 +69,13 @@ class RepositoryQueueViews(NamedRepositoryViews):
     @action(["POST"], detail=True)
     def pause(self, request: Request, name: str) -> Response:
         """Stop a target's queue, or one lane of it."""
-        return self._on_queue(services.pause, PauseInput.read(request.data))
+        return self._on_queue(pauses.pause, PauseInput.read(request.data))
 
     @extend_schema(request=ResumeInput)
     @action(["POST"], detail=True)
     def resume(self, request: Request, name: str) -> Response:
         """End one lane's pause, or all of a target's."""
-        return self._on_queue(services.resume, ResumeInput.read(request.data))
+        return self._on_queue(pauses.resume, ResumeInput.read(request.data))
 
     @extend_schema(request=TargetChoice, responses=DoctorSerializer)
     @action(["POST"], detail=True)
@@ -92,7 +92,7 @@ class RepositoryQueueViews(NamedRepositoryViews):
         repository, asked = self.get_object(), ShadowInput.read(request.data)
 
         def act() -> Response:
-            tenancy.set_shadow(self.actor, repository, **asked)
+            repositories.set_shadow(self.actor, repository, **asked)
             return Response(RepositorySerializer(self.get_object()).data)
 
         return self.once(act)
@@ -101,7 +101,7 @@ class RepositoryQueueViews(NamedRepositoryViews):
     @action(["POST"], detail=True)
     def remove(self, request: Request, name: str) -> Response:
         """End its entries and work, delete our refs and forget its secrets. Its events stay."""
-        removal = tenancy.remove(self.actor, name, **RemovalInput.read(request.data))
+        removal = repositories.remove(self.actor, name, **RemovalInput.read(request.data))
         return self.once(lambda: Response(asdict(removal)))
 
     @extend_schema(request=RepairInput, responses={201: EntrySerializer})
@@ -110,7 +110,7 @@ class RepositoryQueueViews(NamedRepositoryViews):
         """Put a repair first in line: the branch named, or mended migration metadata."""
         asked = RepairInput.read(request.data)
         queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))
-        submit = repairs.prepare(self.actor, queue, **asked)
+        submit = repairs.prepare(self.actor, queue, PullRequestGate(), **asked)
         return self.once(lambda: Response(EntrySerializer(submit()).data, 201))
 
     def _on_queue(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:

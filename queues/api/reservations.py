@@ -12,7 +12,7 @@ from accounts.errors import NotFound
 from accounts.web.parsing import Input, ttl_field
 from accounts.web.views import ApiViews
 from queues.models import Reservation
-from queues.reservations import services
+from queues.services import reservations
 
 
 class ReservationInput(Input):
@@ -78,17 +78,17 @@ class ReservationViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiView
     @extend_schema(request=ReservationInput, responses={201: ReservationSerializer})
     def create(self, request: Request) -> Response:
         """Take the next number of a namespace, or an exclusive hold on it."""
-        wanted = services.prepare(self.actor, **ReservationInput.read(request.data))
-        return self.once(lambda: self.show(services.reserve(self.actor, wanted), 201))
+        wanted = reservations.prepare(self.actor, **ReservationInput.read(request.data))
+        return self.once(lambda: self.show(reservations.reserve(self.actor, wanted), 201))
 
     @extend_schema(request=ReservationRenewalInput)
     @action(["POST"], detail=True)
     def renew(self, request: Request, pk: str) -> Response:
         reservation, asked = self.get_object(), ReservationRenewalInput.read(request.data)
-        return self.once(lambda: self.show(services.renew(self.actor, reservation, **asked)))
+        return self.once(lambda: self.show(reservations.renew(self.actor, reservation, **asked)))
 
     @extend_schema(request=ReservationReleaseInput)
     @action(["POST"], detail=True)
     def release(self, request: Request, pk: str) -> Response:
         reservation, asked = self.get_object(), ReservationReleaseInput.read(request.data)
-        return self.once(lambda: self.show(services.release(self.actor, reservation, **asked)))
+        return self.once(lambda: self.show(reservations.release(self.actor, reservation, **asked)))

@@ -4,8 +4,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from accounts.web.parsing import Input, ReasonInput, ReasonSerializer
-from queues import selectors
 from queues.models import Entry, Log, Pause, Queue
+from queues.services import selectors
 from workitems.api.serializers import VerdictSerializer
 
 

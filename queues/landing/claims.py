@@ -20,8 +20,8 @@ from django.db.models.functions import Now
 from accounts import clock
 from queues.engine.sandbox.process import Stopped
 from queues.landing import scheduling, slots, transitions
-from queues.landing.states import State, Step
 from queues.models import Entry
+from queues.states import State, Step
 
 logger = logging.getLogger(__name__)
 

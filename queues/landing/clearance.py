@@ -1,23 +1,22 @@
 """The last look at everything that could still keep a verified candidate from landing."""
 
-from queues.approvals.judging import Judge
 from queues.landing import transitions
+from queues.landing.approvals.judging import Judge
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
-from queues.landing.states import State
-from queues.landing.work import own_commits, require_own_work
+from queues.landing.work_items import own_commits, require_own_work
 from queues.models import Candidate
-from queues.pulls import following
+from queues.states import State
 
 
 def begin_landing(job: Job, candidate: Candidate) -> None:
     """Record the intent to land it on its base, or else give up the step."""
     commits = own_commits(job.mirror.git, head=job.entry.head_sha, tip=candidate.base_sha)
-    sighting = following.sight(job.entry)
+    forge_allows = job.gate.prepare_clearance(job.entry)
     # A pause, a hold, a cancellation or an outdated candidate would by now have raised the fence.
     with job.claim.writing() as entry:
         require_own_work(entry, commits)
-        if sighting and not following.clears(entry, sighting):
+        if not forge_allows(entry):
             is_clear = False
         else:
             Judge(entry.queue).refresh(entry)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -19,11 +19,11 @@ from queues.engine.sandbox.installing import CachedInstaller
 from queues.engine.sandbox.process import Result
 from queues.engine.sandbox.workspace import Runner
 from queues.engine.workbench import Workbench
-from queues.landing import stacking, watching
+from queues.landing import ledger, stacking
 from queues.landing.claims import Claim, ClaimLost
+from queues.landing.layouts import TargetLayout
 from queues.landing.stacking import CandidateGone
-from queues.models import Candidate, LiveLog
-from queues.reservations import ledger
+from queues.models import Candidate, Entry, LiveLog
 from registry.connections import mirror_of, secrets_of
 from registry.models import Repository
 from registry.remotes.mirror import Mirror, RemoteUnavailable
@@ -40,9 +40,23 @@ def workbench(repository: Repository, layout: Layout, **following: Any) -> Workb
     return layout.workbench(runner, CachedInstaller(home / "installs"))
 
 
+class ForgeGate(Protocol):
+    """What the steps ask of the side that knows pull requests."""
+
+    def prepare_clearance(self, entry: Entry) -> Callable[[Entry], bool]:
+        """Ask the forge, and return the rest: whether the entry, once locked, may land now.
+
+        If it may not, that function has told it what comes next.
+        """
+
+    def merge(self, job: "Job") -> None:
+        """Land a candidate by having the forge merge its pull request."""
+
+
 class Job:
-    def __init__(self, claim: Claim) -> None:
+    def __init__(self, claim: Claim, gate: ForgeGate) -> None:
         self.claim = claim
+        self.gate = gate
         self.entry = claim.entry
         self.queue = claim.entry.queue
         # The commit on which the work is done, once that is known: the target's, or a stack's.
@@ -72,7 +86,7 @@ class Job:
 
     def obstacle(self, paths: Collection[str], tip: str) -> str | None:
         """Why what holds for these paths on its base need not hold on that tip."""
-        target = watching.TargetLayout.at(self.mirror.git, tip)
+        target = TargetLayout.at(self.mirror.git, tip)
         return stacking.obstacle_between(self.mirror.git, self.base, tip, paths, target.layout)
 
     def obtain_head(self) -> None:

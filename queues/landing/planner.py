@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from queues.landing.states import State, Step
+from queues.states import State, Step
 
 WHOLE_QUEUE = ""
 PRIORITY_STEP = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Standing:
+class EntrySnapshot:
     """What the planner knows of an entry."""
 
     id: int
@@ -39,7 +39,7 @@ class Standing:
     # Whose fault that is stays open until all that is beneath it has landed.
     has_failed: bool = False
     # It changes the rules, which those behind it must read from the target.
-    bears_nothing: bool = False
+    changes_rules: bool = False
     needs_approval: bool = False
     # By someone else's hold on one of its namespaces.
     is_held: bool = False
@@ -58,7 +58,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Situation:
+class QueueSnapshot:
     tip: str
     now: datetime
     paused_lanes: Collection[str] = ()
@@ -84,7 +84,7 @@ class Decision:
 class _Place(NamedTuple):
     position: int
     # Whether there is one commit that holds all that is ahead of it, and which candidate that is.
-    has_footing: bool
+    has_base: bool
     beneath: int | None
 
 
@@ -97,39 +97,39 @@ class _Lanes:
         # By entry: its candidate, and the entries that this holds.
         self._stacks: dict[int, tuple[int | None, set[int]]] = {}
 
-    def place_of(self, entry: Standing) -> _Place:
+    def place_of(self, entry: EntrySnapshot) -> _Place:
         position = 1 + max(self._lengths[lane] for lane in _lanes_of(entry))
         if top := self._top_for(entry):
             return _Place(position, True, top[0])
         return _Place(position, not self._ahead_of(entry), None)
 
-    def add(self, entry: Standing, *, is_requeued: bool) -> None:
+    def add(self, entry: EntrySnapshot, *, is_requeued: bool) -> None:
         self._lengths.update(_lanes_of(entry))
         # Those behind one that has failed expect it to go, and keep no number free for it.
         if entry.has_failed and not is_requeued:
             return
-        if entry.candidate is not None and not (is_requeued or entry.bears_nothing):
+        if entry.candidate is not None and not (is_requeued or entry.changes_rules):
             _candidate, held = self._top_for(entry) or (None, set())
             self._stacks[entry.id] = entry.candidate, {*held, entry.id}
         self._last |= dict.fromkeys(_lanes_of(entry), entry.id)
 
-    def _ahead_of(self, entry: Standing) -> set[int]:
+    def _ahead_of(self, entry: EntrySnapshot) -> set[int]:
         return {self._last[lane] for lane in _lanes_of(entry) if lane in self._last}
 
-    def _top_for(self, entry: Standing) -> tuple[int | None, set[int]] | None:
+    def _top_for(self, entry: EntrySnapshot) -> tuple[int | None, set[int]] | None:
         ahead = self._ahead_of(entry)
         stacks = (self._stacks[one] for one in ahead if one in self._stacks)
         return next((stack for stack in stacks if ahead <= stack[1]), None)
 
 
-def plan(entries: Iterable[Standing], situation: Situation) -> list[Decision]:
+def plan(entries: Iterable[EntrySnapshot], queue: QueueSnapshot) -> list[Decision]:
     ordered, lanes = sorted(entries, key=_rank), _Lanes()
     decisions = {}
     for entry in ordered:
-        if code := _reason_to_wait(entry, situation):
+        if code := _reason_to_wait(entry, queue):
             decisions[entry.id] = Decision(entry.id, wait=code)
         else:
-            decisions[entry.id] = _next_step(entry, lanes.place_of(entry), situation)
+            decisions[entry.id] = _next_step(entry, lanes.place_of(entry), queue)
             lanes.add(entry, is_requeued=decisions[entry.id].requeue)
 
     lander = _choose_lander([e for e in ordered if decisions[e.id].position == 1], decisions)
@@ -139,12 +139,12 @@ def plan(entries: Iterable[Standing], situation: Situation) -> list[Decision]:
     ]
 
 
-def _lanes_of(entry: Standing) -> list[tuple[str, str]]:
+def _lanes_of(entry: EntrySnapshot) -> list[tuple[str, str]]:
     """Two commits of one branch keep their order, whatever lanes they are in."""
     return [("branch", entry.branch), *(("lane", name) for name in entry.lanes)]
 
 
-def _rank(entry: Standing) -> tuple[int, datetime, int]:
+def _rank(entry: EntrySnapshot) -> tuple[int, datetime, int]:
     if entry.is_emergency and entry.state is not State.LANDING:
         return 1, entry.submitted_at, entry.id
     if entry.placed_at is not None:
@@ -152,43 +152,43 @@ def _rank(entry: Standing) -> tuple[int, datetime, int]:
     return 3, entry.submitted_at - entry.priority * PRIORITY_STEP, entry.id
 
 
-def _reason_to_wait(entry: Standing, situation: Situation) -> str | None:
+def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
     if entry.state is State.LANDING:
         return None
     if entry.forge_wait:
         return entry.forge_wait
     if entry.needs_approval:
         return "needs_approval"
-    is_paused = any(lane in situation.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes))
+    is_paused = any(lane in queue.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes))
     if (is_paused or entry.is_held) and not entry.is_emergency:
         return "paused" if is_paused else "held"
-    if entry.broken_tip and entry.broken_tip == situation.tip:
+    if entry.broken_tip and entry.broken_tip == queue.tip:
         return "target_broken"
-    if entry.state is State.WAITING and _is_backing_off(entry, situation):
+    if entry.state is State.WAITING and _is_backing_off(entry, queue):
         return "unavailable"
     return None
 
 
-def _next_step(entry: Standing, place: _Place, situation: Situation) -> Decision:
+def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot) -> Decision:
     has_begun = entry.state in (State.STAGING, State.VERIFYING) or entry.has_failed
-    is_displaced = has_begun and not (place.has_footing and entry.beneath == place.beneath)
+    is_displaced = has_begun and not (place.has_base and entry.beneath == place.beneath)
     requeue = entry.state is State.WAITING or is_displaced
     decision = Decision(entry.id, None, requeue, None, place.position, place.beneath)
-    if (entry.is_claimed and not requeue) or _is_backing_off(entry, situation):
+    if (entry.is_claimed and not requeue) or _is_backing_off(entry, queue):
         return decision
     if requeue or entry.candidate is None:
         # What failed to stage on others is tried again only when it is alone.
-        room = 1 if entry.has_failed and not requeue else situation.window
-        is_due = place.has_footing and place.position <= room
+        room = 1 if entry.has_failed and not requeue else queue.window
+        is_due = place.has_base and place.position <= room
         return replace(decision, step=Step.STAGE if is_due else None)
     if entry.has_failed:
-        return replace(decision, reject=place.position == 1 and entry.fits_tip == situation.tip)
+        return replace(decision, reject=place.position == 1 and entry.fits_tip == queue.tip)
     if entry.verified_at is None:
         return replace(decision, step=None if entry.is_at_forge else Step.VERIFY)
     return replace(decision, step=Step.LAND if place.position == 1 else None)
 
 
-def _choose_lander(heads: list[Standing], decisions: dict[int, Decision]) -> int | None:
+def _choose_lander(heads: list[EntrySnapshot], decisions: dict[int, Decision]) -> int | None:
     """One at a time: whoever has begun, or else the earliest verified."""
     ready = [e for e in heads if e.verified_at is not None and not decisions[e.id].requeue]
     if begun := [entry for entry in ready if entry.state is State.LANDING or entry.is_claimed]:
@@ -201,5 +201,5 @@ def _choose_lander(heads: list[Standing], decisions: dict[int, Decision]) -> int
     return due[0].id if due else None
 
 
-def _is_backing_off(entry: Standing, situation: Situation) -> bool:
-    return entry.not_before is not None and entry.not_before > situation.now
+def _is_backing_off(entry: EntrySnapshot, queue: QueueSnapshot) -> bool:
+    return entry.not_before is not None and entry.not_before > queue.now

@@ -10,20 +10,26 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from accounts import clock
-from queues.approvals.judging import why_it_waits
 from queues.engine.findings import Finding
-from queues.landing import nudges, transitions
-from queues.landing.planner import PRIORITY_STEP, WHOLE_QUEUE, Decision, Situation, Standing, plan
-from queues.landing.states import State, Step
+from queues.landing import ledger, task_queues, transitions
+from queues.landing.approvals.judging import why_it_waits
+from queues.landing.planner import (
+    PRIORITY_STEP,
+    WHOLE_QUEUE,
+    Decision,
+    EntrySnapshot,
+    QueueSnapshot,
+    plan,
+)
 from queues.models import Entry, Pause, Queue, Reservation
-from queues.reservations import ledger
+from queues.states import State, Step
 
 logger = logging.getLogger(__name__)
 
-NUDGE_AGAIN_AFTER = timedelta(seconds=10)
+ENQUEUE_AGAIN_AFTER = timedelta(seconds=10)
 # A look that is lost, or hangs, is asked for again after this. One that ends sets its own time.
-LOOK_AGAIN_AFTER = timedelta(seconds=30)
-_ONLY_STANDS = Q(
+CHECK_AGAIN_AFTER = timedelta(seconds=30)
+_ONLY_IN_LINE = Q(
     state=State.QUEUED,
     placed_at=None,
     nudged_at=None,
@@ -49,7 +55,7 @@ def lock(queue_id: int) -> Queue:
 
 
 def live_entries(queue: Queue) -> list[Entry]:
-    return _lightly(queue.entries.live())
+    return _without_large_fields(queue.entries.live())
 
 
 def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
@@ -72,7 +78,7 @@ def advance(queue: Queue) -> dict[int, Decision]:
             _keep_waiting(entry, decision.wait, pauses, holds)
         elif decision.requeue:
             _requeue(entry)
-        _nudge(entry, decision.step, now)
+        _enqueue(entry, decision.step, now)
     if entries and queue.look_due_at is None:
         queue.look_due_at = now
         queue.save(update_fields=["look_due_at"])
@@ -86,8 +92,8 @@ def tick() -> None:
         try:
             with changing(queue_id):
                 due = Queue.objects.filter(pk=queue_id, look_due_at__lte=Now())
-                if due.update(look_due_at=Now() + LOOK_AGAIN_AFTER):
-                    nudges.look(queue_id)
+                if due.update(look_due_at=Now() + CHECK_AGAIN_AFTER):
+                    task_queues.enqueue_check(queue_id)
         except Exception:  # one queue's trouble must not stall the others
             logger.exception("Queue %s could not be advanced", queue_id)
 
@@ -96,11 +102,11 @@ def _at_the_front(queue: Queue) -> list[Entry]:
     """Of those that only stand in the same lanes, the first blocks all that the others would."""
     live = queue.entries.live()
     rank = F("submitted_at") - F("priority") * PRIORITY_STEP
-    first = live.filter(_ONLY_STANDS).order_by("lanes", rank, "pk").distinct("lanes")
-    return _lightly(live.filter(~_ONLY_STANDS | Q(pk__in=first.values("pk"))))
+    first = live.filter(_ONLY_IN_LINE).order_by("lanes", rank, "pk").distinct("lanes")
+    return _without_large_fields(live.filter(~_ONLY_IN_LINE | Q(pk__in=first.values("pk"))))
 
 
-def _lightly(entries: QuerySet[Entry]) -> list[Entry]:
+def _without_large_fields(entries: QuerySet[Entry]) -> list[Entry]:
     return list(
         entries.select_related("candidate").defer(
             "changed_paths",
@@ -122,31 +128,31 @@ def _plan(
 ) -> dict[int, Decision]:
     # In shadow mode nothing lands, so each entry is judged on the target alone.
     window = 1 if queue.target.repository.is_shadow else queue.window or 1
-    situation = Situation(queue.tip, now, {pause.lane for pause in pauses}, window)
+    situation = QueueSnapshot(queue.tip, now, {pause.lane for pause in pauses}, window)
     paths = {}
     if any(entry.overtaken or entry.is_emergency for entry in entries):
         rivals = queue.entries.live().filter(
             Q(overtaken__gt=0) | Q(is_emergency=True) | Q(candidate__verified_at__isnull=False)
         )
         paths = {one.pk: frozenset(one.paths) for one in rivals.only("queue", "changed_paths")}
-    standings = (_standing(e, now, holds, paths.get(e.pk, frozenset())) for e in entries)
-    return {decision.entry: decision for decision in plan(standings, situation)}
+    snapshots = (_snapshot(e, now, holds, paths.get(e.pk, frozenset())) for e in entries)
+    return {decision.entry: decision for decision in plan(snapshots, situation)}
 
 
-def _nudge(entry: Entry, step: Step | None, now: datetime) -> None:
-    if step and (not entry.nudged_at or now - entry.nudged_at > NUDGE_AGAIN_AFTER):
+def _enqueue(entry: Entry, step: Step | None, now: datetime) -> None:
+    if step and (not entry.nudged_at or now - entry.nudged_at > ENQUEUE_AGAIN_AFTER):
         Entry.objects.filter(pk=entry.pk).update(nudged_at=now)
-        nudges.step(entry.pk, step)
+        task_queues.enqueue_step(entry.pk, step)
     elif entry.nudged_at and not step:
         # That nudge will find nothing due, so the entry's next turn needs a new one.
         Entry.objects.filter(pk=entry.pk).update(nudged_at=None)
 
 
-def _standing(
+def _snapshot(
     entry: Entry, now: datetime, holds: list[Reservation], paths: frozenset[str]
-) -> Standing:
+) -> EntrySnapshot:
     candidate = entry.candidate
-    return Standing(
+    return EntrySnapshot(
         id=entry.pk,
         state=State(entry.state),
         branch=entry.branch,
@@ -160,7 +166,7 @@ def _standing(
         beneath=entry.beneath_id,
         fits_tip=candidate.fits_tip if candidate else "",
         has_failed=entry.fault is not None,
-        bears_nothing=bool(entry.protected_paths),
+        changes_rules=bool(entry.protected_paths),
         paths=paths,
         verified_at=candidate.verified_at if candidate else None,
         needs_approval=entry.needs_approval,

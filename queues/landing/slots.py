@@ -7,8 +7,8 @@ from django.db import connection
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 
-from queues.landing.states import State
 from queues.models import Entry
+from queues.states import State
 
 _REPOSITORY = "queue__target__repository"
 # Keeps this lock's keys apart from those of any other.

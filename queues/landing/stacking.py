@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from queues.engine.pipeline import carry
 from queues.engine.pipeline.layout import Layout
-from queues.landing.states import State
 from queues.models import Candidate, Entry, Queue
+from queues.states import State
 from registry.remotes.git import Git
 from registry.remotes.mirror import Mirror
 from registry.remotes.tree import Tree

@@ -4,9 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from accounts import clock
-from queues.approvals.facts import Facts, gather
-from queues.approvals.judging import Judge
-from queues.approvals.requirements import protected_among
 from queues.engine.change import Change
 from queues.engine.config import QueueConfig
 from queues.engine.contract.judging import judge
@@ -17,14 +14,26 @@ from queues.engine.pipeline import carry, staging, verifying
 from queues.engine.pipeline.commits import commit_candidate
 from queues.engine.pipeline.layout import Layout
 from queues.engine.workbench import Workbench, blame_by
-from queues.landing import clearance, nudges, scheduling, stacking, transitions, watching
+from queues.landing import (
+    clearance,
+    forge_checks,
+    ledger,
+    scheduling,
+    stacking,
+    staging_branches,
+    task_queues,
+    tracking,
+    transitions,
+)
+from queues.landing.approvals.facts import ReviewFacts, gather
+from queues.landing.approvals.judging import Judge
+from queues.landing.approvals.requirements import protected_among
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
-from queues.landing.states import State
-from queues.landing.work import own_commits, require_own_work
+from queues.landing.layouts import TargetLayout
+from queues.landing.work_items import own_commits, require_own_work
 from queues.models import Candidate
-from queues.pulls import ci, merging, staging_branches
-from queues.reservations import ledger
+from queues.states import State
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
 
@@ -32,7 +41,7 @@ from registry.remotes.tree import Tree
 def stage(job: Job) -> None:
     # On a stack the tip last seen will do: the look before each landing drops what is outdated.
     if not job.entry.beneath_id:
-        watching.look(job.queue, job.mirror)
+        tracking.refresh(job.queue, job.mirror)
     # Read together, so that whatever has left the stack is on that tip.
     with job.claim.holding() as entry:
         tip, layers = entry.queue.tip, stacking.layers_of(entry.queue) if entry.beneath_id else {}
@@ -44,7 +53,7 @@ def stage(job: Job) -> None:
             entry.landed_sha = tip
             transitions.end(entry, State.LANDED, commit=tip, allocations=[])
         return None
-    on_target = watching.TargetLayout.at(alone.git, tip).layout
+    on_target = TargetLayout.at(alone.git, tip).layout
     _reclassify(job, alone, on_target)
     commits = own_commits(alone.git, head=entry.head_sha, tip=tip)
     with job.claim.holding() as entry:
@@ -75,7 +84,7 @@ def stage(job: Job) -> None:
     sha = commit_candidate(
         change, staged, method=method, branch=entry.branch, entry=entry.pk, title=title
     )
-    ref = watching.candidate_ref(job.queue, entry.pk, job.claim.fence)
+    ref = job.queue.candidate_ref(entry.pk, job.claim.fence)
     pack = job.mirror.pack(sha, beyond=[job.base, entry.head_sha]) if entry.is_shadow else None
     allocations = [item.as_dict() for item in staged.allocations]
     with _kept_on_remote(job, ref, sha), job.claim.writing() as entry:
@@ -92,7 +101,7 @@ def stage(job: Job) -> None:
             entry.verifications += 1
             transitions.pass_verification(entry)
         elif entry.queue.tip != tip:
-            nudges.look(entry.queue_id)
+            task_queues.enqueue_check(entry.queue_id)
         return None
 
 
@@ -102,7 +111,7 @@ def verify(job: Job) -> None:
 
     def work(layout: Layout, bench: Workbench) -> tuple[Sequence[Finding], QueueConfig]:
         if not job.entry.is_shadow:
-            ci.require_forge(job, layout.config.queue, change)
+            forge_checks.require_forge(job, layout.config.queue, change)
         proofs = list(verifying.prove(change, tree, layout, bench, job.entry.waived))
         with job.claim.holding():
             candidate.proofs = [proof.as_dict() for proof in proofs]
@@ -118,24 +127,24 @@ def verify(job: Job) -> None:
 
     findings, config = job.with_config(change, work)
     if config.checks and job.entry.is_shadow:
-        findings = [*findings, ci.NOT_IN_SHADOW]
+        findings = [*findings, forge_checks.NOT_IN_SHADOW]
     elif config.checks:
         staging_branches.push(job.queue, job.mirror, candidate)
     with job.claim.writing() as entry:
         transitions.add_findings(entry, findings)
         if config.needs_forge and not entry.is_shadow:
-            ci.leave_to_forge(entry, config)
+            forge_checks.leave_to_forge(entry, config)
         else:
             transitions.pass_verification(entry)
 
 
 def land(job: Job) -> None:
     if job.entry.candidate and job.entry.candidate.offered_sha:
-        return merging.land(job)
+        return job.gate.merge(job)
     if job.entry.state == State.LANDING:
         return _settle_unknown_push(job, "The push that was begun did not arrive.")
     candidate = job.candidate()
-    tip = watching.look(job.queue, job.mirror)
+    tip = tracking.refresh(job.queue, job.mirror)
     job.obtain_head()
     if tip != candidate.base_sha:
         _carry(job, candidate, job.change(), tip)
@@ -150,7 +159,7 @@ def land(job: Job) -> None:
         )
     except RemoteUnavailable as refusal:
         return _settle_unknown_push(job, f"The remote did not take the push: {refusal}", refusal)
-    return watching.observe(job.queue, job.mirror, candidate.sha, clock.now())
+    return tracking.observe(job.queue, job.mirror, candidate.sha, clock.now())
 
 
 @contextmanager
@@ -197,7 +206,7 @@ def _settle_unknown_push(job: Job, why: str, refusal: RemoteUnavailable | None =
     candidate = job.entry.candidate
     assert candidate is not None
     was_there = _delete_ref(job, candidate)
-    tip = watching.look(job.queue, job.mirror, is_thorough=True)
+    tip = tracking.refresh(job.queue, job.mirror, is_thorough=True)
     with job.claim.writing() as entry:
         if tip != candidate.base_sha:
             return transitions.overtake(entry, "That was as it was being pushed.")
@@ -222,7 +231,7 @@ def _delete_ref(job: Job, candidate: Candidate) -> bool:
 def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[str] = ()) -> None:
     """What an entry changes depends on where the target is, so it may differ from at submission."""
     lanes, paths = layout.lanes(change.paths), [*change.paths, *further]
-    facts = gather(job.queue, change, layout, [*further, *Facts.of(job.entry).further_paths])
+    facts = gather(job.queue, change, layout, [*further, *ReviewFacts.of(job.entry).further_paths])
     with job.claim.holding() as entry:
         entry.namespaces = layout.concerned(change.paths)
         protected = {*entry.protected_paths, *protected_among(entry.queue, paths, layout, facts)}

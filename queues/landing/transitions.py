@@ -7,10 +7,9 @@ from typing import Any
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding, printable
-from queues.landing import nudges
-from queues.landing.states import State
+from queues.landing import ledger, task_queues
 from queues.models import Entry, Queue
-from queues.reservations import ledger
+from queues.states import State
 from workitems.services import landing as work
 
 # An outage is tried again in place this often, before the entry steps aside for others.
@@ -36,7 +35,7 @@ def note(entry: Entry, what: str, actor: Actor = SERVICE, **data: Any) -> None:
     repository = entry.queue.repository_name
     audit.record(actor, f"entry.{what}", entry.subject, repository=repository, **data)
     if entry.pull_id:
-        nudges.forge(entry.queue.target.repository_id)
+        task_queues.poll_soon(entry.queue.target.repository_id)
 
 
 def note_queue(queue: Queue, what: str, actor: Actor = SERVICE, **data: Any) -> None:

@@ -6,10 +6,11 @@ from contextlib import suppress
 from queues.engine.findings import CommandFailed, Finding, Rejected, TargetBroken, Unavailable
 from queues.engine.pipeline import races
 from queues.engine.sandbox.process import Stopped
-from queues.landing import claims, nudges, slots, steps, transitions, watching
-from queues.landing.job import Job
+from queues.landing import claims, slots, steps, task_queues, tracking, transitions
+from queues.landing.job import ForgeGate, Job
+from queues.landing.layouts import TargetLayout
 from queues.landing.stacking import CandidateGone
-from queues.landing.states import Step
+from queues.states import Step
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
 
@@ -19,18 +20,18 @@ _STEPS = {Step.STAGE: steps.stage, Step.VERIFY: steps.verify, Step.LAND: steps.l
 _RETRIES = "The entry tries again by itself."
 
 
-def take_step(entry_id: int, step: Step) -> bool:
+def take_step(entry_id: int, step: Step, gate: ForgeGate) -> bool:
     """False if that step was not due."""
     if claim := claims.claim(entry_id, step):
         with claim.renewed(), suppress(claims.ClaimLost):
-            _attempt(Job(claim))
+            _attempt(Job(claim, gate))
     return claim is not None
 
 
-def verify_next() -> None:
-    if any(take_step(entry_id, Step.VERIFY) for entry_id in slots.waiting_in_turn()):
+def verify_next(gate: ForgeGate) -> None:
+    if any(take_step(entry_id, Step.VERIFY, gate) for entry_id in slots.waiting_in_turn()):
         # Another may have been kept back by its repository's cap.
-        nudges.verification()
+        task_queues.enqueue_verification()
 
 
 def _attempt(job: Job) -> None:
@@ -63,12 +64,12 @@ def _attempt(job: Job) -> None:
 def _reject(job: Job, findings: list[Finding]) -> None:
     if job.entry.work_item_id and job.base:
         with suppress(Rejected, RemoteUnavailable, GitError):
-            layout = watching.TargetLayout.at(job.mirror.git, job.base).layout
+            layout = TargetLayout.at(job.mirror.git, job.base).layout
             findings = races.mark_lost_race(findings, job.change(), layout)
     # The target may have moved, or taken this very commit, while the step ran.
     tip, obstacle = job.base, None
     with suppress(RemoteUnavailable, GitError):
-        seen = watching.look(job.queue, job.mirror)
+        seen = tracking.refresh(job.queue, job.mirror)
         if job.entry.candidate is None:
             obstacle = job.obstacle(job.entry.paths, seen)
         tip = seen

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
-from queues.landing.states import State
 from queues.markdown import block, code
 from queues.models import Entry
+from queues.states import State
 
 MARKER = "<!-- factoryops -->"
 # What follows this changes often, and is not worth a write each time.

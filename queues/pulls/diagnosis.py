@@ -6,7 +6,7 @@ from queues.engine.config import QueueConfig
 from queues.engine.findings import listing
 from queues.models import Queue
 from queues.pulls import triggers
-from queues.pulls.standing import Standing
+from queues.pulls.branch_rules import Mergeability
 from registry.connections import forge_of, link_of
 from registry.diagnosis import Check
 from registry.models import ForgeLink
@@ -51,7 +51,7 @@ def _tried(name: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
 def _rules(forge: Forge, branch: str, config: QueueConfig) -> Iterator[Check]:
     rules = forge.rules(branch)
     if (
-        wait := Standing(rules).wait(config, (), is_vouched_for=False)
+        wait := Mergeability(rules).wait(config, (), is_vouched_for=False)
     ) and wait.code == "unavailable":
         yield Check("rules", "error", wait.message, wait.hint)
         return

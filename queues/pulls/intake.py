@@ -14,10 +14,12 @@ from accounts.actors import SERVICE, Actor
 from accounts.errors import NotAllowed, Refusal, TryLater
 from accounts.models import Role, User
 from queues.engine.findings import Finding, printable
-from queues.landing import nudges, submitting, transitions
-from queues.landing.states import State
+from queues.landing import task_queues, transitions
 from queues.models import Entry, PullRequest
-from queues.pulls import following
+from queues.pulls import syncing
+from queues.pulls.gate import PullRequestGate
+from queues.services import submissions
+from queues.states import State
 from registry.models import ForgeLink
 from registry.ownership.maintainer_selectors import People
 from registry.remotes.forges.protocol import Forge
@@ -43,15 +45,15 @@ class Intake:
             for comment in sorted(comments, key=lambda one: one.id)
             if comment.number in pulls and comment.created_at >= link.connected_at - _SLACK
         )
-        done = [guard(partial(self._obey, one, pulls[one.number])) for one in commands]
+        done = [guard(partial(self._run_command, one, pulls[one.number])) for one in commands]
         if comments and all(done):
             latest = max(link.comments_read_to, *(one.updated_at for one in comments))
             ForgeLink.objects.filter(pk=link.pk).update(comments_read_to=latest)
         for _number, pull in sorted(pulls.items()):
             if pull.has_label(link.label):
-                guard(partial(self._heed_label, pull))
+                guard(partial(self._handle_label, pull))
 
-    def _obey(self, comment: Comment, pull: Pull) -> None:
+    def _run_command(self, comment: Comment, pull: Pull) -> None:
         command = _COMMAND.match(comment.body)
         # A stranger gets no answer, or anyone could have FactoryOps write.
         if not (command and comment.login and self._forge.may_write(comment.login)):
@@ -63,7 +65,7 @@ class Intake:
         else:
             self._cancel(row, comment, pull)
 
-    def _heed_label(self, pull: Pull) -> None:
+    def _handle_label(self, pull: Pull) -> None:
         row, label = self._row(pull), self._link.label
         if (labelling := self._forge.labelling(pull.number, label)) is None:
             return
@@ -78,12 +80,12 @@ class Intake:
             if not (login and self._forge.may_write(login)):
                 raise NotAllowed(f"{login} may not write to the repository, so cannot land on it.")
             actor = self._actor(login)
-            pinned = submitting.pin(
-                actor, repository=self._repository.name, pull_request=row.number
+            pinned = submissions.pin(
+                actor, PullRequestGate(), repository=self._repository.name, pull_request=row.number
             )
             with transaction.atomic():
-                submitting.submit(actor, pinned)
-                following.count_request(row, refusal=None, cancelled_by="", **taken)
+                submissions.submit(actor, pinned)
+                syncing.count_request(row, refusal=None, cancelled_by="", **taken)
         except TryLater as outage:
             raise ForgeError(str(outage)) from None
         except Refusal as refusal:
@@ -91,7 +93,7 @@ class Intake:
             with transaction.atomic():
                 # What is told of a live entry matters more.
                 shown = None if row.entries.live().exists() else told
-                following.count_request(row, refusal=shown, **(taken | {"is_held_by_label": False}))
+                syncing.count_request(row, refusal=shown, **(taken | {"is_held_by_label": False}))
                 where: dict[str, Any] = {"repository": self._repository.name, "number": row.number}
                 subject, by = self._repository.subject, printable(login)
                 audit.record(SERVICE, "pull_request.refused", subject, by=by, **where, **told)
@@ -101,15 +103,15 @@ class Intake:
         label = self._link.label
         labelling = self._forge.labelling(pull.number, label) if pull.has_label(label) else None
         taken = {"last_labelling": labelling.id} if labelling else {}
-        following.count_request(
+        syncing.count_request(
             row, cancelled_by=comment.login[:255], last_command=comment.id, **taken
         )
-        nudges.forge(self._repository.pk)
+        task_queues.poll_soon(self._repository.pk)
 
     def _row(self, pull: Pull) -> PullRequest:
         row, is_new = self._repository.pull_requests.get_or_create(number=pull.number)
         if is_new:
-            following.remember(row, pull)
+            syncing.remember(row, pull)
         return row
 
     def _actor(self, login: str) -> Actor:

@@ -7,13 +7,14 @@ from accounts.actors import SERVICE
 from queues.engine.findings import Finding, printable
 from queues.engine.kinds.base import Allocation
 from queues.engine.pipeline import commits
-from queues.landing import clearance, scheduling, services, transitions, watching
+from queues.landing import clearance, scheduling, tracking, transitions
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
-from queues.landing.states import State
 from queues.models import Candidate, Entry, PullRequest
-from queues.pulls import following
-from queues.pulls.standing import Standing
+from queues.pulls import syncing
+from queues.pulls.branch_rules import Mergeability
+from queues.services import pauses
+from queues.states import State
 from registry.connections import forge_of, link_of
 from registry.remotes.forges.types import ForgeError, Pull, Refused
 from registry.remotes.mirror import Mirror, RemoteUnavailable
@@ -23,12 +24,12 @@ from registry.remotes.tree import Tree
 _MOST_ATTEMPTS = 7
 
 
-def offer(entry: Entry, mirror: Mirror, standing: Standing) -> None:
+def offer(entry: Entry, mirror: Mirror, mergeability: Mergeability) -> None:
     """Have the pull request's branch hold what is to land."""
-    candidate, pull = entry.candidate, standing.pull
+    candidate, pull = entry.candidate, mergeability.pull
     assert candidate is not None
     assert pull is not None
-    wanted = candidate.offered_sha or _what_to_offer(entry, candidate, mirror, standing)
+    wanted = candidate.offered_sha or _what_to_offer(entry, candidate, mirror, mergeability)
     with scheduling.changing(entry.queue_id) as queue:
         own = queue.entries.filter(pk=entry.pk, state=State.VERIFYING, candidate=candidate).first()
         if own is None:
@@ -77,7 +78,10 @@ def land(job: Job) -> None:
 def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
     """If the forge has merged its commit, whoever asked for that, it has landed."""
     git, made, target = mirror.git, pull.merge_commit or pull.head, entry.queue.target
-    if not (pull.is_merged_into(target.branch) and pull.head in following.own_heads(entry)):
+    if not (
+        pull.is_merged_into(target.branch)
+        and pull.head in syncing.own_heads(entry.queue_id, entry.head_sha)
+    ):
         return False
     # If the target has been rewound since, it has landed all the same.
     has_made = mirror.obtain(made, ref=target.ref)
@@ -88,7 +92,7 @@ def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
         if own := queue.entries.live().filter(pk=entry.pk).first():
             _record_merge(own, candidate, made, is_tested=is_tested)
     with suppress(RemoteUnavailable):
-        watching.look(entry.queue, mirror)
+        tracking.refresh(entry.queue, mirror)
     return True
 
 
@@ -105,20 +109,22 @@ def _record_merge(entry: Entry, candidate: Candidate | None, made: str, *, is_te
         )
         hint = "Run `factoryops check` and the tests on the target, then `factoryops resume`."
         transitions.add_findings(entry, [Finding("untested_merge", message, hint).as_warning()])
-        services.pause(SERVICE, entry.queue, reason=f"{message} {hint}")
+        pauses.pause(SERVICE, entry.queue, reason=f"{message} {hint}")
     allocations = entry.candidate.allocations if entry.candidate else []
     transitions.end(
         entry, State.LANDED, None, SERVICE, commit=made, allocations=allocations, **told
     )
 
 
-def _what_to_offer(entry: Entry, candidate: Candidate, mirror: Mirror, standing: Standing) -> str:
+def _what_to_offer(
+    entry: Entry, candidate: Candidate, mirror: Mirror, mergeability: Mergeability
+) -> str:
     """A push costs a run of CI and perhaps the approvals, so none is made without need."""
-    assert standing.pull is not None
+    assert mergeability.pull is not None
     head, base, git = entry.head_sha, candidate.base_sha, mirror.git
     if not mirror.obtain(candidate.sha, ref=candidate.ref):
         raise RemoteUnavailable("Its candidate is gone from the remote.")
-    earlier = standing.pull.head
+    earlier = mergeability.pull.head
     is_merged = earlier != head and mirror.obtain(earlier, ref=entry.source_ref)
     if is_merged and git.is_ancestor(base, of=earlier):
         is_same = Tree(git, earlier).id == Tree(git, candidate.sha).id
@@ -127,8 +133,8 @@ def _what_to_offer(entry: Entry, candidate: Candidate, mirror: Mirror, standing:
     is_same = (
         by_git.returncode == 0 and by_git.stdout.decode().strip() == Tree(git, candidate.sha).id
     )
-    is_stale = standing.rules.needs_up_to_date and not git.is_ancestor(base, of=head)
-    return head if is_same and not is_stale and standing.pull.head == head else candidate.sha
+    is_stale = mergeability.rules.needs_up_to_date and not git.is_ancestor(base, of=head)
+    return head if is_same and not is_stale and mergeability.pull.head == head else candidate.sha
 
 
 def _needs_restack(entry: Entry) -> Finding:
@@ -139,7 +145,7 @@ def _needs_restack(entry: Entry) -> Finding:
 
 
 def _require_base(job: Job, candidate: Candidate) -> None:
-    if watching.look(job.queue, job.mirror) != candidate.base_sha:
+    if tracking.refresh(job.queue, job.mirror) != candidate.base_sha:
         with job.claim.writing() as entry:
             transitions.overtake(entry, "The forge would merge it onto another commit.")
         raise ClaimLost

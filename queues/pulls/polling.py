@@ -9,9 +9,9 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Least, Now
 
 from queues.engine.findings import Finding, printable
-from queues.landing import nudges, scheduling, transitions, watching
+from queues.landing import scheduling, staging_branches, task_queues, tracking, transitions
 from queues.models import Entry
-from queues.pulls import checks, ci, following, merging, reporting, staging_branches
+from queues.pulls import checks, ci, merging, reporting, syncing
 from queues.pulls.intake import Intake
 from registry import advisory_locks
 from registry.connections import forge_of, mirror_of
@@ -25,10 +25,10 @@ logger = logging.getLogger(__name__)
 
 _LOCK_CLASS = 7303
 # A nudge that is lost is sent again after this.
-_NUDGE_AGAIN_AFTER = timedelta(seconds=30)
+_ENQUEUE_AGAIN_AFTER = timedelta(seconds=30)
 _BUSY_POLL_SECONDS = 10
 _LONGEST_BACKOFF_SECONDS = 900
-_NO_WORD = (Outcome.MISSING, Outcome.SKIPPED, Outcome.UNDECIDED)
+_NO_VERDICT = (Outcome.MISSING, Outcome.SKIPPED, Outcome.UNDECIDED)
 
 
 def tick() -> None:
@@ -36,8 +36,8 @@ def tick() -> None:
     due = ForgeLink.objects.filter(unlimited, poll_due_at__lte=Now(), rests_until__lte=Now())
     due = due.filter(repository__removed_at=None)
     for link_id in due.values_list("pk", flat=True):
-        if due.filter(pk=link_id).update(rests_until=Now() + _NUDGE_AGAIN_AFTER):
-            nudges.poll(link_id)
+        if due.filter(pk=link_id).update(rests_until=Now() + _ENQUEUE_AGAIN_AFTER):
+            task_queues.enqueue_poll(link_id)
 
 
 def poll(link_id: int) -> None:
@@ -47,25 +47,25 @@ def poll(link_id: int) -> None:
             return
         # Set first, so that a nudge from here on brings another round.
         own.update(poll_due_at=Now() + timedelta(seconds=link.poll_seconds))
-        quota, troubles = Quota(), list[str]()
+        quota, problems = Quota(), list[str]()
         try:
-            _Round(link, quota, troubles).run()
+            _Round(link, quota, problems).run()
             failures, rest = 0, quota.spent * link.forge_class.pause_per_request
         except (RemoteUnavailable, GitError) as error:
-            troubles.insert(0, str(error))
+            problems.insert(0, str(error))
             failures = link.failures + 1
             first = error.seconds if isinstance(error, RateLimited) else 2
             rest = min(first * 2 ** min(link.failures, 10), max(first, _LONGEST_BACKOFF_SECONDS))
-        problem = printable(troubles[0]) if troubles else ""
+        problem = printable(problems[0]) if problems else ""
         own.update(failures=failures, problem=problem, rests_until=Now() + timedelta(seconds=rest))
-        if failures or _live(link).exists() or reporting.awaiting_news(link).exists():
+        if failures or _live(link).exists() or reporting.unanswered(link).exists():
             soon = Now() + timedelta(seconds=0 if failures else _BUSY_POLL_SECONDS)
             own.update(poll_due_at=Least("poll_due_at", soon))
 
 
 class _Round:
-    def __init__(self, link: ForgeLink, quota: Quota, troubles: list[str]) -> None:
-        self._link, self._troubles = link, troubles
+    def __init__(self, link: ForgeLink, quota: Quota, problems: list[str]) -> None:
+        self._link, self._problems = link, problems
         self._forge, self._mirror = forge_of(link, quota), mirror_of(link.repository)
         self._rules = cache(self._forge.rules)
 
@@ -74,7 +74,7 @@ class _Round:
             self._guard(partial(self._follow, entry_id))
         Intake(self._link, self._forge).run(self._guard)
         reporter = reporting.Reporter(self._link, self._forge)
-        for row in reporting.awaiting_news(self._link):
+        for row in reporting.unanswered(self._link):
             self._guard(partial(reporter.tell, row))
 
     def _guard(self, act: Callable[[], None]) -> bool:
@@ -85,7 +85,7 @@ class _Round:
         except Exception as error:  # one pull request's trouble must not stall the others
             if not isinstance(error, RemoteUnavailable):
                 logger.exception("A poll of %s failed", self._link)
-            self._troubles.append(str(error) or type(error).__name__)
+            self._problems.append(str(error) or type(error).__name__)
             # If it is the forge as a whole, this says so, and ends the round.
             self._forge.pulls()
             return False
@@ -96,45 +96,45 @@ class _Round:
         entry = Entry.objects.select_related(*related).get(pk=entry_id)
         if not entry.is_open:
             return
-        sighting = following.sight(entry, self._forge, self._rules(entry.queue.target.branch))
-        if sighting is None:
+        snapshot = syncing.read_forge(entry, self._forge, self._rules(entry.queue.target.branch))
+        if snapshot is None:
             return
-        if (pull := sighting.standing.pull) and pull.state == "merged":
+        if (pull := snapshot.mergeability.pull) and pull.state == "merged":
             # It may be our own push that merged it, or a later commit that holds this one.
-            watching.look(entry.queue, self._mirror, is_thorough=True)
+            tracking.refresh(entry.queue, self._mirror, is_thorough=True)
             if merging.conclude(entry, pull, self._mirror):
                 return
-        on_base = self._on_base(entry, sighting)
+        on_base = self._on_base(entry, snapshot)
         with scheduling.changing(entry.queue_id) as queue:
             entry = queue.entries.get(pk=entry_id)
-            is_fresh = entry.is_open and following.is_current(entry, sighting)
-            must_offer = is_fresh and _take(entry, sighting, on_base)
+            is_fresh = entry.is_open and syncing.is_current(entry, snapshot)
+            must_offer = is_fresh and _take(entry, snapshot, on_base)
         if must_offer:
-            merging.offer(entry, self._mirror, sighting.standing)
+            merging.offer(entry, self._mirror, snapshot.mergeability)
 
-    def _on_base(self, entry: Entry, sighting: following.Sighting) -> list[Result]:
+    def _on_base(self, entry: Entry, snapshot: syncing.ForgeSnapshot) -> list[Result]:
         """Asked only when it decides whose fault a failure is."""
         candidate = entry.candidate
-        if not candidate or entry.beneath_id or not checks.having(Outcome.FAILED, sighting.results):
+        if not candidate or entry.beneath_id or not checks.having(Outcome.FAILED, snapshot.results):
             return []
-        found = following.required(candidate, self._forge.results(candidate.base_sha))
-        pairs = zip(sighting.results, found, strict=True)
-        if any(a.outcome is Outcome.FAILED and b.outcome in _NO_WORD for a, b in pairs):
+        found = syncing.required(candidate, self._forge.results(candidate.base_sha))
+        pairs = zip(snapshot.results, found, strict=True)
+        if any(a.outcome is Outcome.FAILED and b.outcome in _NO_VERDICT for a, b in pairs):
             staging_branches.push_base(entry.queue, self._mirror, candidate)
         return found
 
 
-def _take(entry: Entry, sighting: following.Sighting, on_base: list[Result]) -> bool:
+def _take(entry: Entry, snapshot: syncing.ForgeSnapshot, on_base: list[Result]) -> bool:
     """Returns whether the pull request's branch has yet to be given the candidate."""
-    wait = following.apply(entry, sighting)
+    wait = syncing.apply(entry, snapshot)
     candidate = entry.candidate
     if not (entry.is_live and candidate and candidate.is_at_forge) or entry.forge_wait:
         return False
-    if entry.fault is not None or not ci.take_results(entry, sighting, on_base):
+    if entry.fault is not None or not ci.take_results(entry, snapshot, on_base):
         return False
-    pull = sighting.standing.pull
+    pull = snapshot.mergeability.pull
     is_offered = pull is not None and pull.head == candidate.offered_sha
-    must_offer = following.config_of(entry).merges_on_forge and not is_offered
+    must_offer = syncing.config_of(entry).merges_on_forge and not is_offered
     if not (must_offer or wait):
         transitions.pass_verification(entry)
     elif candidate.offered_sha and ci.is_overdue(entry):

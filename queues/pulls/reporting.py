@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.db.models import F, QuerySet
 
 from accounts import clock
-from queues import selectors
-from queues.landing.states import State
 from queues.models import Entry, PullRequest
 from queues.pulls import comments
+from queues.services import selectors
+from queues.states import State
 from registry.models import ForgeLink
 from registry.remotes.forges.protocol import Forge, StatusState
 
@@ -25,14 +25,14 @@ _STATUSES: dict[str, StatusState] = {
 }
 
 
-def awaiting_news(link: ForgeLink) -> QuerySet[PullRequest]:
+def unanswered(link: ForgeLink) -> QuerySet[PullRequest]:
     return link.repository.pull_requests.filter(told__lt=F("asked")).order_by("number")
 
 
 class Reporter:
     def __init__(self, link: ForgeLink, forge: Forge) -> None:
         self._link, self._forge = link, forge
-        self._gap = max(_PROGRESS_GAP * awaiting_news(link).count(), _SHORTEST_PROGRESS_GAP)
+        self._gap = max(_PROGRESS_GAP * unanswered(link).count(), _SHORTEST_PROGRESS_GAP)
         self._positions: dict[int, dict[int, int | None]] = {}
 
     def tell(self, row: PullRequest) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from queues.landing.states import State
 from queues.models import Entry
+from queues.states import State
 from registry.models import Repository
 
 _SPANS = 24

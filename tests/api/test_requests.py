@@ -1,9 +1,9 @@
 """Bad input, repeats and pages."""
 
 from accounts.models import Token
-from queues import health
-from queues.landing.nudges import WORKER_QUEUES
+from queues.landing.task_queues import WORKER_QUEUES
 from queues.models import Entry
+from queues.services import health
 from tests.support.threads import in_threads
 
 

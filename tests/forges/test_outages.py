@@ -35,7 +35,11 @@ def test_no_request_is_made_until_a_limit_has_passed(site, bot, status, message,
     tasks.tick()
     refused = bot.world.agent.post("entries/", repository="shop", pull_request=number)
 
-    assert (len(site.server.log), list(bot.world.nudges), refused.status_code) == (asked, [], 503)
+    assert (len(site.server.log), list(bot.world.pending_tasks), refused.status_code) == (
+        asked,
+        [],
+        503,
+    )
     left = ForgeLink.objects.get().limited_until - clock.now()
     assert seconds / 2 < left.total_seconds() <= seconds + 1
     ForgeLink.objects.update(limited_until=Now())

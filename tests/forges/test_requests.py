@@ -52,7 +52,7 @@ def test_it_is_withdrawn_even_just_before_it_would_land(site, bot, act):
     entry = bot.world.submit(site, "a")
     site.label(number)
     bot.world.step(entry, "stage", "verify")
-    bot.world.nudges.clear()
+    bot.world.pending_tasks.clear()
     bot.poll()
     assert bot.world.story(entry)[-1] == "verified"
 

@@ -10,7 +10,7 @@ from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict
 from accounts.models import Event, User
 from queues.models import Entry
-from queues.reservations import services as reservations
+from queues.services import reservations as reservations
 from registry.models import Maintainer
 from registry.ownership import retirement
 from registry.ownership.sweeps import retirement_sweep

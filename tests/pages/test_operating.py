@@ -9,8 +9,9 @@ from django.urls import reverse
 from markdown_it import MarkdownIt
 
 from accounts.models import Event
-from queues import health, tasks
+from queues import tasks
 from queues.models import Entry, Queue
+from queues.services import health
 from tests.drizzle.test_gate import commit_markers
 from tests.support.browser import MARKUP, staff
 from tests.support.owners import FILE

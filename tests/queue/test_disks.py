@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from queues import retention
 from queues.models import Entry
+from queues.services import retention
 from registry.connections import mirror_of
 from registry.models import Repository
 from registry.remotes.git import Git

@@ -11,10 +11,12 @@ from accounts.actors import Actor
 from accounts.errors import Conflict
 from queues import tasks
 from queues.engine.sandbox.workspace import Runner
-from queues.landing import claims, steps, submitting
+from queues.landing import claims, steps
 from queues.landing.job import Job
-from queues.landing.states import Step
 from queues.models import Entry, Log
+from queues.pulls.gate import PullRequestGate
+from queues.services import submissions
+from queues.states import Step
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from tests.support.threads import in_threads
 
@@ -41,7 +43,7 @@ def verified(world, plain):
     plain.configure(queue={"method": "squash"})
     entry = world.submit(plain, plain.file_branch("docs"))
     world.step(entry, "stage", "verify")
-    world.nudges.clear()
+    world.pending_tasks.clear()
     return entry
 
 
@@ -51,7 +53,7 @@ def landings(plain):
 
 def test_with_every_nudge_lost_the_tick_lands_it(world, plain):
     entry = world.submit(plain, plain.file_branch("docs"))
-    world.nudges.clear()
+    world.pending_tasks.clear()
 
     world.pass_time()
 
@@ -108,7 +110,7 @@ def test_a_worker_whose_entry_was_cancelled_lands_nothing(world, plain, verified
     world.agent.post(f"entries/{verified}/cancel/")
 
     with pytest.raises(claims.ClaimLost):
-        steps.land(Job(claim))
+        steps.land(Job(claim, PullRequestGate()))
 
     assert landings(plain) == 0
 
@@ -221,12 +223,14 @@ def test_the_database_itself_keeps_an_ended_entry_ended(world, plain):
 def test_a_slow_submission_of_an_older_commit_supersedes_nothing(world, plain):
     world.register(plain)
     agent = Actor.of_token(world.agent.token)
-    slow = submitting.pin(agent, repository="plain", branch=plain.file_branch("docs"))
+    slow = submissions.pin(
+        agent, PullRequestGate(), repository="plain", branch=plain.file_branch("docs")
+    )
     plain.push()
     newer = world.submit(plain, "docs")
 
     with pytest.raises(Conflict):
-        submitting.submit(agent, slow)
+        submissions.submit(agent, slow)
 
     assert world.outcome(newer) == "queued"
 

@@ -1,8 +1,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from queues.landing.planner import Situation, Standing, plan
-from queues.landing.states import State, Step
+from queues.landing.planner import EntrySnapshot, QueueSnapshot, plan
+from queues.states import State, Step
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -11,11 +11,13 @@ def minute(number):
     return START + timedelta(minutes=number)
 
 
-NOW = Situation("tip", minute(60))
+NOW = QueueSnapshot("tip", minute(60))
 
 
 def queued(number, *lanes, **facts):
-    return replace(Standing(number, State.QUEUED, f"b{number}", lanes, minute(number)), **facts)
+    return replace(
+        EntrySnapshot(number, State.QUEUED, f"b{number}", lanes, minute(number)), **facts
+    )
 
 
 def verified(number, *lanes, at, **facts):
@@ -63,7 +65,7 @@ def test_a_push_of_unknown_outcome_is_settled_before_anything_else_lands():
     assert steps(replace(unknown, not_before=minute(61)), verified(2, "b", at=8)) == {}
 
 
-def footings(*entries, window=3):
+def bases(*entries, window=3):
     decisions = plan(entries, replace(NOW, window=window))
     return {d.entry: d.beneath for d in decisions if d.step is Step.STAGE}
 
@@ -75,23 +77,23 @@ def test_candidates_stack_up_to_the_window():
         queued(3, "a"),
         queued(4, "a"),
     ]
-    assert footings(*stack) == {3: 2}
-    assert footings(*stack, window=2) == {}
+    assert bases(*stack) == {3: 2}
+    assert bases(*stack, window=2) == {}
 
 
 def test_an_entry_in_several_lanes_stacks_only_on_one_chain():
-    assert footings(verified(1, "a", at=1), verified(2, "b", at=2), queued(3, "a", "b")) == {}
+    assert bases(verified(1, "a", at=1), verified(2, "b", at=2), queued(3, "a", "b")) == {}
     both = verified(2, "a", "b", at=2, beneath=1)
-    assert footings(verified(1, "a", at=1), both, queued(3, "a", "b")) == {3: 2}
+    assert bases(verified(1, "a", at=1), both, queued(3, "a", "b")) == {3: 2}
 
 
 def test_those_behind_a_failure_go_round_it_even_while_they_are_being_verified():
     first, failed = verified(1, "a", at=1), verified(2, "a", at=2, beneath=1, has_failed=True)
-    assert footings(first, failed, verified(3, "a", at=3, beneath=2, is_claimed=True)) == {3: 1}
+    assert bases(first, failed, verified(3, "a", at=3, beneath=2, is_claimed=True)) == {3: 1}
 
 
 def test_nothing_stacks_on_a_change_of_the_rules():
-    assert footings(verified(1, "a", at=1, bears_nothing=True), queued(2, "a")) == {}
+    assert bases(verified(1, "a", at=1, changes_rules=True), queued(2, "a")) == {}
 
 
 def test_a_newer_commit_stays_behind_its_branch_while_that_lands():

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from queues.landing.planner import Situation, Standing, plan
-from queues.landing.states import State, Step
+from queues.landing.planner import EntrySnapshot, QueueSnapshot, plan
+from queues.states import State, Step
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 FRESH = {"candidate": None, "beneath": None, "verified_at": None}
@@ -16,7 +16,7 @@ FRESH |= {"has_failed": False, "is_claimed": False}
 
 @dataclass
 class Work:
-    row: Standing
+    row: EntrySnapshot
     is_bad: bool = False
     seconds: int = 3
     # What its commit is built on: everything landed by then, and the stack.
@@ -45,7 +45,9 @@ class Simulation:
 
     def submit(self, lanes, paths, *, priority=0, **facts):
         number = len(self.known) + 1
-        row = Standing(number, State.QUEUED, f"b{number}", lanes, self.now, priority, paths=paths)
+        row = EntrySnapshot(
+            number, State.QUEUED, f"b{number}", lanes, self.now, priority, paths=paths
+        )
         self.live[number] = self.known[number] = Work(row, **facts)
         return number
 
@@ -73,7 +75,7 @@ class Simulation:
 
     def advance(self):
         rows = [work.row for work in self.live.values()]
-        situation = Situation(self.tip, self.now, window=self.window)
+        situation = QueueSnapshot(self.tip, self.now, window=self.window)
         decisions = plan(rows, situation)
         assert plan(reversed(rows), situation) == decisions
         for decision in decisions:

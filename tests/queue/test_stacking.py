@@ -8,8 +8,8 @@ from django.db import transaction
 from accounts import clock
 from queues import tasks
 from queues.landing import claims, scheduling, slots
-from queues.landing.states import Step
 from queues.models import Entry, Queue
+from queues.states import Step
 from tests.support.projects import Project, codes
 
 REFUSES_BAD = {"verify": ["! grep -rq bad migrations"]}
@@ -295,7 +295,7 @@ def test_planning_the_front_of_each_lane_gives_the_steps_that_planning_all_would
         world.submit(plain, plain.file_branch(f"w{at}", path), world.admin, priority=at % 3)
     queue, sizes = Queue.objects.get(), []
 
-    while world.nudges:
+    while world.pending_tasks:
         with transaction.atomic():
             front = scheduling.advance(scheduling.lock(queue.pk))
         queue.refresh_from_db()
@@ -303,7 +303,7 @@ def test_planning_the_front_of_each_lane_gives_the_steps_that_planning_all_would
         due = [{key: one for key, one in plan.items() if one.step} for plan in (front, whole)]
         assert due[0] == due[1]
         sizes.append(len(whole) - len(front))
-        task, arguments = world.nudges.popleft()
+        task, arguments = world.pending_tasks.popleft()
         getattr(tasks, task)(*arguments)
 
     assert max(sizes) >= 4

@@ -13,9 +13,9 @@ from accounts import tokens
 from accounts.actors import SERVICE
 from accounts.models import Event
 from queues import tasks
-from queues.landing import nudges
-from queues.landing.states import ENDED, State
+from queues.landing import task_queues
 from queues.models import Candidate, Entry, Queue
+from queues.states import ENDED, State
 from registry.remotes.git import Git
 from workitems.models import WorkItem
 
@@ -41,14 +41,14 @@ class Caller:
 
 class World:
     def __init__(self, monkeypatch):
-        self.nudges = deque()
+        self.pending_tasks = deque()
         self.projects = {}
         # Set by a test that moves the target backwards.
         self.is_rewound = False
         self.admin = Caller("admin", "admin")
         self.agent = Caller("agent", "agent")
         monkeypatch.setattr(
-            nudges, "send", lambda task, args, _queue: self.nudges.append((task, args))
+            task_queues, "send", lambda task, args, _queue: self.pending_tasks.append((task, args))
         )
         run_git = Git.run
 
@@ -98,9 +98,9 @@ class World:
 
     def settle(self):
         for _ in range(500):
-            if not self.nudges:
+            if not self.pending_tasks:
                 return
-            task, arguments = self.nudges.popleft()
+            task, arguments = self.pending_tasks.popleft()
             getattr(tasks, task)(*arguments)
         raise AssertionError(f"The queue never came to rest: {list(Entry.objects.values())}")
 

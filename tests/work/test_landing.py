@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from queues.landing import claims, transitions
-from queues.landing.states import State, Step
+from queues.states import State, Step
 from tests.support.projects import codes
 from tests.support.work import Desk, code_of, contract
 from tests.support.world import Caller

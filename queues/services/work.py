@@ -1,17 +1,18 @@
 """The queue's side of work items: the handlers that it registers, and who must name an item."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from accounts.actors import Actor
 from accounts.errors import Conflict, Refusal
 from accounts.models import Role
 from queues.engine.contract.assessing import assess
-from queues.engine.findings import Finding, Rejected, Unavailable
-from queues.landing import scheduling, transitions, watching
-from queues.landing.states import State
-from queues.models import Entry, Queue
-from queues.selectors import queue_for
+from queues.engine.findings import Finding
+from queues.landing import scheduling, tracking, transitions
+from queues.landing.layouts import TargetLayout
+from queues.landing.work_items import cancelled_work, own_commits
+from queues.models import Entry, Queue, queue_for
+from queues.states import State
 from registry.models import Repository, Target
 from registry.remotes.git import Git
 from registry.remotes.tree import Tree
@@ -22,9 +23,9 @@ from workitems.selectors import binding_item, items_behind
 
 class LandingHandlers:
     def assess(self, repository: Repository, document: Mapping[str, Any]) -> list[dict[str, str]]:
-        with watching.remote_of(queue := queue_for(find_target(repository, None))) as mirror:
-            tip = watching.look(queue, mirror)
-            config = watching.TargetLayout.at(mirror.git, tip).layout.config
+        with tracking.remote_of(queue := queue_for(find_target(repository, None))) as mirror:
+            tip = tracking.refresh(queue, mirror)
+            config = TargetLayout.at(mirror.git, tip).layout.config
             return [
                 verdict.as_dict() for verdict in assess(document, config, Tree(mirror.git, tip))
             ]
@@ -64,28 +65,8 @@ def refuse_other_work(
         if item_id is None and item.state != ItemState.CANCELLED:
             raise _bound("The branch holds work", item)
         if item.state == ItemState.CANCELLED and item.pk != item_id:
-            fault = _cancelled_work(item)
+            fault = cancelled_work(item)
             raise Refusal(fault.message, fault.hint, code=fault.code)
-
-
-def require_own_work(entry: Entry, commits: Collection[str]) -> None:
-    """Landing an entry lands every commit beneath it. Call it with the queue locked."""
-    beneath = entry.queue.entries.live().filter(head_sha__in=commits, work_item__isnull=False)
-    for other in beneath.exclude(pk=entry.pk):
-        message = f"It builds on {other}, which has yet to meet the contract of {other.work_item}."
-        raise Unavailable(message, f"It goes on once {other} has ended.", code="held")
-    for item in items_behind(entry.queue.target.repository, commits):
-        if item.state == ItemState.CANCELLED and not entry.approved_by:
-            raise Rejected(_cancelled_work(item))
-
-
-def own_commits(git: Git, *, head: str, tip: str) -> list[str]:
-    return git.text("rev-list", f"{tip}..{head}").split()
-
-
-def _cancelled_work(item: WorkItem) -> Finding:
-    hint = "Leave those commits out with `git rebase --onto`, or have an administrator submit it."
-    return Finding("cancelled_work", f"The branch holds work on {item}, which is cancelled.", hint)
 
 
 def require_no_item(actor: Actor, queue: Queue, branch: str, *, is_always_needed: bool) -> None:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models.functions import Now
 
 from accounts import clock
-from queues.landing.nudges import WORKER_QUEUES
+from queues.landing.task_queues import WORKER_QUEUES
 from queues.models import Pulse
 
 BEAT = "beat"

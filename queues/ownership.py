@@ -8,11 +8,13 @@ from django.db.models.functions import Now
 from accounts.actors import Actor
 from accounts.errors import Conflict
 from queues.engine.findings import Finding
-from queues.landing import scheduling, submitting, transitions, watching
-from queues.landing.states import State
-from queues.models import Approval, Entry, Queue, Reservation
-from queues.reservations import services as reservations
-from queues.selectors import queue_for
+from queues.landing import scheduling, tracking, transitions
+from queues.landing.layouts import TargetLayout
+from queues.models import Approval, Entry, Queue, Reservation, queue_for
+from queues.pulls.gate import PullRequestGate
+from queues.services import reservations as reservations
+from queues.services import submissions
+from queues.states import State
 from registry.hooks import Deed, Holding, Survey
 from registry.models import Repository, Target
 from registry.selectors import find_target
@@ -24,9 +26,9 @@ class RegistryHandlers:
             scheduling.lock(queue_for(target).pk)
 
     def survey(self, repository: Repository) -> Survey:
-        with watching.remote_of(queue := queue_for(find_target(repository, None))) as mirror:
-            tip = watching.look(queue, mirror)
-            layout = watching.TargetLayout.at(mirror.git, tip).layout
+        with tracking.remote_of(queue := queue_for(find_target(repository, None))) as mirror:
+            tip = tracking.refresh(queue, mirror)
+            layout = TargetLayout.at(mirror.git, tip).layout
 
         def namespaces_of(paths: Sequence[str]) -> list[str]:
             return [namespace.name for namespace in layout.touched(paths)]
@@ -76,8 +78,10 @@ class RegistryHandlers:
     def prepare_submission(
         self, actor: Actor, repository: Repository, branch: str, reason: str
     ) -> Callable[[], int]:
-        pinned = submitting.pin(actor, repository=repository.name, branch=branch, reason=reason)
-        return lambda: submitting.submit(actor, pinned)[0].pk
+        pinned = submissions.pin(
+            actor, PullRequestGate(), repository=repository.name, branch=branch, reason=reason
+        )
+        return lambda: submissions.submit(actor, pinned)[0].pk
 
 
 class QueueHolder:

@@ -7,9 +7,11 @@ from accounts.errors import Conflict, Malformed
 from accounts.models import Role
 from queues.engine.findings import Fault, Finding, printable
 from queues.engine.kinds.base import Namespace, Settlement
-from queues.landing import submitting, watching
+from queues.landing import tracking
 from queues.landing.job import workbench
+from queues.landing.layouts import TargetLayout
 from queues.models import Entry, Queue
+from queues.services import submissions
 from registry.remotes.tree import Edits, Tree
 
 BRANCH = "factoryops/repair"
@@ -17,27 +19,30 @@ _MOST_COMMITS = 50
 _BY_HAND = "Run `factoryops repair` in a checkout for the steps, or name a branch that mends it."
 
 
-def prepare(actor: Actor, queue: Queue, *, reason: str, branch: str = "") -> Callable[[], Entry]:
+def prepare(
+    actor: Actor, queue: Queue, rules: submissions.ForgeRules, *, reason: str, branch: str = ""
+) -> Callable[[], Entry]:
     """Do the slow work, and return the rest."""
     actor.require(Role.ADMIN, to="queue a repair", repository=queue.repository_name)
     if not reason.strip():
         raise Malformed("A repair needs a reason.")
-    pinned = submitting.pin(
+    pinned = submissions.pin(
         actor,
+        rules,
         branch=branch or _write_branch(queue),
         emergency=True,
         reason=reason,
         repository=queue.repository_name,
         target=queue.target.branch,
     )
-    return lambda: submitting.submit(actor, pinned)[0]
+    return lambda: submissions.submit(actor, pinned)[0]
 
 
 def _write_branch(queue: Queue) -> str:
     if queue.target.repository.is_shadow:
         raise Conflict("In shadow mode nothing is written.", _BY_HAND, code="nothing_to_land")
-    with watching.remote_of(queue) as mirror:
-        tip, ref = watching.look(queue, mirror), f"refs/heads/{BRANCH}"
+    with tracking.remote_of(queue) as mirror:
+        tip, ref = tracking.refresh(queue, mirror), f"refs/heads/{BRANCH}"
         tree = _repaired(queue, Tree(mirror.git, tip))
         commit = mirror.git.commit(tree.name, parents=[tip], message="Repair migration metadata\n")
         mirror.push({ref: (mirror.list_refs(ref).get(ref, ""), commit)})
@@ -45,7 +50,7 @@ def _write_branch(queue: Queue) -> str:
 
 
 def _repaired(queue: Queue, target: Tree) -> Tree:
-    layout = watching.TargetLayout.at(target.git, target.revision).layout
+    layout = TargetLayout.at(target.git, target.revision).layout
     bench, tree, left = workbench(queue.target.repository, layout), target, []
     for namespace in layout.namespaces:
         try:

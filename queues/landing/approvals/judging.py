@@ -8,18 +8,18 @@ from django.db.models import Max
 
 from accounts.actors import Actor
 from accounts.models import Role
-from queues.approvals.facts import Facts
-from queues.approvals.requirements import Requirement, required
 from queues.engine.findings import Finding, listing
-from queues.landing.states import State
+from queues.landing.approvals.facts import ReviewFacts
+from queues.landing.approvals.requirements import Requirement, required
 from queues.models import Approval, Entry, Queue
+from queues.states import State
 from registry.models import Area
 from registry.ownership.directory import Approvers, Directory
 from registry.policy import ApprovalPolicy
 
 
 @dataclass(frozen=True)
-class Standing:
+class ApprovalStatus:
     requirement: Requirement
     approvers: Approvers
     approved_by: list[str]
@@ -57,11 +57,11 @@ class Judge:
         self.directory = Directory(queue.target.repository)
 
     def refresh(self, entry: Entry) -> None:
-        if (told := [one.as_dict() for one in self.standings(entry)]) != entry.approvals:
+        if (told := [one.as_dict() for one in self.statuses(entry)]) != entry.approvals:
             entry.approvals = told
             entry.save(update_fields=["approvals"])
 
-    def standings(self, entry: Entry) -> list[Standing]:
+    def statuses(self, entry: Entry) -> list[ApprovalStatus]:
         reviews = entry.forge_reviews
         if not (self.policy.asks_anything or reviews.get("needs_owners")):
             return []
@@ -70,7 +70,7 @@ class Judge:
         authors = self.authors(entry)
         given = [one for one in _given(entry) if one.approver_id not in authors]
 
-        def standing(requirement: Requirement) -> Standing:
+        def status_of(requirement: Requirement) -> ApprovalStatus:
             area = requirement.area
             owners = {one.account_id for one in directory.living_owners(area)} if area else set()
             counted = {
@@ -80,9 +80,9 @@ class Judge:
             }
             approvers = directory.approvers(area, authors)
             counted |= self._on_the_forge(reviews.get("approvers", ()), area, approvers, authors)
-            return Standing(requirement, approvers, sorted(counted))
+            return ApprovalStatus(requirement, approvers, sorted(counted))
 
-        return list(map(standing, needed))
+        return list(map(status_of, needed))
 
     def _on_the_forge(
         self, logins: Iterable[str], area: Area | None, approvers: Approvers, authors: set[int]
@@ -103,7 +103,7 @@ class Judge:
 
     def authors(self, entry: Entry) -> set[int]:
         """The accounts whose own work it is."""
-        facts, item = Facts.of(entry), entry.work_item
+        facts, item = ReviewFacts.of(entry), entry.work_item
         writers = filter(None, map(self.directory.people.with_address, facts.author_emails))
         opener = self.directory.people.named(f"@{entry.forge_reviews.get('author', '')}")
         holders = item.leases.values_list("holder", flat=True) if item else ()
@@ -122,7 +122,7 @@ def why_it_waits(entry: Entry) -> Finding:
     lacking = [one for one in entry.approvals if not one["is_met"]]
     told = [f"It needs approval for {listing(map(_describe, lacking), 4)}."] * bool(lacking)
     if entry.needs_administrator:
-        tests = Facts.of(entry).removed_tests
+        tests = ReviewFacts.of(entry).removed_tests
         others = [path for path in entry.protected_paths if path not in tests]
         acts = {"changes": others, "deletes or skips tests in": tests}
         what = " and ".join(f"{act} {listing(paths)}" for act, paths in acts.items() if paths)

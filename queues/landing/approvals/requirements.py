@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from queues.approvals.facts import Facts
 from queues.engine.config import CONFIG_FILE
 from queues.engine.findings import printable
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout
+from queues.landing.approvals.facts import ReviewFacts
 from queues.models import Entry, Queue
 from registry.codeowners.text import as_utf8
 from registry.models import Area
@@ -29,7 +29,9 @@ class Requirement:
         return self.area.approvals if self.area else 1
 
 
-def protected_among(queue: Queue, paths: Sequence[str], layout: Layout, facts: Facts) -> list[str]:
+def protected_among(
+    queue: Queue, paths: Sequence[str], layout: Layout, facts: ReviewFacts
+) -> list[str]:
     """Those whose change needs an administrator's approval."""
     found = gates.protected_paths(paths)
     near = gates.near_secrets(paths, layout)
@@ -41,7 +43,7 @@ def protected_among(queue: Queue, paths: Sequence[str], layout: Layout, facts: F
 def required(
     policy: ApprovalPolicy, directory: Directory, queue: Queue, entry: Entry
 ) -> list[Requirement]:
-    facts, item = Facts.of(entry), entry.work_item
+    facts, item = ReviewFacts.of(entry), entry.work_item
     paths = [*map(as_utf8, entry.paths), *facts.further_paths]
     guarded = {area for name in policy.areas if name != "*" for area in directory.alike(name)}
     found = [*_unclear(policy, directory, queue, paths), *_by_path(guarded, directory, paths)]

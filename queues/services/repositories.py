@@ -12,11 +12,11 @@ from accounts.errors import Conflict, NotAllowed, TryLater
 from accounts.models import Role
 from queues.engine.findings import Finding, printable
 from queues.engine.sandbox.workspace import remove_folder
-from queues.landing import repairs, scheduling, transitions
-from queues.landing.states import State
-from queues.models import Entry, Queue
-from queues.reservations import services as reservations
-from queues.selectors import queue_for
+from queues.landing import scheduling, transitions
+from queues.models import Entry, Queue, queue_for
+from queues.services import repairs
+from queues.services import reservations as reservations
+from queues.states import State
 from registry.connections import link_of, mirror_folder, mirror_of
 from registry.models import ForgeLink, OwnerSource, Repository
 from registry.ownership import codeowners_export

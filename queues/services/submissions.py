@@ -1,25 +1,27 @@
 """Accept a commit into a queue. `pin` asks the remote, and `submit` then only writes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Protocol
 
 from accounts import clock
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, NotFound, Refusal
 from accounts.models import Role
-from queues.approvals.facts import Facts, gather
-from queues.approvals.judging import Judge
-from queues.approvals.requirements import protected_among
 from queues.engine.change import Change
+from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, Rejected
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout
-from queues.landing import scheduling, sources, transitions, watching, work
-from queues.landing.states import State
+from queues.landing import scheduling, tracking, transitions
+from queues.landing.approvals.facts import ReviewFacts, gather
+from queues.landing.approvals.judging import Judge
+from queues.landing.approvals.requirements import protected_among
+from queues.landing.layouts import TargetLayout
 from queues.models import Entry, Queue
-from queues.pulls import requests
-from queues.pulls.standing import Standing
+from queues.services import sources, work
+from queues.states import State
 from registry.ownership.maintainer_selectors import has_retired, require_fit_for_work
 from registry.remotes.forges.types import Pull
 from registry.remotes.mirror import Mirror
@@ -28,6 +30,18 @@ from workitems.selectors import find_item
 from workitems.services import landing as items
 
 MOST_PRIORITY = 100
+
+
+class ForgeRules(Protocol):
+    """What a submission asks of the side that knows pull requests."""
+
+    def prepare_binding(
+        self, queue: Queue, config: QueueConfig, pull: Pull | None, head: str
+    ) -> Callable[[Entry], None] | None:
+        """Ask the forge, if there is one, and return the rest of the work.
+
+        That ties an entry to its pull request and to the forge's rules, with the queue locked.
+        """
 
 
 @dataclass(frozen=True)
@@ -49,8 +63,9 @@ class Submission:
     retry_of: Entry | None = None
     work_item: int | None = None
     fence: int = 0
-    facts: Facts = field(default_factory=Facts)
-    standing: Standing | None = None
+    facts: ReviewFacts = field(default_factory=ReviewFacts)
+    pull: Pull | None = None
+    bind_to_forge: Callable[[Entry], None] | None = None
     # False for a fork's commit that was not named: its author may have replaced it just now.
     is_vouched_for: bool = True
     is_emergency: bool = False
@@ -59,6 +74,7 @@ class Submission:
 
 def pin(
     actor: Actor,
+    rules: ForgeRules,
     *,
     repository: str,
     branch: str | None = None,
@@ -87,11 +103,13 @@ def pin(
     queue, branch, pull = sources.find(
         find_repository(actor, repository), branch, target, pull_request
     )
-    with watching.remote_of(queue) as mirror:
+    with tracking.remote_of(queue) as mirror:
         read_at, tip = clock.now(), sources.newest(mirror, branch, pull)
         head = sources.commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
         pinned = replace(
-            _describe(queue, mirror, branch, head, pull), work_item=work_item, fence=fence or 0
+            _describe(queue, mirror, rules, branch, head, pull),
+            work_item=work_item,
+            fence=fence or 0,
         )
         if not _is_repeat(pinned.landed, pinned):
             work.refuse_other_work(
@@ -109,17 +127,17 @@ def pin(
     )
 
 
-def pin_again(entry: Entry) -> Submission:
-    with watching.remote_of(entry.queue) as mirror:
+def pin_again(entry: Entry, rules: ForgeRules) -> Submission:
+    with tracking.remote_of(entry.queue) as mirror:
         if not mirror.obtain(entry.head_sha, ref=entry.source_ref):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Refusal(message, "Submit the branch again.", code="unknown_commit")
         pull = (
-            requests.numbered(entry.queue.target.repository, entry.pull.number)
+            sources.pull_numbered(entry.queue.target.repository, entry.pull.number)
             if entry.pull
             else None
         )
-        pinned = _describe(entry.queue, mirror, entry.branch, entry.head_sha, pull)
+        pinned = _describe(entry.queue, mirror, rules, entry.branch, entry.head_sha, pull)
     return replace(
         pinned,
         priority=entry.priority,
@@ -195,8 +213,8 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     entry.paths = submission.paths
     _bind_to_work(actor, entry, submission)
     entry.save()
-    if submission.standing:
-        requests.bind(entry, submission.standing)
+    if submission.bind_to_forge:
+        submission.bind_to_forge(entry)
     Judge(queue).refresh(entry)
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
@@ -259,7 +277,7 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.priority not in (None, entry.priority) and actor.has(Role.DISPATCHER):
         entry.priority = submission.priority or 0
         transitions.note(entry, "prioritized", actor, priority=entry.priority)
-    pull = submission.standing.pull if submission.standing else None
+    pull = submission.pull
     is_unapproved = entry.needs_administrator or (pull and pull.is_fork and not entry.approved_by)
     if is_unapproved and actor.has(Role.ADMIN) and submission.is_vouched_for:
         entry.approved_by = actor.name
@@ -275,8 +293,8 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.run and not entry.run:
         entry.run = submission.run
         transitions.note(entry, "labelled", actor, run=entry.run)
-    if submission.standing and entry.pull_id is None:
-        requests.bind(entry, submission.standing)
+    if submission.bind_to_forge and entry.pull_id is None:
+        submission.bind_to_forge(entry)
     entry.save()
 
 
@@ -286,26 +304,36 @@ def _override(actor: Actor, submission: Submission) -> str:
 
 
 def _describe(
-    queue: Queue, mirror: Mirror, branch: str, head: str, pull: Pull | None
+    queue: Queue, mirror: Mirror, rules: ForgeRules, branch: str, head: str, pull: Pull | None
 ) -> Submission:
     mirror.pin(head)
     asked_at = clock.now()
-    tip = watching.look(queue, mirror)
-    layout = watching.TargetLayout.at(mirror.git, tip).layout
+    tip = tracking.refresh(queue, mirror)
+    layout = TargetLayout.at(mirror.git, tip).layout
     try:
         change = Change.between(mirror.git, head=head, onto=tip, target_name="")
         paths, facts = change.paths, gather(queue, change, layout)
     except Rejected:
         # Staging says the same, as the entry's reason.
-        paths, facts = [], Facts()
+        paths, facts = [], ReviewFacts()
     earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
-    standing = None
+    bind = None
     if landed is None:
-        pull = pull or requests.of_branch(queue, branch)
-        standing = requests.standing_of(queue, layout.config.queue, pull, head)
+        pull = pull or sources.pull_of_branch(queue, branch)
+        bind = rules.prepare_binding(queue, layout.config.queue, pull, head)
     return Submission(
-        queue, branch, head, paths, layout, tip, landed, asked_at, facts=facts, standing=standing
+        queue,
+        branch,
+        head,
+        paths,
+        layout,
+        tip,
+        landed,
+        asked_at,
+        facts=facts,
+        pull=pull,
+        bind_to_forge=bind,
     )
 
 

@@ -18,7 +18,7 @@ NEEDS_PULL = Finding(
 
 
 @dataclass(frozen=True)
-class Standing:
+class Mergeability:
     rules: Rules = field(default_factory=Rules)
     pull: Pull | None = None
     reviews: Sequence[Review] = ()
@@ -28,7 +28,7 @@ class Standing:
     @classmethod
     def read(
         cls, forge: Forge, rules: Rules, config: QueueConfig, pull: Pull | None, head: str
-    ) -> "Standing":
+    ) -> "Mergeability":
         """`head` is the commit whose checks count."""
         reviews = forge.reviews(pull.number) if pull else []
         for number in forge.twins(pull) if pull else ():
@@ -88,7 +88,7 @@ class Standing:
     def approvers(self, heads: Collection[str]) -> list[str]:
         return sorted(one.login for one in self.reviews if one.approves and one.commit in heads)
 
-    def for_the_registry(self, heads: Collection[str]) -> dict[str, Any]:
+    def review_summary(self, heads: Collection[str]) -> dict[str, Any]:
         if self.pull is None:
             return {}
         told = {"author": self.pull.author, "approvers": self.approvers(heads)}

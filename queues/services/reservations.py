@@ -12,11 +12,10 @@ from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict, NotAllowed, Refusal
 from accounts.models import Role
 from queues.engine.kinds import numbers
-from queues.landing import scheduling, watching
-from queues.landing.states import State
-from queues.models import Queue, Reservation
-from queues.reservations import ledger
-from queues.selectors import queue_for
+from queues.landing import ledger, scheduling, tracking
+from queues.landing.layouts import TargetLayout
+from queues.models import Queue, Reservation, queue_for
+from queues.states import State
 from registry.ownership.maintainer_selectors import require_fit_for_work
 from registry.remotes.tree import Tree
 from registry.selectors import find_repository, find_target
@@ -47,9 +46,9 @@ def prepare(
 ) -> Wanted:
     actor.require(Role.AGENT, to="reserve", repository=repository)
     queue = queue_for(find_target(find_repository(actor, repository), target))
-    with watching.remote_of(queue) as mirror:
-        tip = watching.look(queue, mirror)
-        found = watching.TargetLayout.at(mirror.git, tip)
+    with tracking.remote_of(queue) as mirror:
+        tip = tracking.refresh(queue, mirror)
+        found = TargetLayout.at(mirror.git, tip)
         known = {one.name: one for one in found.layout.namespaces}
         if namespace not in known:
             raise Refusal(

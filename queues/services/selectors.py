@@ -7,13 +7,8 @@ from accounts.actors import Actor
 from accounts.errors import NotFound
 from queues.landing import scheduling
 from queues.models import Entry, Queue
-from registry.models import Target
 
 LONGEST_WAIT_SECONDS = long_polls.LONGEST_SECONDS
-
-
-def queue_for(target: Target) -> Queue:
-    return Queue.objects.select_related("target__repository").get_or_create(target=target)[0]
 
 
 def visible_entries(actor: Actor) -> QuerySet[Entry]:

@@ -1,4 +1,4 @@
-"""Keep an entry in step with its pull request. `sight` asks the forge.
+"""Keep an entry in step with its pull request. `read_forge` asks the forge.
 
 The rest only write, and need the queue locked to change an entry.
 """
@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from django.db.models import F
 
-from queues.approvals.judging import Judge
 from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, TargetBroken, printable
 from queues.landing import transitions
-from queues.landing.states import State
+from queues.landing.approvals.judging import Judge
 from queues.models import Candidate, Entry, PullRequest
 from queues.pulls import checks
-from queues.pulls.standing import Standing
+from queues.pulls.branch_rules import Mergeability
+from queues.states import State
 from registry.connections import forge_of, link_of
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.types import OWN_STATUS, Outcome, Pull, Result, Rules, Wanted
@@ -25,8 +25,8 @@ _AFTER_OUR_PUSH = ("needs_approval", "needs_checks")
 
 
 @dataclass(frozen=True)
-class Sighting:
-    standing: Standing
+class ForgeSnapshot:
+    mergeability: Mergeability
     label: str
     # What it was read for. The entry may have changed since.
     pull_id: int | None
@@ -40,7 +40,9 @@ class Sighting:
     broken: Result | None = None
 
 
-def sight(entry: Entry, forge: Forge | None = None, rules: Rules | None = None) -> Sighting | None:
+def read_forge(
+    entry: Entry, forge: Forge | None = None, rules: Rules | None = None
+) -> ForgeSnapshot | None:
     """None where there is no forge."""
     link = link_of(entry.queue.target.repository)
     if link is None:
@@ -54,15 +56,15 @@ def sight(entry: Entry, forge: Forge | None = None, rules: Rules | None = None) 
     # A commit of ours speaks for it only while that is the one to be merged.
     is_ours = bool(candidate and pull and entry.head_sha != pull.head == candidate.offered_sha)
     head = candidate.offered_sha if candidate and is_ours else entry.head_sha
-    standing = Standing.read(forge, rules, config_of(entry), pull, head)
-    failed = [Wanted(one.name) for one in checks.having(Outcome.FAILED, standing.results)]
+    mergeability = Mergeability.read(forge, rules, config_of(entry), pull, head)
+    failed = [Wanted(one.name) for one in checks.having(Outcome.FAILED, mergeability.results)]
     on_base = (
         checks.judge(failed, forge.results(candidate.base_sha))
         if candidate and is_ours and failed
         else []
     )
-    return Sighting(
-        *(standing, link.label, entry.pull_id, row.asked if row else 0, entry.candidate_id),
+    return ForgeSnapshot(
+        *(mergeability, link.label, entry.pull_id, row.asked if row else 0, entry.candidate_id),
         broken=on_base[0] if {one.outcome for one in on_base} == {Outcome.FAILED} else None,
         results=required(candidate, found) if candidate else [],
         is_busy=any(one.outcome is Outcome.RUNNING and one.name != OWN_STATUS for one in found),
@@ -80,33 +82,33 @@ def config_of(entry: Entry) -> QueueConfig:
     return QueueConfig(**(own or entry.queue.forge_policy))
 
 
-def own_heads(entry: Entry) -> set[str]:
-    """Its commit, and those that FactoryOps has pushed on top of that."""
-    offers = Candidate.objects.filter(entry__queue=entry.queue_id, entry__head_sha=entry.head_sha)
-    return {entry.head_sha, *offers.exclude(offered_sha="").values_list("offered_sha", flat=True)}
+def own_heads(queue_id: int, head: str) -> set[str]:
+    """A submitted commit, and those that FactoryOps has pushed on top of that."""
+    offers = Candidate.objects.filter(entry__queue=queue_id, entry__head_sha=head)
+    return {head, *offers.exclude(offered_sha="").values_list("offered_sha", flat=True)}
 
 
-def is_current(entry: Entry, sighting: Sighting) -> bool:
+def is_current(entry: Entry, snapshot: ForgeSnapshot) -> bool:
     asked = (entry.pull_id, entry.pull.asked if entry.pull else 0, entry.candidate_id)
-    return asked == (sighting.pull_id, sighting.requests, sighting.candidate_id)
+    return asked == (snapshot.pull_id, snapshot.requests, snapshot.candidate_id)
 
 
-def apply(entry: Entry, sighting: Sighting) -> Finding | None:
+def apply(entry: Entry, snapshot: ForgeSnapshot) -> Finding | None:
     """End it or have it wait, as the forge says, and return why it waits."""
-    pull, heads = sighting.standing.pull, own_heads(entry)
+    pull, heads = snapshot.mergeability.pull, own_heads(entry.queue_id, entry.head_sha)
     if pull and entry.pull:
-        if why := _withdrawal(entry, pull, heads, sighting.label):
-            hint = f"To queue it again, add the label `{sighting.label}`."
+        if why := _withdrawal(entry, pull, heads, snapshot.label):
+            hint = f"To queue it again, add the label `{snapshot.label}`."
             transitions.end(entry, State.CANCELLED, Finding("withdrawn", why, hint))
             return None
         remember(entry.pull, pull)
-    if sighting.broken:
-        wait_for_target(entry, sighting.broken)
+    if snapshot.broken:
+        wait_for_target(entry, snapshot.broken)
         return None
-    if rejection := sighting.standing.rejection(config_of(entry)):
+    if rejection := snapshot.mergeability.rejection(config_of(entry)):
         transitions.reject(entry, [rejection])
         return None
-    return take_standing(entry, sighting.standing)
+    return apply_rules(entry, snapshot.mergeability)
 
 
 def wait_for_target(entry: Entry, failure: Result) -> None:
@@ -116,16 +118,16 @@ def wait_for_target(entry: Entry, failure: Result) -> None:
     transitions.wait(entry, TargetBroken(said).finding)
 
 
-def take_standing(entry: Entry, standing: Standing) -> Finding | None:
-    heads, reviews = own_heads(entry), entry.forge_reviews
-    wait = standing.wait(config_of(entry), heads, is_vouched_for=bool(entry.approved_by))
-    entry.forge_reviews = standing.for_the_registry(heads)
+def apply_rules(entry: Entry, mergeability: Mergeability) -> Finding | None:
+    heads, reviews = own_heads(entry.queue_id, entry.head_sha), entry.forge_reviews
+    wait = mergeability.wait(config_of(entry), heads, is_vouched_for=bool(entry.approved_by))
+    entry.forge_reviews = mergeability.review_summary(heads)
     keeps_place = False
     if entry.candidate and entry.candidate.offered_sha not in ("", entry.head_sha):
         # Were it to step aside, its next candidate would be pushed too, and so on for ever.
         keeps_place = wait is not None and wait.code in _AFTER_OUR_PUSH
-        if standing.rules.needs_fresh_approvals:
-            both = {*reviews.get("approvers", ()), *standing.approvers(heads)}
+        if mergeability.rules.needs_fresh_approvals:
+            both = {*reviews.get("approvers", ()), *mergeability.approvers(heads)}
             entry.forge_reviews["approvers"] = sorted(both)
     entry.forge_wait = transitions.as_reason(wait) if wait and not keeps_place else None
     entry.save(update_fields=["forge_wait", "forge_reviews"])
@@ -133,21 +135,21 @@ def take_standing(entry: Entry, standing: Standing) -> Finding | None:
     return wait
 
 
-def clears(entry: Entry, sighting: Sighting) -> bool:
+def may_land(entry: Entry, snapshot: ForgeSnapshot) -> bool:
     """Whether its verified candidate may land now. If not, the entry is told what comes next."""
-    candidate, pull = entry.candidate, sighting.standing.pull
+    candidate, pull = entry.candidate, snapshot.mergeability.pull
     assert candidate is not None
-    if entry.state == State.LANDING and not _is_fit(entry, sighting):
+    if entry.state == State.LANDING and not _is_still_mergeable(entry, snapshot):
         transitions.requeue(entry, "The forge has not merged it, and no longer may.")
         return False
-    if not is_current(entry, sighting) or (pull and pull.is_merged_into(entry.queue.target.branch)):
+    if not is_current(entry, snapshot) or (pull and pull.is_merged_into(entry.queue.target.branch)):
         # The next poll, or the next try, knows what to do.
         transitions.back_off(entry, Finding("unavailable", "Its pull request has just changed."))
         return False
-    wait = apply(entry, sighting)
-    if not entry.is_live or entry.forge_wait or sighting.broken:
+    wait = apply(entry, snapshot)
+    if not entry.is_live or entry.forge_wait or snapshot.broken:
         return False
-    if wait or checks.unmet(sighting.results):
+    if wait or checks.unmet(snapshot.results):
         candidate.verified_at = None
         candidate.save(update_fields=["verified_at"])
         transitions.release(entry)
@@ -163,17 +165,21 @@ def remember(row: PullRequest, pull: Pull) -> None:
 
 
 def count_request(row: PullRequest, **values: object) -> None:
-    """It is then owed an answer, and whatever was sighted before is out of date."""
+    """It is then owed an answer, and whatever was read before is out of date."""
     PullRequest.objects.filter(pk=row.pk).update(asked=F("asked") + 1, **values)
 
 
-def _is_fit(entry: Entry, sighting: Sighting) -> bool:
-    standing, heads, config = sighting.standing, own_heads(entry), config_of(entry)
+def _is_still_mergeable(entry: Entry, snapshot: ForgeSnapshot) -> bool:
+    mergeability, heads, config = (
+        snapshot.mergeability,
+        own_heads(entry.queue_id, entry.head_sha),
+        config_of(entry),
+    )
     return not (
-        (standing.pull and _withdrawal(entry, standing.pull, heads, sighting.label))
-        or standing.rejection(config)
-        or standing.wait(config, heads, is_vouched_for=bool(entry.approved_by))
-        or checks.unmet(sighting.results)
+        (mergeability.pull and _withdrawal(entry, mergeability.pull, heads, snapshot.label))
+        or mergeability.rejection(config)
+        or mergeability.wait(config, heads, is_vouched_for=bool(entry.approved_by))
+        or checks.unmet(snapshot.results)
     )
 
 

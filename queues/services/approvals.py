@@ -3,23 +3,23 @@
 from accounts.actors import Actor
 from accounts.errors import NotAllowed
 from accounts.models import Role
-from queues.approvals.judging import Judge, why_it_waits
 from queues.landing import transitions
+from queues.landing.approvals.judging import Judge, why_it_waits
 from queues.models import Entry
 
 
 def give(actor: Actor, entry: Entry, reason: str) -> None:
     """The queue must be locked."""
     judge = Judge(entry.queue)
-    standings = judge.standings(entry)
-    is_author = bool(standings) and actor.account.pk in judge.authors(entry)
-    stands_in = [one for one in standings if one.may_stand_in(actor) and not one.is_owned_by(actor)]
-    theirs = [one for one in standings if one.is_owned_by(actor) or one in stands_in]
+    statuses = judge.statuses(entry)
+    is_author = bool(statuses) and actor.account.pk in judge.authors(entry)
+    stands_in = [one for one in statuses if one.may_stand_in(actor) and not one.is_owned_by(actor)]
+    theirs = [one for one in statuses if one.is_owned_by(actor) or one in stands_in]
     theirs = [] if is_author else theirs
-    owners_lack = any(not one.is_met for one in standings)
+    owners_lack = any(not one.is_met for one in statuses)
     as_administrator = actor.has(Role.ADMIN) and (entry.needs_administrator or not owners_lack)
     if not (theirs or as_administrator):
-        entry.approvals = [one.as_dict() for one in standings]
+        entry.approvals = [one.as_dict() for one in statuses]
         raise _refusal(actor, entry, is_author)
     new = [one.requirement.name for one in theirs if actor.name not in one.approved_by]
     if new:

@@ -13,7 +13,7 @@ from registry.remotes import history
 
 
 @dataclass(frozen=True)
-class Facts:
+class ReviewFacts:
     author_emails: Sequence[str] = ()
     # The accounts that have submitted any of its commits.
     submitters: Sequence[int] = ()
@@ -25,23 +25,25 @@ class Facts:
     removed_tests: Sequence[str] = ()
 
     @classmethod
-    def of(cls, entry: Entry) -> "Facts":
+    def of(cls, entry: Entry) -> "ReviewFacts":
         return cls(**entry.review_facts)
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def gather(queue: Queue, change: Change, layout: Layout, further: Sequence[str] = ()) -> Facts:
+def gather(
+    queue: Queue, change: Change, layout: Layout, further: Sequence[str] = ()
+) -> ReviewFacts:
     guards_tests = layout.config.queue.removed_tests == "approve"
     removed = list(map(printable, RemovedTests.by(change).paths)) if guards_tests else []
     if not asks_for_approvals(queue):
-        return Facts(removed_tests=removed)
+        return ReviewFacts(removed_tests=removed)
     span = [change.head.revision, "--not", *change.merge_bases]
     own = change.git.text("rev-list", *span).split()
     earlier = Entry.objects.filter(queue__target__repository=queue.target.repository_id)
     addresses = history.addresses(change.git, change.onto.revision, *span)
-    return Facts(
+    return ReviewFacts(
         author_emails=sorted(map(printable, addresses)),
         submitters=sorted({*earlier.filter(head_sha__in=own).values_list("submitter", flat=True)}),
         namespace_paths={

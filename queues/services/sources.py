@@ -2,12 +2,12 @@
 
 import re
 
-from accounts.errors import Malformed, Refusal, TryLater, did_you_mean
+from accounts.errors import Conflict, Malformed, NotFound, Refusal, TryLater, did_you_mean
 from queues.engine.findings import printable
-from queues.models import Queue
-from queues.pulls import requests
-from queues.selectors import queue_for
+from queues.models import Queue, queue_for
+from registry.connections import forge_of, host_of, link_of
 from registry.models import Repository
+from registry.remotes.forges.rest import NOT_FOUND, unless
 from registry.remotes.forges.types import Pull
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import find_target, require_branch_name
@@ -21,7 +21,7 @@ def find(
     pull = None
     if number is not None:
         try:
-            pull = requests.numbered(repository, number)
+            pull = pull_numbered(repository, number)
         except RemoteUnavailable as error:
             raise TryLater(printable(str(error)), "Nothing was changed. Try again.") from None
         if target not in (None, pull.base):
@@ -61,3 +61,21 @@ def _unknown_branch(mirror: Mirror, branch: str) -> Refusal:
     names = [ref.removeprefix("refs/heads/") for ref in mirror.list_refs("refs/heads/*")]
     message = f"The remote has no branch {branch!r}.{did_you_mean(branch, names)}"
     return Refusal(message, "Push it first, with `git push origin HEAD`.", code="unknown_branch")
+
+
+def pull_numbered(repository: Repository, number: int) -> Pull:
+    if (link := link_of(repository)) is None:
+        hint = f"An administrator runs `factoryops forge connect {repository} KIND`."
+        raise Refusal(f"{repository} is connected to no forge.", hint, code="no_forge")
+    with unless(NOT_FOUND):
+        pull = forge_of(link).pull(number)
+        if pull.state != "open":
+            raise Conflict(f"The pull request #{number} is {pull.state}.", code="not_open")
+        return pull
+    raise NotFound(f"{link.project} has no pull request #{number}.")
+
+
+def pull_of_branch(queue: Queue, branch: str) -> Pull | None:
+    """A branch cannot shed the rules of its pull request by being submitted under its name."""
+    pulls = host_of(queue.target.repository).pulls()
+    return next((p for p in pulls if (p.branch, p.base) == (branch, queue.target.branch)), None)

@@ -1,0 +1,51 @@
+"""Hand the rest of a verification to the forge, whose results the polls then follow."""
+
+from accounts import clock
+from accounts.actors import SERVICE
+from queues.engine.change import Change
+from queues.engine.config import CONFIG_FILE, QueueConfig, read_config
+from queues.engine.findings import Finding, Severity, Unavailable, listing, printable
+from queues.landing import staging_branches, task_queues, transitions
+from queues.landing.job import Job
+from queues.models import Entry
+from registry.connections import link_of
+from registry.remotes.forges.types import Outcome
+
+NOT_IN_SHADOW = Finding(
+    "not_run",
+    "The forge's checks were not run, since that takes a push.",
+    severity=Severity.WARNING,
+)
+
+
+def require_forge(job: Job, config: QueueConfig, change: Change) -> None:
+    repository = job.queue.target.repository
+    if config.needs_forge and link_of(repository) is None:
+        need = f"the checks {listing(config.checks)}" if config.checks else "pull requests"
+        raise Unavailable(
+            f"The config asks for {need}, and {repository} is connected to no forge.",
+            f"An administrator runs `factoryops forge connect {repository} KIND`.",
+        )
+    # This has an approved config judged by its own checks, or a misspelt name could not be mended.
+    if CONFIG_FILE in change.paths and job.entry.approved_by:
+        missed = job.entry.candidates.filter(checks_never_came=True)
+        is_mended = read_config(change.head).queue.checks != config.checks
+        if is_mended and missed.filter(forge_policy__checks=config.checks).exists():
+            raise Unavailable("The checks that the target's config names never appear.", "")
+
+
+def leave_to_forge(entry: Entry, config: QueueConfig) -> None:
+    candidate = entry.candidate
+    assert candidate is not None
+    candidate.sent_at, candidate.forge_policy = clock.now(), config.forge_policy()
+    candidate.checks = [
+        {"name": printable(name), "outcome": Outcome.MISSING.value, "url": ""}
+        for name in config.checks
+    ]
+    candidate.save(update_fields=["sent_at", "forge_policy", "checks"])
+    transitions.release(entry)
+    entry.reason = None
+    entry.save()
+    where = {"branch": staging_branches.name(entry.queue, candidate)} if config.checks else {}
+    transitions.note(entry, "sent_to_forge", SERVICE, commit=candidate.sha, **where)
+    task_queues.poll_soon(entry.queue.target.repository_id)

@@ -1,0 +1,70 @@
+"""The layout of a target's commit, and bringing a queue in line with it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+
+from queues.engine.config import Config, ConfigError
+from queues.engine.findings import printable
+from queues.engine.pipeline.layout import Layout
+from queues.landing import transitions
+from queues.models import Queue
+from registry.ownership import codeowners_import
+from registry.remotes.git import Git
+from registry.remotes.tree import Tree
+
+
+@dataclass(frozen=True)
+class TargetLayout:
+    layout: Layout
+    problem: str = ""
+    tree: Tree | None = None
+
+    # Each step of each entry asks about the same commit or two.
+    @staticmethod
+    @lru_cache(maxsize=2)
+    def at(git: Git, tip: str) -> "TargetLayout":
+        tree = Tree(git, tip)
+        try:
+            return TargetLayout(Layout.read(tree), tree=tree)
+        except ConfigError as error:
+            return TargetLayout(Layout(Config(), []), printable(error.finding.message), tree)
+
+    @property
+    def namespaces(self) -> list[str]:
+        return sorted(namespace.name for namespace in self.layout.namespaces)
+
+    def owners(self) -> codeowners_import.Reading:
+        assert self.tree is not None
+        policy = self.layout.config.owners
+        if self.problem:
+            return codeowners_import.Reading(self.tree.revision, policy, problem=self.problem)
+        return codeowners_import.read(self.tree, policy, self.namespaces)
+
+    @property
+    def digest(self) -> str:
+        tables = {one.name: [one.as_table(), one.sources.written] for one in self.layout.namespaces}
+        facts = json.dumps([self.layout.config.model_dump(), tables], sort_keys=True, default=str)
+        return hashlib.sha256(facts.encode()).hexdigest()
+
+
+def adopt(queue: Queue, found: TargetLayout) -> None:
+    queue.config_problem, queue.window = found.problem, found.layout.config.queue.room
+    if not found.problem or queue.approval_policy is None:
+        queue.approval_policy = found.layout.config.approvals.model_dump(exclude_defaults=True)
+        queue.namespaces = found.namespaces
+        queue.forge_policy = found.layout.config.queue.forge_policy()
+    if queue.layout_digest == found.digest:
+        return
+    queue.layout_digest, queue.lanes = found.digest, found.layout.all_lanes
+    transitions.note_queue(queue, "configured", lanes=queue.lanes)
+    for entry in queue.entries.live():
+        old_lanes = entry.lanes
+        entry.lanes, entry.namespaces = (
+            found.layout.lanes(entry.paths),
+            found.layout.concerned(entry.paths),
+        )
+        entry.save(update_fields=["lanes", "namespaces"])
+        if entry.lanes != old_lanes:
+            transitions.note(entry, "lanes_changed", lanes=entry.lanes)

@@ -1,0 +1,72 @@
+"""The regular check of a queue that has work in it, and the last one after that work ends."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.conf import settings
+
+from accounts import clock
+from accounts.models import Event
+from queues.engine.findings import printable
+from queues.landing import scheduling, staging_branches, tracking, transitions
+from queues.landing.approvals.judging import refresh_waiting
+from queues.models import Queue
+from queues.states import State
+from registry.connections import mirror_of
+from registry.remotes.git import GitError
+from registry.remotes.mirror import Mirror, RemoteUnavailable
+
+CHECK_EVERY = timedelta(seconds=4)
+# While the last check, which tidies up, keeps failing.
+IDLE_CHECK_EVERY = timedelta(minutes=1)
+
+
+def check_queue(queue_id: int) -> None:
+    queue = Queue.objects.select_related("target__repository").get(pk=queue_id)
+    was_idle, problem = not queue.entries.live().exists(), ""
+    try:
+        mirror = mirror_of(queue.target.repository)
+        tracking.refresh(queue, mirror, is_thorough=True)
+        _delete_old_refs(queue, mirror)
+        staging_branches.tidy(queue, mirror)
+    except (RemoteUnavailable, GitError) as error:
+        problem = printable(str(error))
+    with scheduling.changing(queue_id) as queue:
+        refresh_waiting(queue)
+        _note_stall(queue)
+        queue.remote_problem, pause = problem, IDLE_CHECK_EVERY if was_idle else CHECK_EVERY
+        is_done = (was_idle and not problem) or queue.target.repository.removed_at
+        queue.look_due_at = None if is_done else clock.now() + pause
+        queue.save()
+
+
+def _delete_old_refs(queue: Queue, mirror: Mirror) -> None:
+    # Listed before the entries are read, so a ref that is pushed meanwhile is never among these.
+    refs = mirror.list_refs(f"{queue.ref_prefix}*")
+    for pk, fence, ref in queue.entries.live().values_list("pk", "fence", "candidate__ref"):
+        refs.pop(ref, None)
+        refs.pop(queue.candidate_ref(pk, fence), None)
+    own = {ref: (sha, "") for ref, sha in refs.items() if ref.startswith(queue.ref_prefix)}
+    if own and not mirror.is_read_only:
+        with suppress(RemoteUnavailable):
+            mirror.push(own)
+
+
+def _note_stall(queue: Queue) -> None:
+    """The caller holds its lock, and saves it."""
+    now, minutes = clock.now(), settings.FACTORYOPS_STALL_MINUTES
+    if minutes <= 0 or not _has_stood_still(queue, since=now - timedelta(minutes=minutes)):
+        queue.stalled_at = None
+    elif queue.stalled_at is None:
+        queue.stalled_at = now
+        transitions.note_queue(queue, "stalled")
+
+
+def _has_stood_still(queue: Queue, *, since: datetime) -> bool:
+    old = queue.entries.live().exclude(state=State.WAITING).filter(submitted_at__lt=since)
+    standing = {entry.subject for entry in old.only("queue")}
+    if not standing or queue.entries.filter(ended_at__gt=since).exists():
+        return False
+    # Time spent waiting, as for an approval, is no time in line.
+    back = Event.objects.filter(subject__in=standing, at__gt=since, data__before__state="waiting")
+    return bool(standing - set(back.values_list("subject", flat=True)))
