@@ -1,5 +1,6 @@
 """A small client for the HTTP API. It retries what is safe to, and a POST is safe by its key."""
 
+import json
 import os
 import time
 import uuid
@@ -81,6 +82,21 @@ class Client:
             page = self.get(route, **query, before=page["results"][-1]["id"])
             yield from page["results"]
 
+    def stream(self, route: str, /, **body: Any) -> Iterator[Json]:
+        """The JSON Lines of a POST's answer as they come, however slowly. It is not retried."""
+        patient = httpx.Timeout(None, connect=10)
+        try:
+            with self._http.stream("POST", route, json=_given(body), timeout=patient) as response:
+                if response.headers.get("Content-Type") == "application/x-ndjson":
+                    yield from map(json.loads, response.iter_lines())
+                else:
+                    response.read()
+                    yield _answer(response)
+        except UnicodeEncodeError:
+            raise CannotRun("An argument is not valid UTF-8 text.", code="invalid") from None
+        except httpx.TransportError as error:
+            raise self._no_answer(error) from None
+
     def silent_parts(self) -> list[str]:
         """Which of the database, beat and the workers give no sign of life."""
         return list(self._send("GET", f"{self.url}/healthz", retried=())["silent"])
@@ -97,15 +113,17 @@ class Client:
                 raise CannotRun("An argument is not valid UTF-8 text.", code="invalid") from None
             except httpx.TransportError as error:
                 if pause is None:
-                    server = self._http.base_url.netloc.decode()
-                    message = f"The server at {server} gave no answer: {error}"
-                    raise CannotRun(message, _START_HINT, "no_server", retryable=True) from None
+                    raise self._no_answer(error) from None
             else:
                 if pause is None or response.status_code not in retried:
                     return _answer(response)
                 asked = response.headers.get("Retry-After", "")
                 pause = min(int(asked), 60) if asked.isdecimal() else pause
             time.sleep(pause)
+
+    def _no_answer(self, error: httpx.TransportError) -> CannotRun:
+        message = f"The server at {self._http.base_url.netloc.decode()} gave no answer: {error}"
+        return CannotRun(message, _START_HINT, "no_server", retryable=True)
 
 
 def repository_route(name: str, rest: str = "") -> str:

@@ -1,7 +1,8 @@
 """What `doctor --repo` asks of the server. It changes nothing on the remote."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from typing import Any
 
 from accounts.actors import Actor
 from accounts.errors import TryLater
@@ -14,25 +15,44 @@ from queues.landing import tracking
 from queues.landing.job import workbench
 from queues.models import Queue
 from queues.pulls import diagnosis
-from registry.diagnosis import Check
+from registry.diagnosis import Check, Starting
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.remotes.tree import Tree
 
 
-def examine(actor: Actor, queue: Queue) -> list[Check]:
+def examine(actor: Actor, queue: Queue) -> Iterator[Check | Starting]:
+    """The role is checked at once, and the work is done as the result is read."""
     actor.require(Role.ADMIN, to="examine a repository", repository=queue.repository_name)
+    return (
+        replace(step, detail=printable(step.detail)) if isinstance(step, Check) else step
+        for step in _steps(queue)
+    )
+
+
+def as_messages(steps: Iterable[Check | Starting]) -> Iterator[dict[str, Any]]:
+    """Each activity as it begins, and at the end all checks."""
+    checks = []
+    for step in steps:
+        if isinstance(step, Check):
+            checks.append(asdict(step))
+        else:
+            yield asdict(step)
+    yield {"checks": checks}
+
+
+def _steps(queue: Queue) -> Iterator[Check | Starting]:
+    yield Starting("Fetching the target")
     try:
         with tracking.remote_of(queue) as mirror:
-            checks = list(_checks(queue, mirror))
+            yield from _checks(queue, mirror)
     except TryLater as outage:
         hint = (
             "Check the URL and the credential, with `factoryops repo set-url` or `forge connect`."
         )
-        checks = [Check("remote", "error", str(outage), hint)]
-    return [replace(check, detail=printable(check.detail)) for check in checks]
+        yield Check("remote", "error", str(outage), hint)
 
 
-def _checks(queue: Queue, mirror: Mirror) -> Iterator[Check]:
+def _checks(queue: Queue, mirror: Mirror) -> Iterator[Check | Starting]:
     tip = tracking.refresh(queue, mirror)
     yield _remote(queue, mirror, tip)
     tree = Tree(mirror.git, tip)

@@ -10,3 +10,10 @@ class Check:
     status: Literal["ok", "warning", "error", "not checked"]
     detail: str
     hint: str = ""
+
+
+@dataclass(frozen=True)
+class Starting:
+    """Comes before something slow, so that `doctor` can say what it is waiting for."""
+
+    activity: str

@@ -12,6 +12,7 @@ import typer
 
 from factoryops.cli.options import TargetName
 from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
+from factoryops.cli.progress import Progress
 from factoryops.client import Client, repository_route
 from factoryops.errors import CannotRun
 from queues.engine.proof.binaries import (
@@ -57,9 +58,12 @@ def _machine() -> list[Check]:
 
 
 def _repository(name: str, target: str | None) -> list[Check]:
-    with Client.from_environment() as client:
-        answer = client.post(repository_route(name, "doctor/"), target=target)
-    return [Check(**check) for check in answer["checks"]]
+    with Client.from_environment() as client, Progress() as progress:
+        for message in client.stream(repository_route(name, "doctor/"), target=target, stream=True):
+            if "checks" in message:
+                return [Check(**check) for check in message["checks"]]
+            progress.show(message["activity"])
+    raise CannotRun("The server stopped before it had finished.", "See its log.", "bad_answer")
 
 
 def _program(name: str, oldest: tuple[int, int], hint: str) -> Check:

@@ -1,11 +1,13 @@
 """queues/, and the routes under repositories/{name}/ that concern its queues."""
 
+import json
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 import django_filters
 from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
@@ -16,6 +18,7 @@ from rest_framework.response import Response
 from accounts.web.views import ApiViews
 from queues import doctor
 from queues.api.serializers import (
+    DoctorInput,
     DoctorSerializer,
     EntrySerializer,
     PauseInput,
@@ -26,7 +29,6 @@ from queues.api.serializers import (
     ReportQuery,
     ResumeInput,
     ShadowInput,
-    TargetChoice,
 )
 from queues.models import Queue, queue_for
 from queues.pulls.gate import PullRequestGate
@@ -77,13 +79,19 @@ class RepositoryQueueViews(NamedRepositoryViews):
         """End one lane's pause, or all of a target's."""
         return self._on_queue(pauses.resume, ResumeInput.read(request.data))
 
-    @extend_schema(request=TargetChoice, responses=DoctorSerializer)
+    @extend_schema(request=DoctorInput, responses=DoctorSerializer)
     @action(["POST"], detail=True)
-    def doctor(self, request: Request, name: str) -> Response:
+    def doctor(self, request: Request, name: str) -> Response | StreamingHttpResponse:
         """Check its remote and its forge, and run set-up and the proofs on the target."""
-        target = find_target(self.get_object(), TargetChoice.read(request.data).get("target"))
-        checks = doctor.examine(self.actor, queue_for(target))
-        return self.once(lambda: Response({"checks": list(map(asdict, checks))}))
+        asked = DoctorInput.read(request.data)
+        target = find_target(self.get_object(), asked.get("target"))
+        messages = doctor.as_messages(doctor.examine(self.actor, queue_for(target)))
+        if asked["stream"]:
+            lines = (f"{json.dumps(message)}\n" for message in messages)
+            unbuffered = {"X-Accel-Buffering": "no"}
+            return StreamingHttpResponse(lines, "application/x-ndjson", headers=unbuffered)
+        *_progress, answer = messages
+        return self.once(lambda: Response(answer))
 
     @extend_schema(request=ShadowInput, responses=RepositorySerializer)
     @action(["POST"], detail=True)

@@ -38,6 +38,12 @@ class TargetChoice(Input):
     target = serializers.CharField(max_length=255, required=False)
 
 
+class DoctorInput(TargetChoice):
+    stream = serializers.BooleanField(
+        default=False, help_text="Answer in JSON Lines as the work goes on. The last has `checks`."
+    )
+
+
 class ResumeInput(TargetChoice):
     lane = serializers.CharField(max_length=1024, required=False)
 

@@ -27,9 +27,14 @@ class _Baseline(Table):
     accepted: list[_Accepted] = []
 
 
+def would_accept(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.is_error and finding.code not in _BLINDING]
+
+
 def text_for(findings: Iterable[Finding]) -> str:
-    errors = (one for one in findings if one.is_error and one.code not in _BLINDING)
-    rows = sorted({_key(one) for one in errors}, key=lambda row: (row.path, row.code, row.message))
+    rows = sorted(
+        set(map(_key, would_accept(findings))), key=lambda row: (row.path, row.code, row.message)
+    )
     tables = (f"\n[[accepted]]\n{tomli_w.dumps(row.model_dump())}" for row in rows)
     return "".join([_HEADING, "version = 1\n", *tables])
 

@@ -64,6 +64,11 @@ def check(
     unproved = [proof.namespace for proof in checked.proofs if proof.status is ProofStatus.NOT_RUN]
     summary += f" Not understood: {listing(unread)}." * bool(unread)
     summary += f" Not proved: {listing(unproved)}." * bool(unproved)
+    if base is None and baseline.would_accept(checked.findings):
+        summary += (
+            " If the damage has landed already, `factoryops repair` mends what it can, and "
+            "`factoryops check --write-baseline` accepts the rest."
+        )
     if github:
         notes = (
             Finding("not_run", f"{p.namespace}: {p.detail}", severity=Severity.WARNING)
