@@ -9,9 +9,12 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from factoryops.agent import Agent, Claim, Entry, Log, Receipt, Renewal, Reservation, Standing
 from factoryops.client import Json
 from factoryops.errors import CannotRun
+from factoryops.sdk import Api
+from factoryops.sdk.entries import EntrySummary, Log
+from factoryops.sdk.reservations import Reservation
+from factoryops.sdk.work_items import Claim, Receipt, Renewal, WorkItemState
 
 _MOST_OUTPUT = 4000
 _MOST_LOGS = 3
@@ -30,10 +33,10 @@ server = MCPServer(
 
 
 @contextmanager
-def _api() -> Iterator[Agent]:
+def _api() -> Iterator[Api]:
     try:
-        with Agent.from_environment() as agent:
-            yield agent
+        with Api.from_environment() as api:
+            yield api
     except CannotRun as error:
         raise ToolError(f"{error.code}: {error} {error.hint}".strip()) from None
 
@@ -42,9 +45,11 @@ def _api() -> Iterator[Agent]:
 def claim_work(repository: str, work_item: int | None = None, ttl: Ttl = 1800) -> Claim:
     """Lease the next ready item, or the one named. Later calls need its work_item and fence."""
     with _api() as api:
-        if work_item and api.get(f"work-items/{work_item}/")["repository"] != repository:
+        if work_item and api.work_items.get(work_item)["repository"] != repository:
             raise ToolError(f"wrong_repository: Item {work_item} is not of {repository}.")
-        found = api.claim(work_item, ttl=ttl) if work_item else api.claim_next(repository, ttl=ttl)
+        if work_item:
+            return api.work_items.claim(work_item, ttl=ttl)
+        found = api.work_items.claim_next(repository, ttl=ttl)
     if found is None:
         raise ToolError(f"not_ready: No item of {repository} is ready.")
     return found
@@ -54,7 +59,7 @@ def claim_work(repository: str, work_item: int | None = None, ttl: Ttl = 1800) -
 def renew_lease(work_item: int, fence: int, ttl: Ttl = 1800) -> Renewal:
     """Keep the lease. Stop work if this says `cancelled`, or fails with lease_lost."""
     with _api() as api:
-        return api.renew(work_item, fence, ttl=ttl)
+        return api.work_items.renew(work_item, fence, ttl=ttl)
 
 
 @server.tool()
@@ -63,44 +68,55 @@ def report_progress(
 ) -> Receipt:
     """Leave a note for whoever takes over. `sequence` counts from 1 under each lease."""
     with _api() as api:
-        return api.call_back(work_item, fence, sequence, kind, payload)
+        return api.work_items.call_back(work_item, fence, sequence, kind, payload)
 
 
 @server.tool()
 def reserve_number(repository: str, namespace: str) -> Reservation:
     """Reserve a number for an ADR or an error code. Migrations need none."""
     with _api() as api:
-        return api.reserve(repository, namespace)
+        return api.reservations.reserve(repository, namespace)
 
 
 @server.tool()
 def submit_branch(
-    repository: str, branch: str, work_item: int | None = None, fence: int | None = None
-) -> Entry:
+    repository: str,
+    branch: str,
+    work_item: int | None = None,
+    fence: int | None = None,
+    head_sha: Annotated[
+        str | None, Field(description="By default, the branch's newest commit.")
+    ] = None,
+    target: Annotated[str | None, Field(description="If not the default target branch.")] = None,
+) -> EntrySummary:
     """Queue a branch that you have pushed. That ends your lease."""
     with _api() as api:
-        return api.submit(repository, branch, work_item=work_item, fence=fence)
+        return api.entries.submit(
+            repository, branch, work_item=work_item, fence=fence, head_sha=head_sha, target=target
+        )
 
 
 @server.tool(annotations=_READS)
-def wait_for_entry(entry: int, seconds: Annotated[float, Field(ge=0, le=600)] = 50) -> Entry:
+def wait_for_entry(entry: int, seconds: Annotated[float, Field(ge=0, le=600)] = 50) -> EntrySummary:
     """The entry's state, and why it waits or was rejected. Call again while ended_at is null."""
     with _api() as api:
-        return api.wait(entry, seconds=seconds)
+        return api.entries.wait(entry, seconds=seconds)
 
 
 @server.tool(annotations=_READS)
 def read_failures(entry: int) -> list[Log]:
     """The end of the output of the entry's last failed commands."""
     with _api() as api:
-        failed = [log for log in api.logs(entry) if not log["succeeded"]][-_MOST_LOGS:]
+        failed = [log for log in reversed(api.entries.logs(entry)) if not log["succeeded"]][
+            -_MOST_LOGS:
+        ]
     return [{**log, "output": log["output"][-_MOST_OUTPUT:]} for log in failed]
 
 
 @server.tool()
-def give_up(work_item: int, fence: int, reason: str, gap_state: str | None = None) -> Standing:
+def give_up(work_item: int, fence: int, reason: str, gap_state: str | None = None) -> WorkItemState:
     """Hand the item back. With one of the contract's terminal_gap_states, block it for a person."""
     with _api() as api:
         if gap_state:
-            return api.block(work_item, fence, gap_state, reason)
-        return api.release(work_item, fence, reason=reason)
+            return api.work_items.block(work_item, fence, gap_state, reason)
+        return api.work_items.release(work_item, fence, reason=reason)

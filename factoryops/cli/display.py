@@ -8,7 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from factoryops.cli.output import console, print_findings, print_verdicts, say
-from factoryops.client import Json
+from factoryops.sdk.entries import Allocation, Entry
+from factoryops.sdk.queues import Durations, Queue, Report
+from factoryops.sdk.work_items import WorkItem
 from queues.engine.findings import printable
 
 _STATE_STYLES = {
@@ -18,6 +20,22 @@ _STATE_STYLES = {
     "waiting": "yellow",
     "blocked": "yellow",
 }
+
+
+def day(time: str | None) -> str:
+    return time[:10] if time else "-"
+
+
+def minute(time: str) -> str:
+    return f"{time[:16].replace('T', ' ')} UTC"
+
+
+def until(time: str) -> str:
+    return f"until {time[:19].replace('T', ' ')} UTC"
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    console().print(table(headings, rows))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
@@ -31,7 +49,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
     return drawn
 
 
-def entries_table(entries: Iterable[Json]) -> Table:
+def entries_table(entries: Iterable[Entry]) -> Table:
     rows = (
         (
             *(entry["id"], entry["repository"], entry["branch"]),
@@ -43,21 +61,21 @@ def entries_table(entries: Iterable[Json]) -> Table:
     return table(["Entry", "Repository", "Branch", "State", "Lanes", "Note"], rows)
 
 
-def note_on(entry: Json) -> str:
+def note_on(entry: Entry) -> str:
     if entry["reason"] and entry["reason"]["code"] != entry["state"]:
-        return str(entry["reason"]["code"])
+        return entry["reason"]["code"]
     if entry["state"] == "queued" and entry["position"]:
         return f"position {entry['position']}"
-    return ", ".join(map(_move, entry["allocations"]))
+    return ", ".join(map(_renumbering, entry["allocations"]))
 
 
-def print_progress(entry: Json) -> None:
+def print_progress(entry: Entry) -> None:
     state = (_state_of(entry), _STATE_STYLES.get(entry["state"], "bold"))
     note = note_on(entry)
     say(f"Entry {entry['id']} ({entry['branch']}): ", state, f" ({note})" if note else "")
 
 
-def print_entry(entry: Json) -> None:
+def print_entry(entry: Entry) -> None:
     print_progress(entry)
     if pull := entry.get("pull_request"):
         say(f"Pull request #{pull['number']}: {pull['url']}")
@@ -79,7 +97,16 @@ def print_entry(entry: Json) -> None:
         print_findings([{**reason, "severity": severity}])
 
 
-def items_table(items: Iterable[Json]) -> Table:
+def print_trouble(queue: Queue) -> None:
+    name = (f"{queue['repository']} {queue['target']}: ", "yellow")
+    for paused in queue["pauses"]:
+        what = f"lane {paused['lane']} is paused" if paused["lane"] else "paused"
+        say(name, f"{what} by {paused['paused_by']}: {paused['reason']}")
+    for problem in filter(None, (queue["remote_problem"], queue["config_problem"])):
+        say(name, problem)
+
+
+def items_table(items: Iterable[WorkItem]) -> Table:
     rows = (
         (
             *(item["id"], item["repository"], item["task_id"]),
@@ -91,51 +118,57 @@ def items_table(items: Iterable[Json]) -> Table:
     return table(["Item", "Repository", "Task", "State", "Holder", "Intent"], rows)
 
 
-def print_item(item: Json) -> None:
+def print_item(item: WorkItem) -> None:
     state = (item["state"], _STATE_STYLES.get(item["state"], "bold"))
     say(f"Item {item['id']} ({item['task_id']}, revision {item['task_revision']}): ", state)
     if item["state"] == "draft" and item["intent"] is None:
         say(f"It is not dispatched. Run `factoryops work dispatch {item['id']}`.")
     if lease := item["lease"]:
-        say(f"Leased to {lease['holder']} with fence {lease['fence']}, {until(lease)}.")
+        holder = f"{lease['holder']} with fence {lease['fence']}"
+        say(f"Leased to {holder}, {until(lease['expires_at'])}.")
     if kept := item.get("kept"):
-        say(f"It stays with {kept['author']} {until(kept)}.")
+        say(f"It stays with {kept['author']} {until(kept['expires_at'])}.")
     if needs := item["prerequisites"]:
-        say("Prerequisites: ", ", ".join(f"{one['task_id']} ({one['state']})" for one in needs))
+        say("Prerequisites: ", ", ".join(f"{need['task_id']} ({need['state']})" for need in needs))
     print_verdicts(item["assessment"])
     if item["reason"]:
         print_findings([{**item["reason"], "severity": "warning"}])
 
 
-def print_report(report: Json) -> None:
-    counts = ["landed", "rejected", "renumbered", "verifications", "live"]
-    counts += ["would_land"] * bool(report["would_land"])
-    say(
-        (report["repository"], "bold"), ": ", ", ".join(f"{report[name]} {name}" for name in counts)
-    )
+def print_report(report: Report) -> None:
+    counts = f"{report['landed']} landed, {report['rejected']} rejected"
+    counts += f", {report['renumbered']} renumbered, {report['verifications']} verifications"
+    counts += f", {report['live']} live"
+    if report["would_land"]:
+        counts += f", {report['would_land']} would_land"
+    say((report["repository"], "bold"), ": ", counts)
     namespaces = report["namespaces"].items()
     waits = [
         (
             name,
-            one["landed"],
-            *map(_seconds, _figures(one["waits"]) + _figures(one["landing_times"])),
+            namespace["landed"],
+            *map(
+                _seconds,
+                _median_and_longest(namespace["waits"])
+                + _median_and_longest(namespace["landing_times"]),
+            ),
         )
-        for name, one in namespaces
+        for name, namespace in namespaces
     ]
     numbers = [
         (name, item["entry"], item["branch"], item["old"], item["new"])
-        for name, one in namespaces
-        for item in one["allocations"]
+        for name, namespace in namespaces
+        for item in namespace["allocations"]
     ]
     rejections = [(r["entry"], r["branch"], r["code"], r["message"]) for r in report["rejections"]]
     overrides = [
         (
-            o["entry"],
-            o["branch"],
-            ", ".join(["emergency"] * o["emergency"] + o["waived"]),
-            o["reason"],
+            override["entry"],
+            override["branch"],
+            ", ".join(["emergency"] * override["emergency"] + override["waived"]),
+            override["reason"],
         )
-        for o in report["overrides"]
+        for override in report["overrides"]
     ]
     for headings, rows in (
         (["Namespace", "Landed", "Median wait", "Longest", "Median to land", "Longest"], waits),
@@ -145,37 +178,33 @@ def print_report(report: Json) -> None:
     ):
         if rows:
             console().print("", table(headings, rows), sep="")
-    for name, one in namespaces:
-        if one["unproved"]:
-            told = ", ".join(
-                f"{n} {status.replace('_', ' ')}" for status, n in one["proofs"].items()
+    for name, namespace in namespaces:
+        if namespace["unproved"]:
+            proofs = ", ".join(
+                f"{n} {status.replace('_', ' ')}" for status, n in namespace["proofs"].items()
             )
-            say((f"Proofs of {name}: {told}. ", "yellow"), one["unproved"])
+            say((f"Proofs of {name}: {proofs}. ", "yellow"), namespace["unproved"])
 
 
-def until(row: Json) -> str:
-    return f"until {row['expires_at'][:19].replace('T', ' ')} UTC"
-
-
-def _holder_of(item: Json) -> str:
+def _holder_of(item: WorkItem) -> str:
     if kept := item.get("kept"):
-        return f"kept for {kept['author']} {until(kept)}"
-    return str(item["lease"]["holder"]) if item["lease"] else ""
+        return f"kept for {kept['author']} {until(kept['expires_at'])}"
+    return item["lease"]["holder"] if item["lease"] else ""
 
 
-def _state_of(entry: Json) -> str:
+def _state_of(entry: Entry) -> str:
     in_shadow = {"would_land": "would land", "rejected": "would be rejected"}
     return str(
         in_shadow.get(entry["state"], entry["state"]) if entry.get("shadow") else entry["state"]
     )
 
 
-def _move(allocation: Json) -> str:
+def _renumbering(allocation: Allocation) -> str:
     old, new = allocation["old"], allocation["new"]
-    return str(new) if old == new else f"{old} -> {new}"
+    return new if old == new else f"{old} -> {new}"
 
 
-def _figures(waits: Json) -> list[float | None]:
+def _median_and_longest(waits: Durations) -> list[float | None]:
     return [waits["median_seconds"], waits["longest_seconds"]]
 
 

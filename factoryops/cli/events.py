@@ -7,9 +7,14 @@ from typing import Annotated
 import typer
 
 from factoryops.cli.options import Since, Until
-from factoryops.client import Client
+from factoryops.sdk import Api
+from factoryops.sdk.accounts import EventFilter
+from factoryops.sdk.base import LARGEST_PAGE
+
+commands = typer.Typer()
 
 
+@commands.command()
 def events(
     repo: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     actor: Annotated[str | None, typer.Option(metavar="NAME")] = None,
@@ -20,12 +25,12 @@ def events(
     follow: Annotated[bool, typer.Option("--follow", help="Go on with new ones.")] = False,
 ) -> None:
     """Print the audit trail as JSON Lines, oldest first."""
-    asked = {"repository": repo, "actor": actor, "subject": subject, "since": since, "until": until}
-    with Client.from_environment() as client:
-        newest = client.get("events/", **asked, limit=1)["results"]
+    only = EventFilter(repository=repo, actor=actor, subject=subject, since=since, until=until)
+    with Api.from_environment() as api:
+        newest = api.events.page(**only, limit=1)["results"]
         # An empty page is not the end: the feed holds events back while a writer is slow.
         while follow or (newest and after < newest[0]["id"]):
-            rows = client.get("events/", **asked, after=after, wait=30, limit=500)["results"]
+            rows = api.events.page(**only, after=after, wait=30, limit=LARGEST_PAGE)["results"]
             for row in rows:
                 print(json.dumps(row), flush=True)
                 after = row["id"]

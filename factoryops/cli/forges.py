@@ -1,21 +1,15 @@
 """`forge …`. They need a server."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from factoryops.cli.options import RepositoryName, Why
-from factoryops.cli.output import AsJson, print_json, say
+from factoryops.cli.output import AsJson, print_answer, say
 from factoryops.cli.secrets import read_secret
-from factoryops.client import Client, Json, repository_route
-
-
-class Kind(StrEnum):
-    GITHUB = "github"
-    GITEA = "gitea"
-
+from factoryops.sdk import Api
+from factoryops.sdk.repositories import ForgeAccess, Repository
 
 SecretFile = Annotated[
     Path | None,
@@ -30,10 +24,13 @@ Project = Annotated[
     str | None, typer.Option(metavar="OWNER/NAME", help="If the remote's URL does not end in it.")
 ]
 
+commands = typer.Typer(name="forge", help="Connect a repository to GitHub or Gitea.")
 
+
+@commands.command()
 def connect(
     name: RepositoryName,
-    kind: Kind,
+    kind: Annotated[str, typer.Argument(help="github or gitea.")],
     secret_file: SecretFile = None,
     app_id: AppId = None,
     api_url: ApiUrl = None,
@@ -44,34 +41,40 @@ def connect(
     as_json: AsJson = False,
 ) -> None:
     """Connect a repository to GitHub or Gitea, or replace the secret."""
-    told = access(kind, secret_file, app_id, api_url, project)
-    told |= {"label": label, "poll_seconds": poll_seconds, "new_webhook_secret": new_webhook_secret}
-    with Client.from_environment() as client:
-        repository = client.post(repository_route(name, "forge/"), **told)
-    (print_json if as_json else print_link)(repository)
+    forge = access(kind, secret_file, app_id, api_url, project)
+    with Api.from_environment() as api:
+        repository = api.repositories.connect_forge(
+            name,
+            forge,
+            label=label,
+            poll_seconds=poll_seconds,
+            new_webhook_secret=new_webhook_secret,
+        )
+    print_answer(repository, as_json, print_link)
 
 
+@commands.command()
 def show(name: RepositoryName, as_json: AsJson = False) -> None:
     """Show how a repository is connected, and any trouble. No secret is shown."""
-    with Client.from_environment() as client:
-        (print_json if as_json else print_link)(client.get(repository_route(name)))
+    with Api.from_environment() as api:
+        print_answer(api.repositories.get(name), as_json, print_link)
 
 
+@commands.command()
 def disconnect(name: RepositoryName, reason: Why = None, as_json: AsJson = False) -> None:
     """Forget the forge and its secrets, and cancel the entries of its pull requests."""
-    with Client.from_environment() as client:
-        repository = client.post(repository_route(name, "forge-disconnect/"), reason=reason)
-    (print_json if as_json else print_link)(repository)
+    with Api.from_environment() as api:
+        print_answer(api.repositories.disconnect_forge(name, reason=reason), as_json, print_link)
 
 
 def access(
-    kind: Kind, file: Path | None, app_id: str | None, api_url: str | None, project: str | None
-) -> Json:
-    where = {"app_id": app_id, "api_url": api_url, "project": project}
-    return {"kind": kind, "secret": read_secret(file, "FACTORYOPS_FORGE_SECRET"), **where}
+    kind: str, file: Path | None, app_id: str | None, api_url: str | None, project: str | None
+) -> ForgeAccess:
+    secret = read_secret(file, "FACTORYOPS_FORGE_SECRET")
+    return ForgeAccess(kind=kind, secret=secret, app_id=app_id, api_url=api_url, project=project)
 
 
-def print_link(repository: Json) -> None:
+def print_link(repository: Repository) -> None:
     name, link = repository["name"], repository["forge"]
     if link is None:
         return say(f"{name} is connected to no forge.")

@@ -1,16 +1,16 @@
 """`maintainer …`: who can own, and their retirement. They need a server."""
 
 from enum import StrEnum
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Annotated
 
 import typer
 
 from factoryops.cli import display, ownership_display
 from factoryops.cli.options import Why
-from factoryops.cli.output import AsJson, console, print_json, print_list
-from factoryops.client import Client
+from factoryops.cli.output import AsJson, print_answer, print_json, print_list
 from factoryops.errors import CannotRun
+from factoryops.sdk import Api
+from factoryops.sdk.maintainers import Maintainer
 
 Handle = Annotated[str, typer.Argument(help="As `maintainer list` shows it.")]
 Aliases = Annotated[
@@ -31,6 +31,10 @@ class Kind(StrEnum):
     TEAM = "team"
 
 
+commands = typer.Typer(name="maintainer", help="People, teams and agents, and their retirement.")
+
+
+@commands.command()
 def add(
     handle: Annotated[str, typer.Argument(help="A name, or a forge's @org/team.")],
     kind: Annotated[
@@ -44,12 +48,20 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a team, or someone with no account. `token create` adds its account by itself."""
-    body = {"aliases": aliases, "members": members, "sponsor": sponsor, "is_exempt": exempt}
-    with Client.from_environment() as client:
-        added = client.post("maintainers/", handle=handle, kind=kind, reason=reason, **body)
-    (print_json if as_json else ownership_display.print_maintainer)(added)
+    with Api.from_environment() as api:
+        added = api.maintainers.add(
+            handle,
+            kind=kind,
+            aliases=aliases,
+            members=members,
+            sponsor=sponsor,
+            is_exempt=exempt,
+            reason=reason,
+        )
+    _show(added, as_json)
 
 
+@commands.command()
 def edit(
     handle: Handle,
     aliases: Aliases = None,
@@ -63,58 +75,68 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Add or drop aliases and members, or change the sponsor or the exemption."""
-    with Client.from_environment() as client:
-        known = client.get(_route(handle))
     dropped = {name.lower() for name in drop or ()}
-    if strays := dropped - {name.lower() for name in (*known["aliases"], *known["members"])}:
-        raise CannotRun(f"{min(strays)} is no alias or member of {handle}.", code="not_found")
-    lists = {
-        key: [name for name in known[key] if name.lower() not in dropped] + (added or [])
-        for key, added in (("aliases", aliases), ("members", members))
-        if added or dropped
-    }
-    _act(handle, "edit", as_json, **lists, sponsor=sponsor, is_exempt=exempt, reason=reason)
+
+    def edited(old: list[str], added: list[str] | None) -> list[str] | None:
+        kept = [name for name in old if name.lower() not in dropped]
+        return kept + (added or []) if added or dropped else None
+
+    with Api.from_environment() as api:
+        known = api.maintainers.get(handle)
+        if strays := dropped - {name.lower() for name in (*known["aliases"], *known["members"])}:
+            raise CannotRun(f"{min(strays)} is no alias or member of {handle}.", code="not_found")
+        changed = api.maintainers.edit(
+            handle,
+            aliases=edited(known["aliases"], aliases),
+            members=edited(known["members"], members),
+            sponsor=sponsor,
+            is_exempt=exempt,
+            reason=reason,
+        )
+    _show(changed, as_json)
 
 
+@commands.command("list")
 def list_maintainers(
     everyone: Annotated[bool, typer.Option("--all", help="The retired too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List people, teams and agents."""
-    with Client.from_environment() as client:
-        found = [
-            one for one in client.each("maintainers/") if everyone or one["state"] != "retired"
-        ]
+    with Api.from_environment() as api:
+        found = [row for row in api.maintainers.all() if everyone or row["state"] != "retired"]
     if as_json:
         return print_list(found)
     rows = (
         (
-            *(one["handle"], one["kind"], one["state"], one["sponsor"] or ""),
-            *(ownership_display.day(one[name]) for name in ("last_seen_at", "last_activity_at")),
+            *(row["handle"], row["kind"], row["state"], row["sponsor"] or ""),
+            *(display.day(row["last_seen_at"]), display.day(row["last_activity_at"])),
         )
-        for one in sorted(found, key=lambda one: one["handle"].lower())
+        for row in sorted(found, key=lambda row: row["handle"].lower())
     )
     headings = ["Handle", "Kind", "State", "Sponsor", "Last request", "Last activity"]
-    return console().print(display.table(headings, rows))
+    return display.print_table(headings, rows)
 
 
+@commands.command()
 def show(handle: Handle, as_json: AsJson = False) -> None:
     """Show a maintainer and their rows."""
-    with Client.from_environment() as client:
-        one = client.get(_route(handle))
-        open_states = ["active", "proposed"]
-        rows = list(client.each("owner-rows/", maintainer=one["handle"], state=open_states))
+    with Api.from_environment() as api:
+        maintainer = api.maintainers.get(handle)
+        rows = api.owner_rows.all(maintainer=maintainer["handle"], state=["active", "proposed"])
     if as_json:
-        return print_json({**one, "rows": rows})
-    ownership_display.print_maintainer(one)
+        return print_json({**maintainer, "rows": rows})
+    ownership_display.print_maintainer(maintainer)
     return ownership_display.print_rows(rows) if rows else None
 
 
+@commands.command()
 def heartbeat(handle: Handle, as_json: AsJson = False) -> None:
     """Show that an idle agent is still there. Any other request does that too."""
-    _act(handle, "heartbeat", as_json)
+    with Api.from_environment() as api:
+        _show(api.maintainers.heartbeat(handle), as_json)
 
 
+@commands.command()
 def away(
     handle: Handle,
     days: Annotated[float, typer.Option(help="How long for.")],
@@ -122,14 +144,18 @@ def away(
     as_json: AsJson = False,
 ) -> None:
     """Stop someone's clocks, and let the stewards approve in their place."""
-    _act(handle, "away", as_json, days=days, reason=reason)
+    with Api.from_environment() as api:
+        _show(api.maintainers.away(handle, days, reason=reason), as_json)
 
 
+@commands.command()
 def vouch(handle: Handle, reason: Why = None, as_json: AsJson = False) -> None:
     """End an absence, or call off a retirement that is under way."""
-    _act(handle, "vouch", as_json, reason=reason)
+    with Api.from_environment() as api:
+        _show(api.maintainers.vouch(handle, reason=reason), as_json)
 
 
+@commands.command()
 def retire(
     handle: Handle,
     reason: Why = None,
@@ -139,26 +165,24 @@ def retire(
     as_json: AsJson = False,
 ) -> None:
     """Revoke their tokens, take back their work, and hand over or orphan their rows."""
-    if not preview:
-        if not reason:
-            raise CannotRun("A retirement needs a reason.", "Add `--reason TEXT`, or `--preview`.")
-        return _act(handle, "retire", as_json, reason=reason, successor=successor, force=force)
-    with Client.from_environment() as client:
-        impact = client.get(_route(handle, "impact/"), successor=successor)
-    return (print_json if as_json else ownership_display.print_impact)(impact)
+    if not (preview or reason):
+        raise CannotRun("A retirement needs a reason.", "Add `--reason TEXT`, or `--preview`.")
+    with Api.from_environment() as api:
+        if preview:
+            impact = api.maintainers.impact(handle, successor=successor)
+            return print_answer(impact, as_json, ownership_display.print_impact)
+        retired = api.maintainers.retire(
+            handle, reason=reason or "", successor=successor, force=force
+        )
+    return _show(retired, as_json)
 
 
+@commands.command()
 def reinstate(handle: Handle, reason: Why = None, as_json: AsJson = False) -> None:
     """Bring someone back. They need a new token, and their rows return as proposals."""
-    _act(handle, "reinstate", as_json, reason=reason)
+    with Api.from_environment() as api:
+        _show(api.maintainers.reinstate(handle, reason=reason), as_json)
 
 
-def _act(handle: str, verb: str, as_json: bool, **body: Any) -> None:
-    with Client.from_environment() as client:
-        answer = client.post(_route(handle, f"{verb}/"), **body)
-    (print_json if as_json else ownership_display.print_maintainer)(answer)
-
-
-def _route(handle: str, rest: str = "") -> str:
-    plain = handle.replace("/", ".").removeprefix("@") if "/" in handle else handle
-    return f"maintainers/{quote(plain, safe='', errors='replace')}/{rest}"
+def _show(maintainer: Maintainer, as_json: bool) -> None:
+    print_answer(maintainer, as_json, ownership_display.print_maintainer)

@@ -4,7 +4,7 @@ import functools
 import json
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from rich.console import Console
@@ -18,6 +18,7 @@ from registry.remotes.git import GitError
 FAULT_FOUND = 1
 COULD_NOT_RUN = 2
 
+Answer = TypeVar("Answer")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "dim"}
@@ -39,12 +40,21 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
 
 
+def print_answer(answer: Answer, as_json: bool, in_words: Callable[[Answer], None] | str) -> None:
+    if as_json:
+        print_json(answer)
+    elif isinstance(in_words, str):
+        say(in_words)
+    else:
+        in_words(answer)
+
+
 def print_list(rows: Sequence[Any]) -> None:
     """As the API gives one, with all of its pages joined."""
     print_json({"results": rows, "next": None})
 
 
-def print_findings(findings: Iterable[Mapping[str, str]]) -> None:
+def print_findings(findings: Iterable[Mapping[str, Any]]) -> None:
     for finding in findings:
         severity = finding.get("severity", "error")
         say((f"{severity} {finding['code']}", _SEVERITY_STYLES[severity]), ": ", finding["message"])
@@ -52,7 +62,7 @@ def print_findings(findings: Iterable[Mapping[str, str]]) -> None:
             say(("  hint: ", "cyan"), finding["hint"])
 
 
-def print_verdicts(verdicts: Iterable[Mapping[str, str]]) -> None:
+def print_verdicts(verdicts: Iterable[Mapping[str, Any]]) -> None:
     """Informational fields share one line, so that the rest stand out."""
     informational = []
     for verdict in verdicts:

@@ -8,15 +8,21 @@ from typing import Annotated
 import typer
 
 from factoryops.cli.options import Repo, chosen_repository
-from factoryops.cli.output import AsJson, print_json, say
-from factoryops.client import Client, Json, repository_route
+from factoryops.cli.output import AsJson, print_answer
 from factoryops.errors import CannotRun
+from factoryops.sdk import Api
+from factoryops.sdk.repositories import Repository
 
 _MOST_SECRET_BYTES = 20_000
 
 Name = Annotated[str, typer.Argument(help="The variable, such as NPM_TOKEN.")]
 
+commands = typer.Typer(
+    name="secret", help="Variables for installing a repository's private packages."
+)
 
+
+@commands.command("set")
 def set_secret(
     name: Name,
     repo: Repo = None,
@@ -29,22 +35,25 @@ def set_secret(
     as_json: AsJson = False,
 ) -> None:
     """Give `setup`, and nothing else, a variable for private packages."""
-    with Client.from_environment() as client:
-        route = repository_route(chosen_repository(client, repo), "secrets/")
-        _show(client.post(route, name=name, value=read_secret(secret_file, name)), as_json)
+    with Api.from_environment() as api:
+        repository = chosen_repository(api, repo)
+        _show(
+            api.repositories.set_secret(repository, name, read_secret(secret_file, name)), as_json
+        )
 
 
+@commands.command("list")
 def list_secrets(repo: Repo = None, as_json: AsJson = False) -> None:
     """List the secrets' names."""
-    with Client.from_environment() as client:
-        _show(client.get(repository_route(chosen_repository(client, repo))), as_json)
+    with Api.from_environment() as api:
+        _show(api.repositories.get(chosen_repository(api, repo)), as_json)
 
 
+@commands.command("remove")
 def remove_secret(name: Name, repo: Repo = None, as_json: AsJson = False) -> None:
     """Forget a secret."""
-    with Client.from_environment() as client:
-        route = repository_route(chosen_repository(client, repo), "secrets-remove/")
-        _show(client.post(route, name=name), as_json)
+    with Api.from_environment() as api:
+        _show(api.repositories.remove_secret(chosen_repository(api, repo), name), as_json)
 
 
 def read_secret(file: Path | None, variable: str) -> str:
@@ -63,9 +72,6 @@ def read_secret(file: Path | None, variable: str) -> str:
     return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").strip()
 
 
-def _show(repository: Json, as_json: bool) -> None:
-    if as_json:
-        return print_json({"secrets": repository["secrets"]})
-    return say(
-        f"The secrets of {repository['name']}: {', '.join(repository['secrets']) or 'none'}."
-    )
+def _show(repository: Repository, as_json: bool) -> None:
+    words = f"The secrets of {repository['name']}: {', '.join(repository['secrets']) or 'none'}."
+    print_answer({"secrets": repository["secrets"]}, as_json, words)

@@ -20,6 +20,8 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")]
 
+commands = typer.Typer()
+
 
 class _AskedToStop(BaseException):
     pass
@@ -70,6 +72,7 @@ def demo(
                 _stay()
 
 
+@commands.command()
 def mcp() -> None:
     """Offer an agent its tools over the Model Context Protocol, on standard input and output."""
     if find_spec("mcp") is None:

@@ -5,15 +5,24 @@ from typing import Annotated
 import typer
 
 from factoryops.cli import display, ownership_display
-from factoryops.cli.output import COULD_NOT_RUN, FAULT_FOUND, AsJson, console, print_json, say
-from factoryops.client import Client
+from factoryops.cli.output import (
+    COULD_NOT_RUN,
+    FAULT_FOUND,
+    AsJson,
+    print_json,
+    say,
+)
+from factoryops.sdk import Api
+
+commands = typer.Typer(name="sweep", help="Run the rot or the retirement sweep now.")
 
 
+@commands.command()
 def rot(as_json: AsJson = False) -> None:
     """Look for stale owner rows, dead rules and the like, and list what is open."""
-    with Client.from_environment() as client:
-        run = client.post("sweeps/", kind="rot")
-        findings = list(client.each("findings/", state="open", limit=500))
+    with Api.from_environment() as api:
+        run = api.sweeps.run("rot")
+        findings = api.findings.all(state="open")
     if as_json:
         print_json({**run, "findings": findings})
     else:
@@ -21,10 +30,11 @@ def rot(as_json: AsJson = False) -> None:
         ownership_display.print_run(run)
     if run["outcome"] == "unknown":
         raise typer.Exit(COULD_NOT_RUN)
-    if run["outcome"] != "ok" or any(one["severity"] == "error" for one in findings):
+    if run["outcome"] != "ok" or any(finding["severity"] == "error" for finding in findings):
         raise typer.Exit(FAULT_FOUND)
 
 
+@commands.command()
 def retirement(
     preview: Annotated[
         bool, typer.Option("--preview", "--dry-run", help="Only show what it would do.")
@@ -33,8 +43,8 @@ def retirement(
     as_json: AsJson = False,
 ) -> None:
     """Give notice to those who have gone quiet, and retire those whose time is up."""
-    with Client.from_environment() as client:
-        run = client.post("sweeps/", kind="retirement", preview=preview, confirm=confirm)
+    with Api.from_environment() as api:
+        run = api.sweeps.run("retirement", preview=preview, confirm=confirm)
     if as_json:
         print_json(run)
     else:
@@ -47,24 +57,18 @@ def retirement(
         raise typer.Exit(FAULT_FOUND)
 
 
+@commands.command("list")
 def list_runs(as_json: AsJson = False) -> None:
     """List the latest runs of both sweeps."""
-    with Client.from_environment() as client:
-        page = client.get("sweeps/", limit=20)
+    with Api.from_environment() as api:
+        page = api.sweeps.page(limit=20)
     if as_json:
         return print_json(page)
     rows = (
         (
-            *(
-                run["id"],
-                run["kind"],
-                ownership_display.minute(run["started_at"]),
-                run["started_by"],
-            ),
+            *(run["id"], run["kind"], display.minute(run["started_at"]), run["started_by"]),
             *(run["outcome"] + ", preview" * run["is_preview"], ownership_display.counts_of(run)),
         )
         for run in page["results"]
     )
-    return console().print(
-        display.table(["Run", "Kind", "Started", "By", "Outcome", "Counts"], rows)
-    )
+    return display.print_table(["Run", "Kind", "Started", "By", "Outcome", "Counts"], rows)

@@ -7,8 +7,8 @@ import typer
 
 from factoryops.cli import display
 from factoryops.cli.maintainers import Sponsor
-from factoryops.cli.output import AsJson, console, print_json, print_list, say
-from factoryops.client import Client
+from factoryops.cli.output import AsJson, print_answer, print_json, print_list, say
+from factoryops.sdk import Api
 
 
 class Role(StrEnum):
@@ -18,6 +18,10 @@ class Role(StrEnum):
     ADMIN = "admin"
 
 
+commands = typer.Typer(name="token", help="Create, list and revoke API tokens.")
+
+
+@commands.command("create")
 def create_token(
     name: Annotated[str, typer.Argument(help="The account. A new name makes one.")],
     role: Annotated[Role, typer.Option()],
@@ -31,15 +35,9 @@ def create_token(
 ) -> None:
     """Create a token. Its secret is shown once."""
     kind = "person" if person else "agent"
-    with Client.from_environment() as client:
-        token = client.post(
-            "tokens/",
-            name=name,
-            role=role,
-            repositories=repo,
-            days=days,
-            kind=kind,
-            sponsor=sponsor,
+    with Api.from_environment() as api:
+        token = api.tokens.create(
+            name, role, repositories=repo, days=days, kind=kind, sponsor=sponsor
         )
     if as_json:
         return print_json(token)
@@ -50,10 +48,11 @@ def create_token(
     return say(token["token"])
 
 
+@commands.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List tokens, without their secrets."""
-    with Client.from_environment() as client:
-        tokens = list(client.each("tokens/"))
+    with Api.from_environment() as api:
+        tokens = api.tokens.all()
     if as_json:
         return print_list(tokens)
     rows = (
@@ -64,16 +63,15 @@ def list_tokens(as_json: AsJson = False) -> None:
         for token in tokens
     )
     headings = ["Token", "Account", "Role", "Repositories", "Ends in", "Expires"]
-    return console().print(display.table(headings, rows))
+    return display.print_table(headings, rows)
 
 
+@commands.command("revoke")
 def revoke_token(
     token: Annotated[int, typer.Argument(help="Its number in `token list`.")],
     as_json: AsJson = False,
 ) -> None:
     """Make a token useless at once."""
-    with Client.from_environment() as client:
-        revoked = client.post(f"tokens/{token}/revoke/")
-    return (
-        print_json(revoked) if as_json else say(f"Token {token} of {revoked['name']} is revoked.")
-    )
+    with Api.from_environment() as api:
+        revoked = api.tokens.revoke(token)
+    print_answer(revoked, as_json, f"Token {token} of {revoked['name']} is revoked.")

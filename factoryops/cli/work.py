@@ -6,12 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from accounts.jsontext import BadJson, parse_json
-from factoryops.cli import display
+from factoryops.cli import display, work_run
+from factoryops.cli.checkout import contracts
 from factoryops.cli.checkout.contracts import ContractFile, read_contract
 from factoryops.cli.options import Fence, Repo, Ttl, Why, chosen_repository, item_id
-from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_json, say
-from factoryops.client import Client, Json
+from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_answer, print_json, say
+from factoryops.cli.work_run import cancellation_of, claim_or_next
 from factoryops.errors import CannotRun
+from factoryops.sdk import Api
+from factoryops.sdk.work_items import LeaseTerms, WorkItemState
 from workitems.contracts import ContractError
 
 Item = Annotated[
@@ -19,7 +22,12 @@ Item = Annotated[
 ]
 Payload = Annotated[str | None, typer.Option(metavar="JSON")]
 
+commands = typer.Typer(
+    name="work", help="Tasks with contracts. `preflight`, `check-diff` and `schema` need no server."
+)
 
+
+@commands.command("import")
 def import_contract(
     file: ContractFile,
     repo: Repo = None,
@@ -31,16 +39,15 @@ def import_contract(
         document, _contract = read_contract(file)
     except ContractError as error:
         raise CannotRun(f"{file}: {error}", code="invalid_contract") from None
-    with Client.from_environment() as client:
-        item = client.post(
-            "work-items/", repository=chosen_repository(client, repo), contract=document
-        )
+    with Api.from_environment() as api:
+        item = api.work_items.import_contract(chosen_repository(api, repo), document)
         if dispatch and item["intent"] is None:
-            client.post(f"work-items/{item['id']}/dispatch/")
-            item = client.get(f"work-items/{item['id']}/")
-    (print_json if as_json else display.print_item)(item)
+            api.work_items.dispatch(item["id"])
+            item = api.work_items.get(item["id"])
+    print_answer(item, as_json, display.print_item)
 
 
+@commands.command("list")
 def list_items(
     repo: Repo = None,
     state: Annotated[list[str] | None, typer.Option(help="Only those in this state.")] = None,
@@ -48,8 +55,8 @@ def list_items(
     as_json: AsJson = False,
 ) -> None:
     """List the latest work items."""
-    with Client.from_environment() as client:
-        page = client.get("work-items/", repository=repo, state=state, limit=limit)
+    with Api.from_environment() as api:
+        page = api.work_items.page(repo, state=state, limit=limit)
     if as_json:
         return print_json(page)
     if not page["results"]:
@@ -58,13 +65,14 @@ def list_items(
     return say("There are more: raise --limit.") if page["next"] else None
 
 
+@commands.command()
 def show(item: Item, repo: Repo = None, as_json: AsJson = False) -> None:
     """Show one item: its state, its lease, its prerequisites and what is enforced."""
-    with Client.from_environment() as client:
-        found = client.get(f"work-items/{item_id(client, item, repo)}/")
-    (print_json if as_json else display.print_item)(found)
+    with Api.from_environment() as api:
+        print_answer(api.work_items.get(item_id(api, item, repo)), as_json, display.print_item)
 
 
+@commands.command()
 def dispatch(
     item: Item,
     repo: Repo = None,
@@ -73,10 +81,16 @@ def dispatch(
     as_json: AsJson = False,
 ) -> None:
     """Have an item worked on, once its prerequisites have landed."""
-    intent = _post(item, repo, "dispatch", key, payload=_parsed(payload))
-    _tell(intent, f"Item {intent['work_item']} is dispatched, as intent {intent['id']}.", as_json)
+    parsed = _parsed(payload)
+    with Api.from_environment() as api:
+        intent = api.work_items.dispatch(
+            item_id(api, item, repo), payload=parsed, idempotency_key=key
+        )
+    words = f"Item {intent['work_item']} is dispatched, as intent {intent['id']}."
+    print_answer(intent, as_json, words)
 
 
+@commands.command()
 def claim(
     item: Annotated[str | None, typer.Argument(help="By default, the next ready one.")] = None,
     repo: Repo = None,
@@ -84,25 +98,25 @@ def claim(
     as_json: AsJson = False,
 ) -> None:
     """Lease an item. With --json, the answer holds its contract and what was left of it."""
-    with Client.from_environment() as client:
-        lease = take(client, item, repo, ttl)
-    _tell(lease, f"{lease['task_id']} is yours: {_terms(lease)}", as_json)
+    with Api.from_environment() as api:
+        lease = claim_or_next(api, item, repo, ttl)
+    print_answer(lease, as_json, f"{lease['task_id']} is yours: {_terms(lease)}")
 
 
+@commands.command()
 def renew(
     item: Item, fence: Fence, repo: Repo = None, ttl: Ttl = None, as_json: AsJson = False
 ) -> None:
     """Extend a lease. The exit status is 1 if the item has been cancelled."""
-    lease = _post(item, repo, "renew", fence=fence, ttl=ttl)
-    _tell(
-        lease,
-        lease["reason"]["message"] if lease["cancelled"] else f"Renewed: {_terms(lease)}",
-        as_json,
-    )
-    if lease["cancelled"]:
+    with Api.from_environment() as api:
+        lease = api.work_items.renew(item_id(api, item, repo), fence, ttl=ttl)
+    if cancellation := cancellation_of(lease):
+        print_answer(lease, as_json, cancellation)
         raise typer.Exit(FAULT_FOUND)
+    print_answer(lease, as_json, f"Renewed: {_terms(lease)}")
 
 
+@commands.command()
 def callback(
     item: Item,
     fence: Fence,
@@ -113,12 +127,13 @@ def callback(
     as_json: AsJson = False,
 ) -> None:
     """Report progress. `branch` and `commit` in the payload reach the next holder."""
-    body = {"fence": fence, "sequence": sequence, "kind": kind, "payload": _parsed(payload)}
-    _tell(
-        _post(item, repo, "callbacks", None, **body), f"Callback {sequence} is recorded.", as_json
-    )
+    parsed = _parsed(payload)
+    with Api.from_environment() as api:
+        receipt = api.work_items.call_back(item_id(api, item, repo), fence, sequence, kind, parsed)
+    print_answer(receipt, as_json, f"Callback {sequence} is recorded.")
 
 
+@commands.command()
 def release(
     item: Item,
     fence: Fence,
@@ -128,9 +143,14 @@ def release(
     as_json: AsJson = False,
 ) -> None:
     """Hand an item back, for someone else to claim."""
-    _tell_state(_post(item, repo, "release", fence=fence, failed=failed, reason=reason), as_json)
+    with Api.from_environment() as api:
+        changed = api.work_items.release(
+            item_id(api, item, repo), fence, reason=reason, failed=failed
+        )
+    print_answer(changed, as_json, _print_state)
 
 
+@commands.command()
 def block(
     item: Item,
     fence: Fence,
@@ -140,32 +160,29 @@ def block(
     as_json: AsJson = False,
 ) -> None:
     """Give up, in a way that the contract allows."""
-    _tell_state(_post(item, repo, "block", fence=fence, state=state, detail=detail), as_json)
+    with Api.from_environment() as api:
+        changed = api.work_items.block(item_id(api, item, repo), fence, state, detail)
+    print_answer(changed, as_json, _print_state)
 
 
+@commands.command()
 def reopen(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = False) -> None:
     """Let anyone claim an item that is blocked, or that stays with its author."""
-    _tell_state(_post(item, repo, "reopen", reason=reason), as_json)
+    with Api.from_environment() as api:
+        changed = api.work_items.reopen(item_id(api, item, repo), reason=reason)
+    print_answer(changed, as_json, _print_state)
 
 
+@commands.command()
 def cancel(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = False) -> None:
     """End an item, with its lease and its entry."""
-    _tell_state(_post(item, repo, "cancel", reason=reason), as_json)
+    with Api.from_environment() as api:
+        changed = api.work_items.cancel(item_id(api, item, repo), reason=reason)
+    print_answer(changed, as_json, _print_state)
 
 
-def take(client: Client, item: str | None, repo: str | None, ttl: float | None) -> Json:
-    if item is not None:
-        return client.post(f"work-items/{item_id(client, item, repo)}/claim/", ttl=ttl)
-    if lease := client.post(
-        "work-items/claim/", repository=chosen_repository(client, repo), ttl=ttl
-    ):
-        return lease
-    raise CannotRun("No work item is ready.", "Run `factoryops work list`.", "nothing_ready")
-
-
-def _post(item: str, repo: str | None, verb: str, key: str | None = None, /, **body: Any) -> Json:
-    with Client.from_environment() as client:
-        return client.post(f"work-items/{item_id(client, item, repo)}/{verb}/", key, **body)
+for _command in (work_run.run, contracts.preflight, contracts.check_diff, contracts.schema):
+    commands.command()(_command)
 
 
 def _parsed(payload: str | None) -> Any:
@@ -175,13 +192,11 @@ def _parsed(payload: str | None) -> Any:
         raise CannotRun(f"--payload: {error}", code="invalid") from None
 
 
-def _terms(lease: Json) -> str:
-    return f"item {lease['work_item']}, fence {lease['fence']}, {display.until(lease)}."
+def _terms(lease: LeaseTerms) -> str:
+    return (
+        f"item {lease['work_item']}, fence {lease['fence']}, {display.until(lease['expires_at'])}."
+    )
 
 
-def _tell(answer: Json, words: str, as_json: bool) -> None:
-    return print_json(answer) if as_json else say(words)
-
-
-def _tell_state(item: Json, as_json: bool) -> None:
-    _tell(item, f"{item['task_id']} is {item['state']}.", as_json)
+def _print_state(item: WorkItemState) -> None:
+    say(f"{item['task_id']} is {item['state']}.")

@@ -14,12 +14,12 @@ from typing import Annotated
 
 import typer
 
-from factoryops.cli.options import Repo
+from factoryops.cli.options import Repo, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, say
-from factoryops.cli.work import take
-from factoryops.client import Client, Json
 from factoryops.errors import CannotRun
 from factoryops.local.child_processes import descendants, end_leftovers, identify
+from factoryops.sdk import Api
+from factoryops.sdk.work_items import Claim, Renewal
 from registry.process_groups import kill_group
 
 _GRACE_SECONDS = 5
@@ -40,11 +40,11 @@ def run(
     """Claim an item, run COMMAND while renewing the lease, and stop it if the lease is lost."""
     if shutil.which(command[0]) is None:
         raise CannotRun(f"There is no program {command[0]!r}.")
-    with Client.from_environment() as client, tempfile.TemporaryDirectory() as folder:
+    with Api.from_environment() as api, tempfile.TemporaryDirectory() as folder:
         asked_at = time.monotonic()
-        lease = take(client, item, repo, ttl)
+        lease = claim_or_next(api, item, repo, ttl)
         say(f"Working on {lease['task_id']}, with fence {lease['fence']}.", stderr=True)
-        keeper = _Keeper(client, lease, ttl, good_until=asked_at + ttl)
+        keeper = _LeaseKeeper(api, lease, ttl, good_until=asked_at + ttl)
         try:
             status = _supervise(command, _variables(lease, Path(folder)), keeper)
         except OSError as error:
@@ -57,12 +57,27 @@ def run(
     raise typer.Exit(status if status >= 0 else 128 - status)
 
 
-class _Keeper:
+def claim_or_next(api: Api, item: str | None, repo: str | None, ttl: float | None) -> Claim:
+    if item is not None:
+        return api.work_items.claim(item_id(api, item, repo), ttl=ttl)
+    if lease := api.work_items.claim_next(chosen_repository(api, repo), ttl=ttl):
+        return lease
+    raise CannotRun("No work item is ready.", "Run `factoryops work list`.", "nothing_ready")
+
+
+def cancellation_of(renewal: Renewal) -> str:
+    """Why the item was cancelled. Empty if it was not."""
+    if not renewal["cancelled"]:
+        return ""
+    return renewal["reason"]["message"] if renewal["reason"] else "The item is cancelled."
+
+
+class _LeaseKeeper:
     """Renews in a thread of its own, so that a server that hangs cannot keep the command going."""
 
-    def __init__(self, client: Client, lease: Json, ttl: float, good_until: float) -> None:
-        self._client = client
-        self._route = f"work-items/{lease['work_item']}"
+    def __init__(self, api: Api, lease: Claim, ttl: float, good_until: float) -> None:
+        self._items = api.work_items
+        self._item = lease["work_item"]
         self._fence = lease["fence"]
         self._ttl = ttl
         self._good_until = good_until
@@ -80,9 +95,7 @@ class _Keeper:
         self._done.set()
         reason = f"The command exited with status {status}, and submitted nothing."
         try:
-            self._client.post(
-                f"{self._route}/release/", fence=self._fence, failed=True, reason=reason
-            )
+            self._items.release(self._item, self._fence, failed=True, reason=reason)
             say(f"{reason} The item is released.", stderr=True)
         except CannotRun as error:
             if error.details.get("ending") not in _OWN_ENDINGS:
@@ -93,7 +106,7 @@ class _Keeper:
         while not (self._done.wait(self._ttl / 3) or self.loss):
             asked_at = time.monotonic()
             try:
-                answer = self._client.post(f"{self._route}/renew/", fence=self._fence)
+                renewal = self._items.renew(self._item, self._fence)
             except CannotRun as error:
                 if error.details.get("ending") in _OWN_ENDINGS:
                     self._done.set()
@@ -103,10 +116,10 @@ class _Keeper:
                 return
             else:
                 self._good_until = asked_at + self._ttl
-                self.loss = answer["reason"]["message"] if answer["cancelled"] else ""
+                self.loss = cancellation_of(renewal)
 
 
-def _variables(lease: Json, folder: Path) -> dict[str, str]:
+def _variables(lease: Claim, folder: Path) -> dict[str, str]:
     for name, value in (("claim", lease), ("contract", lease["contract"])):
         (folder / f"{name}.json").write_text(json.dumps(value, indent=2))
     return {
@@ -118,7 +131,7 @@ def _variables(lease: Json, folder: Path) -> dict[str, str]:
     }
 
 
-def _supervise(command: list[str], variables: dict[str, str], keeper: _Keeper) -> int:
+def _supervise(command: list[str], variables: dict[str, str], keeper: _LeaseKeeper) -> int:
     with (
         subprocess.Popen(command, env=os.environ | variables, start_new_session=True) as child,
         subprocess.Popen(

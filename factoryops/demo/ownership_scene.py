@@ -2,40 +2,39 @@
 
 from factoryops.cli import ownership_display
 from factoryops.cli.output import print_findings, say
-from factoryops.client import Client
 from factoryops.demo.shop import QUIET_OWNER, RETIREE, SUCCESSOR
 from factoryops.errors import CannotRun
+from factoryops.sdk import Api
 
 
-def sweep_and_retire(admin: Client) -> bool:
+def sweep_and_retire(admin: Api) -> bool:
     """True if everything came out as it should."""
-    admin.post("maintainers/", handle=QUIET_OWNER, aliases=[f"{QUIET_OWNER}@example.invalid"])
-    admin.post("sweeps/", kind="rot")
-    stale = admin.get("owner-rows/", stale=True)["results"]
-    print_findings(admin.get("findings/", state="open", kind="owner_inactive")["results"])
+    admin.maintainers.add(QUIET_OWNER, aliases=[f"{QUIET_OWNER}@example.invalid"])
+    admin.sweeps.run("rot")
+    stale = admin.owner_rows.all(stale=True)
+    print_findings(admin.findings.all(state="open", kind="owner_inactive"))
 
     say(f"\n{RETIREE} claims a task, holds the migration folder, and is never heard of again.")
     task = {"task_id": "SHOP-7", "intent": "Add gift cards"}
-    item = admin.post("work-items/", repository="shop", contract=task)["id"]
-    admin.post(f"work-items/{item}/dispatch/")
-    with Client(admin.url, admin.post("tokens/", name=RETIREE, role="agent")["token"]) as agent:
-        agent.post(f"work-items/{item}/claim/")
-        agent.post("reservations/", repository="shop", namespace="drizzle", type="hold")
-        route = f"maintainers/{RETIREE}"
-        ownership_display.print_impact(admin.get(f"{route}/impact/", successor=SUCCESSOR))
+    item = admin.work_items.import_contract("shop", task)["id"]
+    admin.work_items.dispatch(item)
+    with Api(admin.url, admin.tokens.create(RETIREE, "agent")["token"]) as agent:
+        agent.work_items.claim(item)
+        agent.reservations.reserve("shop", "drizzle", "hold")
+        ownership_display.print_impact(admin.maintainers.impact(RETIREE, successor=SUCCESSOR))
         why = "Its machine is gone."
-        retired = admin.post(f"{route}/retire/", reason=why, successor=SUCCESSOR, force=True)
+        retired = admin.maintainers.retire(RETIREE, reason=why, successor=SUCCESSOR, force=True)
         ownership_display.print_maintainer(retired)
         try:
-            agent.get("entries/")
+            agent.entries.page()
             is_locked_out = False
         except CannotRun as refusal:
             say(f"{RETIREE} is told: {refusal}")
             is_locked_out = True
-    state = admin.get(f"work-items/{item}/")["state"]
+    state = admin.work_items.get(item)["state"]
     say(f"{task['task_id']} is {state} again. This patch can be queued:\n")
-    say(admin.get("repositories/shop/owners-patch/")["diff"])
-    admin.post("sweeps/", kind="rot")
+    say(admin.codeowners.patch("shop")["diff"])
+    admin.sweeps.run("rot")
     return (
         QUIET_OWNER in [row["maintainer"] for row in stale] and is_locked_out and state == "ready"
     )

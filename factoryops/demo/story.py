@@ -7,10 +7,11 @@ from rich.live import Live
 
 from factoryops.cli import display
 from factoryops.cli.output import console, print_findings, say
-from factoryops.client import Client, Json
 from factoryops.demo.ownership_scene import sweep_and_retire
 from factoryops.demo.shop import TASKS, Shop
 from factoryops.home import Home
+from factoryops.sdk import Api
+from factoryops.sdk.entries import Entry
 from queues.engine.sandbox import confinement
 from queues.engine.sandbox.workspace import remove_folder
 
@@ -57,14 +58,14 @@ def stack_variables() -> dict[str, str]:
 
 def land_everything(home: Home, shop: Shop) -> bool:
     """True if everything came out as it should."""
-    with Client.of_stack(home) as admin:
-        admin.post("repositories/", name="shop", url=str(shop.remote))
+    with Api.of_stack(home) as admin:
+        admin.repositories.add("shop", str(shop.remote))
         for task in TASKS:
-            token = admin.post("tokens/", name=task.agent, role="agent", repositories=["shop"])
-            with Client(admin.url, token["token"]) as agent:
-                agent.post("entries/", repository="shop", branch=task.branch)
+            token = admin.tokens.create(task.agent, "agent", repositories=["shop"])
+            with Api(admin.url, token["token"]) as agent:
+                agent.entries.submit("shop", task.branch)
         entries = _watch(admin)
-        report = admin.get("repositories/shop/report/")
+        report = admin.queues.report("shop")
     for entry in entries:
         if entry["reason"]:
             say(f"\n{entry['submitter']} is told:")
@@ -83,19 +84,19 @@ def land_everything(home: Home, shop: Shop) -> bool:
     is_right &= "No schema changes" in generated
 
     _heading("7. Ownership decays")
-    with Client.of_stack(home) as admin:
+    with Api.of_stack(home) as admin:
         is_right &= sweep_and_retire(admin)
     if not is_right:
         say((f"That is not how the demo should end. See the logs in {home.path}.", "bold red"))
     return is_right
 
 
-def _watch(client: Client) -> list[Json]:
+def _watch(api: Api) -> list[Entry]:
     screen, deadline = console(), time.monotonic() + _PATIENCE_SECONDS
     shown: dict[int, str] = {}
     with Live(console=screen, auto_refresh=False, transient=not screen.is_terminal) as live:
         while True:
-            entries = client.get("entries/", after=0)["results"]
+            entries = api.entries.all()[::-1]
             live.update(display.entries_table(entries), refresh=True)
             for entry in entries:
                 if not screen.is_terminal and shown.get(entry["id"]) != entry["state"]:
@@ -103,7 +104,7 @@ def _watch(client: Client) -> list[Json]:
                     display.print_progress(entry)
             is_over = all(entry["ended_at"] or entry["state"] == "waiting" for entry in entries)
             if is_over or time.monotonic() > deadline:
-                return list(entries)
+                return entries
             time.sleep(0.3)
 
 

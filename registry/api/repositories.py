@@ -15,6 +15,7 @@ from accounts.web.views import ApiViews
 from registry import forge_links, secrets, selectors, services
 from registry.models import NAME_PATTERN, ForgeLink, Repository
 from registry.models.forges import FORGE_KINDS
+from registry.remotes.forges.kinds import FORGES
 
 
 class UrlInput(Input):
@@ -22,7 +23,9 @@ class UrlInput(Input):
 
 
 class ForgeInput(Input):
-    kind = serializers.ChoiceField(FORGE_KINDS)
+    kind = serializers.ChoiceField(
+        FORGE_KINDS, error_messages={"invalid_choice": f"Choose from {', '.join(FORGES)}."}
+    )
     secret = serializers.CharField(max_length=20_000, help_text="A token, or the App's key.")
     app_id = serializers.RegexField(r"^[\w.]{1,100}$", required=False)
     api_url = serializers.CharField(max_length=2000, required=False)

@@ -15,6 +15,9 @@ def test_an_mcp_client_takes_an_item_from_claim_to_landed(stack, plain):
         plain.write("migrations/001_start.sql", "")
     plain.configure(queue={"verify": ["! cat bad.txt"]})
     plain.file_branch("bad", content="boom"), plain.file_branch("docs")
+    finished = plain.tip("docs")
+    plain.write("unfinished.txt", "")
+    plain.push()
     with Agent.of_stack(Home(stack.home)) as api:
         api.post("repositories/", name="plain", url=str(plain.remote))
         item = api.post("work-items/", repository="plain", contract=contract())["id"]
@@ -38,8 +41,10 @@ def test_an_mcp_client_takes_an_item_from_claim_to_landed(stack, plain):
                 assert found["contract"]["intent"] == "Do the work"
                 return {name: found[name] for name in ("work_item", "fence")}
 
-            async def land(branch, lease):
-                entry = await call("submit_branch", repository="plain", branch=branch, **lease)
+            async def land(branch, lease, **more):
+                entry = await call(
+                    "submit_branch", repository="plain", branch=branch, **lease, **more
+                )
                 return await call("wait_for_entry", entry=entry["id"], seconds=120)
 
             lease = await claim()
@@ -55,10 +60,15 @@ def test_an_mcp_client_takes_an_item_from_claim_to_landed(stack, plain):
                 "sequence"
             ] == 1
             number = await call("reserve_number", repository="plain", namespace="migrations")
-            assert (number["value"], (await land("docs", lease))["state"]) == ("002", "landed")
+            elsewhere = {"repository": "plain", "branch": "docs", "target": "release"}
+            assert "unknown_target" in await call("submit_branch", **elsewhere, **lease)
+            landed = await land("docs", lease, head_sha=finished, target="main")
+            assert (number["value"], landed["state"]) == ("002", "landed")
+            assert "findings" not in landed
             assert "not_ready" in await call("claim_work", repository="plain")
 
     asyncio.run(work())
 
     assert stack.json("work", "show", item)["state"] == "landed"
     assert "docs.txt" in plain.files()
+    assert "unfinished.txt" not in plain.files()

@@ -1,0 +1,146 @@
+import math
+import time
+from typing import cast
+
+from typing_extensions import TypedDict
+
+from factoryops.sdk.base import Page, Reason, Resource
+from factoryops.sdk.work_items import Verdict
+
+_LONGEST_POLL_SECONDS = 30
+
+
+class Allocation(TypedDict):
+    namespace: str
+    old: str
+    new: str
+
+
+class Finding(Reason):
+    severity: str
+    path: str
+
+
+class Proof(TypedDict):
+    namespace: str
+    status: str
+    detail: str
+
+
+class PullRequest(TypedDict):
+    number: int
+    title: str
+    url: str
+
+
+class Check(TypedDict):
+    name: str
+    outcome: str
+    url: str
+
+
+class EntrySummary(TypedDict):
+    """Enough to follow an entry."""
+
+    id: int
+    state: str
+    reason: Reason | None
+    lanes: list[str]
+    position: int | None
+    landed_sha: str | None
+    allocations: list[Allocation]
+    ended_at: str | None
+
+
+class Entry(EntrySummary):
+    repository: str
+    target: str
+    branch: str
+    head_sha: str
+    submitter: str
+    shadow: bool
+    pull_request: PullRequest | None
+    findings: list[Finding]
+    proofs: list[Proof]
+    verdicts: list[Verdict]
+    checks: list[Check]
+
+
+class Log(TypedDict):
+    title: str
+    succeeded: bool
+    output: str
+    ending: str
+    seconds: float
+
+
+class Entries(Resource[Entry]):
+    path = "entries"
+
+    def submit(
+        self,
+        repository: str,
+        branch: str | None = None,
+        *,
+        pull_request: int | None = None,
+        head_sha: str | None = None,
+        target: str | None = None,
+        work_item: int | None = None,
+        fence: int | None = None,
+        priority: int | None = None,
+        waive: list[str] | None = None,
+        emergency: bool | None = None,
+        run: str | None = None,
+        reason: str | None = None,
+    ) -> Entry:
+        return self._create(
+            repository=repository,
+            branch=branch,
+            pull_request=pull_request,
+            head_sha=head_sha,
+            target=target,
+            work_item=work_item,
+            fence=fence,
+            priority=priority,
+            waive=waive,
+            emergency=emergency,
+            run=run,
+            reason=reason,
+        )
+
+    def all(self, repository: str | None = None, *, live: bool | None = None) -> list[Entry]:
+        return self._all(repository=repository, live=live)
+
+    def page(self, repository: str | None = None, *, limit: int | None = None) -> Page[Entry]:
+        return self._page(repository=repository, limit=limit)
+
+    def get(self, entry: int, *, wait: float | None = None) -> Entry:
+        """The server may hold its answer for `wait` seconds, or until the entry ends."""
+        return self._get(entry, wait=wait)
+
+    def wait(self, entry: int, *, seconds: float = math.inf) -> Entry:
+        """The entry once it has ended, or as it is when the time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            left = min(max(deadline - time.monotonic(), 0), _LONGEST_POLL_SECONDS)
+            found = self.get(entry, wait=left)
+            if found["ended_at"] or time.monotonic() >= deadline:
+                return found
+            # A server with too many requests waiting answers at once.
+            time.sleep(0.5)
+
+    def logs(self, entry: int) -> list[Log]:
+        """Newest first."""
+        return cast(list[Log], list(self._client.each(self._route(entry, "logs"))))
+
+    def cancel(self, entry: int, *, reason: str | None = None) -> Entry:
+        return self._act(entry, "cancel", reason=reason)
+
+    def retry(self, entry: int) -> Entry:
+        return self._act(entry, "retry")
+
+    def approve(self, entry: int, *, reason: str | None = None) -> Entry:
+        return self._act(entry, "approve", reason=reason)
+
+    def prioritize(self, entry: int, priority: int, *, reason: str | None = None) -> Entry:
+        return self._act(entry, "prioritize", priority=priority, reason=reason)

@@ -1,0 +1,115 @@
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
+
+from factoryops.client import repository_route
+from factoryops.sdk.base import Reason, Resource
+
+
+class Pause(TypedDict):
+    lane: str
+    reason: str
+    paused_by: str
+
+
+class Queue(TypedDict):
+    repository: str
+    target: str
+    pauses: list[Pause]
+    config_problem: str
+    remote_problem: str
+
+
+class Diagnosis(TypedDict):
+    name: str
+    status: Literal["ok", "warning", "error", "not checked"]
+    detail: str
+    hint: str
+
+
+class DoctorReport(TypedDict):
+    checks: list[Diagnosis]
+
+
+class Durations(TypedDict):
+    median_seconds: float | None
+    longest_seconds: float | None
+
+
+class LandedAllocation(TypedDict):
+    entry: int
+    branch: str
+    old: str
+    new: str
+
+
+class NamespaceReport(TypedDict):
+    landed: int
+    waits: Durations
+    landing_times: Durations
+    allocations: list[LandedAllocation]
+    proofs: dict[str, int]
+    unproved: str | None
+
+
+class Rejection(Reason):
+    entry: int
+    branch: str
+
+
+class Override(TypedDict):
+    entry: int
+    branch: str
+    emergency: bool
+    waived: list[str]
+    reason: str
+
+
+class Report(TypedDict):
+    repository: str
+    landed: int
+    rejected: int
+    renumbered: int
+    verifications: int
+    live: int
+    would_land: int
+    namespaces: dict[str, NamespaceReport]
+    rejections: list[Rejection]
+    overrides: list[Override]
+    markdown: str
+
+
+class Queues(Resource[Queue]):
+    """A queue is named by its repository and target. With no target, it is the default one's."""
+
+    path = "queues"
+
+    def all(self, repository: str | None = None) -> list[Queue]:
+        return self._all(repository=repository)
+
+    def pause(
+        self, repository: str, *, reason: str, target: str | None = None, lane: str | None = None
+    ) -> Queue:
+        return self._act(repository, "pause", target=target, lane=lane, reason=reason)
+
+    def resume(
+        self, repository: str, *, target: str | None = None, lane: str | None = None
+    ) -> Queue:
+        return self._act(repository, "resume", target=target, lane=lane)
+
+    def diagnose(self, repository: str, *, target: str | None = None) -> DoctorReport:
+        return cast(DoctorReport, self._act(repository, "doctor", target=target))
+
+    def report(
+        self,
+        repository: str,
+        *,
+        since: str | None = None,
+        until: str | None = None,
+        run: str | None = None,
+    ) -> Report:
+        route = self._route(repository, "report")
+        return cast(Report, self._client.get(route, since=since, until=until, run=run))
+
+    def _route(self, key: int | str, action: str = "") -> str:
+        return repository_route(str(key), f"{action}/")

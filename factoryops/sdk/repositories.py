@@ -1,0 +1,98 @@
+from typing import NotRequired, cast
+
+from typing_extensions import TypedDict
+
+from factoryops.sdk.base import Resource
+
+
+class ForgeAccess(TypedDict):
+    kind: str
+    secret: str
+    app_id: NotRequired[str | None]
+    api_url: NotRequired[str | None]
+    project: NotRequired[str | None]
+
+
+class ForgeLink(TypedDict):
+    api_url: str
+    project: str
+    login: str
+    label: str
+    webhook_path: str
+    problem: str
+
+
+class Repository(TypedDict):
+    name: str
+    url: str
+    targets: list[str]
+    shadow: bool
+    secrets: list[str]
+    forge: ForgeLink | None
+    # Only when it is new.
+    webhook_secret: NotRequired[str]
+
+
+class Removal(TypedDict):
+    deleted_refs: list[str]
+    to_undo: list[str]
+
+
+class Repositories(Resource[Repository]):
+    path = "repositories"
+
+    def add(
+        self,
+        name: str,
+        url: str,
+        *,
+        target: str | None = None,
+        forge: ForgeAccess | None = None,
+        shadow: bool = False,
+    ) -> Repository:
+        return self._create(name=name, url=url, target=target, forge=forge, shadow=shadow)
+
+    def all(self) -> list[Repository]:
+        return self._all()
+
+    def get(self, name: str) -> Repository:
+        return self._get(name)
+
+    def add_target(self, name: str, branch: str) -> Repository:
+        return self._act(name, "targets", branch=branch)
+
+    def set_url(self, name: str, url: str) -> Repository:
+        return self._act(name, "url", url=url)
+
+    def set_shadow(self, name: str, shadow: bool) -> Repository:
+        return self._act(name, "shadow", shadow=shadow)
+
+    def remove(self, name: str, *, reason: str | None = None, force: bool = False) -> Removal:
+        return cast(Removal, self._act(name, "remove", reason=reason, force=force))
+
+    def set_secret(self, name: str, variable: str, value: str) -> Repository:
+        return self._act(name, "secrets", name=variable, value=value)
+
+    def remove_secret(self, name: str, variable: str) -> Repository:
+        return self._act(name, "secrets-remove", name=variable)
+
+    def connect_forge(
+        self,
+        name: str,
+        forge: ForgeAccess,
+        *,
+        label: str | None = None,
+        poll_seconds: float | None = None,
+        new_webhook_secret: bool = False,
+    ) -> Repository:
+        return self._act(
+            name,
+            "forge",
+            **forge,
+            label=label,
+            poll_seconds=poll_seconds,
+            new_webhook_secret=new_webhook_secret,
+        )
+
+    def disconnect_forge(self, name: str, *, reason: str | None = None) -> Repository:
+        return self._act(name, "forge-disconnect", reason=reason)

@@ -1,0 +1,131 @@
+from typing import Any, cast
+
+from typing_extensions import TypedDict
+
+from factoryops.client import Json
+from factoryops.sdk.base import Page, Reason, Resource
+
+
+class Verdict(TypedDict):
+    field: str
+    status: str
+    detail: str
+
+
+class Prerequisite(TypedDict):
+    task_id: str
+    state: str
+
+
+class Intent(TypedDict):
+    id: int
+    work_item: int
+
+
+class Lease(TypedDict):
+    holder: str
+    fence: int
+    expires_at: str
+
+
+class KeptForAuthor(TypedDict):
+    author: str
+    expires_at: str
+
+
+class WorkItemState(TypedDict):
+    id: int
+    task_id: str
+    state: str
+
+
+class WorkItem(WorkItemState):
+    repository: str
+    task_revision: int
+    contract: Json
+    reason: Reason | None
+    prerequisites: list[Prerequisite]
+    assessment: list[Verdict]
+    intent: Intent | None
+    lease: Lease | None
+    kept: KeptForAuthor | None
+
+
+class LeaseTerms(TypedDict):
+    work_item: int
+    fence: int
+    expires_at: str
+
+
+class Claim(LeaseTerms):
+    task_id: str
+    contract: Json
+    payload: Any
+    previous: Json | None
+
+
+class Renewal(LeaseTerms):
+    cancelled: bool
+    reason: Reason | None
+
+
+class Receipt(TypedDict):
+    sequence: int
+    repeat: bool
+
+
+class WorkItems(Resource[WorkItem]):
+    path = "work-items"
+
+    def import_contract(self, repository: str, contract: Json) -> WorkItem:
+        return self._create(repository=repository, contract=contract)
+
+    def page(
+        self,
+        repository: str | None = None,
+        *,
+        task_id: str | None = None,
+        state: list[str] | None = None,
+        limit: int | None = None,
+    ) -> Page[WorkItem]:
+        return self._page(repository=repository, task_id=task_id, state=state, limit=limit)
+
+    def get(self, item: int) -> WorkItem:
+        return self._get(item)
+
+    def dispatch(
+        self, item: int, *, payload: Any = None, idempotency_key: str | None = None
+    ) -> Intent:
+        route = self._route(item, "dispatch")
+        return cast(Intent, self._client.post(route, idempotency_key, payload=payload))
+
+    def reopen(self, item: int, *, reason: str | None = None) -> WorkItem:
+        return self._act(item, "reopen", reason=reason)
+
+    def cancel(self, item: int, *, reason: str | None = None) -> WorkItem:
+        return self._act(item, "cancel", reason=reason)
+
+    def claim(self, item: int, *, ttl: float | None = None) -> Claim:
+        return cast(Claim, self._act(item, "claim", ttl=ttl))
+
+    def claim_next(self, repository: str, *, ttl: float | None = None) -> Claim | None:
+        """None if nothing is ready."""
+        answer = self._client.post(f"{self.path}/claim/", repository=repository, ttl=ttl)
+        return cast(Claim, answer) if answer else None
+
+    def renew(self, item: int, fence: int, *, ttl: float | None = None) -> Renewal:
+        return cast(Renewal, self._act(item, "renew", fence=fence, ttl=ttl))
+
+    def call_back(
+        self, item: int, fence: int, sequence: int, kind: str, payload: Any = None
+    ) -> Receipt:
+        body = {"fence": fence, "sequence": sequence, "kind": kind, "payload": payload}
+        return cast(Receipt, self._act(item, "callbacks", **body))
+
+    def release(
+        self, item: int, fence: int, *, reason: str | None = None, failed: bool = False
+    ) -> WorkItemState:
+        return self._act(item, "release", fence=fence, reason=reason, failed=failed)
+
+    def block(self, item: int, fence: int, state: str, detail: str | None = None) -> WorkItemState:
+        return self._act(item, "block", fence=fence, state=state, detail=detail)
