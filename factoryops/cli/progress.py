@@ -3,12 +3,14 @@
 import textwrap
 import threading
 import time
+from dataclasses import replace
 from typing import Self
 
 from factoryops.cli.output import say
+from queues.engine.workbench import Workbench
 
 # Quick work prints nothing.
-_FIRST_AFTER_SECONDS = 1
+_FIRST_AFTER_SECONDS = 2
 _AGAIN_AFTER_SECONDS = 15
 
 
@@ -28,6 +30,16 @@ class Progress:
 
     def show(self, activity: str) -> None:
         self._activity = textwrap.shorten(activity, 100, placeholder=" ...")
+
+    def following(self, bench: Workbench, activity: str) -> Workbench:
+        """Shows each slow command of the workbench while it runs, and `activity` between them."""
+        self.show(activity)
+        runner = replace(
+            bench.runner,
+            progress=lambda title, _output: self.show(f"Running {title}"),
+            log=lambda _title, _result: self.show(activity),
+        )
+        return replace(bench, runner=runner)
 
     def _report(self) -> None:
         started, last, last_at = time.monotonic(), "", 0.0

@@ -1,3 +1,8 @@
+import json
+import subprocess
+import sys
+from subprocess import PIPE
+
 from tests.support.projects import DAY_MS, JOURNAL, SCHEMA, codes, run_cli
 
 
@@ -103,3 +108,39 @@ def test_moving_the_folder_is_the_same_edit_that_the_queue_would_refuse(drizzle)
     assert "history_edited" in codes(
         shop.cli_json("check", "--base=main", "--static")[1]["findings"]
     )
+
+
+def test_a_slow_install_is_named_while_it_runs_and_the_json_stays_clean(
+    plain, tmp_path, monkeypatch
+):
+    # The install waits until its name has been read, so no clock decides the outcome.
+    seen = tmp_path / "seen"
+    plain.write("sources.txt", "")
+    plain.write("out.txt", "")
+    plain.write(
+        ".factoryops.toml",
+        f'[queue]\nsetup = "until test -e {seen}; do sleep 0.1; done"\ntimeout = 120\n'
+        '[namespaces.out]\nkind = "generated"\nsources = ["sources.txt"]\nfiles = ["out.txt"]\n'
+        'command = "true"\n',
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    argv = [sys.executable, "-P", "-m", "factoryops", "check", "--json"]
+
+    with subprocess.Popen(argv, cwd=plain.path, stdout=PIPE, stderr=PIPE, text=True) as check:
+        is_named = any("Running setup" in line for line in check.stderr)
+        seen.touch()
+        answer = json.loads(check.communicate()[0])
+
+    assert (is_named, check.returncode, answer["findings"]) == (True, 0, [])
+
+
+def test_old_damage_comes_with_the_way_to_accept_it(plain):
+    with plain.on_main():
+        plain.write("docs/adr/0001-a.md", "")
+        plain.write("docs/adr/0002-b.md", "")
+        plain.write("docs/adr/0002-c.md", "")
+
+    assert "check --write-baseline" in plain.cli("check").stdout
+    for options in (["--base", "main"], ["--write-baseline"], []):
+        done = plain.cli("check", *options)
+        assert (done.returncode, "check --write-baseline" in done.stdout) == (0, False)

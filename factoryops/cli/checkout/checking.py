@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from factoryops.cli.checkout import baseline
 from factoryops.cli.checkout.local import Checkout
+from factoryops.cli.progress import Progress
 from queues.engine.change import Change
 from queues.engine.config import ConfigError
-from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, TargetBroken
+from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, TargetBroken, listing
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.merge.trees import with_targets_copy
 from queues.engine.pipeline import gates, removed_tests, staging, verifying
@@ -37,13 +38,15 @@ def check(checkout: Checkout, *, base: str | None, static: bool, accepts: bool =
     except ConfigError as error:
         return Checked(findings=[error.finding])
     checked = Checked([namespace.name for namespace in layout.namespaces])
-    bench = None if static else checkout.workbench(layout)
+    progress, activity = Progress(), f"Checking {listing(checked.namespaces)}"
+    bench = None if static else progress.following(checkout.workbench(layout), activity)
     try:
-        if onto is None:
-            _check_whole(checked, tree, layout, bench)
-        else:
-            change = checkout.change(head=tree.revision, onto=onto, target_name=str(base))
-            _check_change(checked, change, _with_targets_namespaces(layout, change.base), bench)
+        with progress:
+            if onto is None:
+                _check_whole(checked, tree, layout, bench)
+            else:
+                change = checkout.change(head=tree.revision, onto=onto, target_name=str(base))
+                _check_change(checked, change, _with_targets_namespaces(layout, change.base), bench)
     except CommandFailed as failed:
         if failed.program_missing:
             raise
