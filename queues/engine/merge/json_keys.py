@@ -6,6 +6,9 @@ from typing import Any
 
 _ABSENT = object()
 
+# The keys that lead to a value.
+Place = tuple[str, ...]
+
 
 class KeysConflict(Exception):
     """Names the key that both sides gave different values."""
@@ -16,27 +19,40 @@ def merge_objects(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     try:
         values = [json.loads(content.decode("utf-8-sig")) for content in (base, ours, theirs)]
         if _written(values[1], like=ours) != ours:
+            merge_values(*values, ignore_lists=True)
             return None
-        return _written(_merged(*values, place=()), like=ours)
+        return _written(merge_values(*values), like=ours)
     except (ValueError, RecursionError):
         return None
 
 
-def _merged(base: Any, ours: Any, theirs: Any, *, place: tuple[str, ...]) -> Any:
-    if ours == theirs or theirs == base:
+def same(left: Any, right: Any) -> bool:
+    """To Python alone, 1, 1.0 and true are equal."""
+    if left is right or left != right:
+        return left is right
+    return len({json.dumps(value, sort_keys=True, default=str) for value in (left, right)}) == 1
+
+
+def merge_values(
+    base: Any, ours: Any, theirs: Any, *, place: Place = (), ignore_lists: bool = False
+) -> Any:
+    """`ignore_lists` only looks for conflicts that no merge by lines could settle."""
+    if same(ours, theirs) or same(theirs, base):
         return ours
-    if ours == base:
+    if same(ours, base):
         return theirs
+    if ignore_lists and isinstance(ours, list) and isinstance(theirs, list):
+        return ours
     if not (isinstance(ours, dict) and isinstance(theirs, dict)):
         raise KeysConflict(".".join(place))
     old = base if isinstance(base, dict) else {}
     keys = list({**ours, **theirs})
     if all(list(side) == sorted(side) for side in (ours, theirs)):
         keys.sort()
-    sides = (old, ours, theirs)
-    merged = {
-        k: _merged(*(side.get(k, _ABSENT) for side in sides), place=(*place, k)) for k in keys
-    }
+    merged = {}
+    for key in keys:
+        values = (side.get(key, _ABSENT) for side in (old, ours, theirs))
+        merged[key] = merge_values(*values, place=(*place, key), ignore_lists=ignore_lists)
     return {key: value for key, value in merged.items() if value is not _ABSENT}
 
 

@@ -11,6 +11,7 @@ from queues.engine.findings import Finding, Severity, listing
 from queues.engine.hints import restack_hint
 from queues.engine.merge.insertions import conflicting_lines, kept_once, merge_insertions
 from queues.engine.merge.json_keys import KeysConflict, merge_objects
+from queues.engine.merge.pyproject import merge_pyproject
 from registry.globs import Patterns
 from registry.remotes.tree import Blob, Edits, Tree
 
@@ -82,10 +83,9 @@ def merge(change: Change, namespaces: Sequence[PathOwner]) -> Merge:
 
     joined = _straightened(change, merged, namespaces, stages)
     conflicts = {}
-    for path in _sources_of_both(change, merged, namespaces, ending=".json"):
+    for path in _sources_of_both(change, merged, namespaces, endings=(".json", "pyproject.toml")):
         try:
-            versions = [tree.read(path) for tree in (change.base, change.onto, change.head)]
-            if (content := merge_objects(*versions)) is not None:
+            if (content := _by_keys(change, merged, path)) is not None:
                 stages.pop(path, None)
                 joined.pop(path, None)
                 if content != merged.read(path):
@@ -120,6 +120,13 @@ def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[PathOwner
     return tree.edit({path: change.onto.files.get(path) for paths in settled for path in paths})
 
 
+def _by_keys(change: Change, merged: Tree, path: str) -> bytes | None:
+    base, ours, theirs = (tree.read(path) for tree in (change.base, change.onto, change.head))
+    if path.endswith(".json"):
+        return merge_objects(base, ours, theirs)
+    return merge_pyproject(base, ours, theirs, merged.read(path))
+
+
 def _straightened(
     change: Change, merged: Tree, namespaces: Sequence[PathOwner], conflicted: Collection[str]
 ) -> Edits:
@@ -137,7 +144,7 @@ def _straightened(
 
 
 def _sources_of_both(
-    change: Change, merged: Tree, namespaces: Sequence[PathOwner], ending: str = ""
+    change: Change, merged: Tree, namespaces: Sequence[PathOwner], endings: tuple[str, ...] = ("",)
 ) -> list[str]:
     """Those in which the merge has joined two different changes."""
     trees = (change.base, change.onto, change.head, merged)
@@ -145,7 +152,7 @@ def _sources_of_both(
     return [
         path
         for path in sorted(paths)
-        if path.endswith(ending)
+        if path.endswith(endings)
         and len({tree.files[path].id for tree in trees if tree.has_file(path)}) == len(trees)
     ]
 
