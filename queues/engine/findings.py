@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -78,11 +78,32 @@ class Unavailable(Fault):
         super().__init__(Finding(code, message, hint))
 
 
+class Certainty(IntEnum):
+    # It excuses a target that fails.
+    POSSIBLE = 1
+    # The author of a change that fails alone is told of it too.
+    LIKELY = 2
+    # It excuses the change as well.
+    CERTAIN = 3
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a command that failed here might pass in a plain shell."""
+
+    cause: str
+    cure: str
+    certainty: Certainty = Certainty.LIKELY
+
+
 class CommandFailed(Fault):
     """One of the repository's commands failed, and it is not yet known who is to blame."""
 
-    def __init__(self, finding: Finding, *, program_missing: bool = False) -> None:
+    def __init__(
+        self, finding: Finding, *, program_missing: bool = False, obstacle: Obstacle | None = None
+    ) -> None:
         super().__init__(finding)
+        self.obstacle = obstacle
         self.program_missing = program_missing
 
 

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from queues.models import Log
+from tests.support.stories import npm
 
 TOKEN = "npm_only-for-tests"
 long = pytest.mark.long
@@ -61,6 +62,29 @@ def test_a_private_package_is_installed_with_a_secret_that_only_setup_sees(world
     assert TOKEN not in answer.text + world.admin.get("events/").text
     (redirect,) = world.land(plain, plain.file_branch("redirect", "sub/.npmrc"))
     assert world.outcome(redirect) == "waiting: needs_approval"
+
+
+def test_a_lock_file_is_made_with_the_secret_although_env_has_a_stand_in(world, plain, registry):
+    with plain.on_main():
+        where = f"//127.0.0.1:{registry}/"
+        plain.write(".npmrc", f"@acme:registry=http:{where}\n{where}:_authToken=${{NPM_TOKEN}}\n")
+        plain.write("package.json", '{\n  "name": "app"\n}\n')
+        npm(plain, "install", "--package-lock-only")
+    plain.configure(queue={"env": {"NPM_TOKEN": "stand-in"}})
+    for name, change in {
+        "public": ["wrappy@1.0.2"],
+        "private": ["@acme/private", f"--{where}:_authToken={TOKEN}"],
+    }.items():
+        with plain.branch(name):
+            npm(plain, "install", "--package-lock-only", *change)
+    world.register(plain)
+    world.admin.post("repositories/plain/secrets/", name="NPM_TOKEN", value=TOKEN)
+
+    entries = world.land(plain, "public", "private")
+
+    assert world.outcomes(entries) == ["landed"] * 2, entries[1]["reason"]
+    locked = json.loads(plain.show("package-lock.json"))["packages"]
+    assert sorted(locked) == ["", "node_modules/@acme/private", "node_modules/wrappy"]
 
 
 def test_a_secret_shows_in_no_log_and_may_not_stay_in_the_tree(world, plain):
@@ -133,6 +157,8 @@ def test_a_command_that_asks_for_the_projects_python_gets_its_packages(
 ):
     with plain.on_main():
         project = "name = 'app'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['six']"
+        project += "\noptional-dependencies = { test = ['idna'] }"
+        plain.write("requirements-dev.txt", "idna")
         plain.write(
             *(
                 ("requirements.txt", "six")
@@ -149,7 +175,7 @@ def test_a_command_that_asks_for_the_projects_python_gets_its_packages(
                 [tools / "bin" / manager, "lock"], cwd=plain.path, check=True, env=os.environ | env
             )
     python = ".venv/bin/python" if manager == "pip" else f"{manager} run python"
-    plain.configure(queue={"verify": [f"{python} -c 'import six'"]})
+    plain.configure(queue={"verify": [f"{python} -c 'import six, idna'"]})
 
     (entry,) = world.land(plain, plain.file_branch("work"))
 

@@ -5,6 +5,7 @@ import pytest
 
 from queues.engine.kinds.generated.locks import LOCKS
 from queues.engine.pipeline.layout import detect
+from queues.engine.sandbox.installing import python_tool
 from tests.support.projects import Project, codes
 from tests.support.stories import npm
 from tests.support.trees import tree_of
@@ -113,6 +114,7 @@ package-mode = false
 @pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock", "pnpm-lock.yaml"])
 def test_the_other_lock_files_are_made_by_their_own_tools(world, tmp_path, lock):
     project, is_node = Project(tmp_path / "app"), lock.startswith("pnpm")
+    provision = 'pnpm() { npx --yes pnpm@10 "$@"; }' if is_node else python_tool(lock[:-5])
 
     def require(*names):
         if is_node:
@@ -122,7 +124,9 @@ def test_the_other_lock_files_are_made_by_their_own_tools(world, tmp_path, lock)
             project.write(
                 "pyproject.toml", _PYPROJECT.format("".join(f'    "{n}",\n' for n in names))
             )
-        subprocess.run(LOCKS[lock].command, shell=True, cwd=project.path, check=True)
+        subprocess.run(
+            f"{provision} && {LOCKS[lock].command}", shell=True, cwd=project.path, check=True
+        )
 
     project.write(".gitignore", "node_modules\n.factoryops-tools\n")
     require()

@@ -4,9 +4,13 @@ import fcntl
 import json
 import os
 import subprocess
+from importlib.metadata import version
+
+import pytest
 
 from factoryops.demo.shop import PROJECT
 from tests.support.projects import SCHEMA, Project, first_schema, kit_config
+from tests.support.python_tools import DjangoProject
 
 # The package that holds each manager, how it adds a dependency, and how CI installs.
 MANAGERS = {
@@ -17,6 +21,10 @@ MANAGERS = {
     "yarn-4": ("@yarnpkg/cli-dist@4.9.2", "add", "install --immutable"),
     "bun": ("bun@1.3.0", "add", "install --frozen-lockfile"),
 }
+
+
+def long(*values):
+    return [pytest.param(value, marks=pytest.mark.long) for value in values]
 
 
 def fetched(shared_folder, name, command):
@@ -30,9 +38,11 @@ def fetched(shared_folder, name, command):
     return folder
 
 
-def uv_program(shared_folder):
-    command = "python3 -m pip install --quiet --target . uv"
-    return fetched(shared_folder, "uv", command) / "bin" / "uv"
+def install_uv(shared_folder, monkeypatch):
+    """For the authors and the worker alike, which would otherwise fetch it for each command."""
+    folder = fetched(shared_folder, "uv", "python3 -m pip install --quiet --target . uv")
+    monkeypatch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("FACTORYOPS_SANDBOX_PATHS", str(folder))
 
 
 class NodeProject(Project):
@@ -84,6 +94,37 @@ class NodeProject(Project):
         self.pull()
         self.manager(self._install)
         assert self.git("status", "--porcelain") == ""
+
+
+class UvProject(DjangoProject):
+    """A Django project whose packages uv keeps, in a .venv of its own."""
+
+    def __init__(self, folder):
+        Project.__init__(self, folder)
+        self.write(".gitignore", "*.sqlite3\n.venv\n")
+        project = 'name = "shop"\nversion = "1"\nrequires-python = ">=3.11"\n'
+        needs = f'dependencies = ["django=={version("django")}"]\n'
+        self.write("pyproject.toml", f"[project]\n{project}{needs}")
+
+    def uv(self, *arguments):
+        kept = {k: v for k, v in os.environ.items() if k != "DJANGO_SETTINGS_MODULE"}
+        argv = ["uv", *arguments]
+        done = subprocess.run(argv, cwd=self.path, env=kept, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def python(self, *arguments):
+        return self.uv("run", "python", "-B", *arguments)
+
+    def package_branch(self, table, package):
+        with self.branch(table):
+            self.uv("add", package)
+            model = f"class {table.title()}(models.Model):\n    title = models.TextField()\n"
+            self.write(
+                "shop/models.py", f"import {package}\n{self.read('shop/models.py')}\n\n{model}"
+            )
+            self.manage("makemigrations", "shop", f"--name={table}")
+        return table
 
 
 def drizzle_packages():

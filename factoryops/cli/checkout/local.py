@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from factoryops.cli.output import say
@@ -13,6 +13,7 @@ from queues.engine.change import Change
 from queues.engine.pipeline.layout import Layout
 from queues.engine.sandbox.confinement import Unconfined
 from queues.engine.sandbox.installing import CachedInstaller, SetupPlan
+from queues.engine.sandbox.package_managers import needs_more_than
 from queues.engine.sandbox.workspace import Runner, Workspace
 from queues.engine.workbench import Workbench
 from registry.remotes.git import SERVICE, Git, GitError
@@ -83,12 +84,13 @@ class Checkout:
                 (self.root / path).write_bytes(self.git.read_blobs([blob.id])[0])
 
     def workbench(self, layout: Layout) -> Workbench:
-        return layout.workbench(Runner(Unconfined(keep_environment=True)), _OwnInstall(self))
+        bench = layout.workbench(Runner(Unconfined(keep_environment=True)), _OwnInstall(self))
+        return replace(bench, installs_partly=True)
 
 
 @dataclass(frozen=True)
 class _OwnInstall:
-    """Lends what the checkout has installed or built, and installs only if there is nothing."""
+    """Lends what the checkout has installed or built, and installs only if that will not do."""
 
     checkout: Checkout
 
@@ -100,6 +102,8 @@ class _OwnInstall:
             is_active = any(map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
             if not (is_active or any((root / path / "pyvenv.cfg").exists() for path in lent)):
                 self._install_afresh(tree, plan, into)
+        elif needs_more_than(root, tree, plan.workdirs):
+            self._install_afresh(tree, plan, into)
         elif not any(path.name == _MODULES for path in lent):
             # A worktree inside its main checkout uses that one's packages.
             above = (folder / _MODULES for folder in root.parents)
@@ -116,7 +120,9 @@ class _OwnInstall:
     def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace) -> None:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")
         if not cache.exists() and plan.command(tree):
-            say(f"No packages are installed here, so they are installed in {cache}.", stderr=True)
+            say(
+                f"This checkout lacks some packages, so they are installed in {cache}.", stderr=True
+            )
         CachedInstaller(cache).install(tree, plan, into, writable=False)
 
     def _lend(self, source: Path, destination: Path, into: Workspace) -> None:

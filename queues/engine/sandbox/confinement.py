@@ -34,11 +34,13 @@ _DOWNLOAD_VARIABLES = (
     *("NPM_CONFIG_REGISTRY", "npm_config_registry", "PIP_INDEX_URL", "UV_DEFAULT_INDEX"),
     *("ALL_PROXY", "all_proxy", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_NATIVE_TLS"),
     *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY", "BUN_CONFIG_REGISTRY"),
+    *("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_PYTHON_INSTALL_MIRROR", "UV_SYSTEM_CERTS", "GOPROXY"),
+    *("PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT"),
 )
-_COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "NO_COLOR": "1", "TZ": "UTC"}
+# Projects validate their environment, so nothing is added that a CI service would not set.
+_COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "TZ": "UTC"}
 # Where `setup` puts a package manager that the machine lacks, for later commands to find too.
 TOOLS = ".factoryops-tools"
-_TOOL_FOLDERS = (f"{TOOLS}/node_modules/.bin", f"{TOOLS}/bin")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class Command:
     # Holds `tree`, the copy to work in, and `tmp`.
     root: Path
     cwd: str = "."
+    # What the queue sets for it, and what overrides every other variable.
     env: Mapping[str, str] = field(default_factory=dict)
+    overrides: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     # A download also gets the operator's proxy and certificate settings.
     downloads: bool = False
@@ -62,6 +66,7 @@ class Launch:
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
+    is_offline: bool = False
 
 
 class Sandbox(Protocol):
@@ -82,12 +87,11 @@ class Unconfined:
     def prepare(self, command: Command) -> Launch:
         temporary = str(command.root / "tmp")
         if self.keep_environment:
-            env = {**command.env, **os.environ, "NO_COLOR": "1"}
+            env = {**command.env, **os.environ, **command.overrides}
         else:
             machine = {"PATH": os.environ.get("PATH", os.defpath), "HOME": temporary}
             env = {**machine, "TMPDIR": temporary, **_variables(command)}
-        tools = (str(command.root / "tree" / folder) for folder in _TOOL_FOLDERS)
-        env["PATH"] = os.pathsep.join([env.get("PATH", os.defpath), *tools])
+        env["PATH"] = _with_tools(env.get("PATH", os.defpath), command.root / "tree")
         return Launch(command.argv, command.root / "tree" / command.cwd, env)
 
 
@@ -108,7 +112,7 @@ class Bubblewrap:
         argv += ["--bind", str(command.root / "tree"), str(_TREE)]
         for path, source in command.borrowed.items():
             argv += ["--ro-bind", str(source), str(_TREE / path)]
-        if command.network or command.downloads:
+        if online := command.network or command.downloads:
             argv.append("--share-net")
         variables = _variables(command)
         # These would act on bubblewrap itself, outside the walls.
@@ -117,9 +121,10 @@ class Bubblewrap:
         # Through a shell, so that a missing program has status 127, as it has unconfined.
         argv += ["--chdir", str(_TREE / command.cwd), "--", "/bin/sh", "-c", 'exec "$@"', "sh"]
         folders = [str(top / "bin" if (top / "bin").is_dir() else top) for top in self.toolchains]
-        folders += [*_SYSTEM_PATH, *(str(_TREE / folder) for folder in _TOOL_FOLDERS)]
-        machine = {"PATH": ":".join(folders), "HOME": "/tmp", "TMPDIR": "/tmp"}
-        return Launch([*argv, *command.argv], Path("/"), {**machine, **variables})
+        machine = {"PATH": ":".join([*folders, *_SYSTEM_PATH]), "HOME": "/tmp", "TMPDIR": "/tmp"}
+        env = {**machine, **variables}
+        env["PATH"] = _with_tools(env["PATH"], _TREE)
+        return Launch([*argv, *command.argv], Path("/"), env, is_offline=not online)
 
     def _machine_mounts(self, command: Command) -> list[str]:
         online = command.network or command.downloads
@@ -197,7 +202,12 @@ def _found_toolchains() -> list[Path]:
     return toolchains
 
 
+def _with_tools(path: str, tree: Path) -> str:
+    """A pinned package manager goes first. Python's tools go last: they bring an interpreter."""
+    return os.pathsep.join([f"{tree / TOOLS}/node_modules/.bin", path, f"{tree / TOOLS}/bin"])
+
+
 def _variables(command: Command) -> dict[str, str]:
     passed = _DOWNLOAD_VARIABLES if command.downloads else ()
     operators = {name: os.environ[name] for name in passed if name in os.environ}
-    return {**_COMMON_VARIABLES, **operators, **command.env}
+    return {**_COMMON_VARIABLES, **operators, **command.env, **command.overrides}

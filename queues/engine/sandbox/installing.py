@@ -18,11 +18,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from queues.engine.findings import Unavailable, listing
-from queues.engine.sandbox import package_managers, process
+from queues.engine.sandbox import obstacles, package_managers, process
 from queues.engine.sandbox.confinement import TOOLS
+from queues.engine.sandbox.package_managers import Manager
 from queues.engine.sandbox.workspace import Workspace, failure, remove_folder
 from registry import globs
 from registry.remotes.tree import Tree
@@ -34,8 +35,7 @@ NO_EXTRAS = {f"npm_config_{name}": "false" for name in ("audit", "fund", "update
 _KEPT_AT_LEAST_SECONDS = 2 * 86_400
 
 _MANIFESTS = (
-    *package_managers.OTHER_LOCKS,
-    *package_managers.NPM_LOCKS,
+    *package_managers.LOCKS,
     *("package.json", "pnpm-workspace.yaml", "bunfig.toml", ".npmrc", ".yarnrc", ".yarnrc.yml"),
     *(".pnpmfile.cjs", ".yarn", "patches", "requirements*.txt", "pyproject.toml", "uv.lock"),
     "poetry.lock",
@@ -44,6 +44,9 @@ _OUTAGE = re.compile(
     r"\b(EAI_AGAIN|ECONNREFUSED|ECONNRESET|ENETUNREACH|ENOTFOUND|ENOSPC|ETIMEDOUT|E5\d\d|E429"
     r"|ERR_PNPM_FETCH_5\d\d|ERR_SOCKET_TIMEOUT|ConnectionRefused|FailedToOpenSocket"
     r"|NewConnectionError|ReadTimeoutError|error sending request"
+    r"|ERR_PNPM_FETCH_429|ERR_PNPM_META_FETCH_FAIL|50[234] (Bad Gateway|Service|Gateway)"
+    r"|SELF_SIGNED_CERT_IN_CHAIN|UNABLE_TO_GET_ISSUER_CERT\w*|UNABLE_TO_VERIFY_LEAF_SIGNATURE"
+    r"|CERTIFICATE_VERIFY_FAILED|invalid peer certificate"
     r"|Temporary failure in name resolution|No space left on device)\b"
 )
 _REFUSAL = re.compile(
@@ -64,7 +67,8 @@ def raise_outage(result: process.Result) -> None:
     if outage := _OUTAGE.search(result.last_lines(40)):
         raise Unavailable(
             f"Installing dependencies met an outage ({outage[0]}).\n{result.excerpt()}",
-            "Check the worker's network and disk with `factoryops doctor`. The entry tries again.",
+            "Check the worker's network, certificates and disk with `factoryops doctor`. The "
+            "entry tries again.",
         )
     # A token that has expired is no author's fault.
     if _REFUSAL.search(result.last_lines(40)):
@@ -79,30 +83,89 @@ class Installer(Protocol):
         """Put the dependencies of `tree` into a fresh export of it."""
 
 
+class Step(NamedTuple):
+    """Shell commands, for the tree's root."""
+
+    # The part that people are shown, since they could type it.
+    command: str
+    before: str = ""
+    after: str = ""
+
+
 @dataclass(frozen=True)
 class SetupPlan:
     # None: choose by the lock files at or above `workdirs`.
     configured: str | None
     workdirs: Sequence[str]
     extra_inputs: Sequence[str] = ()
+    # The project's commands that follow. A package that they name by its folder is installed too.
+    later_commands: Sequence[str] = ()
+    # Whether only the workspaces at `workdirs` are needed, with those that they use.
+    is_partial: bool = False
     ecosystem: ClassVar[Ecosystem] = "node"
 
-    def command(self, tree: Tree) -> str:
+    def steps(self, tree: Tree) -> list[Step]:
+        managers = self._managers(tree)
         if self.configured is not None:
-            return self.configured
-        steps = (package_managers.node_install(tree, workdir) for workdir in self.workdirs)
-        return " && ".join(dict.fromkeys(step for step in steps if step))
+            words = paths_named([self.configured])
+            fetched = [manager.provision for manager in managers if manager.program in words]
+            return [Step(self.configured, " && ".join(filter(None, fetched)))]
+        return [
+            Step(manager.install(self._workspaces(tree, manager)), manager.provision)
+            for manager in managers
+        ]
+
+    def command(self, tree: Tree) -> str:
+        steps = self.steps(tree)
+        parts = (part for step in steps for part in (step.before, step.command, step.after))
+        return " && ".join(filter(None, parts))
+
+    def shown(self, tree: Tree) -> str:
+        return " && ".join(step.command for step in self.steps(tree))
+
+    def variables(self, tree: Tree) -> dict[str, str]:
+        """What the install and every later command must agree on."""
+        managers = self._managers(tree) if self.configured is None else []
+        return {name: text for manager in managers for name, text in manager.variables.items()}
+
+    def omissions(self, tree: Tree) -> obstacles.Omissions:
+        if self.configured is not None:
+            return {}
+        omissions = dict(obstacles.PYTHON_OMISSIONS)
+        for manager in self._managers(tree):
+            script = package_managers.own_install_script(tree, manager)
+            omissions |= obstacles.node_omissions(manager.plain_install, script)
+        return omissions
 
     @property
     def own_inputs(self) -> globs.Patterns:
         """What the config names, as opposed to the usual manifests."""
-        words = re.findall(r"[\w./@+-]+", self.configured or "")
-        named = [posixpath.normpath(word) for word in words if globs.stays_inside(word)]
-        return globs.Patterns(self.extra_inputs, literal=named)
+        return globs.Patterns(self.extra_inputs, literal=paths_named([self.configured or ""]))
 
     def inputs(self, tree: Tree) -> list[str]:
         usual = [f"**/{name}" for name in _MANIFESTS]
-        return globs.Patterns([*usual, *self.own_inputs.written]).select(tree.files)
+        manifests = globs.Patterns([f"**/{package_managers.MANIFEST}"]).select(tree.files)
+        linked = package_managers.linked_paths(tree, manifests if self.ecosystem == "node" else [])
+        return globs.Patterns([*usual, *self.own_inputs.written], literal=linked).select(tree.files)
+
+    def _managers(self, tree: Tree) -> list[Manager]:
+        """The root's comes last, so that its version is the one that later commands find."""
+        named = paths_named(self.later_commands)
+        packages = [p for p in named if tree.has_file(globs.join(p, package_managers.MANIFEST))]
+        found = (Manager.nearest(tree, folder) for folder in (*self.workdirs, *packages))
+        managers = dict.fromkeys(manager for manager in found if manager)
+        return sorted(managers, key=lambda manager: manager.folder == ".")
+
+    def _workspaces(self, tree: Tree, manager: Manager) -> list[str]:
+        if not self.is_partial:
+            return []
+        return package_managers.needed_workspaces(tree, manager, self.workdirs[0])
+
+
+def paths_named(commands: Sequence[str]) -> list[str]:
+    """Each word of them that could be a path in the tree."""
+    words = re.findall(r"[\w./@+-]+", " ".join(commands))
+    return [posixpath.normpath(word) for word in words if globs.stays_inside(word)]
 
 
 @dataclass(frozen=True)
@@ -110,28 +173,33 @@ class CachedInstaller:
     cache: Path
 
     def install(self, tree: Tree, plan: SetupPlan, into: Workspace, *, writable: bool) -> None:
-        command = plan.command(tree)
-        if not command:
-            return
+        into.variables |= plan.variables(tree)
+        if plan.command(tree):
+            self._provide(tree, plan, into, writable)
+        into.omissions |= plan.omissions(tree)
+
+    def _provide(self, tree: Tree, plan: SetupPlan, into: Workspace, writable: bool) -> None:
+        command, shown = plan.command(tree), plan.shown(tree)
         inputs = plan.inputs(tree)
         cached = self.cache / _key(command, {path: tree.files[path] for path in inputs}, into)
         with self._lock(cached, into):
             if not cached.is_dir():
-                self._fill(cached, tree, inputs, command, into)
+                self._fill(cached, tree, plan, into)
         if cached.is_dir():
             cached.touch()
             _graft(cached, into, "", lend=into.runner.sandbox.can_lend and not writable)
         else:
-            _require_success(_run(command, into, "setup, on the whole tree"), command)
+            title = f"setup, on the whole tree: {shown}"
+            _require_success(run_install(command, into, title), shown)
 
-    def _fill(
-        self, cached: Path, tree: Tree, inputs: list[str], command: str, beside: Workspace
-    ) -> None:
+    def _fill(self, cached: Path, tree: Tree, plan: SetupPlan, beside: Workspace) -> None:
+        command, shown = plan.command(tree), plan.shown(tree)
         with beside.runner.workspace() as bare:
-            tree.export(bare.tree, only=inputs)
-            result = _run(command, bare, "setup")
+            bare.fill(tree, only=plan.inputs(tree))
+            bare.variables = beside.variables
+            result = run_install(command, bare, f"setup: {shown}")
             if result.was_stopped or _OUTAGE.search(result.last_lines(40)):
-                _require_success(result, command)
+                _require_success(result, shown)
             # Any other failure may only mean that the command reads more than the manifests.
             if result.ok:
                 partial = cached.with_suffix(".partial")
@@ -152,7 +220,7 @@ class CachedInstaller:
     @contextmanager
     def _lock(self, cached: Path, workspace: Workspace) -> Iterator[None]:
         self.cache.mkdir(parents=True, exist_ok=True)
-        stop = workspace.runner.stop
+        stop, reported_at = workspace.runner.stop, time.monotonic()
         with cached.with_suffix(".lock").open("w") as file:
             while True:
                 try:
@@ -161,6 +229,9 @@ class CachedInstaller:
                 except BlockingIOError:
                     if stop is not None and stop.is_set():
                         raise process.Stopped from None
+                    if time.monotonic() - reported_at > process.PROGRESS_EVERY_SECONDS:
+                        workspace.runner.progress("setup: waiting for the same install", "")
+                        reported_at = time.monotonic()
                     time.sleep(0.1)
             yield
 
@@ -175,11 +246,11 @@ def _key(command: str, inputs: object, workspace: Workspace) -> str:
     return hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 
-def _run(command: str, workspace: Workspace, title: str) -> process.Result:
-    argv, secrets = ["/bin/sh", "-c", command], workspace.runner.secrets
-    env = {**NO_EXTRAS, **secrets}
-    result = workspace.run(argv, title=f"{title}: {command}", env=env, downloads=True)
-    if secrets:
+def run_install(command: str, workspace: Workspace, title: str) -> process.Result:
+    """With the network and the repository's secrets."""
+    argv = ["/bin/sh", "-c", command]
+    result = workspace.run(argv, title=title, env=NO_EXTRAS, downloads=True, with_secrets=True)
+    if workspace.runner.secrets:
         _keep_secrets(workspace)
     return result
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from queues.engine.findings import printable
+from queues.engine.findings import Obstacle, printable
 from queues.engine.sandbox import excerpts
 from registry.process_groups import ending_with_parent, kill_group
 
@@ -34,6 +34,7 @@ class Result:
     seconds: float
     timed_out: bool = False
     flooded: bool = False
+    obstacle: Obstacle | None = None
 
     @property
     def ok(self) -> bool:

@@ -14,14 +14,15 @@ import stat
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from queues.engine.findings import CommandFailed, Finding, Unavailable, printable
-from queues.engine.sandbox import process
-from queues.engine.sandbox.confinement import Command, Sandbox
+from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable, printable
+from queues.engine.sandbox import obstacles, process
+from queues.engine.sandbox.confinement import TOOLS, Command, Sandbox
+from registry.remotes.tree import Tree
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
 _FULL_DISK_BYTES = 16 * 1024 * 1024
@@ -42,7 +43,7 @@ class Runner:
     env: Mapping[str, str] = field(default_factory=dict)
     log: Log = lambda title, result: None
     stop: threading.Event | None = None
-    # Only `setup` is given them, and no output may show them.
+    # Only installs are given them, and no output may show them.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     # Is told the title, and the end of the output so far.
     progress: Callable[[str, str], None] = lambda title, output: None
@@ -67,10 +68,24 @@ class Workspace:
     runner: Runner
     root: Path
     borrowed: dict[str, Path] = field(default_factory=dict)
+    # What the install needs later commands to be given, and what it has left undone.
+    variables: dict[str, str] = field(default_factory=dict)
+    omissions: dict[str, Obstacle] = field(default_factory=dict)
 
     @property
     def tree(self) -> Path:
         return self.root / "tree"
+
+    def fill(self, tree: Tree, only: Iterable[str] | None = None) -> None:
+        """Start afresh with these files."""
+        remove_folder(self.tree)
+        self.tree.mkdir()
+        self.borrowed.clear()
+        tree.export(self.tree, only)
+        # It is on the PATH, so a branch may not bring its own.
+        if (tools := self.tree / TOOLS).is_symlink() or tools.is_file():
+            tools.unlink()
+        remove_folder(tools)
 
     def run(
         self,
@@ -81,14 +96,21 @@ class Workspace:
         env: Mapping[str, str] | None = None,
         downloads: bool = False,
         programs: Sequence[Path] = (),
+        with_secrets: bool = False,
     ) -> process.Result:
         runner = self.runner
-        variables = {**(env or {}), **runner.env}
-        launch = runner.sandbox.prepare(
-            Command(
-                argv, self.root, cwd, variables, runner.network, downloads, programs, self.borrowed
-            )
+        command = Command(
+            argv,
+            self.root,
+            cwd,
+            env={**self.variables, **(env or {})},
+            overrides={**runner.env, **(runner.secrets if with_secrets else {})},
+            network=runner.network,
+            downloads=downloads,
+            programs=programs,
+            borrowed=self.borrowed,
         )
+        launch = runner.sandbox.prepare(command)
 
         def progress(output: str) -> None:
             # Half a secret could not be masked.
@@ -111,7 +133,9 @@ class Workspace:
         if not result.ok and shutil.disk_usage(self.root).free < _FULL_DISK_BYTES:
             message = f"`{title or argv[0]}` failed, and the worker's disk is full."
             raise Unavailable(message, "Make room on that machine. The entry tries again.")
-        return result
+        # Whatever its status, since drizzle-kit exits with 0 after most errors.
+        obstacle = obstacles.find(result, is_offline=launch.is_offline, omissions=self.omissions)
+        return replace(result, obstacle=obstacle)
 
     def shell(
         self, line: str, *, title: str, cwd: str = ".", env: Mapping[str, str] | None = None
@@ -168,6 +192,7 @@ def failure(result: process.Result, *, what: str, code: str, hint: str) -> Comma
     return CommandFailed(
         Finding("timeout" if result.timed_out else code, message, hint),
         program_missing=result.status == process.NOT_FOUND_STATUS,
+        obstacle=result.obstacle,
     )
 
 

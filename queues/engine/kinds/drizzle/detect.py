@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from queues.engine.kinds.base import is_own_code
 from queues.engine.kinds.drizzle.project import SNAPSHOT, Project
 from queues.engine.kinds.folder_series import SQL_FILE
 from queues.engine.kinds.javascript import STRING, read_code, strings_in
+from queues.engine.sandbox.package_managers import MANIFEST, read_manifests
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -17,6 +18,8 @@ _CONFIG_NAME = re.compile(
     r"(?:^|/)(?:[^/]*drizzle[^/]*/?[^/]*config|[^/]*config[^/]*/?[^/]*drizzle)[^/]*"
     r"\.(?:[cm]?[jt]s|json)$"
 )
+_CONFIG_OPTION = re.compile(r"""--config[= ]+["']?([^\s"';&|)]+)""")
+_CHANGE_OF_FOLDER = re.compile(r"""\bcd +["']?([^\s"';&|)]+)""")
 _RE_EXPORT = re.compile(r"""\bexport\s+(?:\*|\{[^{}]*\})\s*from\s*["']([^"'\n]+)["']""")
 _ALIAS = re.compile(r'"([^"*\n]*)(\*?)"\s*:\s*\[\s*"([^"*\n]*)\2"')
 _SCRIPT_ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".mjs", ".cjs")
@@ -39,6 +42,8 @@ class KitConfig:
     out: str | None
     schema: Sequence[str]
     dialect: str | None
+    # Where a package's script runs it from.
+    run_from: str | None = None
 
     @classmethod
     def read(cls, tree: Tree, path: str) -> "KitConfig":
@@ -51,7 +56,7 @@ class KitConfig:
 
     def workdir(self, tree: Tree) -> str:
         """drizzle-kit resolves paths from where it is run, which may be above the config."""
-        folders = globs.ancestors(globs.parent(self.path))
+        folders = [*filter(None, [self.run_from]), *globs.ancestors(globs.parent(self.path))]
         for folder in folders if self.out else ():
             out = globs.join(folder, str(self.out))
             if has_journal(tree, out) or has_folder_layout(tree, out):
@@ -79,11 +84,7 @@ def find_projects(tree: Tree) -> list[Project]:
     paths = [path for path in likely if "node_modules/" not in path and path.isprintable()]
     folders = [globs.parent(globs.parent(p)) for p in paths if f"/{p}".endswith(f"/{_JOURNAL}")]
     with_snapshots = _folders_with_snapshots(tree, paths)
-    configs = [
-        KitConfig.read(tree, path)
-        for path in sorted(filter(_CONFIG_NAME.search, paths), key=lambda path: (len(path), path))
-        if tree.has_file(path) and tree.size(path) <= _SIZE_LIMIT_BYTES
-    ]
+    configs = _find_configs(tree, paths)
     projects: dict[str, Project] = {}
 
     def add(folder: str, config: KitConfig) -> None:
@@ -98,6 +99,8 @@ def find_projects(tree: Tree) -> list[Project]:
                 add(folder, config)
     for folder in [*folders, *with_snapshots]:
         computed = [config for config in configs if config.out is None]
+        if len(computed) > 1 and folder not in projects:
+            computed.sort(key=lambda config: _affinity(tree, config, folder), reverse=True)
         nearest = (
             config
             for above in globs.ancestors(folder)
@@ -128,6 +131,47 @@ def pins_version_1(tree: Tree, workdir: str) -> bool:
             if tree.has_file(path) and (pinned := _PINNED.search(tree.read_text(path))):
                 return pinned["major"] != "0"
     return False
+
+
+def _find_configs(tree: Tree, paths: Sequence[str]) -> list[KitConfig]:
+    """Those with a usual name, the shortest first, and then those that a script names."""
+    usual = sorted(filter(_CONFIG_NAME.search, paths), key=lambda path: (len(path), path))
+    scripted = dict(_named_by_scripts(tree, paths))
+    configs = []
+    for path in dict.fromkeys([*usual, *scripted]):
+        if tree.has_file(path) and tree.size(path) <= _SIZE_LIMIT_BYTES:
+            config = replace(KitConfig.read(tree, path), run_from=scripted.get(path))
+            # It may do no more than call a function of another file.
+            is_opaque = path in scripted and not (config.dialect or config.schema)
+            configs.append(replace(config, out=None) if is_opaque else config)
+    return configs
+
+
+def _named_by_scripts(tree: Tree, paths: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each file that a script gives drizzle-kit as `--config`, and the folder that it runs in."""
+    manifests = (p for p in paths if posixpath.basename(p) == MANIFEST and is_own_code(p))
+    for path, manifest in read_manifests(tree, manifests).items():
+        scripts = manifest.get("scripts")
+        scripts = {k: str(v) for k, v in scripts.items()} if isinstance(scripts, dict) else {}
+        # One script may stand for the tool in the others.
+        runners = {"drizzle-kit", *(name for name in scripts if "drizzle-kit" in scripts[name])}
+        for script in scripts.values():
+            folder = globs.parent(path)
+            for command in re.split(r"&&|\|\||;", script):
+                if moved := _CHANGE_OF_FOLDER.search(command):
+                    folder = globs.join(folder, moved[1])
+                is_kit = "drizzle-kit" in command or runners.intersection(command.split())
+                for named in _CONFIG_OPTION.findall(command) if is_kit else ():
+                    if globs.stays_inside(folder):
+                        yield globs.join(folder, named), folder
+
+
+def _affinity(tree: Tree, config: KitConfig, folder: str) -> tuple[int, bool]:
+    """How much suggests that a config which computes its `out` writes to this folder."""
+    words = [set(re.findall(r"[a-z0-9]+", path.lower())) for path in (config.path, folder)]
+    journal = globs.join(folder, _JOURNAL)
+    dialects = _literals(tree.read_text(journal), "dialect") if tree.has_file(journal) else []
+    return len((words[0] & words[1]) - {"drizzle"}), config.dialect in dialects
 
 
 def _is_prismas(tree: Tree, folder: str, with_snapshots: Sequence[str]) -> bool:

@@ -4,17 +4,16 @@ It exits with 0 after most errors, so a run counts only with its success text an
 """
 
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeVar
 
-from queues.engine.findings import CommandFailed, Finding, Unavailable
+from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable
 from queues.engine.kinds.drizzle import metadata, setup_hints
 from queues.engine.kinds.drizzle.advice import Advice
-from queues.engine.kinds.drizzle.detect import find_projects
+from queues.engine.kinds.drizzle.detect import KitConfig, find_projects
 from queues.engine.kinds.drizzle.metadata import (
     JOURNAL,
     JournalEntry,
@@ -32,11 +31,8 @@ from registry.remotes.tree import Tree
 
 _SCRATCH = ".factoryops-kit"
 _LAUNCHER = Path(__file__).with_name("launch.cjs")
-_PLACEHOLDERS = {
-    r"UR[LI]|DSN|CONNECTION": "postgresql://placeholder:placeholder@localhost/placeholder",
-    r"PORT$": "5432",
-    r"HOST|USER|PASS|TOKEN|SECRET|KEY|DATABASE(_NAME)?$|DB(_NAME)?$|_ID$": "placeholder",
-}
+
+Outcome = TypeVar("Outcome")
 
 
 class Clock(NamedTuple):
@@ -72,12 +68,38 @@ class Generated:
 class Launcher:
     """Runs the tool in either layout, with the project's config and a scratch folder as `out`."""
 
-    def __init__(self, project: Project, tree: Tree, workspace: Workspace) -> None:
-        self._site = project = _locate(project, tree)
-        self._workspace = workspace
-        self._variables = _placeholders(tree.read_text(project.config) if project.config else "")
-        self._build, self._runs = package_managers.usual_build(tree), 0
-        self._write("launch.cjs", _LAUNCHER.read_bytes())
+    def __init__(
+        self, project: Project, tree: Tree, bench: Workbench, workspace: Workspace
+    ) -> None:
+        self._site, self._tree, self._bench, self._workspace = project, tree, bench, workspace
+        config = str(project.config)
+        dialect = KitConfig.read(tree, config).dialect
+        self._placeholders = setup_hints.placeholders(tree.read_text(config), dialect)
+        self._variables: dict[str, str] = {}
+        self._runs, self._output = 0, ""
+
+    @classmethod
+    @contextmanager
+    def open(cls, project: Project, tree: Tree, bench: Workbench) -> Iterator[Self]:
+        project = _locate(project, tree)
+        with bench.checkout(tree, only=_needed_package(project)) as workspace:
+            yield cls(project, tree, bench, workspace)
+
+    def _persisting(self, attempt: Callable[[], Outcome]) -> Outcome:
+        """A failure counts only once the queue's own short cuts are ruled out."""
+        try:
+            return attempt()
+        except CommandFailed as failed:
+            if setup_hints.lacks_package(self._output) and self._bench.install_everything(
+                self._workspace, self._tree, _needed_package(self._site)
+            ):
+                return self._persisting(attempt)
+            if self._placeholders and failed.finding.code != "timeout":
+                placeholders, self._placeholders = self._placeholders, {}
+                with suppress(CommandFailed):
+                    return attempt()
+                self._placeholders = placeholders
+            raise
 
     def reformat(self, files: Mapping[str, bytes], command: str) -> dict[str, bytes]:
         """Run the namespace's formatter on new metadata. It may change the layout, nothing more."""
@@ -95,14 +117,17 @@ class Launcher:
         return formatted
 
     def _generate_into(self, out: str, options: Sequence[str], clock: Clock) -> process.Result:
+        self._write("launch.cjs", _LAUNCHER.read_bytes())
         self._write(f"{out}.config.cjs", self._config(out).encode())
         argv = ["node", f"{_SCRATCH}/launch.cjs", *map(str, clock), "generate", *options]
-        return self._workspace.run(
+        result = self._workspace.run(
             [*argv, f"--config={_SCRATCH}/{out}.config.cjs"],
             title=" ".join(["drizzle-kit generate", *options]),
             cwd=self._site.workdir,
-            env=self._variables,
+            env=self._placeholders | self._variables,
         )
+        self._output = result.output
+        return result
 
     def _config(self, out: str) -> str:
         """The project's config with another `out`, which must be a relative path."""
@@ -114,11 +139,13 @@ class Launcher:
 
     def _failure(self, result: process.Result) -> CommandFailed:
         hint = f"Run `{Advice(self._site).generate()}` to see the error, and commit what mends it."
-        given = [*self._variables, *self._workspace.runner.env]
-        hint = setup_hints.hint_for(result.output, given, self._build) or hint
+        build = package_managers.usual_build(self._tree)
+        obstacle = setup_hints.obstacle_in(result.output, self._workspace.runner.env, build)
+        if obstacle and (result.obstacle or obstacle).certainty <= obstacle.certainty:
+            hint, result = obstacle.cure, replace(result, obstacle=obstacle)
         if result.ok:
             message = f"drizzle-kit wrote no usable migration.\n{result.excerpt()}"
-            return CommandFailed(Finding("verify_failed", message, hint))
+            return CommandFailed(Finding("verify_failed", message, hint), obstacle=result.obstacle)
         return failure(result, what="drizzle-kit", code="verify_failed", hint=hint)
 
     def _at(self, *parts: str) -> str:
@@ -144,6 +171,11 @@ class Kit(Launcher):
         custom: bool = False,
     ) -> Generated | None:
         """Add a migration to a folder that holds only `journal` and `parent`. None: no change."""
+        return self._persisting(lambda: self._generate(name, clock, journal, parent, custom))
+
+    def _generate(
+        self, name: str, clock: Clock, journal: Json | None, parent: Json | None, custom: bool
+    ) -> Generated | None:
         self._runs += 1
         out = str(self._runs)
         if journal is not None:
@@ -201,10 +233,7 @@ class Kit(Launcher):
         return Generated(written, entry, snapshot, sql, self._workspace.read(self._at(out, BUNDLE)))
 
 
-@contextmanager
-def open_kit(project: Project, tree: Tree, bench: Workbench) -> Iterator[Kit]:
-    with bench.checkout(tree) as workspace:
-        yield Kit(project, tree, workspace)
+open_kit = Kit.open
 
 
 def survey(project: Project, tree: Tree, bench: Workbench) -> Survey:
@@ -230,17 +259,13 @@ def _locate(project: Project, tree: Tree) -> Project:
             return replace(project, workdir=found.workdir, config=found.config)
     message = f"No Drizzle config was found that writes to {project.folder}."
     hint = "Run `factoryops init`, and name the file as `config` in the namespace's table."
-    raise CommandFailed(Finding("setup_failed", message, hint, project.folder))
+    obstacle = Obstacle("Detection does not find every config", hint)
+    raise CommandFailed(Finding("setup_failed", message, hint, project.folder), obstacle=obstacle)
 
 
-def _placeholders(config: str) -> dict[str, str]:
-    """Configs often throw without credentials, although `generate` connects to nothing."""
-    names = {"DATABASE_URL", *re.findall(r"""\benv(?:\.|\[["'])([A-Z][A-Z0-9_]*)""", config)}
-    values = {
-        name: next((v for pattern, v in _PLACEHOLDERS.items() if re.search(pattern, name)), None)
-        for name in names
-    }
-    return {name: value for name, value in values.items() if value}
+def _needed_package(project: Project) -> str | None:
+    """A formatter may come from any workspace."""
+    return None if project.options.format else project.workdir
 
 
 def _same_json(one: bytes, other: bytes) -> bool:

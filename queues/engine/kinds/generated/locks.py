@@ -3,9 +3,11 @@
 import json
 import posixpath
 import tomllib
+from contextlib import suppress
 from dataclasses import dataclass
 
 from queues.engine.sandbox.installing import python_tool
+from queues.engine.sandbox.package_managers import Manager, within
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -30,16 +32,14 @@ LOCKS = {
     "pnpm-lock.yaml": Lock(
         "package.json",
         "pnpm install --lockfile-only",
-        "$(command -v pnpm || echo npx --yes pnpm@10) install --lockfile-only "
-        "--no-frozen-lockfile --ignore-scripts",
+        "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
         ("pnpm-workspace.yaml",),
     ),
-    "uv.lock": Lock("pyproject.toml", "uv lock", f"{python_tool('uv')} && uv lock"),
+    "uv.lock": Lock("pyproject.toml", "uv lock", "uv lock"),
     # Before version 2, poetry would upgrade everything unless told not to.
     "poetry.lock": Lock(
         "pyproject.toml",
         "poetry lock",
-        f"{python_tool('poetry')} && "
         "poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)",
     ),
 }
@@ -47,6 +47,17 @@ LOCKS = {
 
 def lock_at(path: str) -> Lock | None:
     return LOCKS.get(posixpath.basename(path))
+
+
+def script_for(tree: Tree, path: str) -> str:
+    """A shell command for the tree's root. It gets its program as `setup` does."""
+    folder, name = globs.parent(path), posixpath.basename(path)
+    lock = LOCKS[name]
+    if lock.manifest == "package.json":
+        provision = Manager.of_lock(tree, folder, name).provision
+    else:
+        provision = python_tool(lock.command.split()[0])
+    return " && ".join(filter(None, [provision, within(folder, lock.command)]))
 
 
 def sources_of(tree: Tree, path: str, lock: Lock) -> list[str]:
@@ -66,9 +77,13 @@ def sources_of(tree: Tree, path: str, lock: Lock) -> list[str]:
 
 
 def essence(path: str, content: bytes) -> object:
-    """What matters in it. Versions of npm disagree about the flags and addresses they write."""
-    if lock_at(path) is _NPM:
-        try:
+    """What matters in it. Versions of npm and of poetry disagree about what else they write."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        if posixpath.basename(path) == "poetry.lock":
+            locked = tomllib.loads(content.decode())
+            packages = sorted((one["name"], one["version"]) for one in locked["package"])
+            return locked["metadata"]["content-hash"], packages
+        if lock_at(path) is _NPM:
             packages = json.loads(content, object_pairs_hook=_without_repeats)["packages"]
             wanted = {
                 k: v
@@ -76,8 +91,6 @@ def essence(path: str, content: bytes) -> object:
                 if k.lower().endswith("dependencies") and v
             }
             return wanted, {place: one.get("version") for place, one in packages.items()}
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            pass
     return content.splitlines()
 
 

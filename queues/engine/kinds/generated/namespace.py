@@ -23,9 +23,10 @@ from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
 from queues.engine.kinds.generated import locks
 from queues.engine.sandbox.confinement import TOOLS
-from queues.engine.sandbox.installing import NO_EXTRAS, raise_outage
+from queues.engine.sandbox.installing import NO_EXTRAS, raise_outage, run_install
+from queues.engine.sandbox.process import Result
 from queues.engine.sandbox.workspace import Workspace, failure
-from queues.engine.workbench import Workbench, blame_by
+from queues.engine.workbench import Workbench, blame_by, excuse_if_certain
 from registry import globs
 from registry.remotes.tree import Edits, Tree
 
@@ -59,8 +60,7 @@ class GeneratedNamespace(Namespace):
             self.sources = globs.Patterns(literal=locks.sources_of(tree, first, self.lock))
         if not (options.command or self.lock):
             raise ConfigError(f"`namespaces.{name}` needs the `command` that writes its files.")
-        self.command = options.command or (self.lock.command if self.lock else "")
-        self.cwd = self.workdir if options.command else globs.parent(first)
+        self._first = first
         self.shown = options.command or (self.lock.shown if self.lock else "")
 
     @classmethod
@@ -131,20 +131,28 @@ class GeneratedNamespace(Namespace):
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         if not self.settled_paths(candidate):
             return Proof(self.name, ProofStatus.NOT_RUN, "Its files are not there.")
-        if (proof := self.examine(candidate, bench)).status is ProofStatus.PASSED:
+        try:
+            proof, failed = self._compare(candidate, bench), None
+        except CommandFailed as fault:
+            proof, failed = Proof(self.name, ProofStatus.NOT_RUN, str(fault)), fault
+        if proof.status is ProofStatus.PASSED:
             return proof
         if (theirs := self.examine(change.onto, bench)).status is ProofStatus.PASSED:
-            fault = Finding("verify_failed", proof.detail, f"Run `{self.shown}` to see it fail.")
-            return Proof(self.name, ProofStatus.FAILED, proof.detail, proof.findings or [fault])
+            if failed:
+                excuse_if_certain(failed)
+            error = Finding("verify_failed", proof.detail, f"Run `{self.shown}` to see it fail.")
+            return Proof(self.name, ProofStatus.FAILED, proof.detail, proof.findings or [error])
         detail = f"The target does not pass either: {theirs.detail}"
         return Proof(self.name, ProofStatus.NOT_RUN, detail, [f.as_old() for f in theirs.findings])
 
     def examine(self, tree: Tree, bench: Workbench) -> Proof:
         try:
-            stale = self._stale(tree, self._generate(tree, bench))
+            return self._compare(tree, bench)
         except CommandFailed as failed:
             return Proof(self.name, ProofStatus.NOT_RUN, str(failed))
-        if not stale:
+
+    def _compare(self, tree: Tree, bench: Workbench) -> Proof:
+        if not (stale := self._stale(tree, self._generate(tree, bench))):
             return Proof(self.name, ProofStatus.PASSED, f"Running `{self.shown}` changes nothing.")
         message = f"Running `{self.shown}` changes {listing(stale)}, which is behind its sources."
         fault = Finding("stale_output", message, f"Run `{self.shown}`, and commit.", stale[0])
@@ -196,13 +204,7 @@ class GeneratedNamespace(Namespace):
         with (
             bench.checkout(tree, writable_install=True) if is_set_up else bench.bare_checkout(tree)
         ) as workspace:
-            result = workspace.run(
-                ["/bin/sh", "-c", self.command],
-                title=f"generate: {self.shown}",
-                cwd=self.cwd,
-                env=NO_EXTRAS,
-                downloads=downloads,
-            )
+            result = self._run(tree, workspace, downloads)
             if not result.ok:
                 if downloads:
                     raise_outage(result)
@@ -223,6 +225,16 @@ class GeneratedNamespace(Namespace):
             for path, content in made.items()
             if tree.has_file(path) or (path not in old and content is not None)
         }
+
+    def _run(self, tree: Tree, workspace: Workspace, downloads: bool) -> Result:
+        own, title = self.options.command, f"generate: {self.shown}"
+        command = own or locks.script_for(tree, self._first)
+        # Resolving a private package takes the same token as installing it.
+        if downloads and not (own or self.options.setup):
+            return run_install(command, workspace, title)
+        cwd = self.workdir if own else "."
+        argv = ["/bin/sh", "-c", command]
+        return workspace.run(argv, title=title, cwd=cwd, env=NO_EXTRAS, downloads=downloads)
 
 
 def _dropped_upgrades(change: Change, settled: Tree, paths: Sequence[str]) -> Iterator[Finding]:

@@ -43,7 +43,7 @@ def differences(
         **{f"migrations/{name}/migration.sql": sql for name, sql in scripts.items()},
         **{f"schema/{at}-{Path(path).name}": schema[path] for at, path in enumerate(schema)},
     }
-    with scratch.server_folder() as socket, bench.checkout(tree) as workspace:
+    with scratch.server_folder() as socket, bench.checkout(tree, only=project.workdir) as workspace:
         request = {"provider": provider, "socket": str(socket), **external}
         files["request.json"] = json.dumps(request).encode()
         for path, content in files.items():

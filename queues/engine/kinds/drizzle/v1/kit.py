@@ -2,20 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from queues.engine.findings import CommandFailed, Finding, listing
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.kit import Clock, Launcher
 from queues.engine.kinds.drizzle.metadata import Json, Unreadable
-from queues.engine.kinds.drizzle.project import BUNDLE, SNAPSHOT, Project
+from queues.engine.kinds.drizzle.project import BUNDLE, SNAPSHOT
 from queues.engine.kinds.drizzle.v1 import renames, snapshots
 from queues.engine.kinds.folder_series import SQL_FILE
 from queues.engine.sandbox import process
-from queues.engine.workbench import Workbench
-from registry.remotes.tree import Tree
 
 # The snapshots by tag. None for a migration that has none.
 Snapshots = Mapping[str, bytes | None]
@@ -41,6 +39,11 @@ class Kit(Launcher):
         self, name: str, earlier: Snapshots, clock: Clock, *, sql: str = "", custom: bool = False
     ) -> Generated | None:
         """Add a migration behind `earlier`. None: no change. `sql` says what was renamed."""
+        return self._persisting(lambda: self._generate(name, earlier, clock, sql, custom))
+
+    def _generate(
+        self, name: str, earlier: Snapshots, clock: Clock, sql: str, custom: bool
+    ) -> Generated | None:
         self._runs += 1
         out, options = str(self._runs), [*(["--custom"] if custom else []), f"--name={name}"]
         self._lay_out(out, earlier)
@@ -115,10 +118,7 @@ class Kit(Launcher):
         )
 
 
-@contextmanager
-def open_kit(project: Project, tree: Tree, bench: Workbench) -> Iterator[Kit]:
-    with bench.checkout(tree) as workspace:
-        yield Kit(project, tree, workspace)
+open_kit = Kit.open
 
 
 def _reply(result: process.Result) -> Json:
