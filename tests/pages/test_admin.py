@@ -6,7 +6,7 @@ from django.urls import reverse
 from accounts.models import Event
 from queues.models import Entry, Pause, Queue, Reservation
 from registry.models import Finding, OwnerRow, OwnerSource, StaleOwnerRow, Target
-from tests.support.browser import MARKUP, logged_in, needs_browser, staff
+from tests.support.browser import MARKUP, follow, logged_in, needs_browser, staff
 from tests.support.work import Desk
 
 WRITTEN_BY_THE_SERVICE = (Event, Queue, Reservation, Finding, OwnerRow, OwnerSource, StaleOwnerRow)
@@ -118,12 +118,12 @@ def test_an_entrys_page_in_a_browser(world, plain, live_server):
     _, likes, bad = world.land(plain, *branches, plain.file_branch(MARKUP, "bad.txt", MARKUP))
 
     with logged_in(live_server.url, staff("admin").username) as page:
-        page.get_by_role("link", name="Entries").click()
-        page.get_by_role("link", name="likes").click()
+        follow(page.get_by_role("link", name="Entries"))
+        follow(page.get_by_role("link", name="likes"))
         landed = page.inner_text("#content")
         page.goto(f"{live_server.url}/admin/queues/entry/{bad['id']}/change/")
         rejected, images = page.inner_text("#content"), page.locator("#content img").count()
-        page.get_by_role("button", name="Retry").click()
+        follow(page.get_by_role("button", name="Retry"))
         page.get_by_text("Retry of").wait_for()
 
     for words in ("002_likes", "003_likes", likes["landed_sha"], "Timeline", "cat bad.txt"):

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from accounts.models import Event, User
 from registry.models import Area, Maintainer
-from tests.support.browser import logged_in, needs_browser, staff
+from tests.support.browser import follow, logged_in, needs_browser, staff
 from tests.support.owners import FILE, person
 
 STALE = "/admin/registry/staleownerrow/"
@@ -38,28 +38,28 @@ def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
             page.get_by_role("row").filter(has_text=area).get_by_role("checkbox").check()
             page.get_by_label("Action:").select_option(label=action)
             page.get_by_label("Reason:").fill(reason)
-            page.get_by_role("button", name="Go").click()
+            follow(page.get_by_role("button", name="Go"))
 
         page.get_by_role("heading", name="Stale owner rows (4)").wait_for()
-        page.get_by_role("link", name="Stale owner rows").click()
+        follow(page.get_by_role("link", name="Stale owner rows"))
         listed, images = page.inner_text("#content"), page.locator("#result_list img").count()
         act("Confirm", "/db/", "Still mine")
         act("Snooze", "/api/", "After the release")
-        page.get_by_role("button", name="Snooze").click()
+        follow(page.get_by_role("button", name="Snooze"))
         act("Reassign", "/web/", "Moved teams")
         suggestion = page.inner_text("#content")
         page.get_by_label("Successor").select_option("heir")
-        page.get_by_role("button", name="Reassign").click()
-        page.get_by_role("link", name="quiet").last.click()
+        follow(page.get_by_role("button", name="Reassign"))
+        follow(page.get_by_role("link", name="quiet").last)
         trail = page.inner_text("#timeline")
         act("Retire the owner", MARKUP, "Left")
         preview = page.inner_text("#content")
         page.get_by_label("Retire now").check()
-        page.get_by_role("button", name="Retire", exact=True).click()
+        follow(page.get_by_role("button", name="Retire", exact=True))
         page.get_by_text("quiet is retired.").wait_for()
         page.goto("/admin/accounts/event/")
         page.locator("#searchbar").fill(name)
-        page.get_by_role("button", name="Search").click()
+        follow(page.get_by_role("button", name="Search"))
         found = page.inner_text("#result_list")
 
     for words in ("has done nothing in /db/", "Beat has never started the rot sweep", MARKUP):

@@ -3,7 +3,7 @@
 import json
 import re
 
-from tests.support.browser import logged_in, needs_browser
+from tests.support.browser import follow, logged_in, needs_browser
 
 
 @needs_browser
@@ -18,23 +18,25 @@ def test_an_operator_pauses_a_lane_watches_a_collision_land_and_finds_it_in_the_
 
     with logged_in(stack.url, "admin", password) as page:
         page.get_by_text("Nothing is stuck").wait_for()
-        page.get_by_role("link", name="plain main").click()
+        follow(page.get_by_role("link", name="plain main"))
         lane = page.get_by_role("region", name="Lane migrations")
         lane.get_by_text("Pause this lane").press("Enter")
         page.keyboard.press("Tab")
         page.keyboard.type("A move")
-        page.keyboard.press("Enter")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
         lane.get_by_text("was paused by admin: A move").wait_for()
         for name in ("posts", "likes"):
             stack.json("submit", name)
         lane.get_by_role("row", name=re.compile("likes.*waiting.*A move")).wait_for()
-        lane.get_by_role("button", name="Resume").click()
+        follow(lane.get_by_role("button", name="Resume"))
 
         lane.get_by_role("row", name=re.compile("2 likes verifying.*003_likes")).wait_for()
         lane.get_by_role("link", name="likes").focus()
         page.evaluate("document.getElementById('live').dataset.old = 1")
         page.locator("#live:not([data-old])").wait_for()
-        page.keyboard.press("Enter")
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
         page.locator("pre.running", has_text="halfway").wait_for()
         page.locator("#live > p .state.landed").wait_for()
 

@@ -17,6 +17,15 @@ def staff(role):
     return User.objects.create_user(f"{role}-person", password="secret", is_staff=True, role=role)
 
 
+def follow(control):
+    """Click what leads to another page, and wait for all of that page.
+
+    A bare click returns when the first bytes have come, and then half a table may be read.
+    """
+    with control.page.expect_navigation():
+        control.click()
+
+
 @contextmanager
 def logged_in(url, name, password="secret"):
     """A page, which may neither ask another host for anything nor meet an error in a script."""
@@ -36,6 +45,6 @@ def logged_in(url, name, password="secret"):
         page.goto("/")
         page.get_by_label("Username").fill(name)
         page.get_by_label("Password").fill(password)
-        page.get_by_role("button", name="Log in").click()
+        follow(page.get_by_role("button", name="Log in"))
         yield page
     assert strays == []
