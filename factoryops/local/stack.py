@@ -21,6 +21,7 @@ from factoryops.local import child_processes
 from factoryops.local.child_processes import Child
 from factoryops.local.postgres import SOCKET_PREFIX, Cluster
 from factoryops.variables import drain_seconds
+from queues.engine.kinds import KINDS
 from queues.engine.sandbox.workspace import remove_folder
 
 _START_SECONDS = 120
@@ -48,6 +49,7 @@ class Stack:
     @contextmanager
     def running(self) -> Iterator["Stack"]:
         """The caller must hold `exclusive_use` of the home."""
+        KINDS.load()
         with ExitStack() as cleanup:
             listener = cleanup.enter_context(self._listen())
             self._prepare_home()

@@ -42,7 +42,7 @@ class Layout:
     def all_lanes(self) -> list[str]:
         if self.config.queue.is_strict:
             return [GENERAL_LANE]
-        return [*sorted(one.name for one in self.namespaces if one.has_lane), GENERAL_LANE]
+        return [*_lane_names(self.namespaces), GENERAL_LANE]
 
     def requires_proof(self, namespace: Namespace) -> bool:
         return bool((self.config.namespaces or {}).get(namespace.name, {}).get("require_proof"))
@@ -58,11 +58,12 @@ class Layout:
     def lanes(self, paths: Sequence[str]) -> list[str]:
         if CONFIG_FILE in paths or self.config.queue.is_strict:
             return self.all_lanes
-        return sorted(one.name for one in self.touched(paths) if one.has_lane) or [GENERAL_LANE]
+        return _lane_names(self.touched(paths)) or [GENERAL_LANE]
 
     def workbench(self, runner: Runner, installer: Installer) -> Workbench:
         queue = self.config.queue
-        workdirs = [".", *(one.workdir for one in self.namespaces if one.ecosystem == "node")]
+        with_node = (namespace for namespace in self.namespaces if namespace.ecosystem == "node")
+        workdirs = [".", *(namespace.workdir for namespace in with_node)]
         return Workbench(
             replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
             installer,
@@ -73,9 +74,14 @@ class Layout:
 
 def detect(tree: Tree) -> list[Namespace]:
     found: dict[str, Namespace] = {}
-    for namespace in (one for kind in KINDS.values() for one in kind.detect(tree)):
-        found.setdefault(namespace.name, namespace)
+    for kind in KINDS.values():
+        for namespace in kind.detect(tree):
+            found.setdefault(namespace.name, namespace)
     return list(found.values())
+
+
+def _lane_names(namespaces: Sequence[Namespace]) -> list[str]:
+    return sorted(namespace.name for namespace in namespaces if namespace.has_lane)
 
 
 def _refuse_overlap(namespaces: Sequence[Namespace], tree: Tree) -> None:
