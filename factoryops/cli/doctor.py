@@ -13,8 +13,8 @@ import typer
 from factoryops.cli.options import TargetName
 from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
 from factoryops.cli.progress import Progress
-from factoryops.client import Client, repository_route
 from factoryops.errors import CannotRun
+from factoryops.sdk import Api
 from queues.engine.proof.binaries import (
     INSTALL_HINT,
     OLDEST_VERSION,
@@ -58,12 +58,9 @@ def _machine() -> list[Check]:
 
 
 def _repository(name: str, target: str | None) -> list[Check]:
-    with Client.from_environment() as client, Progress() as progress:
-        for message in client.stream(repository_route(name, "doctor/"), target=target, stream=True):
-            if "checks" in message:
-                return [Check(**check) for check in message["checks"]]
-            progress.show(message["activity"])
-    raise CannotRun("The server stopped before it had finished.", "See its log.", "bad_answer")
+    with Api.from_environment() as api, Progress() as progress:
+        report = api.queues.diagnose(name, target=target, on_activity=progress.show)
+    return [Check(**check) for check in report["checks"]]
 
 
 def _program(name: str, oldest: tuple[int, int], hint: str) -> Check:
@@ -98,17 +95,17 @@ def _sandbox() -> Check:
 
 def _server() -> Iterator[Check]:
     try:
-        client = Client.from_environment()
+        api = Api.from_environment()
     except CannotRun as error:
         status: Literal["not checked", "error"] = (
             "not checked" if error.code == "no_server" else "error"
         )
         yield Check("server", status, str(error), error.hint)
         return
-    with client:
+    with api:
         try:
-            silent = client.silent_parts()
-            queues = list(client.each("queues/"))
+            silent = api.silent_parts()
+            queues = api.queues.all()
         except CannotRun as error:
             yield Check("server", "error", str(error), error.hint)
             return

@@ -1,8 +1,10 @@
+from collections.abc import Callable
 from typing import Literal, cast
 
 from typing_extensions import TypedDict
 
 from factoryops.client import repository_route
+from factoryops.errors import CannotRun
 from factoryops.sdk.base import Reason, Resource
 
 
@@ -97,8 +99,20 @@ class Queues(Resource[Queue]):
     ) -> Queue:
         return self._act(repository, "resume", target=target, lane=lane)
 
-    def diagnose(self, repository: str, *, target: str | None = None) -> DoctorReport:
-        return cast(DoctorReport, self._act(repository, "doctor", target=target))
+    def diagnose(
+        self,
+        repository: str,
+        *,
+        target: str | None = None,
+        on_activity: Callable[[str], None] = lambda activity: None,
+    ) -> DoctorReport:
+        """It can take minutes. `on_activity` is called as the server begins each slow step."""
+        route = repository_route(repository, "doctor/")
+        for message in self._client.stream(route, target=target, stream=True):
+            if "checks" in message:
+                return cast(DoctorReport, message)
+            on_activity(message["activity"])
+        raise CannotRun("The server stopped before it had finished.", "See its log.", "bad_answer")
 
     def report(
         self,
