@@ -1,6 +1,7 @@
 """`init`: the config, and a section for coding agents."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ import tomli_w
 import typer
 
 from factoryops.cli.checkout.local import Checkout
+from factoryops.cli.checkout.proposing import Proposal, propose
 from factoryops.cli.output import AsJson, print_findings, print_json, say
 from factoryops.errors import CannotRun
 from queues.engine.config import CONFIG_FILE, Config
@@ -20,7 +22,6 @@ _QUEUE_TABLE = """\
 
 [queue]
 # Commands that must pass on each candidate before it lands, such as ["npm test"].
-verify = []
 """
 _AGENTS_FILE = "AGENTS.md"
 _HEADING = "## Landing changes with FactoryOps"
@@ -45,11 +46,14 @@ def init(
         bool, typer.Option("--agents", help=f"Also add a section to {_AGENTS_FILE}.")
     ] = False,
 ) -> None:
-    """Write .factoryops.toml, listing the namespaces found in this checkout."""
+    """Write .factoryops.toml, with this checkout's namespaces and its checks as `verify`."""
     checkout = Checkout.here()
     tree, file = checkout.working_tree(), checkout.root / CONFIG_FILE
     is_written = force or not (file.exists() or file.is_symlink())
-    namespaces = detect(tree) if is_written else Layout.read(tree).namespaces
+    layout = Layout(Config(), detect(tree)) if is_written else Layout.read(tree)
+    namespaces = layout.namespaces
+    proposals = [] if layout.config.queue.verify else propose(tree, namespaces)
+    verify = [proposal.command for proposal in proposals if not proposal.needs_setup]
     tables = {namespace.name: namespace.as_table() for namespace in namespaces}
     guide = checkout.root / _AGENTS_FILE
     lacks_section = not (guide.is_file() and _HEADING.encode() in guide.read_bytes())
@@ -58,9 +62,10 @@ def init(
     if is_written:
         listed = "\n" + tomli_w.dumps({"namespaces": tables}) if tables else ""
         file.unlink(missing_ok=True)
-        file.write_text(_QUEUE_TABLE + listed, encoding="utf-8")
+        file.write_text(_QUEUE_TABLE + _verify_key(proposals) + listed, encoding="utf-8")
     if as_json:
-        return print_json({"path": CONFIG_FILE, "written": is_written, "namespaces": tables})
+        found = {"namespaces": tables, "verify": layout.config.queue.verify or verify}
+        return print_json({"path": CONFIG_FILE, "written": is_written, **found})
     for one in namespaces:
         sources = listing(one.sources.written) or "none"
         say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
@@ -69,6 +74,8 @@ def init(
     )
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")
+    if not layout.config.queue.verify:
+        _explain(proposals, is_written=is_written)
     if lacks_section and agents:
         say(f"Added a section to {_AGENTS_FILE}.")
     elif lacks_section:
@@ -76,6 +83,25 @@ def init(
     if is_written:
         return say(f"Wrote {CONFIG_FILE}. Run `factoryops check`, then commit it.")
     return say(f"{CONFIG_FILE} exists and was left alone. `--force` replaces it.")
+
+
+def _verify_key(proposals: Sequence[Proposal]) -> str:
+    lines = []
+    for proposal in proposals:
+        quoted = tomli_w.dumps({"_": proposal.command}).removeprefix("_ = ").strip()
+        note = f"# {quoted},  # needs a `setup` that installs its packages"
+        lines.append(f"    {note}\n" if proposal.needs_setup else f"    {quoted},\n")
+    return f"verify = [\n{''.join(lines)}]\n" if lines else "verify = []\n"
+
+
+def _explain(proposals: Sequence[Proposal], *, is_written: bool) -> None:
+    if not proposals:
+        return say("Found no tests or linters, so nothing is verified until you fill in `verify`.")
+    say("Each change must pass these, as `verify`:" if is_written else "`verify` is empty. Try:")
+    for proposal in proposals:
+        caveat = "  (left out until `setup` installs its packages)" * proposal.needs_setup
+        say(f"  {proposal.command}", (caveat, "dim"))
+    return say("None has been run. Once the config has landed, `doctor --repo NAME` tries them.")
 
 
 def _add_section(guide: Path, checkout: Checkout) -> None:

@@ -43,7 +43,7 @@ def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | S
         yield Check("verify", "warning", detail, _NOTHING_VERIFIED_HINT)
     if queue.verify or any(one.ecosystem == "node" for one in layout.namespaces):
         yield Starting("Installing packages")
-        yield (setup := _tried("setup", lambda: bench.try_setup(tree), _SETUP_HINT))
+        yield (setup := _tried("setup", lambda: _install(tree, layout, bench), _SETUP_HINT))
         if setup.status != "ok":
             yield Check("proofs", "not checked", "They need what `setup` installs.")
             return
@@ -61,6 +61,14 @@ def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | S
         yield verified
         is_verified = verified.status == "ok"
     yield from _renumberings(working, tree, layout, bench, verify=is_verified)
+
+
+def _install(tree: Tree, layout: Layout, bench: Workbench) -> None:
+    """No more than a landing would: without `verify`, only the migration tools' workspaces."""
+    tools = {namespace.workdir for namespace in layout.namespaces if namespace.ecosystem == "node"}
+    for workdir in [None] if layout.config.queue.verify else sorted(tools):
+        with bench.checkout(tree, only=workdir):
+            pass
 
 
 def _verify(tree: Tree, base: Tree, layout: Layout, bench: Workbench) -> None:
@@ -134,11 +142,15 @@ def _tried(name: str, work: Callable[[], object], usual_hint: str) -> Check:
     try:
         work()
     except Fault as fault:
-        is_unexplained = isinstance(fault, CommandFailed) or fault.finding.code != "unavailable"
-        return Check(
-            name, "error", str(fault), usual_hint if is_unexplained else fault.finding.hint
-        )
+        return Check(name, "error", str(fault), _cure(fault) or usual_hint)
     return Check(name, "ok", "It passes on the target.")
+
+
+def _cure(fault: Fault) -> str:
+    """Only where the cause is known. A hint for a branch's author is of no use on the target."""
+    if isinstance(fault, CommandFailed):
+        return fault.obstacle.cure if fault.obstacle else ""
+    return fault.finding.hint if fault.finding.code == "unavailable" else ""
 
 
 def _examined(
@@ -151,7 +163,7 @@ def _examined(
     try:
         proof = namespace.examine(tree, bench)
     except Fault as fault:
-        yield Check(name, "error", str(fault), fault.finding.hint)
+        yield Check(name, "error", str(fault), _cure(fault) or fault.finding.hint)
         return
     if proof is None:
         return
