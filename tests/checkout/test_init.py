@@ -55,6 +55,14 @@ PROJECTS = {
         {"package.json": package(test="jest", test_ci="jest --ci", format_check="biome format")},
         ["npm run format:check", "npm run test:ci"],
     ),
+    "handed on": (
+        {
+            "package.json": package(lint="pnpm -r lint", test="pnpm --filter web test"),
+            "web/package.json": package(lint="eslint .", test="playwright test"),
+            "pnpm-lock.yaml": "",
+        },
+        ["pnpm run lint"],
+    ),
     "broken": ({"package.json": "{", "pyproject.toml": "["}, []),
     "uv": (
         {"pyproject.toml": PYPROJECT, "uv.lock": ""},

@@ -67,7 +67,7 @@ def init(
         found = {"namespaces": tables, "verify": layout.config.queue.verify or verify}
         return print_json({"path": CONFIG_FILE, "written": is_written, **found})
     for one in namespaces:
-        sources = listing(one.sources.written) or "none"
+        sources = listing(text.replace("\\-", "-") for text in one.sources.written) or "none"
         say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
     print_findings(
         one.as_dict() for one in unchecked_folders(tree.files, Layout(Config(), namespaces))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from queues.engine.config import ConfigError, parse_toml
-from queues.engine.kinds.base import Namespace
+from queues.engine.kinds.base import Namespace, is_own_code
 from queues.engine.sandbox.package_managers import MANIFEST, Manager, read_manifests, within
 from registry import globs
 from registry.remotes.tree import Tree
@@ -24,6 +24,8 @@ _UNUSABLE = re.compile(
     r"--watch(?!(All)?[= ]false)|\bvitest (watch|dev)\b|--ui\b|no test specified|--write\b"
     r"|\b(playwright|cypress|docker|ultracite(@\S+)? fix)\b"
 )
+_RUNS_SCRIPTS = re.compile(r"\b(npm|pnpm|yarn|bun|turbo|nx|lerna|run-[sp])\b")
+_RUNS_WORKSPACES = re.compile(r"\b(turbo|nx|lerna|workspaces?|filter|recursive|ws)\b| -[rwF]\b")
 _PYTHON_FILES = ("pyproject.toml", "requirements.txt", "requirements/base.txt", "manage.py")
 _REQUIREMENTS = globs.Patterns(["*requirements*.txt", "requirements/*.txt"])
 # The default `setup` installs none of these toolchains' packages.
@@ -65,9 +67,19 @@ def _package_scripts(tree: Tree, folder: str) -> Iterator[Proposal]:
     scripts = read_manifests(tree, [path]).get(path, {}).get("scripts")
     if not (isinstance(scripts, dict) and (manager := Manager.nearest(tree, folder))):
         return
-    usable = {name for name, text in scripts.items() if text and not _UNUSABLE.search(str(text))}
+    manifests = read_manifests(tree, filter(is_own_code, tree.paths_with(f"/{MANIFEST}")))
+    workspaces = [_table(manifest, "scripts") for manifest in manifests.values()]
+
+    def is_usable(name: str) -> bool:
+        texts = [str(scripts.get(name) or "")]
+        # What it hands on to other scripts, its own or its workspaces', counts too.
+        if _RUNS_SCRIPTS.search(texts[0]):
+            tables = [scripts, *(workspaces if _RUNS_WORKSPACES.search(texts[0]) else ())]
+            texts += [str(table.get(word, "")) for table in tables for word in texts[0].split()]
+        return bool(texts[0]) and not any(map(_UNUSABLE.search, texts))
+
     for group in _SCRIPTS:
-        if name := next((name for name in group if name in usable), None):
+        if name := next(filter(is_usable, group), None):
             yield Proposal(within(folder, f"{manager.program} run {name}"))
 
 
