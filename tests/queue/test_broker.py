@@ -6,6 +6,7 @@ from queue import Empty
 
 import pytest
 from kombu import Connection
+from kombu.transport import filesystem
 
 from factoryops import broker
 
@@ -37,3 +38,37 @@ def test_a_message_from_the_same_process_does_not_wait_for_a_poll(connect, monke
 def test_waiting_for_a_message_ends_at_its_time_limit(connect):
     with connect() as connection, pytest.raises(Empty):
         connection.SimpleQueue("steps").get(timeout=0.01)
+
+
+def test_a_reader_never_sees_a_file_that_is_being_written(connect, tmp_path, monkeypatch):
+    seen = []
+    with connect() as connection:
+        queue = connection.SimpleQueue("whole")
+        # kombu locks the file once it has created it, and then fills it.
+        monkeypatch.setattr(filesystem, "lock", lambda *_: seen.extend(tmp_path.glob("*.msg")))
+        queue.put("land")
+
+        assert (seen, queue.get(timeout=30).payload) == ([], "land")
+
+
+def test_a_damaged_file_holds_up_no_other_and_nothing_is_left(connect, tmp_path):
+    (tmp_path / "0_cut.damaged.msg").write_text('{"body": ')
+    with connect() as connection:
+        connection.transport.polling_interval = 0.01
+        queue = connection.SimpleQueue("damaged")
+        queue.put("land")
+        message = queue.get(timeout=30)
+        message.ack()
+
+    assert message.payload == "land"
+    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".exchange"] == []
+
+
+def test_a_message_that_was_not_acknowledged_is_handed_on(connect):
+    with connect() as connection:
+        queue = connection.SimpleQueue("again")
+        queue.put("land")
+        queue.get(timeout=30)
+
+    with connect() as connection:
+        assert connection.SimpleQueue("again").get(timeout=30).payload == "land"
