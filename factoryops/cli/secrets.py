@@ -12,6 +12,7 @@ from factoryops.cli.output import AsJson, print_answer
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
 from factoryops.sdk.repositories import Repository
+from registry.text import decode_text
 
 _MOST_SECRET_BYTES = 20_000
 
@@ -68,8 +69,7 @@ def read_secret(file: Path | None, variable: str) -> str:
         content = source.read(_MOST_SECRET_BYTES + 1)
     if len(content) > _MOST_SECRET_BYTES:
         raise CannotRun(f"{file} has more than {_MOST_SECRET_BYTES} bytes, so it is no secret.")
-    is_utf16 = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace").strip()
+    return decode_text(content, "replace").text.strip()
 
 
 def _show(repository: Repository, as_json: bool) -> None:

@@ -1,6 +1,5 @@
 """`.factoryops.toml`: its keys, and errors that name the key at fault."""
 
-import codecs
 import difflib
 import posixpath
 import re
@@ -14,6 +13,7 @@ from queues.engine.findings import Finding
 from registry import globs
 from registry.policy import ApprovalPolicy, OwnersPolicy
 from registry.remotes.tree import Tree
+from registry.text import decode_text
 
 CONFIG_FILE = ".factoryops.toml"
 BASELINE_FILE = ".factoryops-baseline.toml"
@@ -135,9 +135,8 @@ def parse_config(content: bytes) -> Config:
 
 
 def parse_toml(content: bytes) -> dict[str, Any]:
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = decode_text(content).text
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1

@@ -16,6 +16,8 @@ _SPACE = re.compile(r"[ \t]+")
 
 def rewrite(file: OwnersFile, owners_by_line: Mapping[int, Sequence[str] | None]) -> bytes:
     """The file with other owners on these lines, or without the lines given None."""
+    if not owners_by_line:
+        return file.content
     text = Text.decode(file.content)
     rules = {rule.line: rule for rule in file.rules}
     for number, owners in owners_by_line.items():
@@ -23,7 +25,7 @@ def rewrite(file: OwnersFile, owners_by_line: Mapping[int, Sequence[str] | None]
             raise ValueError(f"Line {number} of {file.path} holds no rule.")
         line = text.lines[number - 1]
         if owners is None:
-            text.lines[number - 1] = "\ufeff" * (number == 1 and line.startswith("\ufeff"))
+            text.lines[number - 1] = ""
         else:
             text.lines[number - 1] = _with_owners(line, rules[number], owners, file.dialect)
     return text.encode()

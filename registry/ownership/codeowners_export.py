@@ -181,5 +181,5 @@ def _meaning(rules: Sequence[Rule]) -> dict[str, list[object]]:
 
 def _lines(content: bytes) -> list[str]:
     """To be read, and so without the file's own encoding and line endings."""
-    lines = (line.rstrip("\r\n").lstrip("\ufeff") for line in Text.decode(content).lines)
+    lines = (line.rstrip("\r\n") for line in Text.decode(content).lines)
     return [line.encode(errors="replace").decode() for line in lines]

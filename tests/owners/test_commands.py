@@ -84,6 +84,10 @@ def test_paths_come_from_standard_input(project, stdin):
     assert answers("--stdin", stdin=stdin) == [("a b.md", "@docs"), ("é.md", "@docs")]
 
 
+def test_a_path_of_one_letter_may_come_first(project):
+    assert answers("--stdin", stdin=b"a\0b.md\0") == [("a", ""), ("b.md", "@docs")]
+
+
 def test_who_needs_paths_but_takes_an_empty_list(project):
     assert run("who").exit_code == run("who", "").exit_code == 2
     assert answers("--stdin", stdin=b"") == []

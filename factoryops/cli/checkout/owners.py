@@ -18,8 +18,9 @@ from queues.engine.config import read_config
 from registry.codeowners import files, linting
 from registry.codeowners.matching import Matcher
 from registry.codeowners.rules import Dialect, OwnersFile, Rule, counted, distinct, shown
-from registry.codeowners.text import Text, as_utf8
+from registry.codeowners.text import as_utf8
 from registry.remotes.tree import Tree
+from registry.text import decode_text
 
 _LONGEST_PATH = 4096
 # How git prints a path with unusual characters, unless it is given -z.
@@ -108,9 +109,11 @@ def _owners_file(tree: Tree, dialect: str | None) -> OwnersFile:
 
 
 def _paths_on_stdin() -> list[str]:
+    listed = sys.stdin.buffer.read()
     try:
-        lines = Text.decode(sys.stdin.buffer.read()).lines
-        listed = "".join(lines).removeprefix("\ufeff").encode(errors="surrogateescape")
+        # A list from `git … -z` that begins with a path of one letter would pass for UTF-16.
+        if not listed[:1].isascii():
+            listed = decode_text(listed, "surrogateescape").text.encode(errors="surrogateescape")
     except UnicodeError:
         raise CannotRun("Standard input is not text.", "Give one path a line.") from None
     paths = listed.split(b"\0") if b"\0" in listed else map(_unquoted, listed.splitlines())

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from registry.remotes.tree import Tree
+from registry.text import decode_text
 
 _VENDORED = re.compile(r"(^|/)(node_modules|vendor|testdata)/")
 _REQUIREMENTS = re.compile(r"(^|/)([^/]*requirements[^/]*|requirements/[^/]+)\.(txt|in)$")
@@ -47,9 +48,8 @@ def _survey(tree: Tree, *, must_read: set[str]) -> _Manifest:
     readers = {path: one for path in filter(tree.has_file, tree.files) if (one := _reader(path))}
     for path, content in tree.read_many(list(readers)).items():
         ecosystem, read = readers[path]
-        encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
         try:
-            found = read(content.decode(encoding, errors="replace").replace("\r\n", "\n"))
+            found = read(decode_text(content, "replace").text.replace("\r\n", "\n"))
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             if path in must_read:
                 raise Uncountable(f"{path} cannot be read: {error}") from None

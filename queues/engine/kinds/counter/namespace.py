@@ -23,6 +23,7 @@ from queues.engine.kinds.counter import values
 from queues.engine.kinds.counter.values import Value
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
+from registry.text import decode_text
 
 _LARGEST_FILE_BYTES = 16 * 1024 * 1024
 
@@ -119,8 +120,7 @@ class CounterNamespace(Namespace):
         pattern = self.options.pattern and re.compile(self.options.pattern, re.MULTILINE)
         groups: dict[Group, list[Value]] = defaultdict(list)
         for path, content in tree.read_many(tree.smaller_than(_LARGEST_FILE_BYTES, paths)).items():
-            is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-            text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+            text = decode_text(content, "replace").text
             text = text.replace("\r\n", "\n").replace("\r", "\n")
             for value in (
                 values.by_pattern(path, text, pattern) if pattern else values.in_proto(path, text)
