@@ -70,9 +70,9 @@ class AccountAdmin(AuditedAdmin, UserAdmin):  # type: ignore[type-arg]
             names = [name for name in form.changed_data if name != "reason"]
             before = {name: form.initial.get(name) for name in names}
             after = {name: getattr(obj, name) for name in names}
-            told = {"before": before, "after": after, "reason": form.cleaned_data["reason"]}
+            details = {"before": before, "after": after, "reason": form.cleaned_data["reason"]}
             changes = self.construct_change_message(request, form, [])
-            self._record(request, "account.changed", obj, changes=changes, **told)
+            self._record(request, "account.changed", obj, changes=changes, **details)
             if "kind" in names and hasattr(obj, "maintainer"):
                 hooks.enrol(actor_of(request), obj)
 

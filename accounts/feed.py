@@ -37,7 +37,7 @@ def horizon() -> int:
     return int(last)
 
 
-def settled(events: QuerySet[Event], *, after: int, wait: float = 0) -> QuerySet[Event]:
+def readable_after(events: QuerySet[Event], *, after: int, wait: float = 0) -> QuerySet[Event]:
     """Those that can be read from that cursor, once there are any or the seconds have passed."""
     long_polls.until(events.filter(pk__gt=after).exists, wait)
     return events.filter(pk__lte=horizon())

@@ -65,7 +65,7 @@ def _too_deep() -> BadJson:
     return BadJson(f"It is nested more than {DEPTH_LIMIT} levels deep.")
 
 
-def same_json(one: Any, other: Any) -> bool:
+def same_json(first: Any, other: Any) -> bool:
     """Unlike ==, it tells 1 from true."""
-    truths = [{path for path, leaf in leaves(v) if isinstance(leaf, bool)} for v in (one, other)]
-    return bool(one == other) and truths[0] == truths[1]
+    truths = [{path for path, leaf in leaves(v) if isinstance(leaf, bool)} for v in (first, other)]
+    return bool(first == other) and truths[0] == truths[1]

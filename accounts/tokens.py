@@ -82,9 +82,9 @@ def revoke_token(actor: Actor, token_id: int, reason: str = "") -> Token:
     if token.revoked_at is None:
         token.revoked_at = clock.now()
         token.save(update_fields=["revoked_at"])
-        told = {"account": token.user.username, "reason": reason}
-        told |= audit.change("revoked_at", None, token.revoked_at)
-        audit.record(actor, "token.revoked", token.subject, **told)
+        details = {"account": token.user.username, "reason": reason}
+        details |= audit.change("revoked_at", None, token.revoked_at)
+        audit.record(actor, "token.revoked", token.subject, **details)
     return token
 
 
@@ -96,7 +96,7 @@ def visible_tokens(actor: Actor) -> QuerySet[Token]:
     return tokens if actor.has(Role.ADMIN) else tokens.filter(user=actor.account)
 
 
-def recognise(secret: str) -> Token:
+def authenticate(secret: str) -> Token:
     with connection.cursor() as cursor:
         cursor.execute(_BY_DIGEST, [_digest(secret)])
         if (row := cursor.fetchone()) is None:

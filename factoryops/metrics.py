@@ -67,7 +67,7 @@ class _Facts(Collector):
             paused=Count("pauses")
         )
         facts = list(rows.select_related("target__repository"))
-        names = {one.pk: (one.repository_name, one.target.branch) for one in facts}
+        names = {queue.pk: (queue.repository_name, queue.target.branch) for queue in facts}
         entries = Entry.objects.filter(queue__in=names)
         by_state = entries.values_list("queue", "state").annotate(Count("pk"))
         counts = {(queue, state): count for queue, state, count in by_state}
@@ -83,11 +83,14 @@ class _Facts(Collector):
         now, since = clock.now(), dict(oldest)
         ages = [(*names[pk], (now - since.get(pk, now)).total_seconds()) for pk in names]
         yield _gauge("oldest_entry_seconds", "The age of the oldest live entry.", _QUEUE, ages)
-        pauses = [(*names[one.pk], one.paused) for one in facts]
+        pauses = [(*names[queue.pk], queue.paused) for queue in facts]
         yield _gauge("pauses", "Pauses of the queue or its lanes.", _QUEUE, pauses)
         stuck = [
-            (*names[one.pk], bool(one.stalled_at or one.remote_problem or one.config_problem))
-            for one in facts
+            (
+                *names[queue.pk],
+                bool(queue.stalled_at or queue.remote_problem or queue.config_problem),
+            )
+            for queue in facts
         ]
         yield _gauge("stuck", "1 if it has stalled, or its remote or config fails.", _QUEUE, stuck)
 

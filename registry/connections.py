@@ -21,7 +21,7 @@ from registry.remotes.mirror import Mirror, RemoteUnavailable
 def mirror_of(repository: Repository) -> Mirror:
     remote, link = Remote(repository.url), link_of(repository)
     if stored := repository.encrypted_credential:
-        credential = _secret(stored, mend=f"factoryops repo set-url {repository} URL")
+        credential = _secret(stored, fix=f"factoryops repo set-url {repository} URL")
         remote = Remote(repository.url, credential)
     elif link and serves(link.access, repository.url):
         remote = Remote(repository.url, borrow=forge_of(link).git_credential)
@@ -30,10 +30,10 @@ def mirror_of(repository: Repository) -> Mirror:
 
 def secrets_of(repository: Repository) -> dict[str, str]:
     return {
-        one.name: _secret(
-            one.encrypted_value, mend=f"factoryops secret set {one} --repo {repository}"
+        secret.name: _secret(
+            secret.encrypted_value, fix=f"factoryops secret set {secret} --repo {repository}"
         )
-        for one in repository.secrets.order_by("name")
+        for secret in repository.secrets.order_by("name")
     }
 
 
@@ -54,16 +54,16 @@ def forge_of(link: ForgeLink, quota: Quota | None = None) -> Forge:
     quota.on_limit = lambda seconds: ForgeLink.objects.filter(pk=link.pk).update(
         limited_until=Now() + timedelta(seconds=seconds)
     )
-    mend = f"factoryops forge connect {link.repository} {link.kind}"
-    return client(link.access, _secret(link.encrypted_secret, mend=mend), quota)
+    fix = f"factoryops forge connect {link.repository} {link.kind}"
+    return client(link.access, _secret(link.encrypted_secret, fix=fix), quota)
 
 
-def _secret(stored: str, *, mend: str) -> str:
+def _secret(stored: str, *, fix: str) -> str:
     try:
         return encryption.decrypt(stored)
     except encryption.Undecryptable:
         raise RemoteUnavailable(
-            f"Its credential was stored under another secret key. Restore that, or run `{mend}`."
+            f"Its credential was stored under another secret key. Restore that, or run `{fix}`."
         ) from None
 
 

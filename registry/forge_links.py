@@ -24,7 +24,7 @@ DEFAULT_POLL_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Greeted:
+class VerifiedForge:
     """A forge that has just accepted the secret."""
 
     access: Access
@@ -39,7 +39,7 @@ class Greeted:
         return client(self.access, self.secret)
 
 
-def greet(
+def verify_access(
     actor: Actor,
     url: str,
     *,
@@ -51,7 +51,7 @@ def greet(
     label: str | None = None,
     poll_seconds: float | None = None,
     new_webhook_secret: bool = False,
-) -> Greeted:
+) -> VerifiedForge:
     actor.require(Role.ADMIN, to="connect a forge")
     if actor.repositories:
         raise NotAllowed("A token limited to some repositories cannot say where a forge is.")
@@ -74,31 +74,36 @@ def greet(
         hint = "Check the secret, and name `--api-url` and `--project` if they are not the usual."
         message = f"{access.project} cannot be read at {access.api_url}: {why}"
         raise Refusal(message, hint, code="unreachable_forge") from None
-    return Greeted(access, secret, login, label, poll_seconds, new_webhook_secret)
+    return VerifiedForge(access, secret, login, label, poll_seconds, new_webhook_secret)
 
 
 @transaction.atomic
-def connect(actor: Actor, repository: Repository, greeted: Greeted) -> tuple[ForgeLink, str | None]:
+def connect(
+    actor: Actor, repository: Repository, verified_forge: VerifiedForge
+) -> tuple[ForgeLink, str | None]:
     """The link, and its webhook secret if that is new. It is never shown again."""
     Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
     link = ForgeLink.objects.filter(repository=repository).first()
     link = link or ForgeLink(
         repository=repository, label=DEFAULT_LABEL, poll_seconds=DEFAULT_POLL_SECONDS
     )
-    is_new = not link.encrypted_webhook_secret or greeted.renews_webhook_secret
+    is_new = not link.encrypted_webhook_secret or verified_forge.renews_webhook_secret
     webhook_secret = secrets.token_hex(32) if is_new else None
     if webhook_secret:
         link.encrypted_webhook_secret = encryption.encrypt(webhook_secret)
-    for name, value in asdict(greeted.access).items():
+    for name, value in asdict(verified_forge.access).items():
         setattr(link, name, value)
-    link.encrypted_secret, link.login = encryption.encrypt(greeted.secret), greeted.login
-    link.label = greeted.label or link.label
-    link.poll_seconds = greeted.poll_seconds or link.poll_seconds
+    link.encrypted_secret, link.login = (
+        encryption.encrypt(verified_forge.secret),
+        verified_forge.login,
+    )
+    link.label = verified_forge.label or link.label
+    link.poll_seconds = verified_forge.poll_seconds or link.poll_seconds
     link.limited_until, link.failures, link.problem = None, 0, ""
     link.poll_due_at = link.rests_until = Now()
     link.save()
-    told = {**asdict(greeted.access), "login": link.login, "label": link.label}
-    audit.record(actor, "forge.connected", link.subject, repository=repository.name, **told)
+    details = {**asdict(verified_forge.access), "login": link.login, "label": link.label}
+    audit.record(actor, "forge.connected", link.subject, repository=repository.name, **details)
     return ForgeLink.objects.get(pk=link.pk), webhook_secret
 
 
@@ -108,8 +113,8 @@ def disconnect(actor: Actor, repository: Repository, reason: str = "") -> None:
     hooks.landing.forget_forge(actor, repository)
     if not ForgeLink.objects.filter(repository=repository).delete()[0]:
         raise Conflict(f"{repository} is connected to no forge.", code="no_forge")
-    told = {"repository": repository.name, "reason": reason}
-    audit.record(actor, "forge.disconnected", repository.subject, **told)
+    details = {"repository": repository.name, "reason": reason}
+    audit.record(actor, "forge.disconnected", repository.subject, **details)
 
 
 def poll_soon(repository_id: int) -> None:

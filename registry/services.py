@@ -12,7 +12,7 @@ from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role
 from registry.connections import forge_of, mirror_at, mirror_of
-from registry.forge_links import Greeted, greet
+from registry.forge_links import VerifiedForge, verify_access
 from registry.models import NAME_PATTERN, ForgeLink, Repository, Target
 from registry.remotes.credentials import InvalidRemote, Remote
 from registry.remotes.forges.addresses import serves
@@ -30,17 +30,17 @@ class Unreachable(Refusal):
 
 
 @dataclass(frozen=True)
-class Reached:
+class VerifiedRemote:
     """A remote that has just been seen to hold `branch`."""
 
     name: str
     remote: Remote
     branch: str
-    forge: Greeted | None = None
+    forge: VerifiedForge | None = None
     is_shadow: bool = False
 
 
-def reach(
+def verify_remote(
     actor: Actor,
     *,
     name: str,
@@ -48,7 +48,7 @@ def reach(
     target: str | None = None,
     forge: Mapping[str, Any] | None = None,
     shadow: bool = False,
-) -> Reached:
+) -> VerifiedRemote:
     actor.require(Role.ADMIN, to="register repositories", repository=name)
     if actor.repositories:
         raise NotAllowed("A token limited to some repositories cannot say where a name leads.")
@@ -58,68 +58,72 @@ def reach(
         remote = Remote.parse(url)
     except InvalidRemote as error:
         raise Malformed(str(error), code="invalid_url") from None
-    greeted = greet(actor, remote.url, **forge) if forge else None
+    verified_forge = verify_access(actor, remote.url, **forge) if forge else None
     link = ForgeLink.objects.filter(repository__name=name).first()
-    if greeted and not remote.credential and serves(greeted.access, remote.url):
-        remote = replace(remote, borrow=greeted.forge.git_credential)
+    if verified_forge and not remote.credential and serves(verified_forge.access, remote.url):
+        remote = replace(remote, borrow=verified_forge.forge.git_credential)
     elif link and not remote.credential and serves(link.access, remote.url):
         remote = replace(remote, borrow=lambda: forge_of(link).git_credential())
-    return Reached(name, remote, _existing_branch(mirror_at(name, remote), target), greeted, shadow)
+    return VerifiedRemote(
+        name, remote, _existing_branch(mirror_at(name, remote), target), verified_forge, shadow
+    )
 
 
-def reach_new_url(actor: Actor, repository: Repository, url: str) -> Reached:
-    return reach(actor, name=repository.name, url=url, target=find_target(repository, None).branch)
+def verify_new_url(actor: Actor, repository: Repository, url: str) -> VerifiedRemote:
+    return verify_remote(
+        actor, name=repository.name, url=url, target=find_target(repository, None).branch
+    )
 
 
-def reach_branch(actor: Actor, repository: Repository, branch: str) -> Reached:
+def verify_branch(actor: Actor, repository: Repository, branch: str) -> VerifiedRemote:
     actor.require(Role.ADMIN, to="register targets", repository=repository.name)
     try:
         mirror = mirror_of(repository)
     except RemoteUnavailable as error:
         raise Unreachable(error) from None
-    return Reached(repository.name, mirror.remote, _existing_branch(mirror, branch))
+    return VerifiedRemote(repository.name, mirror.remote, _existing_branch(mirror, branch))
 
 
 @transaction.atomic
-def add_repository(actor: Actor, reached: Reached) -> Repository:
-    values = {**_stored(reached.remote), "is_shadow": reached.is_shadow, "removed_at": None}
+def add_repository(actor: Actor, verified: VerifiedRemote) -> Repository:
+    values = {**_stored(verified.remote), "is_shadow": verified.is_shadow, "removed_at": None}
     # The name stands for the same repository for ever, so one that was removed comes back.
-    removed = Repository.objects.filter(name=reached.name, removed_at__isnull=False)
+    removed = Repository.objects.filter(name=verified.name, removed_at__isnull=False)
     is_back = bool(removed.update(**values))
-    repository, is_new = Repository.objects.get_or_create(name=reached.name, defaults=values)
+    repository, is_new = Repository.objects.get_or_create(name=verified.name, defaults=values)
     if not (is_new or is_back):
         raise Conflict(
             f"There is already a repository named {repository}.",
             f"To change its URL or credential, run `factoryops repo set-url {repository} URL`.",
             code="already_exists",
         )
-    _record(actor, "repository.added", repository, url=repository.url, shadow=reached.is_shadow)
-    add_target(actor, reached)
-    repository.targets.exclude(branch=reached.branch).update(is_default=False)
-    repository.targets.filter(branch=reached.branch).update(is_default=True)
+    _record(actor, "repository.added", repository, url=repository.url, shadow=verified.is_shadow)
+    add_target(actor, verified)
+    repository.targets.exclude(branch=verified.branch).update(is_default=False)
+    repository.targets.filter(branch=verified.branch).update(is_default=True)
     return repository
 
 
 @transaction.atomic
-def add_target(actor: Actor, reached: Reached) -> Repository:
-    repository = Repository.objects.select_for_update(no_key=True).get(name=reached.name)
+def add_target(actor: Actor, verified: VerifiedRemote) -> Repository:
+    repository = Repository.objects.select_for_update(no_key=True).get(name=verified.name)
     defaults = {"is_default": not repository.targets.exists()}
     _target, is_new = Target.objects.get_or_create(
-        repository=repository, branch=reached.branch, defaults=defaults
+        repository=repository, branch=verified.branch, defaults=defaults
     )
     if is_new:
-        _record(actor, "target.added", repository, branch=reached.branch)
+        _record(actor, "target.added", repository, branch=verified.branch)
     return repository
 
 
 @transaction.atomic
-def set_url(actor: Actor, reached: Reached) -> Repository:
-    named = Repository.objects.filter(name=reached.name)
+def set_url(actor: Actor, verified: VerifiedRemote) -> Repository:
+    named = Repository.objects.filter(name=verified.name)
     old_url = named.select_for_update(no_key=True).get().url
-    named.update(**_stored(reached.remote))
+    named.update(**_stored(verified.remote))
     repository = named.get()
-    told = audit.change("url", old_url, repository.url)
-    _record(actor, "repository.url_changed", repository, url=repository.url, **told)
+    details = audit.change("url", old_url, repository.url)
+    _record(actor, "repository.url_changed", repository, url=repository.url, **details)
     return repository
 
 

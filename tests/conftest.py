@@ -12,7 +12,7 @@ from hypothesis import settings as hypothesis_settings
 
 from factoryops.demo.shop import PROJECT
 from factoryops.home import Home
-from factoryops.local.postgres import running_alone
+from factoryops.local.postgres import running_only_database
 from queues.engine.sandbox import confinement
 
 pytest.register_assert_rewrite("tests.support")
@@ -74,7 +74,7 @@ def postgres(tmp_path_factory):
     """How to log in to a cluster that is this process's own."""
     home = Home(tmp_path_factory.mktemp("cluster"))
     home.secrets.update(owner_password="owner", factoryops_password="factoryops")
-    with running_alone(home, "--fsync=off") as socket_folder:
+    with running_only_database(home, "--fsync=off") as socket_folder:
         yield {"host": str(socket_folder), "user": "owner", "password": "owner"}
 
 

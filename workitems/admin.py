@@ -93,7 +93,7 @@ class WorkItemAdmin(ServiceAdmin):
             item=item,
             buttons=[name for name, is_offered in offers.items() if is_offered and may_decide],
             prerequisites=selectors.prerequisites_of(item),
-            areas=Directory(item.repository).called(item.semantic_owner),
+            areas=Directory(item.repository).areas_named(item.semantic_owner),
             contract=json.dumps(item.contract, indent=2, ensure_ascii=False),
             leases=leases.order_by("-pk")[:MOST_SHOWN],
             callbacks=[

@@ -152,8 +152,10 @@ def validate(document: Any) -> Contract:
             (".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, "))
             for problem in error.errors()[:5]
         )
-        told = (f"`{field}`: {why}" if field else why for field, why in problems)
-        raise ContractError(" ".join(re.sub(r"(?<![.?])$", ".", one) for one in told)) from None
+        sentences = (f"`{field}`: {why}" if field else why for field, why in problems)
+        raise ContractError(
+            " ".join(re.sub(r"(?<![.?])$", ".", sentence) for sentence in sentences)
+        ) from None
 
 
 def json_schema() -> dict[str, Any]:

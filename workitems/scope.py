@@ -41,7 +41,11 @@ class Scope:
         permitted = list(changed)
         if self.allowed is not None:
             permitted = _matcher(self.allowed, self.allowed, namespaces).select(changed)
-        beside = [path for one in namespaces for path in one.written_beside(permitted, changed)]
+        beside = [
+            path
+            for namespace in namespaces
+            for path in namespace.written_beside(permitted, changed)
+        ]
         return Breaches(sorted(forbidden), sorted(set(changed) - {*permitted, *beside, *forbidden}))
 
 
@@ -64,7 +68,9 @@ def rooted(pattern: str) -> str:
 def _matcher(
     patterns: Sequence[str], renumbered: Sequence[str], namespaces: Sequence[Numbered]
 ) -> globs.Patterns:
-    widened = (one.with_any_number(pattern) for pattern in renumbered for one in namespaces)
+    widened = (
+        namespace.with_any_number(pattern) for pattern in renumbered for namespace in namespaces
+    )
     # app/[id]/ is far more often a folder than a choice of letters, so it is read both ways.
     bracketed = (re.sub(r"[\[\]]", r"\\\g<0>", pattern) for pattern in patterns)
     return globs.Patterns([*patterns, *bracketed, *filter(None, widened)], literal=patterns)

@@ -58,5 +58,5 @@ class EventViews(mixins.ListModelMixin, ApiViews):
         (query := FeedQuery(data=request.query_params)).is_valid(raise_exception=True)
         events = self.filter_queryset(self.get_queryset())
         if "after" in query.validated_data:
-            events = feed.settled(events, **query.validated_data)
+            events = feed.readable_after(events, **query.validated_data)
         return self.page_of(events, EventSerializer)

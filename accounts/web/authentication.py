@@ -15,7 +15,7 @@ class BearerAuthentication(BaseAuthentication):
         if scheme.lower() != "bearer":
             return None
         try:
-            token = tokens.recognise(secret.strip())
+            token = tokens.authenticate(secret.strip())
         except tokens.BadToken as reason:
             raise AuthenticationFailed(str(reason)) from None
         return token.user, token

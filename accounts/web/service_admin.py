@@ -169,7 +169,10 @@ class ServiceAdmin(AuditedAdmin):
         if form is None or "again" in sent:
             form = form_class(initial={**(initial or {}), **sent.dict()})
         kept = ("action", "select_across", "_selected_action", "from_row")
-        carried = [("answered", "1"), *((name, one) for name in kept for one in sent.getlist(name))]
+        carried = [
+            ("answered", "1"),
+            *((name, value) for name in kept for value in sent.getlist(name)),
+        ]
         shown = {"form": _laid_out(form), "carried": carried, "chosen": list(rows)}
         return self.page(request, template, title=title, **shown, **context)
 

@@ -28,7 +28,7 @@ def backup(
     if still_running(running.get("processes", [])):
         backups.write(home, Path(running["socket_folder"]), file)
     else:
-        with stack.exclusive_use(home), postgres.running_alone(home) as socket_folder:
+        with stack.exclusive_use(home), postgres.running_only_database(home) as socket_folder:
             backups.write(home, socket_folder, file)
     if as_json:
         return print_json({"path": str(file)})

@@ -106,9 +106,11 @@ class Shop:
         self._push(task.agent, task.branch)
         return [tag for tag in self.migrations() if tag not in before]
 
-    def conflicts(self, one: str, other: str) -> list[str]:
+    def conflicts(self, first: str, other: str) -> list[str]:
         """What git itself says to a merge of the two."""
-        said = self.git.run("merge-tree", "--write-tree", one, other, allow=(0, 1)).stdout.decode()
+        said = self.git.run(
+            "merge-tree", "--write-tree", first, other, allow=(0, 1)
+        ).stdout.decode()
         return [line for line in said.splitlines() if line.startswith("CONFLICT")]
 
     def pull_main(self) -> None:

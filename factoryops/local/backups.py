@@ -15,7 +15,7 @@ import psycopg
 
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from factoryops.local.postgres import binaries_for, running_alone
+from factoryops.local.postgres import binaries_for, running_only_database
 from queues.engine.sandbox.workspace import remove_folder
 
 FORMAT = 1
@@ -72,7 +72,7 @@ def restore(home: Home, file: Path) -> Path | None:
     staged.path.mkdir(mode=0o700)
     try:
         _unpack(file, staged)
-        with running_alone(staged) as socket_folder:
+        with running_only_database(staged) as socket_folder:
             _load(staged, socket_folder)
         return _swap(home, staged)
     finally:

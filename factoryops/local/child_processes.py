@@ -1,4 +1,4 @@
-"""The stack's child processes: start, revive and end them."""
+"""The stack's child processes: start, restart and end them."""
 
 import contextlib
 import os
@@ -53,7 +53,7 @@ class Child:
     def pid(self) -> int | None:
         return self._process.pid if self._process and self._process.poll() is None else None
 
-    def revive(self) -> bool:
+    def restart_if_dead(self) -> bool:
         """Start it again if it has died, waiting longer each time that it dies young."""
         lived = time.monotonic() - self._started_at
         if self.pid is not None or lived < self._pause:
@@ -83,7 +83,7 @@ class Child:
             process.communicate()
             self._process = None
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         if self.shares_log:
             return "Its log is above."
         lines = self.log.read_text(errors="replace").strip().splitlines()

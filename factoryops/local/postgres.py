@@ -66,7 +66,7 @@ class Cluster:
             except psycopg.OperationalError as error:
                 is_refused = "password authentication failed" in str(error)
                 if is_refused or server.pid is None or time.monotonic() > deadline:
-                    raise CannotRun(f"PostgreSQL did not start.\n{server.last_words()}") from None
+                    raise CannotRun(f"PostgreSQL did not start.\n{server.log_tail()}") from None
                 time.sleep(0.05)
         with connection:
             if not connection.execute("SELECT FROM pg_roles WHERE rolname = 'factoryops'").rowcount:
@@ -122,7 +122,7 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def running_alone(home: Home, *options: str) -> Iterator[Path]:
+def running_only_database(home: Home, *options: str) -> Iterator[Path]:
     """Run a home's database and nothing else, and give the folder of its socket."""
     (home.path / "logs").mkdir(mode=0o700, exist_ok=True)
     with contextlib.ExitStack() as cleanup:

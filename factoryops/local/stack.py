@@ -167,7 +167,7 @@ class Stack:
             while time.monotonic() < deadline:
                 for child in self._children:
                     if child.pid is None:
-                        raise CannotRun(f"{child.name} did not start.\n{child.last_words()}")
+                        raise CannotRun(f"{child.name} did not start.\n{child.log_tail()}")
                 with suppress(httpx.TransportError):
                     if client.get(f"{self.url}/healthz").is_success:
                         return
@@ -179,7 +179,7 @@ class Stack:
             for child in self._children:
                 # Trouble such as a full disk must not end the keeping.
                 with suppress(OSError):
-                    if child.revive():
+                    if child.restart_if_dead():
                         self._record()
                         self.tell(
                             f"{child.name} had stopped and was started again. See {child.log}."

@@ -35,11 +35,11 @@ class TargetLayout:
     def namespaces(self) -> list[str]:
         return sorted(namespace.name for namespace in self.layout.namespaces)
 
-    def owners(self) -> codeowners_import.Reading:
+    def owners(self) -> codeowners_import.FileReading:
         assert self.tree is not None
         policy = self.layout.config.owners
         if self.problem:
-            return codeowners_import.Reading(self.tree.revision, policy, problem=self.problem)
+            return codeowners_import.FileReading(self.tree.revision, policy, problem=self.problem)
         return codeowners_import.read(self.tree, policy, self.namespaces)
 
     @property

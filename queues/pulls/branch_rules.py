@@ -31,7 +31,7 @@ class Mergeability:
     ) -> "Mergeability":
         """`head` is the commit whose checks count."""
         reviews = forge.reviews(pull.number) if pull else []
-        for number in forge.twins(pull) if pull else ():
+        for number in forge.pulls_of_same_commit(pull) if pull else ():
             reviews += (one for one in forge.reviews(number) if not one.approves)
         on_head = forge.results(head) if rules.checks else []
         return cls(

@@ -5,13 +5,13 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from queues.engine.findings import Finding, listing, printable
-from registry.remotes.forges.types import OWN_STATUS, Outcome, Result, Wanted
+from registry.remotes.forges.types import OWN_STATUS, Outcome, RequiredCheck, Result
 
 _WORST_FIRST = (Outcome.RUNNING, Outcome.FAILED, Outcome.UNDECIDED, Outcome.SKIPPED, Outcome.PASSED)
 
 
 def judge(
-    wanted: Iterable[Wanted], results: Sequence[Result], skippable: Collection[str] = ()
+    wanted: Iterable[RequiredCheck], results: Sequence[Result], skippable: Collection[str] = ()
 ) -> list[Result]:
     """One result for each. Where several bear its name, all of them must pass."""
     results = [one for one in results if one.name.casefold() != OWN_STATUS]
@@ -57,7 +57,7 @@ def as_rows(results: Iterable[Result]) -> list[dict[str, str]]:
     ]
 
 
-def _answers(result: Result, check: Wanted) -> bool:
+def _answers(result: Result, check: RequiredCheck) -> bool:
     # A status does not say which App posted it, so it cannot answer for one.
     if check.app not in (None, result.app):
         return False

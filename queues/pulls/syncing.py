@@ -18,7 +18,7 @@ from queues.pulls.branch_rules import Mergeability
 from queues.states import State
 from registry.connections import forge_of, link_of
 from registry.remotes.forges.protocol import Forge
-from registry.remotes.forges.types import OWN_STATUS, Outcome, Pull, Result, Rules, Wanted
+from registry.remotes.forges.types import OWN_STATUS, Outcome, Pull, RequiredCheck, Result, Rules
 
 # What a push of ours to the pull request's branch brings about, and time may mend.
 _AFTER_OUR_PUSH = ("needs_approval", "needs_checks")
@@ -57,7 +57,9 @@ def read_forge(
     is_ours = bool(candidate and pull and entry.head_sha != pull.head == candidate.offered_sha)
     head = candidate.offered_sha if candidate and is_ours else entry.head_sha
     mergeability = Mergeability.read(forge, rules, config_of(entry), pull, head)
-    failed = [Wanted(one.name) for one in checks.having(Outcome.FAILED, mergeability.results)]
+    failed = [
+        RequiredCheck(one.name) for one in checks.having(Outcome.FAILED, mergeability.results)
+    ]
     on_base = (
         checks.judge(failed, forge.results(candidate.base_sha))
         if candidate and is_ours and failed
@@ -74,7 +76,7 @@ def read_forge(
 def required(candidate: Candidate, found: Sequence[Result]) -> list[Result]:
     """One for each check that the candidate must pass."""
     policy = QueueConfig(**candidate.forge_policy)
-    return checks.judge(map(Wanted, policy.checks), found, policy.skippable_checks)
+    return checks.judge(map(RequiredCheck, policy.checks), found, policy.skippable_checks)
 
 
 def config_of(entry: Entry) -> QueueConfig:

@@ -7,7 +7,7 @@ from queues.engine.findings import printable
 from queues.models import Queue, queue_for
 from registry.connections import forge_of, host_of, link_of
 from registry.models import Repository
-from registry.remotes.forges.rest import NOT_FOUND, unless
+from registry.remotes.forges.rest import NOT_FOUND, ignoring_status
 from registry.remotes.forges.types import Pull
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import find_target, require_branch_name
@@ -67,7 +67,7 @@ def pull_numbered(repository: Repository, number: int) -> Pull:
     if (link := link_of(repository)) is None:
         hint = f"An administrator runs `factoryops forge connect {repository} KIND`."
         raise Refusal(f"{repository} is connected to no forge.", hint, code="no_forge")
-    with unless(NOT_FOUND):
+    with ignoring_status(NOT_FOUND):
         pull = forge_of(link).pull(number)
         if pull.state != "open":
             raise Conflict(f"The pull request #{number} is {pull.state}.", code="not_open")

@@ -93,10 +93,10 @@ class AreaAdmin(ServiceAdmin):
             areas.prepare(actor, area.repository)
             return f"{areas.edit(actor, area, **values)} is saved."
 
-        if (one := self.only_one(request, chosen)) is None:
+        if (area := self.only_one(request, chosen)) is None:
             return None
-        initial = {**vars(one), "patterns": "\n".join(one.patterns)}
-        return self.ask(request, [one], "Save", EditForm, change, initial=initial)
+        initial = {**vars(area), "patterns": "\n".join(area.patterns)}
+        return self.ask(request, [area], "Save", EditForm, change, initial=initial)
 
     @admin.action(description="End", permissions=["administrator"])
     def end(self, request: HttpRequest, chosen: Rows) -> None:

@@ -72,7 +72,7 @@ class MaintainerAdmin(ServiceAdmin):
 
     @admin.display(description="Findings")
     def open_findings(self, maintainer: Maintainer) -> str:
-        return links(maintainer.findings.filter(resolved_at=None), lambda one: one.message)
+        return links(maintainer.findings.filter(resolved_at=None), lambda finding: finding.message)
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         maintainer = maintainers.add(actor_of(request), **values)
@@ -83,15 +83,15 @@ class MaintainerAdmin(ServiceAdmin):
         def change(actor: Actor, row: Maintainer, **values: Any) -> str:
             return f"{maintainers.edit(actor, row, **values)} is saved."
 
-        if (one := self.only_one(request, rows)) is None:
+        if (maintainer := self.only_one(request, rows)) is None:
             return None
         initial = {
-            "aliases": " ".join(one.aliases),
-            "sponsor": one.sponsor,
-            "members": " ".join(map(str, one.members.order_by("handle"))),
-            "is_exempt": one.is_exempt,
+            "aliases": " ".join(maintainer.aliases),
+            "sponsor": maintainer.sponsor,
+            "members": " ".join(map(str, maintainer.members.order_by("handle"))),
+            "is_exempt": maintainer.is_exempt,
         }
-        return self.ask(request, [one], "Save", EditForm, change, initial=initial)
+        return self.ask(request, [maintainer], "Save", EditForm, change, initial=initial)
 
     @admin.action(description="Mark as away", permissions=["agent"])
     def go_away(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:

@@ -110,15 +110,15 @@ class OwnerRowAdmin(SweptAdmin):
     @admin.display(description="Why it is stale")
     def why(self, row: OwnerRow) -> str:
         line = '<div><a class="state {}" href="{}">{}</a> {}{}</div>'
-        told = (
+        cells = (
             (f.severity, page_of(f), f.kind, f.message, " (snoozed)" * bool(f.snoozed_until))
             for f in row.rot
         )
-        return format_html_join("", line, told) or "-"
+        return format_html_join("", line, cells) or "-"
 
     @admin.display(description="What to do")
     def advice(self, row: OwnerRow) -> str:
-        return format_html_join("", "<div>{}</div>", ([one.hint] for one in row.rot)) or "-"
+        return format_html_join("", "<div>{}</div>", ([finding.hint] for finding in row.rot)) or "-"
 
     @admin.action(description="Confirm", permissions=["agent"])
     def confirm(self, request: HttpRequest, chosen: Rows) -> None:
@@ -129,20 +129,22 @@ class OwnerRowAdmin(SweptAdmin):
         def reassign(actor: Actor, row: OwnerRow, **values: Any) -> str:
             return _told(rows.reassign(actor, row, **values), "takes over")
 
-        heirs = {
+        new_owners = {
             row: [
-                one.get("maintainer") or one["author"]
+                candidate.get("maintainer") or candidate["author"]
                 for f in row.rot
-                for one in f.evidence.get("successors", ())
+                for candidate in f.evidence.get("successors", ())
             ]
             for row in chosen
         }
         notes = [
             f"{row.area} is changed most by {', '.join(each)}."
-            for row, each in heirs.items()
+            for row, each in new_owners.items()
             if each
         ]
-        return self.ask(request, list(heirs), "Reassign", ReassignmentForm, reassign, notes=notes)
+        return self.ask(
+            request, list(new_owners), "Reassign", ReassignmentForm, reassign, notes=notes
+        )
 
     @admin.action(description="Snooze", permissions=["administrator"])
     def snooze(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
@@ -152,7 +154,7 @@ class OwnerRowAdmin(SweptAdmin):
             )
 
         concerned = list(dict.fromkeys(finding for row in chosen for finding in row.rot))
-        notes = [one.message for one in concerned[:MOST_SHOWN]] or ["They have no finding."]
+        notes = [finding.message for finding in concerned[:MOST_SHOWN]] or ["They have no finding."]
         notes.append("A finding is snoozed for every row that it concerns.")
         return self.ask(request, concerned, "Snooze", SnoozeForm, snooze, notes=notes)
 

@@ -109,7 +109,7 @@ class RepositoryAdmin(ServiceAdmin):
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         actor = actor_of(request)
-        repository = services.add_repository(actor, services.reach(actor, **values))
+        repository = services.add_repository(actor, services.verify_remote(actor, **values))
         return self.done(request, f"Added {repository}.", repository)
 
     def get_urls(self) -> list[URLPattern]:
@@ -127,8 +127,8 @@ class RepositoryAdmin(ServiceAdmin):
         def connect(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
             actor = actor_of(request)
             repository = selectors.find_repository(actor, name)
-            greeted = forge_links.greet(actor, repository.url, **values)
-            link, secret = forge_links.connect(actor, repository, greeted)
+            verified_forge = forge_links.verify_access(actor, repository.url, **values)
+            link, secret = forge_links.connect(actor, repository, verified_forge)
             if secret is None:
                 return self.done(request, "The forge is connected.", repository)
             url = request.build_absolute_uri(link.webhook_path)
@@ -141,7 +141,7 @@ class RepositoryAdmin(ServiceAdmin):
         def change(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
             actor = actor_of(request)
             repository = selectors.find_repository(actor, name)
-            services.set_url(actor, services.reach_new_url(actor, repository, values["url"]))
+            services.set_url(actor, services.verify_new_url(actor, repository, values["url"]))
             return self.done(request, "The URL is changed.", repository)
 
         return self.form_page(request, "Change URL", UrlForm, change)
@@ -155,5 +155,5 @@ class TargetAdmin(ServiceAdmin):
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         actor = actor_of(request)
-        repository = services.add_target(actor, services.reach_branch(actor, **values))
+        repository = services.add_target(actor, services.verify_branch(actor, **values))
         return self.done(request, f"{values['branch']} is a target.", repository)

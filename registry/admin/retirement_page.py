@@ -11,7 +11,7 @@ from accounts.errors import Refusal
 from accounts.web.service_admin import ServiceAdmin, actor_of
 from registry.admin.forms import HandleField, reason_field
 from registry.models import Maintainer
-from registry.ownership import retirement
+from registry.ownership import offboarding, retirement
 
 
 class RetirementForm(forms.Form):
@@ -30,9 +30,9 @@ def ask_to_retire(
 
     def impact(maintainer: Maintainer) -> dict[str, Any]:
         try:
-            return retirement.impact(actor_of(request), maintainer, request.POST.get("successor"))
+            return offboarding.impact(actor_of(request), maintainer, request.POST.get("successor"))
         except Refusal:
-            return retirement.impact(actor_of(request), maintainer)
+            return offboarding.impact(actor_of(request), maintainer)
 
     shown: dict[str, Any] = {
         "template": "admin/registry/retire.html",

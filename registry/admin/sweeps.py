@@ -35,8 +35,8 @@ class SweptAdmin(ServiceAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         last = runs.real_runs(SweepRun.Kind.ROT).exclude(ended_at=None).first()
-        told = {"overdue": runs.overdue(), "last_sweep": last}
-        return super().changelist_view(request, told)
+        context = {"overdue": runs.overdue(), "last_sweep": last}
+        return super().changelist_view(request, context)
 
 
 @admin.register(Finding)
@@ -63,11 +63,11 @@ class FindingAdmin(SweptAdmin):
 
     @admin.display(description="Evidence")
     def shown_evidence(self, finding: Finding) -> str:
-        told = (
+        cells = (
             (name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
             for name, value in finding.evidence.items()
         )
-        return format_html_join("", '<div class="text">{}: {}</div>', told) or "-"
+        return format_html_join("", '<div class="text">{}: {}</div>', cells) or "-"
 
     def owner_rows(self, finding: Finding) -> str:
         return links(finding.rows.select_related("area", "maintainer"), str)
@@ -106,8 +106,8 @@ class SweepRunAdmin(SweptAdmin):
 
     @admin.display(description="Steps")
     def shown_steps(self, run: SweepRun) -> str:
-        told = ((step["maintainer"], step["from"], step["to"], step["why"]) for step in run.steps)
-        return format_html_join("", "<div>{}: {} → {}. {}</div>", told) or "-"
+        cells = ((step["maintainer"], step["from"], step["to"], step["why"]) for step in run.steps)
+        return format_html_join("", "<div>{}: {} → {}. {}</div>", cells) or "-"
 
     def examined(self, run: SweepRun) -> str:
         return ", ".join(f"{name} at {commit[:10]}" for name, commit in run.commits.items()) or "-"

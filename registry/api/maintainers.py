@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from accounts.web.parsing import Input, ReasonInput, names_field
 from accounts.web.views import ApiViews
 from registry.models import HANDLE_PATTERN, Maintainer
-from registry.ownership import maintainer_selectors, maintainers, retirement
+from registry.ownership import maintainer_selectors, maintainers, offboarding, retirement
 
 
 class MaintainerEditInput(ReasonInput):
@@ -120,7 +120,7 @@ class MaintainerViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews
     def impact(self, request: Request, handle: str) -> Response:
         """What retiring them now would do."""
         asked = ImpactQuery.read(request.query_params)
-        return Response(retirement.impact(self.actor, self.get_object(), **asked))
+        return Response(offboarding.impact(self.actor, self.get_object(), **asked))
 
     @extend_schema(request=RetirementInput)
     @action(["POST"], detail=True)

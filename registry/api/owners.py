@@ -55,12 +55,15 @@ class RepositoryOwnerViews(NamedRepositoryViews):
         self.actor.require(Role.ADMIN, to="import owners")
         file = codeowners_export.look(repository)[1].file
         problems = file.problems if file else ()
-        told = [{"line": one.line, "message": one.message, "hint": one.hint} for one in problems]
+        skipped_lines = [
+            {"line": problem.line, "message": problem.message, "hint": problem.hint}
+            for problem in problems
+        ]
 
         def register() -> Response:
             added = maintainers.add_unknown(self.actor, repository) if asked["register"] else []
             return Response(
-                {**_summary(repository), "added": list(map(str, added)), "problems": told}
+                {**_summary(repository), "added": list(map(str, added)), "problems": skipped_lines}
             )
 
         return self.once(register)
@@ -70,8 +73,8 @@ class RepositoryOwnerViews(NamedRepositoryViews):
     def owners_patch(self, request: Request, name: str) -> Response:
         """The file as the registry would have it, and how that differs from the target's."""
         _survey, proposal = codeowners_export.look(self.get_object())
-        told = {"path": proposal.path, "content": proposal.text, "diff": proposal.diff}
-        return Response(told | {"notes": proposal.notes})
+        patch = {"path": proposal.path, "content": proposal.text, "diff": proposal.diff}
+        return Response(patch | {"notes": proposal.notes})
 
     @extend_schema(request=ReasonInput, responses=OpenApiTypes.OBJECT)
     @owners_patch.mapping.post

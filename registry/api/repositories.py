@@ -119,10 +119,10 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     @extend_schema(request=RepositoryInput, responses={201: RepositorySerializer})
     def create(self, request: Request) -> Response:
         """Register a repository. A password in the URL is stored encrypted and never shown."""
-        reached = services.reach(self.actor, **RepositoryInput.read(request.data))
+        verified = services.verify_remote(self.actor, **RepositoryInput.read(request.data))
         return self.once(
             lambda: self._connected(
-                services.add_repository(self.actor, reached), reached.forge, 201
+                services.add_repository(self.actor, verified), verified.forge, 201
             )
         )
 
@@ -131,8 +131,10 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     def forge(self, request: Request, name: str) -> Response:
         """Connect GitHub or Gitea, or replace the secret, which is stored encrypted."""
         repository = self.get_object()
-        greeted = forge_links.greet(self.actor, repository.url, **ForgeInput.read(request.data))
-        return self.once(lambda: self._connected(repository, greeted))
+        verified_forge = forge_links.verify_access(
+            self.actor, repository.url, **ForgeInput.read(request.data)
+        )
+        return self.once(lambda: self._connected(repository, verified_forge))
 
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True, url_path="forge-disconnect")
@@ -145,16 +147,16 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     def targets(self, request: Request, name: str) -> Response:
         """Register another branch for landing on."""
         asked = TargetInput.read(request.data)
-        reached = services.reach_branch(self.actor, self.get_object(), asked["branch"])
-        return self.once(lambda: self.show(services.add_target(self.actor, reached)))
+        verified = services.verify_branch(self.actor, self.get_object(), asked["branch"])
+        return self.once(lambda: self.show(services.add_target(self.actor, verified)))
 
     @extend_schema(request=UrlInput)
     @action(["POST"], detail=True)
     def url(self, request: Request, name: str) -> Response:
         """Replace the URL, and with it the credential."""
         asked = UrlInput.read(request.data)
-        reached = services.reach_new_url(self.actor, self.get_object(), asked["url"])
-        return self.once(lambda: self.show(services.set_url(self.actor, reached)))
+        verified = services.verify_new_url(self.actor, self.get_object(), asked["url"])
+        return self.once(lambda: self.show(services.set_url(self.actor, verified)))
 
     @extend_schema(request=SecretInput)
     @action(["POST"], detail=True)
@@ -178,9 +180,16 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
         return self.once(act)
 
     def _connected(
-        self, repository: Repository, greeted: forge_links.Greeted | None, status: int = 200
+        self,
+        repository: Repository,
+        verified_forge: forge_links.VerifiedForge | None,
+        status: int = 200,
     ) -> Response:
-        secret = forge_links.connect(self.actor, repository, greeted)[1] if greeted else None
+        secret = (
+            forge_links.connect(self.actor, repository, verified_forge)[1]
+            if verified_forge
+            else None
+        )
         response = self.show(Repository.objects.get(pk=repository.pk), status)
         response.data |= {"webhook_secret": secret} if secret else {}
         return response

@@ -27,11 +27,11 @@ def lint(rules: Sequence[Rule], dialect: Dialect, paths: Iterable[str]) -> list[
     # For each rule, how many of its files each rule decides.
     deciders: list[Counter[int]] = [Counter() for _ in rules]
     gaps: dict[str, _Gap | None] = {}
-    for positions, alike in paths_by_matches.items():
+    for positions, matched_paths in paths_by_matches.items():
         deciding = matcher.deciding(positions)
         for position in positions:
-            deciders[position][deciding[rules[position].section.casefold()]] += len(alike)
-        gaps |= dict.fromkeys(alike, _gap([rules[at] for at in deciding.values()], dialect))
+            deciders[position][deciding[rules[position].section.casefold()]] += len(matched_paths)
+        gaps |= dict.fromkeys(matched_paths, _gap([rules[at] for at in deciding.values()], dialect))
     return [*_idle_rules(rules, deciders, dialect, gaps), *_unowned(gaps)]
 
 
@@ -84,7 +84,9 @@ def _unowned(gaps: dict[str, _Gap | None]) -> Iterator[Problem]:
     for path, gap in gaps.items():
         if gap:
             above = _directories_of(path)
-            directory = next((one for one in above if len(kinds_inside[one]) == 1), above[-1])
+            directory = next(
+                (folder for folder in above if len(kinds_inside[folder]) == 1), above[-1]
+            )
             groups[directory, gap].append(path)
     for (directory, gap), paths in sorted(groups.items()):
         examples = ", ".join(shown(p.removeprefix(directory)) for p in sorted(paths)[:_EXAMPLES])

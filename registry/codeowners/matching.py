@@ -90,8 +90,8 @@ class _Directory(NamedTuple):
     covering: frozenset[int]
 
     @classmethod
-    def at(cls, reached: Iterable[_Node], covering: frozenset[int]) -> "_Directory":
-        nodes = set(reached)
+    def at(cls, verified: Iterable[_Node], covering: frozenset[int]) -> "_Directory":
+        nodes = set(verified)
         nodes.update([node.any_depth for node in nodes if node.any_depth])
         if more := [position for node in nodes for position in node.contents_rules]:
             covering = covering.union(more)

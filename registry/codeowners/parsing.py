@@ -52,8 +52,13 @@ class _Parser:
     def rules(self) -> list[Rule]:
         """A later header can change its section, so that is applied last."""
         return [
-            replace(rule, section=one.name, approvals=one.approvals, is_optional=one.is_optional)
-            for rule, one in self._found
+            replace(
+                rule,
+                section=section.name,
+                approvals=section.approvals,
+                is_optional=section.is_optional,
+            )
+            for rule, section in self._found
         ]
 
     def take(self, number: int, line: str) -> None:

@@ -77,9 +77,11 @@ def _with_owners(written: str, rule: Rule, wanted: Sequence[str], dialect: Diale
 def _without_other_mentions(comment: str, owners: Sequence[str]) -> str:
     """To GitLab, whoever a rule's comment mentions is one of its owners."""
     kept = {owner.casefold() for owner in owners}
-    while others := [one for one in mentions_in(comment) if one[0].casefold() not in kept]:
-        starts = [0, *(one.end() for one in others)]
-        ends = [*(one.start() for one in others), len(comment)]
+    while others := [
+        mention for mention in mentions_in(comment) if mention[0].casefold() not in kept
+    ]:
+        starts = [0, *(mention.end() for mention in others)]
+        ends = [*(mention.start() for mention in others), len(comment)]
         comment = "".join(comment[start:end] for start, end in zip(starts, ends, strict=True))
     return comment
 

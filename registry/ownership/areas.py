@@ -76,7 +76,9 @@ def end(actor: Actor, area: Area, reason: str = "") -> Area:
 
 def _own_area(area: Area) -> tuple[Directory, Area]:
     directory = Directory(area.repository)
-    if (current := next((one for one in directory.areas if one == area), None)) is None:
+    if (
+        current := next((candidate for candidate in directory.areas if candidate == area), None)
+    ) is None:
         raise Conflict(f"The area {area} has ended.", code="already_ended")
     if current.is_in_file:
         raise _file_decides(directory)

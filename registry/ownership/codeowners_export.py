@@ -109,7 +109,7 @@ def _patch(directory: Directory, file: OwnersFile, guarded: Sequence[str]) -> Pr
     )
     dead = {evidence.get("rule") for evidence in long_dead.values_list("evidence", flat=True)}
     # A rule may well guard files that do not exist yet.
-    dead -= {area.name for name in guarded for area in directory.alike(name)}
+    dead -= {area.name for name in guarded for area in directory.areas_matching(name)}
     edits: dict[int, Sequence[str] | None] = {}
     notes = []
     for rule in file.rules:
@@ -135,15 +135,16 @@ def _wanted(directory: Directory, rule: Rule, rows: Sequence[OwnerRow]) -> list[
     named = [(name, directory.people.named(name)) for name in rule.owners]
     kept = [
         name
-        for name, one in named
-        if (one or name.lower()) not in leaving and not (one and one.is_retired)
+        for name, maintainer in named
+        if (maintainer or name.lower()) not in leaving
+        and not (maintainer and maintainer.is_retired)
     ]
     return kept + [
         row.maintainer.written
         for row in rows
         if (row.state, row.role) == (OwnerRow.State.PROPOSED, OwnerRow.Role.APPROVER)
         and row.maintainer
-        and row.maintainer not in [one for _name, one in named]
+        and row.maintainer not in [maintainer for _name, maintainer in named]
     ]
 
 
@@ -166,7 +167,9 @@ def _export(directory: Directory, file: OwnersFile | None) -> bytes:
 
 def _stewards(directory: Directory) -> list[str]:
     named = map(directory.people.named, directory.source.policy.stewards)
-    return list(dict.fromkeys(one.written for one in named if one and not has_gone(one)))
+    return list(
+        dict.fromkeys(steward.written for steward in named if steward and not has_gone(steward))
+    )
 
 
 def _meaning(rules: Sequence[Rule]) -> dict[str, list[object]]:
@@ -174,8 +177,8 @@ def _meaning(rules: Sequence[Rule]) -> dict[str, list[object]]:
     sections: dict[str, list[object]] = {}
     for rule in rules:
         owners = tuple(sorted(owner.lower() for owner in rule.owners))
-        told = replace(rule, owners=owners, line=0, section="")
-        sections.setdefault(rule.section.lower(), []).append(told)
+        essence = replace(rule, owners=owners, line=0, section="")
+        sections.setdefault(rule.section.lower(), []).append(essence)
     return sections
 
 

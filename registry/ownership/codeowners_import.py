@@ -18,7 +18,7 @@ from registry.remotes.tree import Tree
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileReading:
     commit: str
     policy: OwnersPolicy
     namespaces: Sequence[str] = ()
@@ -32,14 +32,14 @@ class Reading:
         return hashlib.sha256(facts.encode()).hexdigest()
 
 
-def read(tree: Tree, policy: OwnersPolicy, namespaces: Sequence[str]) -> Reading:
+def read(tree: Tree, policy: OwnersPolicy, namespaces: Sequence[str]) -> FileReading:
     try:
-        return Reading(tree.revision, policy, namespaces, files.read(tree, policy.dialect))
+        return FileReading(tree.revision, policy, namespaces, files.read(tree, policy.dialect))
     except files.Unreadable as error:
-        return Reading(tree.revision, policy, problem=str(error))
+        return FileReading(tree.revision, policy, problem=str(error))
 
 
-def follow(repository: Repository, reading: Reading) -> None:
+def follow(repository: Repository, reading: FileReading) -> None:
     digest, stored = reading.digest, OwnerSource.objects.filter(repository=repository)
     if stored.filter(problem=reading.problem, **{} if reading.problem else {"digest": digest}):
         return
@@ -56,9 +56,9 @@ def follow(repository: Repository, reading: Reading) -> None:
             changes.set(source, dialect=policy.dialect or (file.dialect if file else "github"))
         changes.set(source, digest=digest, commit=reading.commit)
         changes.set(source, namespaces=list(reading.namespaces))
-        told = {"table": policy.model_dump(exclude_defaults=True), "problem": ""}
+        values = {"table": policy.model_dump(exclude_defaults=True), "problem": ""}
         path = file.path if file else ""
-        changes.alter(source, "owners.configured", repository.name, path=path, **told)
+        changes.alter(source, "owners.configured", repository.name, path=path, **values)
         changes.reason = f"{path or 'No CODEOWNERS file'} at {reading.commit[:10]}"
         changes.flush()
         if is_imported:
@@ -70,14 +70,14 @@ def follow(repository: Repository, reading: Reading) -> None:
             _leave_file(changes, Directory(repository))
 
 
-def rebind(changes: Changes, names: Collection[str]) -> None:
+def rematch_names(changes: Changes, names: Collection[str]) -> None:
     """Work out again who is meant, wherever one of these names is written."""
     changes.flush()
-    for repository in naming(names):
+    for repository in repositories_naming(names):
         reconcile(changes, Directory(repository))
 
 
-def naming(names: Collection[str]) -> QuerySet[Repository]:
+def repositories_naming(names: Collection[str]) -> QuerySet[Repository]:
     """The repositories in which one of these names is, or may be, an owner's."""
     rows = OwnerRow.objects.alias(lowered=Lower("handle")).filter(
         lowered__in=[name.lower() for name in names], area__ended_at=None
@@ -159,7 +159,7 @@ def _bind(changes: Changes, directory: Directory, area: Area) -> None:
 def _match_line(changes: Changes, directory: Directory, area: Area) -> None:
     where = directory.repository.name
     found = ((name, directory.people.named(name)) for name in reversed(area.written))
-    stated = {one or name.lower(): (name, one) for name, one in found}
+    stated = {maintainer or name.lower(): (name, maintainer) for name, maintainer in found}
     for row in directory.rows[area.pk]:
         if named := stated.pop(row.maintainer or row.handle.lower(), None):
             terms = {"state": OwnerRow.State.ACTIVE, "role": OwnerRow.Role.APPROVER}

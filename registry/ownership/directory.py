@@ -97,15 +97,15 @@ class Directory:
     def of_namespace(self, namespace: str) -> Area | None:
         return next((area for area in self.areas if area.namespace == namespace), None)
 
-    def called(self, name: str) -> list[Area]:
+    def areas_named(self, name: str) -> list[Area]:
         """By name, else by section, namespace or pattern. Case and outer slashes do not matter."""
         if not name:
             return []
         return self._by_name.get(name) or self._by_other_name.get(_plain(name), [])
 
-    def alike(self, name: str) -> list[Area]:
+    def areas_matching(self, name: str) -> list[Area]:
         """Every area that it could stand for, so that a new area hides none from a policy."""
-        return self._by_other_name.get(_plain(name), []) or self.called(name)
+        return self._by_other_name.get(_plain(name), []) or self.areas_named(name)
 
     def named_approvers(self, area: Area) -> list[OwnerRow]:
         return [row for row in self.rows[area.pk] if row.approves]
@@ -118,11 +118,15 @@ class Directory:
         barred, needed = set(authors), area.approvals if area else 1
 
         def able(circle: list[Maintainer]) -> list[Maintainer]:
-            return [one for one in circle if one.account_id not in barred and not one.is_leaving]
+            return [
+                member
+                for member in circle
+                if member.account_id not in barred and not member.is_leaving
+            ]
 
         def available(circle: list[Maintainer]) -> list[str]:
-            here = (one for one in circle if one.state != State.AWAY)
-            return [one.handle for one in here if one.account_id in self._able_accounts]
+            here = (member for member in circle if member.state != State.AWAY)
+            return [member.handle for member in here if member.account_id in self._able_accounts]
 
         def suffice(circle: list[Maintainer]) -> bool:
             return len(available(circle)) >= needed
@@ -130,7 +134,7 @@ class Directory:
         owners = able(self.living_owners(area)) if area else []
         if suffice(owners):
             return Approvers(owners, [], False, available(owners))
-        stewards = [one for one in able(self.stewards) if one not in owners]
+        stewards = [steward for steward in able(self.stewards) if steward not in owners]
         both = [*owners, *stewards]
         return Approvers(owners, stewards, not suffice(both), available(both))
 

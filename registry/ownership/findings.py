@@ -29,7 +29,7 @@ MOST_SNOOZE_DAYS = 365
 
 
 @dataclass(frozen=True)
-class Rot:
+class ObservedRot:
     kind: str
     # Tells it from other rot of its kind, and stays the same from sweep to sweep.
     about: object
@@ -52,14 +52,17 @@ def fingerprint(repository: Repository | None, kind: str, about: object) -> str:
 def record(
     changes: Changes,
     repository: Repository | None,
-    seen: Iterable[Rot],
+    seen: Iterable[ObservedRot],
     *,
     is_complete: bool = True,
 ) -> dict[str, int]:
     """The rot in a repository, or with None in the maintainers. What is not seen is resolved."""
     where, now = repository.name if repository else "", changes.now
     unresolved = Finding.objects.filter(repository=repository, resolved_at=None)
-    known = {one.fingerprint: one for one in unresolved.select_related("repository", "maintainer")}
+    known = {
+        finding.fingerprint: finding
+        for finding in unresolved.select_related("repository", "maintainer")
+    }
     current, opened = [], 0
     for key, rot in {fingerprint(repository, r.kind, r.about): r for r in seen}.items():
         if (finding := known.pop(key, None)) is None:

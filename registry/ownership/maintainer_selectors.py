@@ -36,12 +36,12 @@ def find_maintainer(actor: Actor, name: str) -> Maintainer:
     people = People(visible_maintainers(actor))
     if found := people.named(name):
         return found
-    nearest = did_you_mean(name, (one.handle for one in people.everyone))
+    nearest = did_you_mean(name, (known.handle for known in people.everyone))
     hint = "See `factoryops maintainer list`, or add them with `factoryops maintainer add`."
     raise NotFound(f"There is no maintainer {name!r}.{nearest}", hint, code="unknown_maintainer")
 
 
-def require_everywhere(actor: Actor, role: Role, *, to: str) -> None:
+def require_unscoped(actor: Actor, role: Role, *, to: str) -> None:
     """Maintainers and sweeps belong to no one repository."""
     actor.require(role, to=to)
     if actor.repositories:
@@ -49,7 +49,7 @@ def require_everywhere(actor: Actor, role: Role, *, to: str) -> None:
 
 
 def require_administrator(actor: Actor, *, to: str) -> None:
-    require_everywhere(actor, Role.ADMIN, to=to)
+    require_unscoped(actor, Role.ADMIN, to=to)
 
 
 def is_administrator(actor: Actor) -> bool:
@@ -76,13 +76,19 @@ class People:
 
     def __init__(self, rows: Iterable[Maintainer] | None = None) -> None:
         self.everyone = list(maintainers().order_by("pk") if rows is None else rows)
-        self.by_id = {one.pk: one for one in self.everyone}
-        self.by_account = {one.account_id: one for one in self.everyone if one.account_id}
-        self._by_handle = {one.handle.lower(): one for one in self.everyone}
+        self.by_id = {member.pk: member for member in self.everyone}
+        self.by_account = {
+            member.account_id: member for member in self.everyone if member.account_id
+        }
+        self._by_handle = {member.handle.lower(): member for member in self.everyone}
         # What an administrator has said comes last, and so wins over what only looks alike.
-        self._by_name = {f"@{handle}": one for handle, one in self._by_handle.items()}
-        self._by_name |= {email.lower(): one for one in self.everyone for email in one.emails}
-        self._by_name |= {alias.lower(): one for one in self.everyone for alias in one.aliases}
+        self._by_name = {f"@{handle}": member for handle, member in self._by_handle.items()}
+        self._by_name |= {
+            email.lower(): member for member in self.everyone for email in member.emails
+        }
+        self._by_name |= {
+            alias.lower(): member for member in self.everyone for alias in member.aliases
+        }
         self._members: dict[int, list[Maintainer]] = defaultdict(list)
         pairs = Maintainer.members.through.objects.values_list("from_maintainer", "to_maintainer")
         for team, member in pairs:
@@ -113,12 +119,16 @@ class People:
     def living(self, owners: Iterable[Maintainer | None]) -> list[Maintainer]:
         """The people and agents behind these owners, without those who have gone."""
         behind = (
-            one
+            individual
             for owner in owners
             if owner and not owner.is_retired
-            for one in self.individuals(owner)
+            for individual in self.individuals(owner)
         )
-        return list({one.pk: one for one in behind if not has_gone(one)}.values())
+        return list(
+            {
+                individual.pk: individual for individual in behind if not has_gone(individual)
+            }.values()
+        )
 
     def is_or_is_in(self, actor: Actor, maintainer: Maintainer | None) -> bool:
         own = self.by_account.get(actor.user.pk) if actor.user else None

@@ -37,7 +37,9 @@ def enrol(actor: Actor, account: User, sponsor: str | None = None) -> Maintainer
             return _link(changes, namesake, account)
         maintainer = Maintainer(handle=_free_handle(account.username), kind=account.kind)
         maintainer.account = account
-        elsewhere = codeowners_import.naming(maintainer.names).exclude(name__in=actor.repositories)
+        elsewhere = codeowners_import.repositories_naming(maintainer.names).exclude(
+            name__in=actor.repositories
+        )
         if actor.repositories and elsewhere.exists():
             raise NotAllowed(f"The name {maintainer} reaches further than this token does.")
         if sponsor or account.kind == Kind.AGENT:
@@ -85,7 +87,7 @@ def add_unknown(actor: Actor, repository: Repository) -> list[Maintainer]:
             maintainer.handle, maintainer.aliases = _free_handle(maintainer.handle), [name]
             added.append(changes.add(maintainer, "maintainer.added", kind=maintainer.kind))
             changes.flush()
-        codeowners_import.rebind(changes, names)
+        codeowners_import.rematch_names(changes, names)
     return added
 
 
@@ -116,14 +118,14 @@ def edit(
         if maintainer.aliases != old_aliases:
             for row in maintainer.rows.filter(ended_at=None, area__line=None):
                 changes.set(row, handle=maintainer.written)
-            codeowners_import.rebind(changes, [*old_aliases, *maintainer.aliases])
+            codeowners_import.rematch_names(changes, [*old_aliases, *maintainer.aliases])
     return maintainer
 
 
 def _add(changes: Changes, maintainer: Maintainer) -> Maintainer:
     facts = {name: getattr(maintainer, name) for name in ("kind", "aliases", "sponsor")}
     changes.add(maintainer, "maintainer.added", after=facts)
-    codeowners_import.rebind(changes, maintainer.names)
+    codeowners_import.rematch_names(changes, maintainer.names)
     return maintainer
 
 

@@ -10,7 +10,7 @@ from registry.models import Maintainer
 from registry.ownership.changes import locked
 from registry.ownership.maintainer_selectors import People, State
 
-TOLD_OF = {
+ANNOUNCED_STATES = {
     State.NOTIFIED: (
         "will be retired unless there is a sign of life",
         "Unless that changes by {due}, the hand-over begins.\n"
@@ -35,7 +35,7 @@ def send(maintainer: Maintainer) -> str:
     maintainer = people.by_id[maintainer.pk]
     if not maintainer.is_mail_due:
         return ""
-    addresses, why_not = _addresses(maintainer, people), why_unmailed(maintainer, people)
+    addresses, why_not = _addresses(maintainer, people), why_no_mail(maintainer, people)
     try:
         if not why_not:
             _message(maintainer, addresses).send()
@@ -48,15 +48,15 @@ def send(maintainer: Maintainer) -> str:
         current = Maintainer.objects.get(pk=maintainer.pk)
         if current.is_mail_due and current.state_since == maintainer.state_since:
             changes.set(current, is_mail_due=False)
-            told = {"state": current.state, "sponsor": maintainer.sponsor, "to": addresses}
-            changes.note(current, "maintainer.notice", message=f"Email {outcome}.", **told)
+            details = {"state": current.state, "sponsor": maintainer.sponsor, "to": addresses}
+            changes.note(current, "maintainer.notice", message=f"Email {outcome}.", **details)
             # The grace runs from when they were told.
             if current.state == State.NOTIFIED and current.due_at:
                 changes.set(current, due_at=changes.now + (current.due_at - current.state_since))
     return ""
 
 
-def why_unmailed(maintainer: Maintainer, people: People) -> str:
+def why_no_mail(maintainer: Maintainer, people: People) -> str:
     if not settings.FACTORYOPS_SENDS_EMAIL:
         return "FACTORYOPS_EMAIL_URL is not set"
     return "" if _addresses(maintainer, people) else "no address is known"
@@ -65,7 +65,7 @@ def why_unmailed(maintainer: Maintainer, people: People) -> str:
 def _addresses(maintainer: Maintainer, people: People) -> list[str]:
     sponsor = people.sponsor_of(maintainer)
     concerned = [maintainer, *people.living([maintainer, sponsor]), *filter(None, [sponsor])]
-    return list(dict.fromkeys(one.emails[0] for one in concerned if one.emails))
+    return list(dict.fromkeys(recipient.emails[0] for recipient in concerned if recipient.emails))
 
 
 def _is_final(error: Exception) -> bool:
@@ -75,7 +75,7 @@ def _is_final(error: Exception) -> bool:
 
 
 def _message(maintainer: Maintainer, addresses: list[str]) -> EmailMessage:
-    headline, advice = TOLD_OF[State(maintainer.state)]
+    headline, advice = ANNOUNCED_STATES[State(maintainer.state)]
     due = f"{maintainer.due_at:%Y-%m-%d %H:%M} UTC" if maintainer.due_at else ""
     body = f"{maintainer.reason}\n\n{advice.format(due=due, handle=maintainer.handle)}\n"
     return EmailMessage(f"FactoryOps: {maintainer} {headline}", body, to=addresses)

@@ -71,17 +71,17 @@ def reassign(actor: Actor, row: OwnerRow, *, successor: str, reason: str = "") -
     """Returns the successor's row."""
     actor.require(Role.ADMIN, to="reassign an owner row", repository=row.area.repository.name)
     with locked(actor, reason) as changes:
-        heir, row = find_maintainer(actor, successor), _current(row)
-        if heir == row.maintainer:
-            raise Conflict(f"That row is {heir}'s already.", code="already_exists")
+        new_owner, row = find_maintainer(actor, successor), _current(row)
+        if new_owner == row.maintainer:
+            raise Conflict(f"That row is {new_owner}'s already.", code="already_exists")
         # A retired owner's row has ended, and can be given a successor all the same.
         if row.ended_at and row.ending not in LEFT_VACANT:
             _open(row)
-        (taken,) = hand_over(changes, [(row, heir)])
+        (taken,) = hand_over(changes, [(row, new_owner)])
         if row.ended_at:
-            changes.alter(row, "owner_row.changed", row.area.repository.name, successor=heir)
+            changes.alter(row, "owner_row.changed", row.area.repository.name, successor=new_owner)
         else:
-            _give_up(changes, row, "reassigned", heir)
+            _give_up(changes, row, "reassigned", new_owner)
     return taken
 
 
@@ -92,22 +92,24 @@ def end(actor: Actor, row: OwnerRow, reason: str = "") -> OwnerRow:
     return row
 
 
-def hand_over(changes: Changes, gifts: Sequence[tuple[OwnerRow, Maintainer]]) -> list[OwnerRow]:
+def hand_over(changes: Changes, transfers: Sequence[tuple[OwnerRow, Maintainer]]) -> list[OwnerRow]:
     """Give each heir a row like the one that goes with them, and return those."""
-    theirs = OwnerRow.objects.filter(maintainer__in={heir for _row, heir in gifts}, ended_at=None)
+    theirs = OwnerRow.objects.filter(
+        maintainer__in={new_owner for _row, new_owner in transfers}, ended_at=None
+    )
     known = {(row.area_id, row.maintainer_id): row for row in theirs}
 
-    def give(row: OwnerRow, heir: Maintainer) -> OwnerRow:
-        if (own := known.get((row.area_id, heir.pk))) is None:
-            return open_row(changes, row.area, heir, row.role)
-        require_fit(heir)
+    def give(row: OwnerRow, new_owner: Maintainer) -> OwnerRow:
+        if (own := known.get((row.area_id, new_owner.pk))) is None:
+            return open_row(changes, row.area, new_owner, row.role)
+        require_able_to_own(new_owner)
         terms: dict[str, object] = {"is_leaving": False, "successor": None}
         if row.role == OwnerRow.Role.APPROVER and not own.approves:
             terms |= {"role": row.role, "state": _first_state(row.area, row.role)}
         changes.alter(own, "owner_row.changed", row.area.repository.name, **terms)
         return own
 
-    return [give(row, heir) for row, heir in gifts]
+    return [give(row, new_owner) for row, new_owner in transfers]
 
 
 def open_row(
@@ -117,28 +119,28 @@ def open_row(
     role: str = OwnerRow.Role.APPROVER,
     state: str | None = None,
 ) -> OwnerRow:
-    require_fit(maintainer)
+    require_able_to_own(maintainer)
     if area.ended_at or area.is_exclusion:
         raise Conflict(f"{area} has ended, or only excludes paths.", code="already_ended")
     terms = {"role": role, "state": state or _first_state(area, role)}
     row = OwnerRow(area=area, maintainer=maintainer, handle=maintainer.written, **terms)
     row.confirmed_at = changes.now
-    told = {"owner": maintainer, "area": area.name, "after": terms}
-    return changes.add(row, "owner_row.added", area.repository.name, **told)
+    details = {"owner": maintainer, "area": area.name, "after": terms}
+    return changes.add(row, "owner_row.added", area.repository.name, **details)
 
 
-def require_fit(maintainer: Maintainer) -> None:
+def require_able_to_own(maintainer: Maintainer) -> None:
     if maintainer.is_leaving:
         message = f"{maintainer} is {maintainer.state}, and takes on nothing new."
         raise Conflict(message, code=maintainer.state)
 
 
-def _give_up(changes: Changes, row: OwnerRow, ending: str, heir: Maintainer | None) -> None:
+def _give_up(changes: Changes, row: OwnerRow, ending: str, new_owner: Maintainer | None) -> None:
     where = row.area.repository.name
     if row.area.is_in_file and row.approves:
-        changes.alter(row, "owner_row.leaving", where, is_leaving=True, successor=heir)
+        changes.alter(row, "owner_row.leaving", where, is_leaving=True, successor=new_owner)
     else:
-        changes.end_row(row, where, ending, successor=heir)
+        changes.end_row(row, where, ending, successor=new_owner)
         findings.resolve(changes, row.findings.filter(kind__in=findings.OF_ONE_ROW))
 
 

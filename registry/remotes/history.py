@@ -35,16 +35,18 @@ def commits(git: Git, tip: str, *selection: str) -> list[Commit]:
             records.append((int(stamp or 0), _people(contacts), []))
         else:
             records[-1][2].append(field if records[-1][2] else field.removeprefix("\n"))
-    proper = _mapped(git, mailmap, {one for _, people, _ in records for one in people[1:]})
+    proper = _mapped(
+        git, mailmap, {coauthor for _, people, _ in records for coauthor in people[1:]}
+    )
     return [
-        Commit(_moment(stamp), [*people[:1], *(proper[one] for one in people[1:])], paths)
+        Commit(_moment(stamp), [*people[:1], *(proper[coauthor] for coauthor in people[1:])], paths)
         for stamp, people, paths in records
         # Taken for today's, it would show its author at work every day until then.
         if stamp < datetime.now(UTC).timestamp() + _CLOCK_TOLERANCE_SECONDS
     ]
 
 
-def is_cut(git: Git, *selection: str) -> bool:
+def is_truncated(git: Git, *selection: str) -> bool:
     """Whether there are more than `commits` reads."""
     count = git.text("rev-list", "--count", f"--max-count={MOST_COMMITS + 1}", *selection)
     return int(count) > MOST_COMMITS
@@ -55,7 +57,7 @@ def addresses(git: Git, tip: str, *selection: str) -> set[str]:
     contacts = git.run("log", f"--format=%an <%ae>%n{_CO_AUTHORS}", *selection).stdout
     written = set(_people(contacts.decode(errors="replace")))
     mapped = _mapped(git, _mailmap(tip), written).values()
-    return {one.email for one in (*written, *mapped)}
+    return {person.email for person in (*written, *mapped)}
 
 
 def line_dates(git: Git, tip: str, path: str) -> dict[int, datetime]:
@@ -76,9 +78,9 @@ def _people(contacts: str) -> list[Person]:
 def _mapped(git: Git, mailmap: tuple[str, str], people: set[Person]) -> dict[Person, Person]:
     """git applies the mailmap to authors, but not to trailers."""
     asked = list(people)
-    lines = "".join(f"{one.name} <{one.email}>\n" for one in asked).encode()
-    told = git.run(*mailmap, "check-mailmap", "--stdin", stdin=lines).stdout if asked else b""
-    answers = _people(told.decode(errors="replace"))
+    lines = "".join(f"{person.name} <{person.email}>\n" for person in asked).encode()
+    output = git.run(*mailmap, "check-mailmap", "--stdin", stdin=lines).stdout if asked else b""
+    answers = _people(output.decode(errors="replace"))
     return dict(zip(asked, answers if len(answers) == len(asked) else asked, strict=True))
 
 

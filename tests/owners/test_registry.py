@@ -140,11 +140,11 @@ def test_reassigning_proposes_a_patch_that_changes_only_the_owner(registry, plai
     person("backend"), person("data")
     registry.import_(b"\xef\xbb\xbf# Owners\r\n*\t@backend\r\n/db/   @Backend # schema\r\n")
 
-    heir = registry.post(
+    new_owner = registry.post(
         f"owner-rows/{registry.row('backend', '/db/')['id']}/reassign/", successor="data"
     )
 
-    assert (heir["state"], registry.who("db/a")[0]["approvers"]) == ("proposed", ["backend"])
+    assert (new_owner["state"], registry.who("db/a")[0]["approvers"]) == ("proposed", ["backend"])
     assert "+/db/   @data # schema" in registry.patch()["diff"]
     registry.land_patch()
     assert plain.show(FILE) == b"\xef\xbb\xbf# Owners\r\n*\t@backend\r\n/db/   @data # schema\r\n"

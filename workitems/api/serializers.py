@@ -1,7 +1,7 @@
 import json
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
+from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from accounts.web.parsing import Input, ReasonSerializer, ttl_field
@@ -130,7 +130,7 @@ class WorkItemSerializer(serializers.ModelSerializer[WorkItem]):
     def get_areas(self, item: WorkItem) -> list[int]:
         known = self.context.setdefault("directories", {})
         directory = known.setdefault(item.repository_id, Directory(item.repository))
-        return [area.pk for area in directory.called(item.semantic_owner)]
+        return [area.pk for area in directory.areas_named(item.semantic_owner)]
 
     @extend_schema_field(PrerequisiteSerializer(many=True))
     def get_prerequisites(self, item: WorkItem) -> Any:
@@ -176,7 +176,8 @@ class ReceiptSerializer(_Terms):
     repeat = serializers.BooleanField()
 
 
-class StandingSerializer(serializers.Serializer[Any]):
+@extend_schema_serializer(component_name="Standing")  # as generated clients know it
+class ItemStateSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
     task_id = serializers.CharField()
     state = serializers.CharField()

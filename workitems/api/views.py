@@ -111,13 +111,13 @@ class WorkItemViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
         """Extend the lease. The answer says if the item has been cancelled."""
         return self._under_lease(leasing.renew, serializers.RenewalInput)
 
-    @extend_schema(request=serializers.ReleaseInput, responses=serializers.StandingSerializer)
+    @extend_schema(request=serializers.ReleaseInput, responses=serializers.ItemStateSerializer)
     @action(["POST"], detail=True)
     def release(self, request: Request, pk: str) -> Response:
         """Hand the item back, for someone else to claim."""
         return self._under_lease(leasing.release, serializers.ReleaseInput)
 
-    @extend_schema(request=serializers.BlockInput, responses=serializers.StandingSerializer)
+    @extend_schema(request=serializers.BlockInput, responses=serializers.ItemStateSerializer)
     @action(["POST"], detail=True)
     def block(self, request: Request, pk: str) -> Response:
         """Give up, in one of the ways that the contract allows."""

@@ -18,14 +18,14 @@ from workitems.services import states
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedContract:
     repository: Repository
     document: dict[str, Any]
     contract: contracts.Contract
     assessment: list[dict[str, str]]
 
 
-def prepare(actor: Actor, *, repository: str, contract: Any) -> Prepared:
+def prepare(actor: Actor, *, repository: str, contract: Any) -> PreparedContract:
     actor.require(Role.DISPATCHER, to="write contracts", repository=repository)
     try:
         parsed = contracts.validate(contract)
@@ -34,11 +34,11 @@ def prepare(actor: Actor, *, repository: str, contract: Any) -> Prepared:
         raise Malformed(str(error), hint, code="invalid_contract") from None
     refuse_secrets(contract, "contract")
     found = find_repository(actor, repository)
-    return Prepared(found, contract, parsed, hooks.landing.assess(found, contract))
+    return PreparedContract(found, contract, parsed, hooks.landing.assess(found, contract))
 
 
 @transaction.atomic
-def import_contract(actor: Actor, prepared: Prepared) -> tuple[int, bool]:
+def import_contract(actor: Actor, prepared: PreparedContract) -> tuple[int, bool]:
     """The item's id, and whether it is new."""
     repository, contract = prepared.repository, prepared.contract
     hooks.landing.lock(repository.pk)
@@ -73,7 +73,7 @@ def import_contract(actor: Actor, prepared: Prepared) -> tuple[int, bool]:
     return item.id, old is None
 
 
-def _is_revision(old: WorkItem, prepared: Prepared) -> bool:
+def _is_revision(old: WorkItem, prepared: PreparedContract) -> bool:
     revision = prepared.contract.task_revision
     if revision == old.revision and same_json(old.contract, prepared.document):
         return False

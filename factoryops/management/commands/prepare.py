@@ -93,7 +93,7 @@ def _administrator(home: Home) -> User:
 def _keep_local_token(home: Home, administrator: User) -> None:
     """The token with which commands on this machine act."""
     try:
-        old = tokens.recognise(home.secrets.read().get("admin_token", ""))
+        old = tokens.authenticate(home.secrets.read().get("admin_token", ""))
         if old.expires_at - clock.now() > _RENEWED_WITH:
             return
         tokens.revoke_token(SERVICE, old.pk)

@@ -45,7 +45,9 @@ def required(
 ) -> list[Requirement]:
     facts, item = ReviewFacts.of(entry), entry.work_item
     paths = [*map(as_utf8, entry.paths), *facts.further_paths]
-    guarded = {area for name in policy.areas if name != "*" for area in directory.alike(name)}
+    guarded = {
+        area for name in policy.areas if name != "*" for area in directory.areas_matching(name)
+    }
     found = [*_unclear(policy, directory, queue, paths), *_by_path(guarded, directory, paths)]
     if "*" in policy.areas:
         found += _owners_of(directory, paths)
@@ -56,7 +58,7 @@ def required(
         area = directory.of_namespace(namespace)
         if area in guarded or {"*", namespace} & {*policy.namespaces}:
             found += [Requirement.of(area)] if area else _owners_of(directory, own_paths)
-    named = directory.called(item.semantic_owner) if item else []
+    named = directory.areas_named(item.semantic_owner) if item else []
     found += [Requirement.of(area) for area in named if area in guarded and not area.patterns]
     if item and policy.guards_tier(item.contract.get("risk_tier")):
         found += map(Requirement.of, named) if named else _owners_of(directory, paths)
@@ -67,7 +69,7 @@ def _unclear(
     policy: ApprovalPolicy, directory: Directory, queue: Queue, paths: Sequence[str]
 ) -> Iterator[Requirement]:
     for name in policy.areas:
-        if name != "*" and not directory.alike(name):
+        if name != "*" and not directory.areas_matching(name):
             yield Requirement(None, f"the unknown area {name} in [approvals]")
     for name in policy.namespaces:
         if name not in ("*", *queue.namespaces):

@@ -30,16 +30,19 @@ class Activity:
         window = ("--no-merges", f"--since-as-filter={since.isoformat()}", tip)
         commits = history.commits(survey.mirror.git, tip, *window)
         # Before this, nothing was read, so nothing can be said.
-        self.is_cut = history.is_cut(survey.mirror.git, *window)
+        self.is_truncated = history.is_truncated(survey.mirror.git, *window)
         oldest = min((commit.at for commit in commits), default=datetime.now(UTC))
-        self.known_since = oldest if self.is_cut else since
+        self.known_since = oldest if self.is_truncated else since
         for commit in commits:
-            who = {people.likely_author(one.name, one.email) or one for one in commit.authors}
+            who = {
+                people.likely_author(author.name, author.email) or author
+                for author in commit.authors
+            }
             areas = self._areas(commit.paths)
             self._note(commit.at, who, areas)
             self._count_change(commit.at, who, areas)
         for deed in hooks.landing.deeds(directory.repository, since):
-            named = directory.called(deed.semantic_owner)
+            named = directory.areas_named(deed.semantic_owner)
             doer = set(filter(None, [people.by_account.get(deed.account)]))
             self._note(deed.at, doer, {*self._areas(deed.paths), *named})
             if deed.is_change:
@@ -54,28 +57,31 @@ class Activity:
             if row.maintainer
             else []
         )
-        seen = (self._latest_in.get((row.area_id, one.pk)) for one in own)
+        seen = (self._latest_in.get((row.area_id, member.pk)) for member in own)
         return max(filter(None, [row.last_activity_at, *seen]), default=None)
 
     def changes_in(self, area: Area, since: datetime) -> int:
         return sum(at > since for at in self._changes[area.pk])
 
-    def can_be_told(self, maintainer: Maintainer) -> bool:
+    def is_recognizable(self, maintainer: Maintainer) -> bool:
         """Whether work of theirs would be recognised at all."""
         return any(
-            one.emails or one.last_activity_at or one.pk in self.latest or one.kind == Kind.AGENT
-            for one in self._directory.people.individuals(maintainer)
+            member.emails
+            or member.last_activity_at
+            or member.pk in self.latest
+            or member.kind == Kind.AGENT
+            for member in self._directory.people.individuals(maintainer)
         )
 
     def successors(self, area: Area) -> list[dict[str, object]]:
         """Those who change it most, and do not own it."""
         owners = self._directory.living_owners(area)
         suggested = [
-            {"maintainer": one.handle, "changes": changes}
-            if isinstance(one, Maintainer)
-            else {"author": f"{one.name} <{one.email}>", "changes": changes}
-            for one, changes in self._changers[area.pk].most_common()
-            if _could_take_over(one) and one not in owners
+            {"maintainer": author.handle, "changes": changes}
+            if isinstance(author, Maintainer)
+            else {"author": f"{author.name} <{author.email}>", "changes": changes}
+            for author, changes in self._changers[area.pk].most_common()
+            if _could_take_over(author) and author not in owners
         ]
         return suggested[:MOST_SUGGESTED]
 
@@ -85,9 +91,9 @@ class Activity:
         return areas | {area for area in self._of_namespaces if area.namespace in touched}
 
     def _note(self, at: datetime, who: Iterable[Maintainer | Person], areas: set[Area]) -> None:
-        for one in (one for one in who if isinstance(one, Maintainer)):
-            self.latest[one.pk] = max(at, self.latest.get(one.pk, at))
-            for key in ((area.pk, one.pk) for area in areas):
+        for author in (author for author in who if isinstance(author, Maintainer)):
+            self.latest[author.pk] = max(at, self.latest.get(author.pk, at))
+            for key in ((area.pk, author.pk) for area in areas):
                 self._latest_in[key] = max(at, self._latest_in.get(key, at))
 
     def _count_change(
@@ -98,12 +104,12 @@ class Activity:
             self._changers[area.pk].update(who)
 
 
-def _could_take_over(one: Maintainer | Person) -> bool:
-    if isinstance(one, Maintainer):
-        return not (one.is_leaving or has_gone(one))
+def _could_take_over(author: Maintainer | Person) -> bool:
+    if isinstance(author, Maintainer):
+        return not (author.is_leaving or has_gone(author))
     return (
-        not one.name.endswith("[bot]")
-        and one != SERVICE
-        and one.name.isprintable()
-        and one.email.isprintable()
+        not author.name.endswith("[bot]")
+        and author != SERVICE
+        and author.name.isprintable()
+        and author.email.isprintable()
     )

@@ -13,11 +13,11 @@ from accounts.errors import Conflict
 from accounts.models import Token
 from registry import hooks
 from registry.models import Maintainer, OwnerRow, SweepRun
-from registry.ownership import notices, retirement
+from registry.ownership import maintainer_states, notices, offboarding
 from registry.ownership.changes import locked
 from registry.ownership.maintainer_selectors import Kind, People, State, require_administrator
 from registry.ownership.sweeps import retirement_rules, runs
-from registry.ownership.sweeps.retirement_rules import Knowledge, Step
+from registry.ownership.sweeps.retirement_rules import RetirementFacts, Step
 from registry.ownership.sweeps.runs import Outcome
 
 _KIND = runs.Kind.RETIREMENT
@@ -35,17 +35,17 @@ def sweep_if_due() -> None:
     runs.on_schedule(_KIND, lambda: runs.is_due(_KIND), lambda run: _work(run, False))
 
 
-def knowledge(people: People) -> Knowledge:
+def gather_facts(people: People) -> RetirementFacts:
     now = clock.now()
     heard_at = Token.objects.aggregate(last=Max("last_used_at"))["last"] or now
     last = runs.real_runs(_KIND).exclude(awake_since=None).first()
     # With no request from anyone for so long, the fault may well lie between them and us.
     is_deaf = now - heard_at >= timedelta(hours=settings.FACTORYOPS_AGENT_QUIET_HOURS)
-    was_down = last is None or now - last.started_at > runs.gap_borne(_KIND)
+    was_down = last is None or now - last.started_at > runs.longest_normal_gap(_KIND)
     rot = runs.real_runs(runs.Kind.ROT).exclude(outcome=Outcome.RUNNING).first()
-    is_rot_recent = rot is not None and now - rot.started_at <= runs.gap_borne(rot.kind)
+    is_rot_recent = rot is not None and now - rot.started_at <= runs.longest_normal_gap(rot.kind)
     named = OwnerRow.objects.filter(ended_at=None).values_list("maintainer", flat=True).distinct()
-    return Knowledge(
+    return RetirementFacts(
         now=now,
         heard_at=heard_at,
         awake_since=(last.awake_since if last and not (was_down or is_deaf) else None) or now,
@@ -53,7 +53,7 @@ def knowledge(people: People) -> Knowledge:
         and is_rot_recent
         and rot.outcome == Outcome.OK
         and not rot.counts.get("cut"),
-        owners={one.pk for one in people.living(people.by_id.get(pk or 0) for pk in named)},
+        owners={owner.pk for owner in people.living(people.by_id.get(pk or 0) for pk in named)},
     )
 
 
@@ -61,27 +61,27 @@ def _work(run: SweepRun, is_confirmed: bool) -> None:
     if not run.is_preview:
         _send_overdue_mail(run)
     people = People()
-    known = knowledge(people)
+    known = gather_facts(people)
     run.awake_since = known.awake_since
     _note_doubts(run, people, known)
-    planned = [(one, step) for one in people.everyone if (step := _next_step(one, known))]
+    planned = [(member, step) for member in people.everyone if (step := _next_step(member, known))]
     for maintainer, step in _within_limits(run, people, planned, is_confirmed):
-        told = {"maintainer": maintainer.handle, "from": maintainer.state, "to": step.to}
-        impact = retirement.impact(SERVICE, maintainer) if step.to == State.RETIRED else None
+        transition = {"maintainer": maintainer.handle, "from": maintainer.state, "to": step.to}
+        impact = offboarding.impact(SERVICE, maintainer) if step.to == State.RETIRED else None
         try:
             if step.to == State.RETIRED:
-                retirement.require_another_administrator(maintainer)
+                maintainer_states.require_another_administrator(maintainer)
             if run.is_preview or _take(run, maintainer, step, known):
-                run.steps.append(told | {"why": step.why, "impact": impact})
+                run.steps.append(transition | {"why": step.why, "impact": impact})
         except Conflict as refusal:
             run.notes.append(str(refusal))
     run.counts = dict(Counter(step["to"] for step in run.steps))
 
 
-def _next_step(maintainer: Maintainer, known: Knowledge) -> Step | None:
+def _next_step(maintainer: Maintainer, known: RetirementFacts) -> Step | None:
     is_asked = maintainer.state == State.RETIRING and bool(maintainer.asked_by)
     return retirement_rules.next_step(
-        maintainer, known, is_asked and retirement.has_handed_over(maintainer)
+        maintainer, known, is_asked and offboarding.has_handed_over(maintainer)
     )
 
 
@@ -89,10 +89,16 @@ def _within_limits(
     run: SweepRun, people: People, planned: list[tuple[Maintainer, Step]], is_confirmed: bool
 ) -> list[tuple[Maintainer, Step]]:
     """Returns, and retirements that someone asked for, are never held back."""
-    ours = [(one, step) for one, step in planned if step.to != State.ACTIVE and not one.asked_by]
-    here = [one for one in people.everyone if not one.is_retired and one.kind != Kind.TEAM]
-    newly = [one.handle for one, step in ours if step.to == State.NOTIFIED]
-    under_way = sum(map(retirement.is_swept, here))
+    ours = [
+        (member, step)
+        for member, step in planned
+        if step.to != State.ACTIVE and not member.asked_by
+    ]
+    here = [
+        member for member in people.everyone if not member.is_retired and member.kind != Kind.TEAM
+    ]
+    newly = [member.handle for member, step in ours if step.to == State.NOTIFIED]
+    under_way = sum(map(maintainer_states.is_leaving_by_sweep, here))
     is_many = retirement_rules.is_mass_event(len(newly), under_way, len(here))
     if is_many and is_confirmed:
         run.notes.append(f"It would have halted, but {run.started_by} confirmed it.")
@@ -111,22 +117,22 @@ def _within_limits(
 
 
 @transaction.atomic
-def _take(run: SweepRun, maintainer: Maintainer, step: Step, known: Knowledge) -> bool:
+def _take(run: SweepRun, maintainer: Maintainer, step: Step, known: RetirementFacts) -> bool:
     if step.to == State.RETIRED:
         hooks.landing.lock_all()
     with locked(SERVICE, f"{step.why} ({run})") as changes:
-        maintainer = retirement.lock(maintainer)
+        maintainer = maintainer_states.lock(maintainer)
         if _next_step(maintainer, known) != step:
             return False
         if step.to == State.ACTIVE:
-            retirement.activate(changes, maintainer)
+            maintainer_states.activate(changes, maintainer)
         elif step.to == State.NOTIFIED:
-            until = changes.now + retirement.patience(maintainer, "GRACE")
-            retirement.move(changes, maintainer, step.to, due_at=until, reason=step.why)
+            until = changes.now + maintainer_states.time_allowed(maintainer, "GRACE")
+            maintainer_states.move(changes, maintainer, step.to, due_at=until, reason=step.why)
         elif step.to == State.RETIRING:
-            retirement.begin_hand_over(changes, maintainer)
+            maintainer_states.begin_hand_over(changes, maintainer)
         else:
-            retirement.finish(changes, maintainer)
+            offboarding.finish(changes, maintainer)
     return True
 
 
@@ -137,25 +143,25 @@ def _send_overdue_mail(run: SweepRun) -> None:
             run.notes.append(f"{problem} No grace ends before its notice has gone out.")
 
 
-def _note_doubts(run: SweepRun, people: People, known: Knowledge) -> None:
-    here = [one for one in people.everyone if not (one.is_retired or one.is_exempt)]
+def _note_doubts(run: SweepRun, people: People, known: RetirementFacts) -> None:
+    here = [member for member in people.everyone if not (member.is_retired or member.is_exempt)]
     quiet = timedelta(hours=settings.FACTORYOPS_AGENT_QUIET_HOURS)
     doubts = []
-    if known.now - known.awake_since < quiet and any(one.kind == Kind.AGENT for one in here):
+    if known.now - known.awake_since < quiet and any(member.kind == Kind.AGENT for member in here):
         doubts.append(
             f"No agent is judged before {known.awake_since + quiet:%Y-%m-%d %H:%M} UTC: the "
             "service has not been up, and hearing requests, for long enough."
         )
     if not known.is_activity_known and any(
-        one.kind == Kind.PERSON and one.pk in known.owners for one in here
+        member.kind == Kind.PERSON and member.pk in known.owners for member in here
     ):
         doubts.append("No person is judged: no recent rot sweep has read every repository.")
     if doubts:
         run.outcome = Outcome.UNKNOWN
     run.notes += doubts
-    for one in people.everyone:
-        if one.state == State.NOTIFIED and (why_not := notices.why_unmailed(one, people)):
-            run.notes.append(f"{one} has notice only as an event: {why_not}.")
-        if one.state == State.RETIRING and not retirement.is_allowed(one):
-            command = f"factoryops maintainer retire {one} --reason TEXT"
-            run.notes.append(f"{one} awaits an administrator's confirmation: `{command}`.")
+    for member in people.everyone:
+        if member.state == State.NOTIFIED and (why_not := notices.why_no_mail(member, people)):
+            run.notes.append(f"{member} has notice only as an event: {why_not}.")
+        if member.state == State.RETIRING and not maintainer_states.is_retirement_confirmed(member):
+            command = f"factoryops maintainer retire {member} --reason TEXT"
+            run.notes.append(f"{member} awaits an administrator's confirmation: `{command}`.")

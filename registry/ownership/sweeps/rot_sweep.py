@@ -20,12 +20,13 @@ from registry.ownership import (
     codeowners_export,
     codeowners_import,
     findings,
+    maintainer_states,
     maintainers,
-    retirement,
+    offboarding,
 )
 from registry.ownership.changes import Changes, locked
 from registry.ownership.directory import Directory
-from registry.ownership.findings import Rot
+from registry.ownership.findings import ObservedRot
 from registry.ownership.maintainer_selectors import People, require_administrator
 from registry.ownership.sweeps import retirement_sweep, rot_rules, runs
 from registry.ownership.sweeps.activity import Activity
@@ -91,7 +92,7 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
         run.notes.append(f"{repository} was not examined: {problem}")
         message = f"The owners cannot be read, so the last import stands: {problem}"
         with locked(SERVICE) as changes:
-            seen = [Rot("invalid_rule", "unreadable", message, "Mend it on the target.")]
+            seen = [ObservedRot("invalid_rule", "unreadable", message, "Mend it on the target.")]
             return findings.record(changes, repository, seen, is_complete=False)
     policy = directory.source.policy
     days = (policy.inactive_days, policy.agent_inactive_days, settings.FACTORYOPS_PERSON_QUIET_DAYS)
@@ -109,7 +110,7 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
         _keep_activity(changes, directory, activity)
         counts = findings.record(changes, repository, seen)
     run.commits[repository.name] = survey.tip
-    if activity.is_cut:
+    if activity.is_truncated:
         run.notes.append(
             f"Of {repository}, only commits since {activity.known_since:%Y-%m-%d} were read."
         )
@@ -117,7 +118,7 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
     return counts
 
 
-def _in_file(directory: Directory, survey: hooks.Survey) -> list[Rot]:
+def _in_file(directory: Directory, survey: hooks.Survey) -> list[ObservedRot]:
     file = codeowners_export.read_file(directory, survey)
     paths = map(as_utf8, Tree(survey.mirror.git, survey.tip).files)
     if directory.source.follows_file:
@@ -149,23 +150,25 @@ def _keep_activity(changes: Changes, directory: Directory, activity: Activity) -
         if earlier := read.get(row.pk):
             changes.set(row, last_activity_at=activity.of_row(earlier))
             changes.set(row, confirmed_at=row.confirmed_at or earlier.confirmed_at)
-    for one in Maintainer.objects.filter(pk__in=activity.latest):
-        latest = activity.latest[one.pk]
-        changes.set(one, last_activity_at=max(latest, one.last_activity_at or latest))
+    for maintainer in Maintainer.objects.filter(pk__in=activity.latest):
+        latest = activity.latest[maintainer.pk]
+        changes.set(maintainer, last_activity_at=max(latest, maintainer.last_activity_at or latest))
 
 
 def _sweep_maintainers() -> dict[str, int]:
     people = People()
-    retired = {pk: one for pk, one in people.by_account.items() if one.is_retired}
+    retired = {
+        pk: maintainer for pk, maintainer in people.by_account.items() if maintainer.is_retired
+    }
     holdings = hooks.held_by(retired)
     seen = [rot_rules.in_holding(holding, retired[holding.account]) for holding in holdings]
     rows = list(OwnerRow.objects.filter(ended_at=None))
-    seen += rot_rules.in_maintainers(people, rows, retirement_sweep.knowledge(people))
+    seen += rot_rules.in_maintainers(people, rows, retirement_sweep.gather_facts(people))
     with locked(SERVICE) as changes:
         counts = findings.record(changes, None, seen)
     for account in {holding.account for holding in holdings}:
         with transaction.atomic():
             hooks.landing.lock_all()
-            if (holder := retirement.lock(retired[account])).is_retired:
-                retirement.take_back(SERVICE, holder)
+            if (holder := maintainer_states.lock(retired[account])).is_retired:
+                offboarding.take_back(SERVICE, holder)
     return counts

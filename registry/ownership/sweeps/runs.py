@@ -23,7 +23,7 @@ def interval(kind: str) -> timedelta:
     return timedelta(minutes=getattr(settings, f"FACTORYOPS_{kind.upper()}_SWEEP_MINUTES"))
 
 
-def gap_borne(kind: str) -> timedelta:
+def longest_normal_gap(kind: str) -> timedelta:
     """A longer time between two runs means that the service was down."""
     return max(3 * interval(kind), timedelta(minutes=2))
 
@@ -43,15 +43,15 @@ def is_due(kind: str) -> bool:
 
 def overdue() -> list[str]:
     """A sentence for each sweep that beat has not started in time."""
-    said = []
+    sentences = []
     for kind in Kind.values:
         last = real_runs(kind).filter(is_scheduled=True).first()
         if last is None:
-            said.append(f"Beat has never started the {kind} sweep.")
-        elif clock.now() - last.started_at > gap_borne(kind):
+            sentences.append(f"Beat has never started the {kind} sweep.")
+        elif clock.now() - last.started_at > longest_normal_gap(kind):
             when = f"{last.started_at:%Y-%m-%d %H:%M} UTC"
-            said.append(f"Beat is silent: it last started the {kind} sweep on {when}.")
-    return said
+            sentences.append(f"Beat is silent: it last started the {kind} sweep on {when}.")
+    return sentences
 
 
 def on_schedule(kind: str, is_wanted: Callable[[], bool], work: Callable[[SweepRun], None]) -> None:

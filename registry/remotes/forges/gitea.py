@@ -11,20 +11,20 @@ from registry.remotes.forges.rest import (
     NOT_FOUND,
     Json,
     RestForge,
+    ignoring_status,
     login_of,
     segment,
-    unless,
 )
 from registry.remotes.forges.types import (
     Access,
     ForgeError,
-    Labelling,
+    LabelEvent,
     Outcome,
     Refused,
+    RequiredCheck,
     Result,
     Review,
     Rules,
-    Wanted,
 )
 
 _VERDICTS = {"APPROVED": True, "REQUEST_CHANGES": False}
@@ -56,19 +56,19 @@ class Gitea(RestForge):
         rows = sorted(self._each(f"/pulls/{number}/reviews"), key=lambda row: row["id"])
         verdicts = (row for row in rows if row["state"] in _VERDICTS)
         # A branch rule may name whose reviews count. Theirs are the official ones.
-        return self._standing(
+        return self._latest_verdicts(
             (row, _VERDICTS[row["state"]] if row["official"] and not row["dismissed"] else None)
             for row in verdicts
         )
 
-    def labelling(self, number: int, label: str) -> Labelling | None:
+    def labelling(self, number: int, label: str) -> LabelEvent | None:
         added = [
-            Labelling(row["id"], login_of(row))
+            LabelEvent(row["id"], login_of(row))
             for row in self._each(f"/issues/{number}/timeline")
             # A removal has an empty body.
             if row["type"] == "label" and row["body"] and _is_named(row["label"], label)
         ]
-        return max(added, key=lambda one: one.id, default=None)
+        return max(added, key=lambda event: event.id, default=None)
 
     def remove_label(self, number: int, label: str) -> None:
         path = f"{self._repo}/issues/{number}/labels"
@@ -86,12 +86,12 @@ class Gitea(RestForge):
         """Its API has no way to."""
 
     def rules(self, branch: str) -> Rules:
-        told: Json = {}
-        with unless(NOT_FOUND):
-            told = self._api.get(f"{self._repo}/branches/{segment(branch)}")
-        if not told.get("protected"):
+        details: Json = {}
+        with ignoring_status(NOT_FOUND):
+            details = self._api.get(f"{self._repo}/branches/{segment(branch)}")
+        if not details.get("protected"):
             return Rules()
-        name = segment(told["effective_branch_protection_name"])
+        name = segment(details["effective_branch_protection_name"])
         try:
             rule = self._api.get(f"{self._repo}/branch_protections/{name}")
         except Refused:
@@ -103,7 +103,7 @@ class Gitea(RestForge):
             needs_pull=rule["required_approvals"] > 0,
             approvals=rule["required_approvals"],
             needs_fresh_approvals=rule["dismiss_stale_approvals"] or rule["ignore_stale_approvals"],
-            checks=[Wanted(pattern, is_pattern=True) for pattern in patterns],
+            checks=[RequiredCheck(pattern, is_pattern=True) for pattern in patterns],
             needs_up_to_date=rule["block_on_outdated_branch"],
             limits_mergers=rule["enable_merge_whitelist"],
             others=[name for name in _OTHER_RULES if rule[name]],
@@ -116,13 +116,13 @@ class Gitea(RestForge):
         return any(fnmatchcase(branch, name) for name in wide)
 
     def merge(self, number: int, *, head: str, method: str, title: str, body: str) -> None:
-        told = {"Do": method, "MergeTitleField": title, "MergeMessageField": body}
-        self._api.send("POST", f"{self._repo}/pulls/{number}/merge", head_commit_id=head, **told)
+        fields = {"Do": method, "MergeTitleField": title, "MergeMessageField": body}
+        self._api.send("POST", f"{self._repo}/pulls/{number}/merge", head_commit_id=head, **fields)
 
     def mark_merged(self, number: int, commit: str) -> None:
-        told = {"Do": "manually-merged", "MergeCommitID": commit}
-        with unless(405):
-            self._api.send("POST", f"{self._repo}/pulls/{number}/merge", **told)
+        fields = {"Do": "manually-merged", "MergeCommitID": commit}
+        with ignoring_status(405):
+            self._api.send("POST", f"{self._repo}/pulls/{number}/merge", **fields)
 
     def diagnose(self, branch: str, *, pushes: bool, squashes: bool) -> Iterator[Check]:
         repository = self._api.get(self._repo)
@@ -132,13 +132,13 @@ class Gitea(RestForge):
             yield Check("permissions", "error", detail, hint)
             return
         yield Check("permissions", "ok", "Its account administers the repository.")
-        told = self._api.get(f"{self._repo}/branches/{segment(branch)}")
-        if pushes and not told["user_can_push"]:
+        details = self._api.get(f"{self._repo}/branches/{segment(branch)}")
+        if pushes and not details["user_can_push"]:
             hint = 'Add its account to the rule\'s push allowlist, or set `land = "pull-request"`.'
             yield Check("bypass", "error", f"FactoryOps may not push to {branch}.", hint)
         elif pushes:
             yield Check("bypass", "ok", f"FactoryOps may push to {branch}.")
-        if not told["user_can_merge"]:
+        if not details["user_can_merge"]:
             hint = "Add its account to the rule's merge allowlist."
             yield Check("merging", "error", f"FactoryOps may not merge into {branch}.", hint)
         style = "manual_merge" if pushes else "squash_merge" if squashes else "merge_commits"

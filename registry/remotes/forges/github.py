@@ -13,14 +13,14 @@ from registry.remotes.forges.rest import (
     NOT_FOUND,
     Json,
     RestForge,
+    ignoring_status,
     login_of,
     segment,
-    unless,
 )
 from registry.remotes.forges.types import (
     Access,
     ForgeError,
-    Labelling,
+    LabelEvent,
     Outcome,
     Refused,
     Result,
@@ -67,18 +67,20 @@ class GitHub(RestForge):
 
     def reviews(self, number: int) -> list[Review]:
         rows = self._each(f"/pulls/{number}/reviews")
-        return self._standing((r, _VERDICTS[r["state"]]) for r in rows if r["state"] in _VERDICTS)
+        return self._latest_verdicts(
+            (r, _VERDICTS[r["state"]]) for r in rows if r["state"] in _VERDICTS
+        )
 
-    def labelling(self, number: int, label: str) -> Labelling | None:
+    def labelling(self, number: int, label: str) -> LabelEvent | None:
         added = [
-            Labelling(row["id"], login_of(row, "actor"))
+            LabelEvent(row["id"], login_of(row, "actor"))
             for row in self._each(f"/issues/{number}/events")
             if row["event"] == "labeled" and row["label"]["name"].casefold() == label.casefold()
         ]
-        return max(added, key=lambda one: one.id, default=None)
+        return max(added, key=lambda event: event.id, default=None)
 
     def remove_label(self, number: int, label: str) -> None:
-        with unless(NOT_FOUND):
+        with ignoring_status(NOT_FOUND):
             self._api.send("DELETE", f"{self._repo}/issues/{number}/labels/{segment(label)}")
 
     def results(self, commit: str) -> list[Result]:
@@ -96,19 +98,24 @@ class GitHub(RestForge):
         for run in list(self._each("/actions/runs", "workflow_runs", branch=branch)):
             if run["head_branch"] == branch and run["status"] != "completed":
                 # It may have ended meanwhile.
-                with unless(409):
+                with ignoring_status(409):
                     self._api.send("POST", f"{self._repo}/actions/runs/{run['id']}/cancel")
 
     def rules(self, branch: str) -> Rules:
-        return github_rules.combined(self._ruled(branch), self._classic(branch))
+        return github_rules.combined(self._ruleset_rules(branch), self._classic(branch))
 
     def restricts(self, branch: str) -> bool:
         """Classic protection shows only on a branch that exists."""
-        return any(rule["type"] != "non_fast_forward" for rule in self._ruled(branch))
+        return any(rule["type"] != "non_fast_forward" for rule in self._ruleset_rules(branch))
 
     def merge(self, number: int, *, head: str, method: str, title: str, body: str) -> None:
-        told = {"sha": head, "merge_method": method, "commit_title": title, "commit_message": body}
-        self._api.send("PUT", f"{self._repo}/pulls/{number}/merge", **told)
+        fields = {
+            "sha": head,
+            "merge_method": method,
+            "commit_title": title,
+            "commit_message": body,
+        }
+        self._api.send("PUT", f"{self._repo}/pulls/{number}/merge", **fields)
 
     def mark_merged(self, number: int, commit: str) -> None:
         """GitHub sees that by itself, if at all, and cannot be told."""
@@ -163,7 +170,9 @@ class GitHub(RestForge):
             'Put FactoryOps on the bypass list, as "Always allow". Or set `land = "pull-request"`.'
         )
         binding = (
-            rule for rule in self._ruled(branch) if rule["type"] not in github_rules.HARMLESS
+            rule
+            for rule in self._ruleset_rules(branch)
+            if rule["type"] not in github_rules.HARMLESS
         )
         for number in sorted({rule["ruleset_id"] for rule in binding}):
             ruleset = self._api.get(f"{self._repo}/rulesets/{number}")
@@ -174,7 +183,7 @@ class GitHub(RestForge):
         reviews = classic.get("required_pull_request_reviews")
         lists = [classic.get("restrictions")]
         lists += [] if reviews is None else [reviews.get("bypass_pull_request_allowances", {})]
-        for listed in (one for one in lists if one is not None):
+        for listed in (allowlist for allowlist in lists if allowlist is not None):
             names = [login_of({"user": user}) for user in listed.get("users", ())]
             names += [f"{app['slug']}[bot]" for app in listed.get("apps", ())]
             if self.login() not in names:
@@ -185,7 +194,7 @@ class GitHub(RestForge):
                 return Check("bypass", "error" if self._app else "warning", detail, hint)
         return Check("bypass", "ok", f"No rule keeps FactoryOps from pushing to {branch}.")
 
-    def _ruled(self, branch: str) -> list[Json]:
+    def _ruleset_rules(self, branch: str) -> list[Json]:
         try:
             return list(self._each(f"/rules/branches/{segment(branch)}"))
         except Refused as refusal:
@@ -196,9 +205,9 @@ class GitHub(RestForge):
 
     def _classic(self, branch: str) -> Json:
         path, is_protected = f"{self._repo}/branches/{segment(branch)}", False
-        with unless(NOT_FOUND):
-            told = self._api.get(path)
-            is_protected = told["protected"] and told["protection"].get("enabled", True)
+        with ignoring_status(NOT_FOUND):
+            details = self._api.get(path)
+            is_protected = details["protected"] and details["protection"].get("enabled", True)
         try:
             return dict(self._api.get(f"{path}/protection")) if is_protected else {}
         except Refused as refusal:

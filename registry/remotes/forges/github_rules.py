@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from registry.remotes.forges.rest import Json
-from registry.remotes.forges.types import Rules, Wanted
+from registry.remotes.forges.types import RequiredCheck, Rules
 
 # They never stand in the way of a landing.
 HARMLESS = {"creation", "deletion", "non_fast_forward", "copilot_code_review"}
-_HEEDED = {"pull_request", "required_status_checks", "required_linear_history", "update"}
+_ENFORCED = {"pull_request", "required_status_checks", "required_linear_history", "update"}
 _OTHER_REVIEW_RULES = (
     "require_last_push_approval",
     "required_review_thread_resolution",
@@ -19,12 +19,12 @@ _BARS = {
 }
 
 
-def combined(ruled: Sequence[Json], classic: Json) -> Rules:
+def combined(ruleset_rules: Sequence[Json], classic: Json) -> Rules:
     def parameters(kind: str) -> list[Json]:
-        return [rule.get("parameters", {}) for rule in ruled if rule["type"] == kind]
+        return [rule.get("parameters", {}) for rule in ruleset_rules if rule["type"] == kind]
 
     def any_review(*keys: str) -> bool:
-        return any(one.get(key) for one in reviews for key in keys)
+        return any(review.get(key) for review in reviews for key in keys)
 
     reviews, checks = parameters("pull_request"), parameters("required_status_checks")
     if "required_pull_request_reviews" in classic:
@@ -32,14 +32,17 @@ def combined(ruled: Sequence[Json], classic: Json) -> Rules:
     old_checks = classic.get("required_status_checks") or {}
     wanted = [
         *(
-            Wanted(one["context"], one.get("integration_id"))
+            RequiredCheck(check["context"], check.get("integration_id"))
             for rule in checks
-            for one in rule["required_status_checks"]
+            for check in rule["required_status_checks"]
         ),
-        *(Wanted(one["context"], _app(one["app_id"])) for one in old_checks.get("checks", ())),
+        *(
+            RequiredCheck(check["context"], _app(check["app_id"]))
+            for check in old_checks.get("checks", ())
+        ),
     ]
     switches = ("lock_branch", "required_linear_history", "required_signatures")
-    kinds = {rule["type"] for rule in ruled} | {
+    kinds = {rule["type"] for rule in ruleset_rules} | {
         name
         for name in (*switches, "required_conversation_resolution")
         if (classic.get(name) or {}).get("enabled")
@@ -48,7 +51,7 @@ def combined(ruled: Sequence[Json], classic: Json) -> Rules:
     return Rules(
         needs_pull=bool(reviews),
         approvals=max(
-            (one.get("required_approving_review_count", 0) for one in reviews), default=0
+            (review.get("required_approving_review_count", 0) for review in reviews), default=0
         ),
         needs_fresh_approvals=any_review(
             "dismiss_stale_reviews", "dismiss_stale_reviews_on_push", "require_last_push_approval"
@@ -56,11 +59,11 @@ def combined(ruled: Sequence[Json], classic: Json) -> Rules:
         needs_owners=any_review("require_code_owner_review", "require_code_owner_reviews"),
         checks=list(dict.fromkeys(wanted)),
         needs_up_to_date=bool(old_checks.get("strict"))
-        or any(one["strict_required_status_checks_policy"] for one in checks),
+        or any(rule["strict_required_status_checks_policy"] for rule in checks),
         needs_linear_history="required_linear_history" in kinds,
         limits_mergers="update" in kinds or bool(classic.get("restrictions")),
         bar=next((why for kind, why in _BARS.items() if kind in kinds), ""),
-        others=sorted(kinds - HARMLESS - _HEEDED - _BARS.keys()),
+        others=sorted(kinds - HARMLESS - _ENFORCED - _BARS.keys()),
     )
 
 

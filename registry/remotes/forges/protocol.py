@@ -9,7 +9,7 @@ from registry.remotes.forges.http import Quota
 from registry.remotes.forges.types import (
     Access,
     Comment,
-    Labelling,
+    LabelEvent,
     Pull,
     Result,
     Review,
@@ -71,12 +71,12 @@ class Forge(Host, Protocol):
     def reviews(self, number: int) -> list[Review]:
         """Only those that count: not dismissed, and by someone who may write."""
 
-    def twins(self, pull: Pull) -> list[int]:
+    def pulls_of_same_commit(self, pull: Pull) -> list[int]:
         """The other open pull requests of the same commit, which landing would merge too."""
 
     def may_write(self, login: str) -> bool: ...
 
-    def labelling(self, number: int, label: str) -> Labelling | None:
+    def labelling(self, number: int, label: str) -> LabelEvent | None:
         """The last time that someone added it."""
 
     def remove_label(self, number: int, label: str) -> None: ...

@@ -52,19 +52,21 @@ class RestForge(ABC):
         self._open = list(map(self._pull, self._each("/pulls", state="open")))
         return self._open
 
-    def twins(self, pull: Pull) -> list[int]:
-        others = (one for one in self._open or self.pulls() if one.number != pull.number)
-        return [one.number for one in others if (one.head, one.base) == (pull.head, pull.base)]
+    def pulls_of_same_commit(self, pull: Pull) -> list[int]:
+        others = (other for other in self._open or self.pulls() if other.number != pull.number)
+        return [
+            other.number for other in others if (other.head, other.base) == (pull.head, pull.base)
+        ]
 
     def pull(self, number: int) -> Pull:
         return self._pull(self._api.get(f"{self._repo}/pulls/{number}"))
 
     def may_write(self, login: str) -> bool:
         if login not in self._writers:
-            told = {"permission": "none"}
-            with unless(NOT_FOUND):
-                told = self._api.get(f"{self._repo}/collaborators/{segment(login)}/permission")
-            self._writers[login] = told["permission"] in ("write", "admin", "owner")
+            answer = {"permission": "none"}
+            with ignoring_status(NOT_FOUND):
+                answer = self._api.get(f"{self._repo}/collaborators/{segment(login)}/permission")
+            self._writers[login] = answer["permission"] in ("write", "admin", "owner")
         return self._writers[login]
 
     def comments_since(self, moment: datetime) -> list[Comment]:
@@ -76,15 +78,15 @@ class RestForge(ABC):
 
     def write_comment(self, number: int, body: str, replacing: int | None) -> int:
         if replacing:
-            with unless(NOT_FOUND):
+            with ignoring_status(NOT_FOUND):
                 self._api.send("PATCH", f"{self._repo}/issues/comments/{replacing}", body=body)
                 return replacing
         made = self._api.send("POST", f"{self._repo}/issues/{number}/comments", body=body)
         return int(made["id"])
 
     def set_status(self, commit: str, state: StatusState, description: str) -> None:
-        told = {"state": state, "context": OWN_STATUS, "description": description[:140]}
-        self._api.send("POST", f"{self._repo}/statuses/{commit}", **told)
+        fields = {"state": state, "context": OWN_STATUS, "description": description[:140]}
+        self._api.send("POST", f"{self._repo}/statuses/{commit}", **fields)
 
     def close(self, number: int) -> None:
         self._api.send("PATCH", f"{self._repo}/pulls/{number}", state="closed")
@@ -115,7 +117,7 @@ class RestForge(ABC):
             merge_commit=(is_merged and row.get("merge_commit_sha")) or "",
         )
 
-    def _standing(self, verdicts: Iterable[tuple[Json, bool | None]]) -> list[Review]:
+    def _latest_verdicts(self, verdicts: Iterable[tuple[Json, bool | None]]) -> list[Review]:
         """Each reviewer's last verdict. None is one that was dismissed."""
         last = {login_of(row): (row, approves) for row, approves in verdicts}
         return [
@@ -126,7 +128,7 @@ class RestForge(ABC):
 
 
 @contextmanager
-def unless(*statuses: int) -> Iterator[None]:
+def ignoring_status(*statuses: int) -> Iterator[None]:
     """Leave the block quietly if the forge refuses with one of these."""
     try:
         yield

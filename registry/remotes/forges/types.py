@@ -92,7 +92,7 @@ class Comment:
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelEvent:
     id: int
     login: str
 
@@ -116,7 +116,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RequiredCheck:
     """A required check."""
 
     name: str
@@ -134,7 +134,7 @@ class Rules:
     # Whether an approval counts only for the commit that it was given on.
     needs_fresh_approvals: bool = False
     needs_owners: bool = False
-    checks: Sequence[Wanted] = ()
+    checks: Sequence[RequiredCheck] = ()
     needs_up_to_date: bool = False
     needs_linear_history: bool = False
     # Whether only some of those who may write may merge.
