@@ -187,7 +187,9 @@ def relative_to(workdir: str, path: str) -> str:
 
 
 def patterns_at(namespace: str, key: str, workdir: str, patterns: Iterable[str]) -> globs.Patterns:
-    return globs.Patterns(inside(namespace, key, globs.escape(workdir), one) for one in patterns)
+    return globs.Patterns(
+        inside(namespace, key, globs.escape(workdir), pattern) for pattern in patterns
+    )
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

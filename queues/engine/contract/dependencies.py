@@ -45,7 +45,9 @@ def new_dependencies(base: Tree, head: Tree) -> list[str]:
 
 def _survey(tree: Tree, *, must_read: set[str]) -> _Manifest:
     whole = _Manifest()
-    readers = {path: one for path in filter(tree.has_file, tree.files) if (one := _reader(path))}
+    readers = {
+        path: reader for path in filter(tree.has_file, tree.files) if (reader := _reader(path))
+    }
     for path, content in tree.read_many(list(readers)).items():
         ecosystem, read = readers[path]
         try:
@@ -88,7 +90,7 @@ def _package(text: str) -> _Manifest:
 def _requirements(text: str) -> _Manifest:
     lines = (re.sub(r"(^|\s)#.*", "", line) for line in text.replace("\\\n", " ").splitlines())
     return _Manifest(
-        set(_python_names(re.sub(r"^\s*(-e|--editable)[ =]*", "", one) for one in lines))
+        set(_python_names(re.sub(r"^\s*(-e|--editable)[ =]*", "", line) for line in lines))
     )
 
 

@@ -40,11 +40,11 @@ def judge_base(contract: Contract, git: Git, head: str) -> Iterator[Verdict]:
 
 
 def within_budget(name: str, budget: int, used: int, detail: str = "") -> Verdict:
-    field, told = f"allowed_architecture_delta.{name}", f"{used}, of {budget} allowed{detail}."
+    field, usage = f"allowed_architecture_delta.{name}", f"{used}, of {budget} allowed{detail}."
     if used <= budget:
-        return Verdict(field, Status.PASSED, told)
+        return Verdict(field, Status.PASSED, usage)
     hint = f"Do without, {_ASK}. `factoryops work check-diff` measures it."
-    return Verdict.failed(field, Finding("over_budget", f"{name} is {told}", hint))
+    return Verdict.failed(field, Finding("over_budget", f"{name} is {usage}", hint))
 
 
 def _scope(contract: Contract, change: Change, rules: TargetRules) -> Iterator[Verdict]:

@@ -17,7 +17,7 @@ _NUMBERED = re.compile(r"(?P<version>[0-9]{1,30})(?P<name>[^/0-9][^/]*|)(?P<file
 def migration_folders(tree: Tree, folder: str) -> list[str]:
     """The names of the folders that hold SQL, numbered or not, in the order in which they run."""
     held = (globs.parent(path) for path in tree.files if path.endswith(f"/{SQL_FILE}"))
-    return sorted(one.rpartition("/")[2] for one in held if globs.parent(one) == folder)
+    return sorted(path.rpartition("/")[2] for path in held if globs.parent(path) == folder)
 
 
 class FolderSeries(SeriesNamespace):
@@ -66,7 +66,7 @@ class FolderSeries(SeriesNamespace):
 
     def _placed(self, authored: Migration, series: Series) -> Migration:
         placed = super()._placed(authored, series)
-        last = max(series.values(), key=lambda one: one.tag, default=None)
+        last = max(series.values(), key=lambda migration: migration.tag, default=None)
         # A timestamp is a larger number than 21, but as text it comes first.
         if last and placed.tag < last.tag:
             moved = authored.moved(numbers.following(last.version))

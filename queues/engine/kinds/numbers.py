@@ -65,7 +65,7 @@ def next_version(own: str, taken: Sequence[str]) -> str:
     if rank(own) > rank(last) and (is_dated or not is_of_series):
         return own
     # A folder that counts in tens goes on that way.
-    common = math.gcd(*(int(parts_of(one)[-1]) for one in taken)) if len(taken) > 1 else 1
+    common = math.gcd(*(int(parts_of(version)[-1]) for version in taken)) if len(taken) > 1 else 1
     step = next((step for step in (100, 10) if common and common % step == 0), 1)
     return last.removesuffix(number) + following(number, step)
 

@@ -85,9 +85,11 @@ def find_python_repeats(source: str) -> Iterator[Repeat]:
         classes = [n for n in Source(source.encode()).module.body if isinstance(n, ast.ClassDef)]
     except Unreadable:
         return
-    named: list[tuple[str, str | None, int]] = [(one.name, None, one.lineno) for one in classes]
+    named: list[tuple[str, str | None, int]] = [(node.name, None, node.lineno) for node in classes]
     named += [
-        (name, one.name, value.lineno) for one in classes for name, value in assignments(one.body)
+        (name, node.name, value.lineno)
+        for node in classes
+        for name, value in assignments(node.body)
     ]
     lines: dict[tuple[str, str | None], int] = {}
     for name, inside, line in named:

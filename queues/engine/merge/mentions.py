@@ -152,19 +152,19 @@ def _names_in(path: str) -> Iterator[tuple[str, str]]:
 def _meant(places: Collection[_Place], mention: re.Match[str], path: str) -> str | None:
     """The new name, or None if it is not clear which file of that name is meant."""
     if ending := re.match(r"(\.[a-z]+)+", mention.string[mention.end() : mention.end() + 30]):
-        places = [one for one in places if one.ending.startswith(ending[0])]
+        places = [place for place in places if place.ending.startswith(ending[0])]
     written = mention.string[max(0, mention.start() - 300) : mention.start()].replace("\\", "/")
     folder = re.split(r"[^\w./@+-]", written)[-1].rstrip("/") if written.endswith("/") else ""
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), folder))
     tail = re.sub(r"^(\.{0,2}/)+|^\.{1,2}$", "", folder)
-    near = [one for one in places if (one.folder or ".") == beside]
-    alike = [one for one in places if tail and _ends_alike(one.folder, tail)]
-    names = {one.new_name for one in near or alike or (() if tail else places)}
+    near = [place for place in places if (place.folder or ".") == beside]
+    alike = [place for place in places if tail and _ends_alike(place.folder, tail)]
+    names = {place.new_name for place in near or alike or (() if tail else places)}
     return names.pop() if len(names) == 1 else None
 
 
-def _ends_alike(one: str, other: str) -> bool:
-    return f"/{one}".endswith(f"/{other}") or f"/{other}".endswith(f"/{one}")
+def _ends_alike(first: str, other: str) -> bool:
+    return f"/{first}".endswith(f"/{other}") or f"/{other}".endswith(f"/{first}")
 
 
 def _texts(

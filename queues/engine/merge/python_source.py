@@ -87,10 +87,10 @@ def assignments(statements: Iterable[ast.AST]) -> Iterable[tuple[str, ast.expr]]
                     yield target.id, node.value
 
 
-def have_same_code(one: bytes, other: bytes) -> bool:
+def have_same_code(old: bytes, new: bytes) -> bool:
     """Whether they differ only in layout, comments and the header's text."""
     try:
-        modules = [Source(content).module for content in (one, other)]
+        modules = [Source(content).module for content in (old, new)]
     except Unreadable:
         return False
     bodies = (m.body[1:] if ast.get_docstring(m) is not None else m.body for m in modules)

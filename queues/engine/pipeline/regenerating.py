@@ -18,7 +18,9 @@ def regenerate(
     tree, findings, rewritten = staged.tree, list(staged.findings), []
     for namespace in layout.touched(change.paths):
         edits = namespace.regenerate(change, tree, bench)
-        if edits is None and any(one.namespace == namespace.name for one in staged.allocations):
+        if edits is None and any(
+            allocation.namespace == namespace.name for allocation in staged.allocations
+        ):
             message = f"{namespace.name} was only settled: just Drizzle's SQL can be written again."
             findings.append(Finding("not_regenerated", message, severity=Severity.WARNING))
         elif edits and (edited := tree.edit(edits)) is not tree:
@@ -31,7 +33,15 @@ def regenerate(
     fresh = Change.between(git, head=head, onto=onto, target_name=change.target_name)
     start = with_targets_copy(fresh.head, fresh, layout.touched(fresh.paths))
     again = staging.settle(fresh, start, layout, bench)
-    final = {(one.namespace, one.old): one.new for one in again.allocations}
-    kept = (one for one in staged.allocations if (one.namespace, one.new) in final)
-    allocations = [replace(one, new=final[one.namespace, one.new]) for one in kept]
+    final = {
+        (allocation.namespace, allocation.old): allocation.new for allocation in again.allocations
+    }
+    kept = (
+        allocation
+        for allocation in staged.allocations
+        if (allocation.namespace, allocation.new) in final
+    )
+    allocations = [
+        replace(allocation, new=final[allocation.namespace, allocation.new]) for allocation in kept
+    ]
     return fresh, Staged(again.tree, allocations, findings), rewritten

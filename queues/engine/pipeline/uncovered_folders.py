@@ -27,7 +27,9 @@ def unchecked_folders(files: Iterable[str], layout: Layout) -> Iterator[Finding]
         is_one = bool(_VERSIONED.match(posixpath.basename(folder)))
         code = [path for path in paths if not path.endswith(_PROSE)]
         versioned = [p for p in code if is_one or _VERSIONED.match(posixpath.basename(p))]
-        if versioned and not any(one.is_touched_by(versioned) for one in layout.namespaces):
+        if versioned and not any(
+            namespace.is_touched_by(versioned) for namespace in layout.namespaces
+        ):
             found[globs.parent(folder) if is_one else folder] = versioned[0]
     for folder, example in found.items():
         message = f"{folder} was not checked: no namespace covers such files as {example}."

@@ -31,7 +31,7 @@ def replay_program(module: str) -> tuple[list[str], list[Path]]:
     """The command that runs a module of `replay`, and the folders that it must be shown."""
     package = Path(queues.__file__).parent
     drivers = filter(None, map(importlib.util.find_spec, ("psycopg", "pymysql")))
-    libraries = sorted({Path(one.origin).parent.parent for one in drivers if one.origin})
+    libraries = sorted({Path(driver.origin).parent.parent for driver in drivers if driver.origin})
     start = _START.format(list(map(str, [package.parent, *libraries])), module)
     programs = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries]
     return [sys.executable, "-I", "-c", start], programs

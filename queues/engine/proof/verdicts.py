@@ -32,9 +32,11 @@ def own_drift(
     forgotten: Collection[Drift] = (),
 ) -> list[Finding]:
     # With no SQL added, an object that is now extra is one that was taken out of the schema.
-    told = [drift for drift in drifts if not (has_sql and _is_custom_object(drift))]
-    refused = [d for d in drifts if d in forgotten or (d in told and _refused_from(d) <= rigour)]
-    tolerated = [drift for drift in told if drift not in refused]
+    reported = [drift for drift in drifts if not (has_sql and _is_custom_object(drift))]
+    refused = [
+        d for d in drifts if d in forgotten or (d in reported and _refused_from(d) <= rigour)
+    ]
+    tolerated = [drift for drift in reported if drift not in refused]
     is_unmade = any(drift.how != "differs" or drift in forgotten for drift in refused)
     code = "missing_migration" if is_unmade or not has_sql else "schema_mismatch"
     warnings = _finding("schema_mismatch", _DISAGREE, tolerated, hint, path)
@@ -42,9 +44,9 @@ def own_drift(
 
 
 def merge_drift(drifts: Sequence[Drift], hint: str, path: str) -> Iterator[Finding]:
-    told = [drift for drift in drifts if not _is_custom_object(drift)]
+    reported = [drift for drift in drifts if not _is_custom_object(drift)]
     lead = "The branch's SQL was right on its own base, but after the target's migrations"
-    return _finding("schema_mismatch", lead, told, hint, path)
+    return _finding("schema_mismatch", lead, reported, hint, path)
 
 
 def old_drift(drifts: Sequence[Drift], path: str) -> list[Finding]:

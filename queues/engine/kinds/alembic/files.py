@@ -52,7 +52,7 @@ def _literals(source: Source, value: ast.expr) -> tuple[Literal, ...] | None:
     """None unless it is written out."""
     if isinstance(value, ast.Constant) and value.value is None:
         return ()
-    parts = [source.literal(one) for one in getattr(value, "elts", [value])]
+    parts = [source.literal(element) for element in getattr(value, "elts", [value])]
     return tuple(part for part in parts if part and part.value) if all(parts) else None
 
 

@@ -22,7 +22,7 @@ class Graph:
         for path, revision in self.files.items():
             if revision.id:
                 self.paths[revision.id.value].append(path)
-                self.parents[revision.id.value] += [one.value for one in revision.parents]
+                self.parents[revision.id.value] += [parent.value for parent in revision.parents]
         self.paths, self.parents = dict(self.paths), dict(self.parents)
 
     @cached_property
@@ -33,11 +33,13 @@ class Graph:
         found, wave = set[str](), {revision}
         while wave:
             found |= wave
-            wave = {parent for one in wave for parent in self.parents.get(one, ())} - found
+            wave = {parent for child in wave for parent in self.parents.get(child, ())} - found
         return found
 
     def labels(self, revision: str) -> frozenset[str]:
-        paths = (path for one in self.ancestry(revision) for path in self.paths.get(one, ()))
+        paths = (
+            path for ancestor in self.ancestry(revision) for path in self.paths.get(ancestor, ())
+        )
         return frozenset(label for path in paths for label in self.files[path].labels)
 
     def head_after(self, revision: str | None) -> str | None:
@@ -50,7 +52,7 @@ class Graph:
 
     def inspect(self) -> Iterator[Finding]:
         unclear = [
-            p for p, one in self.files.items() if one.problem or one.is_computed or not one.id
+            p for p, file in self.files.items() if file.problem or file.is_computed or not file.id
         ]
         for path in unclear:
             if problem := self.files[path].problem:
@@ -77,12 +79,12 @@ class Graph:
                 yield Finding(
                     "missing_parent", message, hint, self.paths[revision][0], subject=parent
                 )
-        names = {*self.parents, *(name for one in self.files.values() for name in one.labels)}
-        for path, one in self.files.items():
+        names = {*self.parents, *(name for file in self.files.values() for name in file.labels)}
+        for path, file in self.files.items():
             # Alembic takes a label there, or the start of an id.
             for need in (
                 n.value
-                for n in one.needs
+                for n in file.needs
                 if not any(m.startswith(n.value.partition("@")[0]) for m in names)
             ):
                 message = f"{path} depends on {need}, which does not exist, so Alembic stops."

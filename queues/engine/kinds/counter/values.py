@@ -42,9 +42,11 @@ class Value:
 
 
 def next_free(values: Sequence[Value], floor: int) -> int:
-    used = (one.key[1] or 0 for one in values if one.retired is None)
+    used = (value.key[1] or 0 for value in values if value.retired is None)
     number = max([floor, *used]) + 1
-    for span in sorted((one.retired for one in values if one.retired), key=lambda span: span.start):
+    for span in sorted(
+        (value.retired for value in values if value.retired), key=lambda span: span.start
+    ):
         number = span.stop if number in span else number
     return number
 

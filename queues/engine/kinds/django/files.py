@@ -31,7 +31,11 @@ class MigrationFile:
     problem: str = ""
 
     def named(self, field: str, app: str) -> list[str]:
-        own = (one.name.value for one in self.references if (one.field, one.app) == (field, app))
+        own = (
+            reference.name.value
+            for reference in self.references
+            if (reference.field, reference.app) == (field, app)
+        )
         return [name for name in dict.fromkeys(own) if name not in ("__first__", "__latest__")]
 
 
@@ -52,7 +56,9 @@ def read(content: bytes) -> MigrationFile:
         return MigrationFile(is_computed=True, digest=hashlib.sha256(content).hexdigest())
     values = {name: value for name, value in assignments(classes[-1].body) if name in _FIELDS}
     references = [
-        one for field, value in values.items() for one in _references(source, field, value)
+        reference
+        for field, value in values.items()
+        for reference in _references(source, field, value)
     ]
     uses = sum(
         getattr(node, "id", None) in _FIELDS or getattr(node, "attr", None) in _FIELDS

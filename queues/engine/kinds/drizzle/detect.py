@@ -182,8 +182,14 @@ def _is_prismas(tree: Tree, folder: str, with_snapshots: Sequence[str]) -> bool:
 
 def _folders_with_snapshots(tree: Tree, paths: Sequence[str]) -> list[str]:
     held = (globs.parent(path) for path in paths if path.endswith(f"/{SNAPSHOT}"))
-    stamped = (one for one in held if _STAMPED.search(one) and is_own_code(one))
-    return sorted({globs.parent(one) for one in stamped if f"{one}/{SQL_FILE}" in tree.files})
+    stamped = (path for path in held if _STAMPED.search(path) and is_own_code(path))
+    return sorted(
+        {
+            globs.parent(migration)
+            for migration in stamped
+            if f"{migration}/{SQL_FILE}" in tree.files
+        }
+    )
 
 
 def _literals(text: str, key: str) -> list[str]:

@@ -110,9 +110,9 @@ def schema_facts(snapshot: Json | None) -> Facts:
     return frozenset(fact for fact in _leaves(schema) if len(fact[0]) > 1)
 
 
-def describe_difference(one: Facts, other: Facts) -> list[str]:
+def describe_difference(first: Facts, other: Facts) -> list[str]:
     """The tables, columns and so on in which two snapshots differ."""
-    return sorted({".".join(path[1:4:2]) for path, _value in one ^ other})
+    return sorted({".".join(path[1:4:2]) for path, _value in first ^ other})
 
 
 def emptied(snapshot: Json) -> Json:

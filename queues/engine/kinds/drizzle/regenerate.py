@@ -67,7 +67,9 @@ def _places_written(delta: Step, tag: str) -> list[tuple[History, str]]:
     span = (change.head.revision, "--not", *change.merge_bases)
     commits = change.git.text(*search, f"--find-object={blob.id}", *span).split()
     first = [delta.head.at(Tree(change.git, commit)) for commit in commits[-1:]]
-    then = [(one, own) for one in first for own in one.order if one.sql_of(own) == blob]
+    then = [
+        (earlier, own) for earlier in first for own in earlier.order if earlier.sql_of(own) == blob
+    ]
     return [*then[-1:], (delta.head, tag)]
 
 

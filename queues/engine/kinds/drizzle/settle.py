@@ -69,7 +69,7 @@ def _through_the_tool(delta: Delta, merged: Tree, bench: Workbench) -> Settlemen
         Allocation(project.name, old.tag, new, is_restamped=old.when != extension.stamp_of(new))
         for old, new in zip(added, tags, strict=True)
     ]
-    final = delta.already_landed | {one.old: one.new for one in allocations}
+    final = delta.already_landed | {allocation.old: allocation.new for allocation in allocations}
     return Settlement(edits, allocations, findings, _moves(delta, final))
 
 

@@ -70,9 +70,9 @@ def sources_of(tree: Tree, path: str, lock: Lock) -> list[str]:
         return next((f for f in above if any(globs.join(f, n) in tree.files for n in rivals)), None)
 
     manifests = (
-        globs.join(one, lock.manifest) for one in tree.folders if "node_modules" not in one
+        globs.join(member, lock.manifest) for member in tree.folders if "node_modules" not in member
     )
-    members = [one for one in manifests if one in tree.files and nearest(one) == folder]
+    members = [path for path in manifests if path in tree.files and nearest(path) == folder]
     return [*members, *(globs.join(folder, name) for name in lock.settings)]
 
 
@@ -81,7 +81,9 @@ def essence(path: str, content: bytes) -> object:
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         if posixpath.basename(path) == "poetry.lock":
             locked = tomllib.loads(content.decode())
-            packages = sorted((one["name"], one["version"]) for one in locked["package"])
+            packages = sorted(
+                (package["name"], package["version"]) for package in locked["package"]
+            )
             return locked["metadata"]["content-hash"], packages
         if lock_at(path) is _NPM:
             packages = json.loads(content, object_pairs_hook=_without_repeats)["packages"]
@@ -90,7 +92,7 @@ def essence(path: str, content: bytes) -> object:
                 for k, v in packages.pop("").items()
                 if k.lower().endswith("dependencies") and v
             }
-            return wanted, {place: one.get("version") for place, one in packages.items()}
+            return wanted, {place: package.get("version") for place, package in packages.items()}
     return content.splitlines()
 
 
@@ -99,8 +101,15 @@ def versions(path: str, content: bytes) -> dict[str, str]:
     try:
         if lock_at(path) is _NPM:
             packages = json.loads(content)["packages"].items()
-            return {p.removeprefix("node_modules/"): one.get("version") for p, one in packages if p}
-        return {one["name"]: one["version"] for one in tomllib.loads(content.decode())["package"]}
+            return {
+                p.removeprefix("node_modules/"): package.get("version")
+                for p, package in packages
+                if p
+            }
+        return {
+            package["name"]: package["version"]
+            for package in tomllib.loads(content.decode())["package"]
+        }
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return {}
 

@@ -55,7 +55,9 @@ def find_projects(tree: Tree) -> list[Project]:
 
 def schema_files(project: Project, tree: Tree) -> list[str]:
     """As this tree has them, since a branch may move the schema or split it into several."""
-    found = (one for one in find_projects(tree) if one.folder == project.folder and one.schema)
+    found = (
+        other for other in find_projects(tree) if other.folder == project.folder and other.schema
+    )
     current = project if project.is_schema_named else next(found, project)
     return list(filter(tree.has_file, current.sources.select(tree.files)))
 
@@ -72,8 +74,8 @@ def _named(tree: Tree, config: str, roots: Sequence[str]) -> Iterator[Project]:
     text, here = read_code(tree, config), globs.parent(config)
     workdir = globs.parent(here) if posixpath.basename(here) == ".config" else here
     schema, folder = (_path(key, text, here) for key in (_SCHEMA_KEY, _MIGRATIONS_KEY))
-    for place in [schema] if schema else [globs.join(workdir, one) for one in _USUAL_SCHEMAS]:
-        if root := next((one for one in roots if _is_within(one, place)), None):
+    for place in [schema] if schema else [globs.join(workdir, path) for path in _USUAL_SCHEMAS]:
+        if root := next((candidate for candidate in roots if _is_within(candidate, place)), None):
             yield Project(workdir, folder or _folder_of(tree, root, place), place, config)
             return
     if folder and migration_folders(tree, folder):
@@ -87,9 +89,9 @@ def _around(
     manifest = globs.join(workdir, "package.json")
     text = tree.read_text(manifest) if tree.has_file(manifest) else ""
     named = _path(_MANIFEST_KEY, text, workdir)
-    usual = [globs.join(workdir, one) for one in _USUAL_SCHEMAS]
-    is_split = sum(_is_within(one, here) for one in schemas) > 1 and root not in usual
-    is_split &= sum(_is_within(one, here) for one in roots) == 1
+    usual = [globs.join(workdir, path) for path in _USUAL_SCHEMAS]
+    is_split = sum(_is_within(path, here) for path in schemas) > 1 and root not in usual
+    is_split &= sum(_is_within(path, here) for path in roots) == 1
     schema = here if is_split or here == usual[-1] else root
     schema = named if named and _is_within(root, named) else schema
     folder = _folder_of(tree, root, schema)
@@ -102,7 +104,7 @@ def _around(
 
 def _folder_of(tree: Tree, root: str, schema: str) -> str:
     """Beside the datasource's file. Earlier versions put it beside a folder of schema files."""
-    places = [globs.join(globs.parent(one), "migrations") for one in (root, schema)]
+    places = [globs.join(globs.parent(path), "migrations") for path in (root, schema)]
     return next((place for place in places if _has_migrations(tree, place)), places[0])
 
 
@@ -119,7 +121,9 @@ def _is_drizzles(tree: Tree, folder: str) -> bool:
 
 def _package_above(tree: Tree, folder: str) -> str:
     above = globs.ancestors(folder)
-    return next((one for one in above if globs.join(one, "package.json") in tree.files), ".")
+    return next(
+        (folder for folder in above if globs.join(folder, "package.json") in tree.files), "."
+    )
 
 
 def _is_within(path: str, place: str) -> bool:

@@ -77,14 +77,19 @@ def read(tree: Tree, folder: str) -> dict[str, Document]:
         # 0002-queues-appendix is a part of 0002-queues.
         alike = by_value[document.value]
         if whole := next(
-            (one for one in alike if one.title and name.startswith(f"{one.name}-")), None
+            (
+                document
+                for document in alike
+                if document.title and name.startswith(f"{document.name}-")
+            ),
+            None,
         ):
             whole.paths += found.pop(name).paths
         else:
             alike.append(document)
     for other, path in others:
         alike = by_value[other.value]
-        owners = [one for one in alike if other.name.startswith(one.name)] or alike
+        owners = [document for document in alike if other.name.startswith(document.name)] or alike
         if len(owners) == 1:
             owners[0].paths.append(path)
     return dict(sorted(found.items(), key=lambda item: (item[1].value, item[0])))

@@ -50,7 +50,7 @@ class SequenceNamespace(Namespace):
 
     def __init__(self, name: str, folder: str) -> None:
         self.name, self.folder = name, folder
-        self.sources = globs.Patterns(literal=[globs.join(folder, one) for one in _INDEXES])
+        self.sources = globs.Patterns(literal=[globs.join(folder, index) for index in _INDEXES])
 
     @classmethod
     def detect(cls, tree: Tree) -> list["SequenceNamespace"]:
@@ -78,15 +78,15 @@ class SequenceNamespace(Namespace):
 
     def contested_paths(self, change: Change) -> set[str]:
         """Two documents that are named by their number alone are different documents."""
-        untitled = (one for one in self._read(change.head).values() if not one.title)
-        added = (p for one in untitled for p in one.paths if p not in change.base.files)
+        untitled = (document for document in self._read(change.head).values() if not document.title)
+        added = (p for document in untitled for p in document.paths if p not in change.base.files)
         return {p for p in added if change.onto.files.get(p) not in (None, change.head.files[p])}
 
     def declared_paths(self, tree: Tree) -> set[str]:
         return {path for path in tree.files if documents.entry_of(path, self.folder)}
 
     def highest_number(self, tree: Tree) -> str:
-        return numbers.highest(one.number for one in self._read(tree).values()) or "0000"
+        return numbers.highest(document.number for document in self._read(tree).values()) or "0000"
 
     def with_any_number(self, pattern: str) -> str | None:
         return numbers.with_any_number(self.folder, pattern)
@@ -98,10 +98,11 @@ class SequenceNamespace(Namespace):
         return [
             Finding(
                 "duplicate_number",
-                f"{listing(one.name for one in alike)} share a number, so it no longer names one.",
+                f"{listing(document.name for document in alike)} share a number, so it no "
+                "longer names one.",
                 f"{SETTLED_AT_LANDING} On the target, rename the later one.",
                 alike[-1].paths[0],
-                subject=str([one.name for one in alike]),
+                subject=str([document.name for document in alike]),
             )
             for (_before, value), alike in by_value.items()
             if len(alike) > 1 and value
@@ -117,17 +118,17 @@ class SequenceNamespace(Namespace):
         base, onto, head = (self._read(tree) for tree in (change.base, change.onto, change.head))
         contested = self.contested_paths(change)
         new = [
-            one
-            for name, one in head.items()
+            document
+            for name, document in head.items()
             if name not in base
-            and (name not in onto or contested & {*one.paths})
-            and all(path in merged.files for path in one.paths)
+            and (name not in onto or contested & {*document.paths})
+            and all(path in merged.files for path in document.paths)
         ]
-        old = [one for one in onto.values() if one.paths[0] in merged.files]
+        old = [document for document in onto.values() if document.paths[0] in merged.files]
         moves = dict(_moved_on_target(base, onto))
         edits: Edits = {}
         allocations = []
-        retitled = {one.value for name, one in base.items() if name not in head}
+        retitled = {document.value for name, document in base.items() if name not in head}
         for document, number in self._numbered(change, new, old):
             final = Document(document.before, number, document.title)
             if document.value not in retitled:
@@ -154,8 +155,8 @@ class SequenceNamespace(Namespace):
     ) -> Iterator[tuple[Document, str]]:
         reserved = change.reserved.get(self.name)
         own, others = (reserved.own, reserved.others) if reserved else (set(), set())
-        taken = {(one.before.lower(), one.value) for one in old}
-        last = max([0, reserved.highest if reserved else 0, *(one.value for one in old)])
+        taken = {(document.before.lower(), document.value) for document in old}
+        last = max([0, reserved.highest if reserved else 0, *(document.value for document in old)])
         pushed = None
         for document in new:
             key, value = (document.before.lower(), document.value), document.value
@@ -176,32 +177,31 @@ class SequenceNamespace(Namespace):
 
     def _overtaken(self, change: Change) -> Iterator[Finding]:
         base, onto = self._read(change.base), self._read(change.onto)
-        recent = {one.value: name for name, one in onto.items() if name not in base}
-        for name, one in self._read(change.head).items():
-            if name not in base and recent.get(one.value, name) != name:
-                message = (
-                    f"{change.target_name} has {recent[one.value]}, so {name} moves as it lands."
-                )
-                yield Finding("duplicate_number", message, "", one.paths[0], Severity.WARNING)
+        recent = {document.value: name for name, document in onto.items() if name not in base}
+        for name, document in self._read(change.head).items():
+            if name not in base and recent.get(document.value, name) != name:
+                other = recent[document.value]
+                message = f"{change.target_name} has {other}, so {name} moves as it lands."
+                yield Finding("duplicate_number", message, "", document.paths[0], Severity.WARNING)
 
 
 def _is_counted(found: Mapping[str, Document]) -> bool:
     """Not where each name begins with a year."""
-    return any(not 2000 <= one.value < 2100 for one in found.values())
+    return any(not 2000 <= document.value < 2100 for document in found.values())
 
 
 def _moved_on_target(
     base: Mapping[str, Document], onto: Mapping[str, Document]
 ) -> Iterator[tuple[str, str]]:
     """What a branch beneath this one has landed under another number."""
-    recent = {one.title: one for name, one in onto.items() if name not in base}
-    for name, one in base.items():
+    recent = {document.title: document for name, document in onto.items() if name not in base}
+    for name, document in base.items():
         if (
             name not in onto
-            and (twin := recent.get(one.title))
-            and len(twin.paths) == len(one.paths)
+            and (twin := recent.get(document.title))
+            and len(twin.paths) == len(document.paths)
         ):
-            yield from zip(one.paths, twin.paths, strict=True)
+            yield from zip(document.paths, twin.paths, strict=True)
 
 
 def _moved(path: str, folder: str, number: str) -> str:

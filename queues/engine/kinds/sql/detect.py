@@ -41,7 +41,7 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
             ranks[folder := globs.parent(path)].add(numbers.rank(part.version))
             with_sql |= set() if names.is_class(path) else {folder}
     groups: list[tuple[str, list[str], set[tuple[int, ...]]]] = []
-    for folder in sorted(ranks, key=lambda one: (one not in with_sql, min(ranks[one]), one)):
+    for folder in sorted(ranks, key=lambda path: (path not in with_sql, min(ranks[path]), path)):
         scope = _scope(folder)
         # A folder that starts with a version that is taken is another database's, or dialect's.
         joined = (
@@ -85,4 +85,6 @@ def _scope(folder: str) -> str:
 def _class_folders(folder: str) -> Iterator[str]:
     """Where Flyway looks by default, so that a branch's first class there is seen too."""
     if folder.endswith("/resources/db/migration"):
-        yield from (folder.replace("/resources/db/", f"/{one}/db/") for one in ("java", "kotlin"))
+        yield from (
+            folder.replace("/resources/db/", f"/{language}/db/") for language in ("java", "kotlin")
+        )

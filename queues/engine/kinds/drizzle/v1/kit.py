@@ -80,10 +80,10 @@ class Kit(Launcher):
             reply = _reply(result)
             if reply.get("status") == "missing_hints":
                 hints += [renames.answer(question, sql) for question in reply["unresolved"]]
-            elif wrong := [one for one in hints if _is_refused(one, reply)]:
+            elif wrong := [hint for hint in hints if _is_refused(hint, reply)]:
                 # What the SQL renames was made by the same SQL, so to the snapshots it is new.
-                hints = [one for one in hints if one not in wrong]
-                hints += [renames.created(one | {"entity": one["to"]}) for one in wrong]
+                hints = [hint for hint in hints if hint not in wrong]
+                hints += [renames.created(hint | {"entity": hint["to"]}) for hint in wrong]
             else:
                 break
         return result

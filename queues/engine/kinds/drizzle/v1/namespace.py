@@ -42,7 +42,10 @@ class FoldersNamespace(SiteNamespace, FolderSeries):
     def inspect(self, tree: Tree) -> list[Finding]:
         faults = structure.inspect(Folder(self.project, tree), Advice(self.project))
         # Two forks may well be stamped in one second, and the tool does not mind.
-        return [*faults, *(one for one in super().inspect(tree) if one.code != "duplicate_number")]
+        return [
+            *faults,
+            *(fault for fault in super().inspect(tree) if fault.code != "duplicate_number"),
+        ]
 
     def inspect_change(self, change: Change) -> list[Finding]:
         return [*super().inspect_change(change), *Delta(self.project, change).history_edits()]

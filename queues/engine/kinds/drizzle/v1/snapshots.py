@@ -38,7 +38,7 @@ def node_of(content: bytes) -> Node:
         return Node(problem=str(error))
     # The first betas wrote one `prevId`.
     own, parents = snapshot.get("id"), snapshot.get("prevIds", [snapshot.get("prevId")])
-    if not (isinstance(parents, list) and all(isinstance(one, str) for one in [own, *parents])):
+    if not (isinstance(parents, list) and all(isinstance(link, str) for link in [own, *parents])):
         return Node(problem="has no `id` or `prevIds`")
     dialect, version, kind = (str(snapshot.get(key, "")) for key in ("dialect", "version", "type"))
     real = tuple(parent for parent in parents if parent not in ("", _NO_PARENT))
@@ -67,7 +67,7 @@ def emptied(content: bytes) -> bytes:
 
 
 def _objects(listed: object) -> Iterator[Json]:
-    return (one for one in (listed if isinstance(listed, list) else ()) if isinstance(one, dict))
+    return (item for item in (listed if isinstance(listed, list) else ()) if isinstance(item, dict))
 
 
 def _fact(row: Json) -> tuple[tuple[str, ...], str]:

@@ -56,7 +56,7 @@ class Scratch:
         return str(folder)
 
     def note_loaded(self, folders: Iterable[str]) -> None:
-        self.outcome["loaded"] = [os.path.relpath(os.path.realpath(one)) for one in folders]
+        self.outcome["loaded"] = [os.path.relpath(os.path.realpath(folder)) for folder in folders]
 
 
 def is_installed(module: str) -> bool:
