@@ -1,6 +1,7 @@
 """What passes in a plain shell never makes a target broken, nor an author wrong."""
 
 import json
+import zipfile
 
 import pytest
 
@@ -9,6 +10,7 @@ from queues.engine.sandbox import obstacles
 from queues.engine.sandbox.package_managers import Manager
 from queues.engine.sandbox.process import Result
 from tests.support.projects import first_schema, kit_config, run_cli
+from tests.support.python_tools import DjangoProject
 from tests.support.trees import tree_of
 
 DIALECTS = ("mysql", "postgresql", "sqlite")
@@ -156,6 +158,24 @@ def test_a_branch_that_fails_alone_is_excused_only_where_the_cause_is_certain(wo
     assert world.outcomes(entries) == ["rejected: verify_failed", "verifying: unavailable"]
     assert "has no .git" in entries[0]["reason"]["hint"]
     assert 'setup = "npm install"' in entries[1]["reason"]["hint"]
+
+
+@pytest.mark.long
+def test_a_branch_that_needs_another_python_than_the_workers_waits(world, tmp_path):
+    shop = DjangoProject.start(tmp_path / "shop")
+    with shop.branch("newer"):
+        shop.add_field("note2")
+        shop.write("requirements.txt", "./requirements/future-1-py3-none-any.whl\n")
+        (shop.path / "requirements").mkdir()
+        with zipfile.ZipFile(shop.path / "requirements/future-1-py3-none-any.whl", "w") as wheel:
+            metadata = "Metadata-Version: 2.1\nName: future\nVersion: 1\nRequires-Python: >=99\n"
+            wheel.writestr("future-1.dist-info/METADATA", metadata)
+            wheel.writestr("future-1.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+
+    (entry,) = world.land(shop, "newer")
+
+    assert entry["reason"]["code"] == "unavailable"
+    assert "version that it asks for" in entry["reason"]["hint"]
 
 
 @pytest.mark.parametrize(

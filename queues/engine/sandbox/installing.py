@@ -40,6 +40,10 @@ _MANIFESTS = (
     *(".pnpmfile.cjs", ".yarn", "patches", "requirements*.txt", "pyproject.toml", "uv.lock"),
     "poetry.lock",
 )
+_ENTERED = re.compile(
+    r"(?:\bcd +|\s-C +|--(?:prefix|dir|directory|project|cwd)[ =]+|(?=[\w./-]+/\.venv/))"
+    r"[\"']?([\w./@+-]+?)(?:/\.venv/\S*|(?![\w./@+-]))"
+)
 _OUTAGE = re.compile(
     r"\b(EAI_AGAIN|ECONNREFUSED|ECONNRESET|ENETUNREACH|ENOTFOUND|ENOSPC|ETIMEDOUT|E5\d\d|E429"
     r"|ERR_PNPM_FETCH_5\d\d|ERR_SOCKET_TIMEOUT|ConnectionRefused|FailedToOpenSocket"
@@ -98,7 +102,7 @@ class SetupPlan:
     configured: str | None
     workdirs: Sequence[str]
     extra_inputs: Sequence[str] = ()
-    # The project's commands that follow. A package that they name by its folder is installed too.
+    # The project's commands that follow. A package whose folder they enter is installed too.
     later_commands: Sequence[str] = ()
     # Whether only the workspaces at `workdirs` are needed, with those that they use.
     is_partial: bool = False
@@ -107,7 +111,7 @@ class SetupPlan:
     def steps(self, tree: Tree) -> list[Step]:
         managers = self._managers(tree)
         if self.configured is not None:
-            words = paths_named([self.configured])
+            words = _paths_named(self.configured)
             fetched = [manager.provision for manager in managers if manager.program in words]
             return [Step(self.configured, " && ".join(filter(None, fetched)))]
         return [
@@ -140,7 +144,7 @@ class SetupPlan:
     @property
     def own_inputs(self) -> globs.Patterns:
         """What the config names, as opposed to the usual manifests."""
-        return globs.Patterns(self.extra_inputs, literal=paths_named([self.configured or ""]))
+        return globs.Patterns(self.extra_inputs, literal=_paths_named(self.configured or ""))
 
     def inputs(self, tree: Tree) -> list[str]:
         usual = [f"**/{name}" for name in _MANIFESTS]
@@ -150,7 +154,7 @@ class SetupPlan:
 
     def _managers(self, tree: Tree) -> list[Manager]:
         """The root's comes last, so that its version is the one that later commands find."""
-        named = paths_named(self.later_commands)
+        named = folders_entered(self.later_commands)
         packages = [p for p in named if tree.has_file(globs.join(p, package_managers.MANIFEST))]
         found = (Manager.nearest(tree, folder) for folder in (*self.workdirs, *packages))
         managers = dict.fromkeys(manager for manager in found if manager)
@@ -162,9 +166,14 @@ class SetupPlan:
         return package_managers.needed_workspaces(tree, manager, self.workdirs[0])
 
 
-def paths_named(commands: Sequence[str]) -> list[str]:
-    """Each word of them that could be a path in the tree."""
-    words = re.findall(r"[\w./@+-]+", " ".join(commands))
+def folders_entered(commands: Sequence[str]) -> list[str]:
+    """As with `cd web` or `npm --prefix web`."""
+    return _paths_named(" ".join(_ENTERED.findall("\n".join(commands))))
+
+
+def _paths_named(command: str) -> list[str]:
+    """Each word of it that could be a path in the tree."""
+    words = re.findall(r"[\w./@+-]+", command)
     return [posixpath.normpath(word) for word in words if globs.stays_inside(word)]
 
 

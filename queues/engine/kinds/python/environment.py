@@ -6,7 +6,13 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from queues.engine.sandbox.installing import Installer, SetupPlan, Step, paths_named, python_tool
+from queues.engine.sandbox.installing import (
+    Installer,
+    SetupPlan,
+    Step,
+    folders_entered,
+    python_tool,
+)
 from queues.engine.sandbox.obstacles import PYTHON_OMISSIONS, Omissions
 from queues.engine.sandbox.package_managers import within
 from queues.engine.sandbox.workspace import Workspace
@@ -30,7 +36,7 @@ _INPUTS = (
     "**/.python-version",
 )
 _USES_PYTHON = re.compile(r"(^|[\s;&(/])\.venv/|\b(uv|poetry) run\b")
-_EDITABLE = re.compile(r'^source = \{ editable = "([^"\n]+)" \}', re.MULTILINE)
+_MEMBER = re.compile(r'^source = \{ (editable|virtual) = "([^"\n]+)" \}', re.MULTILINE)
 # An interpreter that uv downloads must lie in the tree, or it would not be kept.
 _UV = f'{python_tool("uv")} && export UV_PYTHON_INSTALL_DIR="$PWD/.factoryops-python"'
 
@@ -40,8 +46,7 @@ class PythonPlan(SetupPlan):
     ecosystem = "python"
 
     def steps(self, tree: Tree) -> list[Step]:
-        words = (path.partition("/.venv/")[0] for path in paths_named(self.later_commands))
-        named = (path for path in words if path in tree.folders)
+        named = (path for path in folders_entered(self.later_commands) if path in tree.folders)
         steps = (self._nearest_install(tree, workdir) for workdir in (*self.workdirs, *named))
         return list(dict.fromkeys(step for step in steps if step))
 
@@ -54,7 +59,8 @@ class PythonPlan(SetupPlan):
     def _nearest_install(self, tree: Tree, workdir: str) -> Step | None:
         # A proof needs no linter or test runner.
         with_tools = bool(self.later_commands)
-        steps = (_install(tree, folder, workdir, with_tools) for folder in globs.ancestors(workdir))
+        folders = globs.ancestors(_workspace_root(tree, workdir) or workdir)
+        steps = (_install(tree, folder, workdir, with_tools) for folder in folders)
         return next(filter(None, steps), None)
 
 
@@ -99,6 +105,16 @@ def interpreter(workdir: str, configured: str | None, arguments: Sequence[str]) 
     return f'for python in {places} python3; do [ -x $python ] && break; done; "$python" {given}'
 
 
+def _workspace_root(tree: Tree, workdir: str) -> str | None:
+    """Of a uv workspace that has `workdir` in a member, whose own manifest is then not enough."""
+    above = globs.ancestors(workdir)
+    for position, folder in enumerate(above):
+        if tree.has_file(lock := globs.join(folder, "uv.lock")):
+            members = (globs.join(folder, p) for _, p in _MEMBER.findall(tree.read_text(lock)))
+            return folder if set(members) & set(above[:position]) else None
+    return None
+
+
 def _install(tree: Tree, folder: str, workdir: str, with_tools: bool) -> Step | None:
     def has(name: str, place: str = folder) -> bool:
         return tree.has_file(globs.join(place, name))
@@ -117,7 +133,7 @@ def _install(tree: Tree, folder: str, workdir: str, with_tools: bool) -> Step | 
         member = next((f for f in globs.ancestors(workdir) if has("pyproject.toml", f)), folder)
         sync = "uv sync --frozen --inexact --no-install-workspace --link-mode copy"
         sync += tools(member, extra="--extra", group="--group")
-        own = _EDITABLE.findall(text("uv.lock"))
+        own = [path for kind, path in _MEMBER.findall(text("uv.lock")) if kind == "editable"]
         return Step(within(member, sync), with_uv, _importable(tree, folder, own))
     if has("poetry.lock"):
         install = "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-root --no-interaction"

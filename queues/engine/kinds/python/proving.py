@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from queues.engine.change import Change
-from queues.engine.findings import CommandFailed, Finding, Severity, Unavailable, listing
+from queues.engine.findings import CommandFailed, Finding, Obstacle, Severity, Unavailable, listing
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.kinds.python.environment import bench_for, interpreter
@@ -16,7 +16,7 @@ from queues.engine.proof import scratch
 from queues.engine.proof.binaries import postgres_folders
 from queues.engine.proof.replay import cluster
 from queues.engine.proof.replay.protocol import MISSING_EXTENSION
-from queues.engine.workbench import Workbench
+from queues.engine.workbench import Workbench, excuse_if_certain
 from registry import globs
 from registry.remotes.tree import Tree
 
@@ -44,6 +44,8 @@ class Outcome:
     loaded: list[str] | None = None
     outage: str = ""
     code: str = "migration_failed"
+    # Why the install failed here, and might not in a plain shell.
+    obstacle: Obstacle | None = None
 
 
 _OUTCOME = TypeAdapter(Outcome)
@@ -69,6 +71,7 @@ class Prover:
             return self._not_run(f"The target cannot be migrated here either: {theirs.error}")
         if mine.error and mine.error == theirs.error:
             return self._not_run(f"The target fails in the same way: {theirs.error}")
+        excuse_if_certain(CommandFailed(Finding(mine.code, mine.error), obstacle=mine.obstacle))
         hint = (
             f"Run `git fetch` and `{restack_command(change, '--no-proof')}`, and mend it until "
             "`factoryops check` passes."
@@ -123,7 +126,9 @@ class Prover:
             try:
                 bench.remembered[key] = self._drive(request, end, bench_for(bench, self.workdir))
             except CommandFailed as failed:
-                bench.remembered[key] = Outcome(error=str(failed), code=failed.finding.code)
+                bench.remembered[key] = Outcome(
+                    error=str(failed), code=failed.finding.code, obstacle=failed.obstacle
+                )
         outcome: Outcome = bench.remembered[key]
         if outcome.outage:
             raise scratch.outage(outcome.outage)
