@@ -21,7 +21,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "extending.md"
 
 def test_each_public_name_can_be_imported():
     section = PAGE.read_text().partition("## Public Python names")[2]
-    rows = re.findall(r"^\| `([\w.]+)` \| (`.*`|The module.*) \|$", section, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w.]+)` \| (`.*|The module.*) \|$", section, re.MULTILINE)
     public = {
         module: re.findall(r"`(\w+)`", names) if names[0] == "`" else [] for module, names in rows
     }
@@ -29,7 +29,8 @@ def test_each_public_name_can_be_imported():
     assert len(rows) == section.count("\n| `") > 10
     assert set(public["factoryops.kinds"]) == set(kinds.__all__)
     for module, names in public.items():
-        assert set(names) <= set(dir(importlib.import_module(module))), module
+        imported = importlib.import_module(module)
+        assert [name for name in names if not hasattr(imported, name)] == [], module
 
 
 @pytest.mark.parametrize(("file", "name"), [("base", "Namespace"), ("series", "SeriesNamespace")])
