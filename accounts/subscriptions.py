@@ -19,7 +19,7 @@ from accounts.actors import Actor
 from accounts.errors import Malformed, NotAllowed, NotFound
 from accounts.models import Event, Role, Subscription
 
-# An outage has every entry wait, and again every two minutes. Only the first is news.
+# An outage has every entry wait, and again with each try. Only the first is news.
 _REPEATS = Event.objects.filter(
     action="entry.waiting",
     repository=OuterRef("repository"),
@@ -30,9 +30,10 @@ _REPEATS = Event.objects.filter(
 TOPICS = {
     **{
         code: Q(~Exists(_REPEATS), action="entry.waiting", data__code=code)
-        for code in ("target_broken", "unavailable")
+        for code in ("target_broken", "unavailable", "internal_error")
     },
     "stalled": Q(action="queue.stalled"),
+    "rewound": Q(action="queue.rewound"),
     "paused": Q(action="queue.paused"),
     "blocked": Q(action="work_item.blocked"),
 }

@@ -1,4 +1,4 @@
-"""The Celery app. Its messages are only nudges: no results, no retries and nothing to lose."""
+"""The Celery app. A message only says that something may be due, so none is a loss."""
 
 import logging
 import os
@@ -54,7 +54,7 @@ app.conf.update(
     task_ignore_result=True,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
-    worker_pool="threads",
+    worker_pool="factoryops.worker_pool:TaskPool",
     beat_schedule={
         task.rpartition(".")[2]: {
             "task": task,

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from accounts.actors import Actor
 from accounts.errors import Conflict
 from queues.engine.findings import Finding
-from queues.landing import scheduling, tracking, transitions
+from queues.landing import backoff, scheduling, tracking, transitions
 from queues.landing.layouts import TargetLayout
 from queues.models import Approval, Entry, Queue, Reservation, queue_for
 from queues.pulls.gate import PullRequestGate
@@ -38,7 +39,9 @@ class RegistryHandlers:
     def forget_forge(self, actor: Actor, repository: Repository) -> None:
         for queue_id in Queue.objects.filter(target__repository=repository).values_list("pk"):
             with scheduling.changing(*queue_id) as queue:
-                for entry in queue.entries.live().exclude(pull=None, forge_wait__isnull=True):
+                for entry in queue.entries.live().filter(
+                    Q(forge_state__pull__isnull=False) | Q(forge_state__wait__isnull=False)
+                ):
                     if entry.state == State.LANDING:
                         raise Conflict(f"{entry} is landing.", "Try again.", code="already_landing")
                     why = Finding("cancelled", "The forge was disconnected.")
@@ -48,7 +51,7 @@ class RegistryHandlers:
         for target in repository.targets.order_by("pk"):
             with scheduling.changing(queue_for(target).pk) as queue:
                 for entry in queue.entries.live().exclude(state=State.LANDING).order_by("pk"):
-                    entry.not_before = None
+                    backoff.clear(entry.claim)
                     transitions.requeue(entry, why, actor)
 
     def deeds(self, repository: Repository, since: datetime) -> list[Deed]:
@@ -57,10 +60,16 @@ class RegistryHandlers:
         )
         approvals = list(given.values_list("entry", "created_at", "approver"))
         entries = Entry.objects.filter(queue__target__repository=repository)
-        wanted = entries.filter(state=State.LANDED, ended_at__gte=since)
+        wanted = entries.filter(state=State.LANDED, outcome__ended_at__gte=since)
         wanted |= entries.filter(pk__in=[entry for entry, _at, _approver in approvals])
-        columns = ("state", "ended_at", "submitter", "changed_paths", "work_item__semantic_owner")
-        by_id = wanted.select_related("work_item").only(*columns).in_bulk()
+        columns = (
+            "state",
+            "outcome__ended_at",
+            "submitter",
+            "changed_paths",
+            "work_item__semantic_owner",
+        )
+        by_id = wanted.select_related("work_item", "outcome").only(*columns).in_bulk()
 
         def deed(entry: Entry, at: datetime, account: int, *, is_change: bool) -> Deed:
             semantic_owner = entry.work_item.semantic_owner if entry.work_item else ""

@@ -83,7 +83,11 @@ def print_entry(entry: Entry) -> None:
         say(f"Check {check['name']}: {check['outcome']}. {check['url']}".strip())
     for item in entry["allocations"] if entry["state"] == "would_land" else ():
         say(f"{item['old']} would land as {item['new']}.")
-    if entry["landed_sha"]:
+    if earlier := entry.get("previous_attempt"):
+        say(f"The attempt before it was entry {earlier}.")
+    if later := entry.get("next_attempt"):
+        say(f"The next attempt is entry {later}.")
+    if entry["landed_sha"] and not entry.get("rewound_at"):
         say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
     reason = entry["reason"]
     print_findings(f for f in entry["findings"] if not reason or f["message"] != reason["message"])

@@ -138,11 +138,19 @@ def cancel(entry: EntryId, reason: Why = None, as_json: AsJson = False) -> None:
 
 @commands.command()
 def retry(
-    entry: EntryId, wait: Wait = False, timeout: Timeout = None, as_json: AsJson = False
+    entry: EntryId,
+    newest: Annotated[
+        bool, typer.Option("--newest", help="Submit the commit that its branch is at now.")
+    ] = False,
+    wait: Wait = False,
+    timeout: Timeout = None,
+    as_json: AsJson = False,
 ) -> None:
     """Queue an ended entry's commit again, or have a waiting entry try again now."""
     with Api.from_environment() as api:
-        _report_outcome(api, api.entries.retry(entry), wait, timeout, as_json)
+        _report_outcome(
+            api, api.entries.retry(entry, newest=newest or None), wait, timeout, as_json
+        )
 
 
 @commands.command()

@@ -45,6 +45,8 @@ def _all() -> Iterator[Matter]:
     yield _matter(
         "Stuck queues", troubled.select_related("target__repository"), _trouble, in_queues
     )
+    failed = live.filter(reason__code="internal_error")
+    yield _matter("Entries that met an error of FactoryOps", failed, _entry, entries)
     stuck = live.filter(reason__code="unavailable")
     yield _matter("Entries that wait for an outage to end", stuck, _entry, entries)
     pauses = Pause.objects.select_related("queue__target__repository")

@@ -48,7 +48,7 @@ class Cluster:
         if not self._data.exists():
             self._initialise()
         data, launch = self._reach(self._data)
-        settings = ["--listen_addresses=", "--port=5432", "--max_connections=200", "--jit=off"]
+        settings = ["--listen_addresses=", "--port=5432", "--max_connections=350", "--jit=off"]
         argv = [str(self._binaries / "postgres"), "-D", data, "-k", str(self.socket_folder)]
         log = self._home.log("postgres")
         return Child("postgres", [*argv, *settings], log, launch, signal.SIGINT, self._unlock)

@@ -64,6 +64,9 @@ class Entry(EntrySummary):
     proofs: list[Proof]
     verdicts: list[Verdict]
     checks: list[Check]
+    rewound_at: str | None
+    previous_attempt: int | None
+    next_attempt: int | None
 
 
 class Log(TypedDict):
@@ -136,8 +139,9 @@ class Entries(Resource[Entry]):
     def cancel(self, entry: int, *, reason: str | None = None) -> Entry:
         return self._act(entry, "cancel", reason=reason)
 
-    def retry(self, entry: int) -> Entry:
-        return self._act(entry, "retry")
+    def retry(self, entry: int, *, newest: bool | None = None) -> Entry:
+        """With `newest`, it submits the commit that the branch is at now."""
+        return self._act(entry, "retry", newest=newest)
 
     def approve(self, entry: int, *, reason: str | None = None) -> Entry:
         return self._act(entry, "approve", reason=reason)

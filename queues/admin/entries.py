@@ -9,14 +9,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
-from accounts.actors import Actor
 from accounts.models import Role
 from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, timeline
-from queues.admin.lanes import offered
+from queues.admin.actions import ACTIONS, offered, perform
 from queues.engine.pipeline.gates import WAIVABLE_CODES
 from queues.models import Entry, LiveLog
 from queues.pulls.gate import PullRequestGate
-from queues.services import entries, selectors, submissions
+from queues.services import selectors, submissions
 from registry.admin.repositories import target_field
 
 
@@ -36,15 +35,14 @@ class SubmissionForm(forms.Form):
     )
 
 
-def _retry(actor: Actor, entry: Entry, reason: str) -> Entry:
-    return entries.prepare_retry(actor, entry, PullRequestGate(), reason)()[0]
+def _list_action(name: str) -> Callable[[Any, HttpRequest, QuerySet[Entry]], None]:
+    @admin.action(description=name.capitalize(), permissions=["agent"])
+    def act(page: ServiceAdmin, request: HttpRequest, rows: QuerySet[Entry]) -> None:
+        reason = page.reason_given(request)
+        page.for_each(request, rows, lambda actor, entry: perform(name, actor, entry, reason))
 
-
-BUTTONS: dict[str, Callable[[Actor, Entry, str], Entry]] = {
-    "approve": entries.approve,
-    "retry": _retry,
-    "cancel": entries.cancel,
-}
+    act.__name__ = name.replace(" ", "_")
+    return act
 
 
 @admin.register(Entry)
@@ -57,7 +55,7 @@ class EntryAdmin(ServiceAdmin):
     list_display_links = ("id", "branch")
     list_filter = ("state", "queue__target__repository")
     search_fields = ("branch", "^head_sha", "=submitter__username")
-    actions = ("approve", "retry", "cancel")
+    actions = tuple(map(_list_action, ACTIONS))
     add_form = SubmissionForm
     add_role = Role.AGENT
     add_title = "Submit a branch"
@@ -87,7 +85,9 @@ class EntryAdmin(ServiceAdmin):
     ) -> HttpResponse:
         entry = self.viewed(request, object_id)
         if request.method == "POST":
-            return self.press(request, entry, BUTTONS)
+            return self.press(
+                request, entry, {name: action.run for name, action in ACTIONS.items()}
+            )
         return self.page(
             request,
             "admin/queues/entry.html",
@@ -96,18 +96,6 @@ class EntryAdmin(ServiceAdmin):
             position=selectors.positions(entry.queue).get(entry.pk),
             buttons=offered(actor_of(request), entry),
             events=timeline(entry.subject),
-            running=LiveLog.objects.filter(entry=entry, fence=entry.fence).first(),
+            running=LiveLog.objects.filter(entry=entry, fence=entry.claim.fence).first(),
             logs=list(entry.logs.order_by("-pk")[:MOST_SHOWN])[::-1],
         )
-
-    @admin.action(description="Approve", permissions=["agent"])
-    def approve(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.apply(request, rows, entries.approve, "is approved")
-
-    @admin.action(description="Retry", permissions=["agent"])
-    def retry(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.apply(request, rows, _retry, "is queued")
-
-    @admin.action(description="Cancel", permissions=["agent"])
-    def cancel(self, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        self.apply(request, rows, entries.cancel, "is cancelled")

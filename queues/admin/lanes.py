@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from accounts import clock
 from accounts.actors import Actor
-from accounts.models import Role
+from queues.admin.actions import offered
 from queues.landing import scheduling
 from queues.models import Entry, Pause, Queue
 from queues.states import State
@@ -36,11 +36,10 @@ class Lane:
 
 def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
     now, pauses = clock.now(), {pause.lane: pause for pause in queue.pauses.all()}
-    rows = queue.entries.live().select_related("candidate", "submitter")
-    entries = rows.defer("changed_paths", "findings", "candidate__pack").in_bulk()
+    entries = queue.entries.live().for_display().defer("findings").in_bulk()
     decisions, usual = scheduling.decide(queue, list(entries.values()), now), _usual_times(queue)
-    lanes = {name: Lane(name, pauses.get(name)) for name in queue.lanes}
-    for decision in sorted(decisions.values(), key=lambda one: one.position is None):
+    lanes = {name: Lane(name, pauses.get(name)) for name in (*queue.lanes, *filter(None, pauses))}
+    for decision in sorted(decisions.values(), key=lambda decided: decided.position is None):
         entry, position = entries[decision.entry], decision.position
         for name in entry.lanes:
             lane = lanes.setdefault(name, Lane(name, None))
@@ -52,22 +51,11 @@ def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
     return list(lanes.values())
 
 
-def offered(actor: Actor, entry: Entry) -> list[str]:
-    controls = actor.has(Role.AGENT if entry.submitter == actor.user else Role.DISPATCHER)
-    is_stalled = entry.state == State.WAITING and bool(entry.broken_tip or entry.not_before)
-    offers = {
-        "approve": entry.is_open and entry.needs_approval and actor.has(Role.AGENT),
-        "retry": controls and (is_stalled or not (entry.is_live or entry.state == State.LANDED)),
-        "cancel": controls and entry.is_open,
-    }
-    return [name for name, is_offered in offers.items() if is_offered]
-
-
 def _usual_times(queue: Queue) -> dict[str, timedelta]:
     """By lane, the median from being staged to having landed."""
     landed = queue.entries.filter(state=State.LANDED).order_by("-pk")[:_LANDINGS_CONSIDERED]
     seconds = defaultdict(list)
-    for lanes, start, end in landed.values_list("lanes", "placed_at", "ended_at"):
+    for lanes, start, end in landed.values_list("lanes", "placed_at", "outcome__ended_at"):
         if start and end:
             for lane in lanes:
                 seconds[lane].append((end - start).total_seconds())

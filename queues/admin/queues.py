@@ -15,8 +15,8 @@ from accounts.errors import Malformed
 from accounts.models import Role
 from accounts.web.fields import UtcDateTimeField
 from accounts.web.service_admin import ServiceAdmin, actor_of, page_of, timeline
-from queues.admin.entries import BUTTONS
-from queues.admin.lanes import lanes_of, offered
+from queues.admin.actions import ACTIONS, offered, perform
+from queues.admin.lanes import lanes_of
 from queues.models import Pause, Queue, queue_for
 from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
@@ -85,7 +85,7 @@ class QueueAdmin(ServiceAdmin):
                 raise BadRequest
             self.for_each(request, [queue], lambda by, row: _act(by, row, **form.cleaned_data))
             return HttpResponseRedirect(page_of(queue))
-        ended = queue.entries.exclude(state__in=LIVE).select_related("candidate", "submitter")
+        ended = queue.entries.exclude(state__in=LIVE).for_display()
         return self.page(
             request,
             "admin/queues/queue.html",
@@ -94,7 +94,10 @@ class QueueAdmin(ServiceAdmin):
             pause=next((pause for pause in queue.pauses.all() if not pause.lane), None),
             broken=queue.entries.live().filter(reason__code="target_broken").first(),
             lanes=lanes_of(queue, actor),
-            ended=[(entry, offered(actor, entry)) for entry in ended.order_by("-ended_at")[:10]],
+            ended=[
+                (entry, offered(actor, entry))
+                for entry in ended.order_by("-outcome__ended_at")[:10]
+            ],
             can_pause=actor.has(Role.ADMIN),
             can_prioritize=actor.has(Role.DISPATCHER),
             events=timeline(queue.subject),
@@ -111,7 +114,7 @@ class QueueAdmin(ServiceAdmin):
             return JsonResponse(asdict(report))
         if request.GET.get("as") == "markdown":
             return HttpResponse(as_markdown(report), content_type="text/plain; charset=utf-8")
-        tallest = max((one.landed + one.rejected for one in report.timeline), default=0)
+        tallest = max((span.landed + span.rejected for span in report.timeline), default=0)
         shown = {"form": form, "report": report, "tallest": tallest}
         title = f"Report on {report.repository}"
         return self.page(request, "admin/queues/report.html", title=title, **shown)
@@ -144,10 +147,9 @@ def _act(
         raise Malformed("That overrides someone else, so it needs a reason.")
     if button == "prioritize":
         return f"{entries.prioritize(actor, row, priority or 0, reason)} has that priority."
-    if button not in BUTTONS:
+    if button not in ACTIONS:
         raise BadRequest
-    done = BUTTONS[button](actor, row, reason)
-    return f"{done} is {done.state}."
+    return perform(button, actor, row, reason)
 
 
 @admin.register(Pause)

@@ -14,12 +14,13 @@ from queues.api.serializers import (
     EntrySerializer,
     LogSerializer,
     PriorityInput,
+    RetryInput,
     SubmissionInput,
     WaitQuery,
 )
 from queues.models import Entry
 from queues.pulls.gate import PullRequestGate
-from queues.services import entries, selectors, submissions
+from queues.services import entries, retries, selectors, submissions
 from queues.states import ENDED, LIVE, State
 
 
@@ -74,12 +75,15 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
         entry, asked = self.get_object(), ReasonInput.read(request.data)
         return self.once(lambda: self._afresh(entries.cancel(self.actor, entry, **asked)))
 
-    @extend_schema(request=None, responses={200: EntrySerializer, 201: EntrySerializer})
+    @extend_schema(request=RetryInput, responses={200: EntrySerializer, 201: EntrySerializer})
     @action(["POST"], detail=True)
     def retry(self, request: Request, pk: str) -> Response:
-        """Queue an ended entry's commit as a new entry, or have a waiting one try again now."""
-        asked = ReasonInput.read(request.data)
-        retry = entries.prepare_retry(self.actor, self.get_object(), PullRequestGate(), **asked)
+        """Queue an ended entry's commit as a new entry, or have a waiting one try again now.
+
+        If its branch has moved, that is refused as `stale_commit` unless `newest` is set.
+        """
+        asked = RetryInput.read(request.data)
+        retry = retries.prepare(self.actor, self.get_object(), PullRequestGate(), **asked)
         return self.once(lambda: self._afresh(*retry()))
 
     @extend_schema(request=ReasonInput)

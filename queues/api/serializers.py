@@ -30,6 +30,12 @@ class SubmissionInput(Input):
     reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
 
 
+class RetryInput(ReasonInput):
+    newest = serializers.BooleanField(
+        required=False, help_text="Submit the commit that the branch is at now."
+    )
+
+
 class PriorityInput(ReasonInput):
     priority = serializers.IntegerField()
 
@@ -145,6 +151,11 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     approvals = ApprovalSerializer(many=True, help_text="Those that owners must give.")
     pull_request = PullRequestSerializer(source="pull", allow_null=True)
     checks = serializers.SerializerMethodField(help_text="The forge's, on its candidate.")
+    next_attempt = serializers.IntegerField(allow_null=True, default=None)
+    ended_at = serializers.DateTimeField(allow_null=True)
+    rewound_at = serializers.DateTimeField(
+        allow_null=True, help_text="When its landing was found to be gone from the target."
+    )
     emergency = serializers.BooleanField(source="is_emergency")
     shadow = serializers.BooleanField(source="is_shadow", help_text="It was only judged.")
 
@@ -155,7 +166,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
             *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
-            *("emergency", "override", "shadow", "run"),
+            *("emergency", "override", "shadow", "run", "rewound_at"),
+            *("previous_attempt", "next_attempt"),
         )
 
     def get_position(self, entry: Entry) -> int | None:

@@ -9,6 +9,8 @@ from queues.engine.findings import Finding, Rejected
 from registry.remotes.git import Git
 from registry.remotes.tree import Tree
 
+ENTRY_TRAILER = "FactoryOps-Entry"
+ALLOCATION_TRAILER = "FactoryOps-Allocation"
 SQUASHED_TRAILER = "FactoryOps-Squashed"
 
 

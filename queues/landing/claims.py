@@ -20,7 +20,7 @@ from django.db.models.functions import Now
 from accounts import clock
 from queues.engine.sandbox.process import Stopped
 from queues.landing import scheduling, slots, transitions
-from queues.models import Entry
+from queues.models import Entry, EntryClaim
 from queues.states import State, Step
 
 logger = logging.getLogger(__name__)
@@ -55,7 +55,11 @@ class Claim:
         """For what cannot change any entry's turn, which saves planning the whole queue."""
         with transaction.atomic():
             queue = scheduling.lock(self.entry.queue_id)
-            entry = queue.entries.filter(pk=self.entry.pk, fence=self.fence).first()
+            entry = (
+                queue.entries.with_candidate()
+                .filter(pk=self.entry.pk, claim__fence=self.fence)
+                .first()
+            )
             if entry is None:
                 raise ClaimLost
             yield entry
@@ -64,8 +68,8 @@ class Claim:
         # Under the lock, or a renewal could revive a claim just as the planner hands it on.
         with transaction.atomic():
             scheduling.lock(self.entry.queue_id)
-            held = Entry.objects.filter(pk=self.entry.pk, fence=self.fence)
-            return bool(held.update(claim_expires_at=Now() + LASTS))
+            held = EntryClaim.objects.filter(pk=self.entry.pk, fence=self.fence)
+            return bool(held.update(expires_at=Now() + LASTS))
 
     @contextmanager
     def renewed(self) -> Iterator[None]:
@@ -98,7 +102,7 @@ class Claim:
 
 @transaction.atomic
 def claim(entry_id: int, step: Step) -> Claim | None:
-    """None unless that very step is due now, which makes a late or repeated nudge harmless."""
+    """None unless that very step is due now, which makes a late or repeated task harmless."""
     queue_id = Entry.objects.live().filter(pk=entry_id).values_list("queue", flat=True).first()
     if queue_id is None or shutting_down.is_set():
         return None
@@ -106,20 +110,25 @@ def claim(entry_id: int, step: Step) -> Claim | None:
     decision = scheduling.advance(queue).get(entry_id)
     if decision is None or decision.step is not step:
         return None
-    entry, now = queue.entries.select_related("candidate", "beneath").get(pk=entry_id), clock.now()
+    entry, now = (
+        queue.entries.with_candidate().select_related("stacked_on").get(pk=entry_id),
+        clock.now(),
+    )
     is_capped = step is Step.VERIFY and not entry.is_emergency
     if is_capped and not slots.has_room(queue.target.repository_id):
         return None
-    if entry.claim_expires_at is not None:
+    if entry.claim.expires_at is not None:
         transitions.note(entry, "resumed", message="The worker that had it fell silent.")
-    entry.fence += 1
-    entry.claim_expires_at, entry.not_before = now + LASTS, None
-    entry.verifications += step is Step.VERIFY
+    row = entry.claim
+    row.fence += 1
+    row.expires_at, row.not_before, row.enqueued_at = now + LASTS, None, None
+    row.save()
     if entry.state == State.QUEUED:
-        entry.beneath_id = decision.beneath
+        entry.stacked_on_id = decision.stacked_on
         entry.placed_at = entry.placed_at or now
         entry.first_staged_at = entry.first_staged_at or now
         transitions.move(entry, State.STAGING)
-    else:
-        entry.save()
-    return Claim(entry, step, entry.fence)
+    elif step is Step.VERIFY:
+        entry.verifications += 1
+        entry.save(update_fields=["verifications"])
+    return Claim(entry, step, row.fence)

@@ -1,16 +1,15 @@
-"""The last look at everything that could still keep a verified candidate from landing."""
+"""The last check of everything that could still keep a verified candidate from landing."""
 
 from queues.landing import transitions
 from queues.landing.approvals.judging import Judge
-from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.work_items import own_commits, require_own_work
 from queues.models import Candidate
 from queues.states import State
 
 
-def begin_landing(job: Job, candidate: Candidate) -> None:
-    """Record the intent to land it on its base, or else give up the step."""
+def begin_landing(job: Job, candidate: Candidate) -> bool:
+    """Record the intent to land it on its base. If False, it has been told what comes next."""
     commits = own_commits(job.mirror.git, head=job.entry.head_sha, tip=candidate.base_sha)
     forge_allows = job.gate.prepare_clearance(job.entry)
     # A pause, a hold, a cancellation or an outdated candidate would by now have raised the fence.
@@ -26,5 +25,4 @@ def begin_landing(job: Job, candidate: Candidate) -> None:
             transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
         elif not is_clear and entry.state == State.LANDING:
             transitions.requeue(entry, "It lacks an approval now.")
-    if not is_clear:
-        raise ClaimLost
+    return is_clear

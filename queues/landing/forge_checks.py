@@ -28,21 +28,20 @@ def require_forge(job: Job, config: QueueConfig, change: Change) -> None:
         )
     # This has an approved config judged by its own checks, or a misspelt name could not be mended.
     if CONFIG_FILE in change.paths and job.entry.approved_by:
-        missed = job.entry.candidates.filter(checks_never_came=True)
+        missed = job.entry.candidates.filter(verification__checks_never_came=True)
         is_mended = read_config(change.head).queue.checks != config.checks
-        if is_mended and missed.filter(forge_policy__checks=config.checks).exists():
+        if is_mended and missed.filter(verification__forge_policy__checks=config.checks).exists():
             raise Unavailable("The checks that the target's config names never appear.", "")
 
 
 def leave_to_forge(entry: Entry, config: QueueConfig) -> None:
     candidate = entry.candidate
     assert candidate is not None
-    candidate.sent_at, candidate.forge_policy = clock.now(), config.forge_policy()
-    candidate.checks = [
+    checks = [
         {"name": printable(name), "outcome": Outcome.MISSING.value, "url": ""}
         for name in config.checks
     ]
-    candidate.save(update_fields=["sent_at", "forge_policy", "checks"])
+    candidate.verify_by(sent_at=clock.now(), forge_policy=config.forge_policy(), checks=checks)
     transitions.release(entry)
     entry.reason = None
     entry.save()

@@ -12,6 +12,7 @@ from django.db import Error as DatabaseError
 
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE, ConfigError
+from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, Rejected, TargetBroken, Unavailable, printable
 from queues.engine.pipeline.layout import Layout
 from queues.engine.sandbox import confinement
@@ -22,6 +23,7 @@ from queues.engine.workbench import Workbench
 from queues.landing import ledger, stacking
 from queues.landing.claims import Claim, ClaimLost
 from queues.landing.layouts import TargetLayout
+from queues.landing.outcomes import Outcome
 from queues.landing.stacking import CandidateGone
 from queues.models import Candidate, Entry, LiveLog
 from registry.connections import mirror_of, secrets_of
@@ -49,7 +51,7 @@ class ForgeGate(Protocol):
         If it may not, that function has told it what comes next.
         """
 
-    def merge(self, job: "Job") -> None:
+    def merge(self, job: "Job") -> Outcome:
         """Land a candidate by having the forge merge its pull request."""
 
 
@@ -65,9 +67,14 @@ class Job:
     @cached_property
     def mirror(self) -> Mirror:
         mirror, entry = mirror_of(self.queue.target.repository), self.entry
-        layers = filter(None, (entry.candidate, entry.beneath))
+        layers = filter(None, (entry.candidate, entry.stacked_on))
         # One run of git answers for all that the step will ask about.
-        wanted = [entry.head_sha, self.base, self.queue.tip, *(one.staged_sha for one in layers)]
+        wanted = [
+            entry.head_sha,
+            self.base,
+            self.queue.tip,
+            *(layer.staged_sha for layer in layers),
+        ]
         mirror.held(list(filter(None, wanted)))
         return mirror
 
@@ -125,6 +132,14 @@ class Job:
             raise Rejected(error.finding) from None
         return work(layout, self._workbench(layout))
 
+    def enforce_contract(self, verdicts: list[Verdict], *, earlier: list[dict[str, str]]) -> None:
+        """Store them, in place of any earlier ones on the same fields, and raise if one fails."""
+        rows = [*earlier, *(verdict.as_dict() for verdict in verdicts)]
+        with self.claim.holding() as entry:
+            entry.verdicts = list({row["field"]: row for row in rows}.values())
+            entry.save(update_fields=["verdicts"])
+        enforce(verdicts)
+
     def _workbench(self, layout: Layout) -> Workbench:
         bench = workbench(
             self.queue.target.repository,
@@ -139,10 +154,10 @@ class Job:
         return bench
 
     def _progress(self, title: str, output: str) -> None:
-        told = {"fence": self.claim.fence, "title": printable(title), "output": output}
+        shown = {"fence": self.claim.fence, "title": printable(title), "output": output}
         # The command may well outlast an outage of the database.
         with suppress(DatabaseError):
-            LiveLog.objects.update_or_create(entry=self.entry, defaults=told)
+            LiveLog.objects.update_or_create(entry=self.entry, defaults=shown)
 
     def _log(self, title: str, result: Result) -> None:
         with self.claim.holding() as entry:

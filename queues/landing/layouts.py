@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from queues.engine.config import Config, ConfigError
 from queues.engine.findings import printable
@@ -14,6 +15,8 @@ from registry.ownership import codeowners_import
 from registry.remotes.git import Git
 from registry.remotes.tree import Tree
 
+_CACHED_REPOSITORIES = 32
+
 
 @dataclass(frozen=True)
 class TargetLayout:
@@ -21,10 +24,12 @@ class TargetLayout:
     problem: str = ""
     tree: Tree | None = None
 
-    # Each step of each entry asks about the same commit or two.
     @staticmethod
-    @lru_cache(maxsize=2)
     def at(git: Git, tip: str) -> "TargetLayout":
+        return _cached_reader(git)(tip)
+
+    @staticmethod
+    def _read(git: Git, tip: str) -> "TargetLayout":
         tree = Tree(git, tip)
         try:
             return TargetLayout(Layout.read(tree), tree=tree)
@@ -47,6 +52,13 @@ class TargetLayout:
         tables = {one.name: [one.as_table(), one.sources.written] for one in self.layout.namespaces}
         facts = json.dumps([self.layout.config.model_dump(), tables], sort_keys=True, default=str)
         return hashlib.sha256(facts.encode()).hexdigest()
+
+
+@lru_cache(maxsize=_CACHED_REPOSITORIES)
+def _cached_reader(git: Git) -> Callable[[str], TargetLayout]:
+    """One for each repository, so that a busy one pushes no other's layout out."""
+    # Each step of each entry asks about the same commit or two.
+    return lru_cache(maxsize=2)(partial(TargetLayout._read, git))
 
 
 def adopt(queue: Queue, found: TargetLayout) -> None:

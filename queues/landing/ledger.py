@@ -16,7 +16,7 @@ Type, State = Reservation.Type, Reservation.State
 
 
 def record_landing(entry: Entry) -> None:
-    for namespace, value in numbers_of(entry.candidate.allocations if entry.candidate else ()):
+    for namespace, value in numbers_of(entry.allocations):
         alike = entry.queue.reservations.filter(namespace=namespace, type=Type.NUMBER)
         if kept := alike.filter(number=int(value), final=True, state=State.ACTIVE).first():
             kept.state, kept.entry = State.LANDED, entry
@@ -75,8 +75,8 @@ def reserved_for(entry: Entry) -> dict[str, Reserved]:
     active = list(handed_out.filter(state=State.ACTIVE, expires_at__gt=Now()))
 
     def held(namespace: str, *, is_own: bool) -> set[int]:
-        alike = (one for one in active if one.namespace == namespace)
-        return {int(one.number or 0) for one in alike if (one.holder_id in entitled) == is_own}
+        alike = (row for row in active if row.namespace == namespace)
+        return {int(row.number or 0) for row in alike if (row.holder_id in entitled) == is_own}
 
     return {
         name: Reserved(held(name, is_own=True), held(name, is_own=False), int(last))

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from queues.states import State, Step
 
@@ -32,7 +32,7 @@ class EntrySnapshot:
     not_before: datetime | None = None
     candidate: int | None = None
     # The candidate that its work stands on, until that has landed.
-    beneath: int | None = None
+    stacked_on: int | None = None
     # The last commit of the target onto which its candidate was found to carry.
     fits_tip: str = ""
     verified_at: datetime | None = None
@@ -45,6 +45,8 @@ class EntrySnapshot:
     is_held: bool = False
     # The target's commit that was found to be broken.
     broken_tip: str = ""
+    # It has met too many errors of ours, and waits for someone to have it tried again.
+    is_given_up: bool = False
     # How often a carry was refused.
     overtaken: int = 0
     # Needed only of those that are overtaken or verified, and only while any is overtaken.
@@ -63,6 +65,7 @@ class QueueSnapshot:
     now: datetime
     paused_lanes: Collection[str] = ()
     window: int = 1
+    is_remote_down: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Decision:
     # 1 is the head of its lanes.
     position: int | None = None
     # The candidate on which it is to be staged. None is the target.
-    beneath: int | None = None
+    stacked_on: int | None = None
     # Its failure has turned out to be its own.
     reject: bool = False
 
@@ -85,7 +88,7 @@ class _Place(NamedTuple):
     position: int
     # Whether there is one commit that holds all that is ahead of it, and which candidate that is.
     has_base: bool
-    beneath: int | None
+    stacked_on: int | None
 
 
 class _Lanes:
@@ -118,7 +121,7 @@ class _Lanes:
 
     def _top_for(self, entry: EntrySnapshot) -> tuple[int | None, set[int]] | None:
         ahead = self._ahead_of(entry)
-        stacks = (self._stacks[one] for one in ahead if one in self._stacks)
+        stacks = (self._stacks[other] for other in ahead if other in self._stacks)
         return next((stack for stack in stacks if ahead <= stack[1]), None)
 
 
@@ -132,7 +135,8 @@ def plan(entries: Iterable[EntrySnapshot], queue: QueueSnapshot) -> list[Decisio
             decisions[entry.id] = _next_step(entry, lanes.place_of(entry), queue)
             lanes.add(entry, is_requeued=decisions[entry.id].requeue)
 
-    lander = _choose_lander([e for e in ordered if decisions[e.id].position == 1], decisions)
+    heads = [entry for entry in ordered if decisions[entry.id].position == 1]
+    lander = None if queue.is_remote_down else _choose_lander(heads, decisions)
     return [
         replace(decision, step=None) if decision.step is Step.LAND and key != lander else decision
         for key, decision in decisions.items()
@@ -144,12 +148,17 @@ def _lanes_of(entry: EntrySnapshot) -> list[tuple[str, str]]:
     return [("branch", entry.branch), *(("lane", name) for name in entry.lanes)]
 
 
+def order_in_line(submitted_at: Any, priority: Any, entry_id: Any) -> tuple[Any, Any]:
+    """The sort key of entries that are not yet staged. It takes values or SQL expressions."""
+    return submitted_at - priority * PRIORITY_STEP, entry_id
+
+
 def _rank(entry: EntrySnapshot) -> tuple[int, datetime, int]:
     if entry.is_emergency and entry.state is not State.LANDING:
         return 1, entry.submitted_at, entry.id
     if entry.placed_at is not None:
         return 0 if entry.state is State.LANDING else 2, entry.placed_at, entry.id
-    return 3, entry.submitted_at - entry.priority * PRIORITY_STEP, entry.id
+    return 3, *order_in_line(entry.submitted_at, entry.priority, entry.id)
 
 
 def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
@@ -164,16 +173,20 @@ def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
         return "paused" if is_paused else "held"
     if entry.broken_tip and entry.broken_tip == queue.tip:
         return "target_broken"
+    if entry.is_given_up:
+        return "internal_error"
     if entry.state is State.WAITING and _is_backing_off(entry, queue):
+        return "unavailable"
+    if queue.is_remote_down and entry.candidate is None and not entry.is_claimed:
         return "unavailable"
     return None
 
 
 def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot) -> Decision:
     has_begun = entry.state in (State.STAGING, State.VERIFYING) or entry.has_failed
-    is_displaced = has_begun and not (place.has_base and entry.beneath == place.beneath)
+    is_displaced = has_begun and not (place.has_base and entry.stacked_on == place.stacked_on)
     requeue = entry.state is State.WAITING or is_displaced
-    decision = Decision(entry.id, None, requeue, None, place.position, place.beneath)
+    decision = Decision(entry.id, None, requeue, None, place.position, place.stacked_on)
     if (entry.is_claimed and not requeue) or _is_backing_off(entry, queue):
         return decision
     if requeue or entry.candidate is None:

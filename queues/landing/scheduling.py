@@ -6,35 +6,36 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.findings import Finding
-from queues.landing import ledger, task_queues, transitions
+from queues.landing import backoff, ledger, task_queues, transitions
 from queues.landing.approvals.judging import why_it_waits
 from queues.landing.planner import (
-    PRIORITY_STEP,
     WHOLE_QUEUE,
     Decision,
     EntrySnapshot,
     QueueSnapshot,
+    order_in_line,
     plan,
 )
-from queues.models import Entry, Pause, Queue, Reservation
+from queues.models import Entry, EntryClaim, Pause, Queue, Reservation
+from queues.models.entries import EntryQuerySet
 from queues.states import State, Step
 
 logger = logging.getLogger(__name__)
 
 ENQUEUE_AGAIN_AFTER = timedelta(seconds=10)
-# A look that is lost, or hangs, is asked for again after this. One that ends sets its own time.
+# A check that is lost, or hangs, is asked for again after this. One that ends sets its own time.
 CHECK_AGAIN_AFTER = timedelta(seconds=30)
 _ONLY_IN_LINE = Q(
     state=State.QUEUED,
     placed_at=None,
-    nudged_at=None,
-    fault__isnull=True,
-    forge_wait__isnull=True,
+    claim__enqueued_at=None,
+    pending_failure__isnull=True,
+    forge_state__wait__isnull=True,
     is_emergency=False,
     protected_paths=[],
 ) & ~Q(approvals__contains=[{"is_met": False}])
@@ -54,6 +55,11 @@ def lock(queue_id: int) -> Queue:
     return queues.select_for_update(of=["self"], no_key=True).get(pk=queue_id)
 
 
+def try_lock(queue_id: int) -> bool:
+    rows = Queue.objects.select_for_update(no_key=True, skip_locked=True)
+    return rows.filter(pk=queue_id).exists()
+
+
 def live_entries(queue: Queue) -> list[Entry]:
     return _without_large_fields(queue.entries.live())
 
@@ -66,11 +72,12 @@ def advance(queue: Queue) -> dict[int, Decision]:
     """The decisions leave out entries that can only go on standing in line."""
     now = clock.now()
     pauses, holds = list(queue.pauses.order_by("lane")), ledger.holds_on(queue, now)
-    entries = live_entries(queue) if pauses or holds else _at_the_front(queue)
+    may_all_wait = pauses or holds or queue.is_remote_down
+    entries = live_entries(queue) if may_all_wait else _at_the_front(queue)
     decisions = _plan(queue, entries, now, pauses, holds)
     if failed := [entry for entry in entries if decisions[entry.pk].reject]:
         for entry in failed:
-            transitions.reject(entry, list(map(Finding.from_dict, entry.fault or ())))
+            transitions.reject(entry, list(map(Finding.from_dict, entry.pending_failure or ())))
         return advance(queue)
     for entry in entries:
         decision = decisions[entry.pk]
@@ -79,20 +86,20 @@ def advance(queue: Queue) -> dict[int, Decision]:
         elif decision.requeue:
             _requeue(entry)
         _enqueue(entry, decision.step, now)
-    if entries and queue.look_due_at is None:
-        queue.look_due_at = now
-        queue.save(update_fields=["look_due_at"])
+    if entries and queue.check_due_at is None:
+        queue.check_due_at = now
+        queue.save(update_fields=["check_due_at"])
     return decisions
 
 
 def tick() -> None:
-    """Resume whatever is due, whichever nudges were lost and whichever workers died."""
-    watched = Queue.objects.filter(look_due_at__isnull=False).values_list("pk", flat=True)
+    """Resume whatever is due, whichever tasks were lost and whichever workers died."""
+    watched = Queue.objects.filter(check_due_at__isnull=False).values_list("pk", flat=True)
     for queue_id in watched:
         try:
             with changing(queue_id):
-                due = Queue.objects.filter(pk=queue_id, look_due_at__lte=Now())
-                if due.update(look_due_at=Now() + CHECK_AGAIN_AFTER):
+                due = Queue.objects.filter(pk=queue_id, check_due_at__lte=Now())
+                if due.update(check_due_at=Now() + CHECK_AGAIN_AFTER):
                     task_queues.enqueue_check(queue_id)
         except Exception:  # one queue's trouble must not stall the others
             logger.exception("Queue %s could not be advanced", queue_id)
@@ -101,22 +108,14 @@ def tick() -> None:
 def _at_the_front(queue: Queue) -> list[Entry]:
     """Of those that only stand in the same lanes, the first blocks all that the others would."""
     live = queue.entries.live()
-    rank = F("submitted_at") - F("priority") * PRIORITY_STEP
-    first = live.filter(_ONLY_IN_LINE).order_by("lanes", rank, "pk").distinct("lanes")
+    order = order_in_line(F("submitted_at"), F("priority"), F("pk"))
+    first = live.filter(_ONLY_IN_LINE).order_by("lanes", *order).distinct("lanes")
     return _without_large_fields(live.filter(~_ONLY_IN_LINE | Q(pk__in=first.values("pk"))))
 
 
-def _without_large_fields(entries: QuerySet[Entry]) -> list[Entry]:
-    return list(
-        entries.select_related("candidate").defer(
-            "changed_paths",
-            "findings",
-            "verdicts",
-            "review_facts",
-            "forge_reviews",
-            "candidate__pack",
-        )
-    )
+def _without_large_fields(entries: EntryQuerySet) -> list[Entry]:
+    large = ("changed_paths", "findings", "verdicts", "review_facts", "forge_state__reviews")
+    return list(entries.with_candidate().defer(*large))
 
 
 def _plan(
@@ -128,30 +127,37 @@ def _plan(
 ) -> dict[int, Decision]:
     # In shadow mode nothing lands, so each entry is judged on the target alone.
     window = 1 if queue.target.repository.is_shadow else queue.window or 1
-    situation = QueueSnapshot(queue.tip, now, {pause.lane for pause in pauses}, window)
+    situation = QueueSnapshot(
+        queue.tip, now, {pause.lane for pause in pauses}, window, queue.is_remote_down
+    )
     paths = {}
     if any(entry.overtaken or entry.is_emergency for entry in entries):
         rivals = queue.entries.live().filter(
-            Q(overtaken__gt=0) | Q(is_emergency=True) | Q(candidate__verified_at__isnull=False)
+            Q(overtaken__gt=0)
+            | Q(is_emergency=True)
+            | Q(candidate__verification__passed_at__isnull=False)
         )
-        paths = {one.pk: frozenset(one.paths) for one in rivals.only("queue", "changed_paths")}
+        paths = {
+            rival.pk: frozenset(rival.paths) for rival in rivals.only("queue", "changed_paths")
+        }
     snapshots = (_snapshot(e, now, holds, paths.get(e.pk, frozenset())) for e in entries)
     return {decision.entry: decision for decision in plan(snapshots, situation)}
 
 
 def _enqueue(entry: Entry, step: Step | None, now: datetime) -> None:
-    if step and (not entry.nudged_at or now - entry.nudged_at > ENQUEUE_AGAIN_AFTER):
-        Entry.objects.filter(pk=entry.pk).update(nudged_at=now)
+    enqueued_at, claim = entry.claim.enqueued_at, EntryClaim.objects.filter(pk=entry.pk)
+    if step and (not enqueued_at or now - enqueued_at > ENQUEUE_AGAIN_AFTER):
+        claim.update(enqueued_at=now)
         task_queues.enqueue_step(entry.pk, step)
-    elif entry.nudged_at and not step:
-        # That nudge will find nothing due, so the entry's next turn needs a new one.
-        Entry.objects.filter(pk=entry.pk).update(nudged_at=None)
+    elif enqueued_at and not step:
+        # That task will find nothing due, so the entry's next turn needs a new one.
+        claim.update(enqueued_at=None)
 
 
 def _snapshot(
     entry: Entry, now: datetime, holds: list[Reservation], paths: frozenset[str]
 ) -> EntrySnapshot:
-    candidate = entry.candidate
+    candidate, claim = entry.candidate, entry.claim
     return EntrySnapshot(
         id=entry.pk,
         state=State(entry.state),
@@ -160,18 +166,19 @@ def _snapshot(
         submitted_at=entry.submitted_at,
         priority=entry.priority,
         placed_at=entry.placed_at,
-        is_claimed=entry.claim_expires_at is not None and entry.claim_expires_at > now,
-        not_before=entry.not_before,
+        is_claimed=claim.expires_at is not None and claim.expires_at > now,
+        not_before=claim.not_before,
         candidate=entry.candidate_id,
-        beneath=entry.beneath_id,
+        stacked_on=entry.stacked_on_id,
         fits_tip=candidate.fits_tip if candidate else "",
-        has_failed=entry.fault is not None,
+        has_failed=entry.pending_failure is not None,
         changes_rules=bool(entry.protected_paths),
         paths=paths,
         verified_at=candidate.verified_at if candidate else None,
         needs_approval=entry.needs_approval,
         is_held=ledger.hold_against(entry, holds) is not None,
-        broken_tip=entry.broken_tip,
+        broken_tip=claim.broken_tip,
+        is_given_up=backoff.is_given_up(claim),
         overtaken=entry.overtaken,
         is_emergency=entry.is_emergency,
         forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
@@ -200,9 +207,16 @@ def _keep_waiting(
     elif code == "held" and (hold := ledger.hold_against(entry, holds)):
         hint = f"It goes on when the hold ends, or after `factoryops reserve release {hold.pk}`."
         reason = Finding(code, f"{hold.holder} holds {hold.namespace}.", hint)
+    elif code == "unavailable" and entry.queue.is_remote_down:
+        reason = backoff.remote_outage(entry.queue.remote_problem)
     else:
         # The step that met the trouble has said what it is.
         return
-    if entry.state != State.WAITING or entry.reason != transitions.as_reason(reason):
-        entry.broken_tip, entry.not_before = "", None
+    # The remote's words may differ with each try, and are on the queue anyway.
+    is_same_outage = (
+        code == "unavailable" == (entry.reason or {}).get("code") and not entry.forge_wait
+    )
+    is_known = is_same_outage or entry.reason == transitions.as_reason(reason)
+    if entry.state != State.WAITING or not is_known:
+        backoff.clear(entry.claim)
         transitions.wait(entry, reason)

@@ -23,7 +23,7 @@ def waiting_in_turn() -> list[int]:
         _REPOSITORY, "queue", "lanes"
     ):
         running.update([repository, *((queue, lane) for lane in lanes)])
-    due = rows.exclude(_is_claimed()).exclude(nudged_at=None)
+    due = rows.exclude(_is_claimed()).exclude(claim__enqueued_at=None)
     turns = [
         (running[repository], max(running[queue, lane] for lane in lanes), at, pk)
         for at, (pk, repository, queue, lanes) in enumerate(
@@ -44,8 +44,10 @@ def has_room(repository_id: int) -> bool:
 
 
 def _unverified() -> QuerySet[Entry]:
-    return Entry.objects.live().filter(state=State.VERIFYING, candidate__verified_at=None)
+    return Entry.objects.live().filter(
+        state=State.VERIFYING, candidate__verification__passed_at=None
+    )
 
 
 def _is_claimed() -> Q:
-    return Q(claim_expires_at__gt=Now())
+    return Q(claim__expires_at__gt=Now())

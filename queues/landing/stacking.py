@@ -33,7 +33,7 @@ def layers_of(queue: Queue) -> dict[int, Layer]:
 
 def beneath(entry: Entry, layers: Mapping[int, Layer]) -> Iterator[Layer]:
     """From the top down."""
-    while layer := layers.get(entry.beneath_id or 0):
+    while layer := layers.get(entry.stacked_on_id or 0):
         yield layer
         entry = layer.entry
 
@@ -79,7 +79,7 @@ def obstacles(
     if layout.config.queue.is_strict:
         # What stands on an outdated candidate goes with it.
         fits = {
-            k: layers[k].candidate.base_sha == tip or layers[k].entry.beneath_id in layers
+            k: layers[k].candidate.base_sha == tip or layers[k].entry.stacked_on_id in layers
             for k in due
         }
         return {key: None if is_fit else _STRICT for key, is_fit in fits.items()}

@@ -1,7 +1,8 @@
 """Learn from the remote where the target is and what has landed on it, whoever pushed it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from django.db.models.functions import Greatest
@@ -9,16 +10,29 @@ from django.db.models.functions import Greatest
 from accounts import clock
 from accounts.errors import TryLater
 from queues.engine.findings import printable
-from queues.landing import arrivals, layouts, scheduling, stacking, transitions
+from queues.landing import arrivals, layouts, rewinds, scheduling, stacking, transitions
 from queues.landing.approvals.facts import asks_for_approvals
 from queues.landing.layouts import TargetLayout
-from queues.models import Candidate, Queue, queue_for
+from queues.models import Candidate, EntryClaim, Queue, queue_for
 from queues.states import State
 from registry.connections import link_of, mirror_of
 from registry.ownership import codeowners_import
 from registry.remotes.git import GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import find_target
+
+
+@dataclass
+class _News:
+    """What git says of a tip, set against the last one that the queue saw."""
+
+    arrived: Mapping[int, arrivals.Arrival] = field(default_factory=dict)
+    # By candidate that has yet to be held against this tip: why it is outdated, if it is.
+    obstacles: Mapping[int, str | None] = field(default_factory=dict)
+    rewind: rewinds.Rewind | None = None
+    restored: Collection[int] = ()
+    # The tip was read before one that the queue has seen since.
+    is_stale: bool = False
 
 
 @contextmanager
@@ -49,45 +63,82 @@ def observe(
     queue: Queue, mirror: Mirror, tip: str, seen_at: datetime, *, is_thorough: bool = False
 ) -> None:
     """Unless it is thorough, it seeks arrivals only among the commits that are new to the queue."""
-    git = mirror.git
-    last = "" if is_thorough else Queue.objects.values_list("tip", flat=True).get(pk=queue.pk)
-    arrived = {} if last == tip else arrivals.find(queue, mirror, tip, since=last)
-    unfitted = queue.entries.live().filter(state=State.VERIFYING).exclude(candidate__fits_tip=tip)
-    obstacles = {}
-    if unfitted.exclude(pk__in=arrived).exists():
-        layers = stacking.layers_of(queue)
-        layers = {key: one for key, one in layers.items() if one.entry.pk not in arrived}
-        obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
-    unmoved = Queue.objects.filter(pk=queue.pk, tip=tip, window__isnull=False)
+    last, window = Queue.objects.values_list("tip", "window").get(pk=queue.pk)
+    is_known = last == tip and window is not None
+    news = _read_news(queue, mirror, last, tip, is_thorough=is_thorough)
     # Most refreshes find nothing new, and need not plan the queue again.
-    is_quiet = not (arrived or obstacles)
-    if is_quiet and unmoved.filter(remote_problem="").update(
-        tip_seen_at=Greatest("tip_seen_at", seen_at)
-    ):
-        return
-    known = unmoved.exists()
-    layout = None if known else TargetLayout.at(git, tip)
+    if is_known and news == _News():
+        untroubled = Queue.objects.filter(pk=queue.pk, tip=tip, remote_problem="")
+        if untroubled.update(tip_seen_at=Greatest("tip_seen_at", seen_at)):
+            return
+    layout = None if is_known else TargetLayout.at(mirror.git, tip)
     owners = layout.owners() if layout and queue.target.is_default else None
-    with scheduling.changing(queue.pk) as queue:
-        for entry in queue.entries.live().filter(pk__in=arrived):
-            arrivals.mark_landed(entry, arrived[entry.pk])
+    with scheduling.changing(queue.pk) as locked:
+        if news.arrived:
+            for entry in locked.entries.live().with_candidate().filter(pk__in=news.arrived):
+                arrivals.mark_landed(entry, news.arrived[entry.pk])
         # A slow refresh must not undo what a later one saw.
-        is_latest = queue.tip_seen_at is None or seen_at >= queue.tip_seen_at
-        if is_latest and (layout or queue.tip == tip):
+        if news.is_stale or seen_at < (locked.tip_seen_at or seen_at):
+            return
+        if locked.tip in (last, tip):
+            if news.rewind and locked.tip == last:
+                rewinds.record(locked, news.rewind)
+            if news.restored:
+                rewinds.record_restored(locked, news.restored)
             if layout:
-                layouts.adopt(queue, layout)
+                layouts.adopt(locked, layout)
             if owners:
-                codeowners_import.follow(queue.target.repository, owners)
-            if queue.remote_problem:
-                queue.entries.live().update(not_before=None)
-            queue.tip, queue.tip_seen_at, queue.remote_problem = tip, seen_at, ""
-            queue.save()
-            _drop_outdated(queue, obstacles)
+                codeowners_import.follow(locked.target.repository, owners)
+            _move_to(locked, tip, seen_at)
+            _drop_outdated(locked, news.obstacles)
+            return
+    # Another refresh has moved the queue meanwhile, perhaps to a commit that this tip lacks.
+    observe(queue, mirror, tip, seen_at, is_thorough=is_thorough)
+
+
+def _read_news(queue: Queue, mirror: Mirror, last: str, tip: str, *, is_thorough: bool) -> _News:
+    git, news = mirror.git, _News()
+    gained: set[str] | None = set()
+    if last != tip:
+        gained, is_rewound = _compare(mirror, last, tip)
+        news.restored = rewinds.find_restored(queue, git, tip, gained)
+        if is_rewound:
+            news.rewind = rewinds.Rewind(last, tip, rewinds.find_dropped(queue, git, tip))
+            # Two reads that overlap can end in either order, which looks just like a rewind.
+            news.is_stale = mirror.fetch_branch(queue.target.branch) != tip
+    if last != tip or is_thorough:
+        news.arrived = arrivals.find(queue, git, tip, None if is_thorough else gained)
+    unfitted = queue.entries.live().filter(state=State.VERIFYING).exclude(candidate__fits_tip=tip)
+    if unfitted.exclude(pk__in=news.arrived).exists():
+        layers = stacking.layers_of(queue)
+        layers = {key: layer for key, layer in layers.items() if layer.entry.pk not in news.arrived}
+        news.obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
+    return news
+
+
+def _compare(mirror: Mirror, last: str, tip: str) -> tuple[set[str] | None, bool]:
+    """The commits that `tip` has gained, if that can be told, and whether it has lost any."""
+    if not (last and mirror.holds(last)):
+        # The mirror holds all of the tip's history, so what it lacks is no part of that.
+        return None, bool(last)
+    sides = mirror.git.text("rev-list", "--left-right", f"{last}...{tip}").split()
+    gained = {line[1:] for line in sides if line.startswith(">")}
+    return gained, len(gained) < len(sides)
+
+
+def _move_to(queue: Queue, tip: str, seen_at: datetime) -> None:
+    if queue.is_remote_down:
+        EntryClaim.objects.filter(entry__in=queue.entries.live()).update(not_before=None)
+    queue.tip, queue.tip_seen_at = tip, seen_at
+    queue.remote_problem, queue.is_remote_down = "", False
+    queue.save()
 
 
 def _drop_outdated(queue: Queue, obstacles: Mapping[int, str | None]) -> None:
     outdated = {key: obstacle for key, obstacle in obstacles.items() if obstacle}
     if fitting := obstacles.keys() - outdated.keys():
         Candidate.objects.filter(pk__in=fitting).update(fits_tip=queue.tip)
-    for entry in queue.entries.filter(state=State.VERIFYING, candidate__in=outdated):
+    for entry in queue.entries.with_candidate().filter(
+        state=State.VERIFYING, candidate__in=outdated
+    ):
         transitions.overtake(entry, outdated[entry.candidate_id or 0])

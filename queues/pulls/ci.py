@@ -5,19 +5,19 @@ from datetime import timedelta
 
 from accounts import clock
 from queues.engine.findings import Finding, listing
-from queues.landing import transitions
-from queues.models import Entry
+from queues.landing import backoff, transitions
+from queues.models import Entry, Verification
 from queues.pulls import checks
 from queues.pulls.syncing import ForgeSnapshot, wait_for_target
+from queues.states import Step
 from registry.remotes.forges.types import Outcome, Result
 
 
 def take_results(entry: Entry, snapshot: ForgeSnapshot, on_base: Sequence[Result]) -> bool:
     """Whether its checks have passed. `on_base` is needed after a failure on the target itself."""
-    candidate, results = entry.candidate, snapshot.results
-    assert candidate is not None
-    candidate.checks = checks.as_rows(results)
-    candidate.save(update_fields=["checks"])
+    verification, results = _verification_of(entry), snapshot.results
+    verification.checks = checks.as_rows(results)
+    verification.save(update_fields=["checks"])
     if failed := checks.having(Outcome.FAILED, results):
         own = [base for one, base in zip(results, on_base, strict=False) if one in failed]
         _blame(entry, failed, own)
@@ -27,17 +27,22 @@ def take_results(entry: Entry, snapshot: ForgeSnapshot, on_base: Sequence[Result
 
 
 def is_overdue(entry: Entry, key: str = "checks_timeout") -> bool:
-    candidate = entry.candidate
-    if candidate is None or candidate.sent_at is None:
+    verification = entry.candidate.verification if entry.candidate else None
+    if verification is None or verification.sent_at is None:
         return False
-    return clock.now() - candidate.sent_at > timedelta(seconds=candidate.forge_policy[key])
+    return clock.now() - verification.sent_at > timedelta(seconds=verification.forge_policy[key])
+
+
+def _verification_of(entry: Entry) -> Verification:
+    assert entry.candidate is not None
+    assert entry.candidate.verification is not None
+    return entry.candidate.verification
 
 
 def _blame(entry: Entry, failed: Sequence[Result], on_base: Sequence[Result]) -> None:
-    assert entry.candidate is not None
     where = f"its merge with {entry.queue.target.branch}"
     # What is beneath it lands only if it passes, and only then is this one rejected.
-    if entry.beneath_id:
+    if entry.stacked_on_id:
         return transitions.fail(entry, [checks.failure(failed[0], where)])
     for result, base in zip(failed, on_base, strict=False):
         if base.outcome is Outcome.PASSED:
@@ -46,24 +51,22 @@ def _blame(entry: Entry, failed: Sequence[Result], on_base: Sequence[Result]) ->
         return wait_for_target(entry, broken[0])
     if is_overdue(entry):
         message = f"{failed[0].name} failed, and CI never said whether the target passes it."
-        return transitions.step_aside(entry, Finding("unavailable", message, _hint(entry)))
+        return backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, _hint(entry)))
     return None
 
 
 def _wait_for(entry: Entry, unmet: Sequence[Result], *, is_busy: bool) -> None:
-    assert entry.candidate is not None
     missing = checks.having(Outcome.MISSING, unmet)
     # A job that waits for others may appear only when they have ended.
     is_stalled = bool(missing) and not is_busy
     if is_stalled and is_overdue(entry, "checks_appear_within"):
-        entry.candidate.checks_never_came = True
-        entry.candidate.save(update_fields=["checks_never_came"])
+        Verification.objects.filter(pk=_verification_of(entry).pk).update(checks_never_came=True)
         message = f"No check named {listing(one.name for one in missing)} has appeared."
-        transitions.step_aside(entry, Finding("unavailable", message, _hint(entry)))
+        backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, _hint(entry)))
     elif is_overdue(entry):
         message = f"Time ran out while it waited for {checks.described(unmet)}."
         hint = "Raise `checks_timeout`, or list what is skipped by design in `skippable_checks`."
-        transitions.step_aside(entry, Finding("unavailable", message, hint))
+        backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, hint))
 
 
 def _hint(entry: Entry) -> str:

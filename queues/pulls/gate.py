@@ -6,7 +6,8 @@ from functools import partial
 from accounts.errors import Conflict, Refusal
 from queues.engine.config import QueueConfig
 from queues.landing.job import Job
-from queues.models import Entry, PullRequest, Queue
+from queues.landing.outcomes import Outcome
+from queues.models import Entry, PullRequest, Queue, own_heads
 from queues.pulls import merging, syncing
 from queues.pulls.branch_rules import NEEDS_PULL, Mergeability
 from registry.connections import forge_of, link_of
@@ -19,7 +20,7 @@ class PullRequestGate:
     ) -> Callable[[Entry], None] | None:
         if (link := link_of(queue.target.repository)) is None:
             return None
-        if pull and pull.head not in syncing.own_heads(queue.pk, head):
+        if pull and pull.head not in own_heads(queue.pk, head):
             message = f"The pull request #{pull.number} is at {pull.head[:10]}, not at {head[:10]}."
             raise Conflict(message, "Submit its newest commit.", code="stale_commit")
         forge = forge_of(link)
@@ -34,16 +35,15 @@ class PullRequestGate:
         snapshot = syncing.read_forge(entry)
         return lambda locked: snapshot is None or syncing.may_land(locked, snapshot)
 
-    def merge(self, job: Job) -> None:
-        merging.land(job)
+    def merge(self, job: Job) -> Outcome:
+        return merging.land(job)
 
 
 def _bind(mergeability: Mergeability, entry: Entry) -> None:
-    if (pull := mergeability.pull) and entry.pull_id is None:
+    if (pull := mergeability.pull) and entry.pull is None:
         repository = entry.queue.target.repository
         row, _is_new = PullRequest.objects.get_or_create(repository=repository, number=pull.number)
         syncing.count_request(row, refusal=None, is_held_by_label=False, cancelled_by="")
         syncing.remember(row, pull)
-        entry.pull = row
-        entry.save(update_fields=["pull"])
+        syncing.store(entry, pull=row)
     syncing.apply_rules(entry, mergeability)

@@ -15,11 +15,10 @@ from accounts.errors import NotAllowed, Refusal, TryLater
 from accounts.models import Role, User
 from queues.engine.findings import Finding, printable
 from queues.landing import task_queues, transitions
-from queues.models import Entry, PullRequest
+from queues.models import PullRequest
 from queues.pulls import syncing
 from queues.pulls.gate import PullRequestGate
 from queues.services import submissions
-from queues.states import State
 from registry.models import ForgeLink
 from registry.ownership.maintainer_selectors import People
 from registry.remotes.forges.protocol import Forge
@@ -131,4 +130,4 @@ class Intake:
 
 
 def _has_landed(row: PullRequest, pull: Pull) -> bool:
-    return Entry.objects.filter(pull=row, head_sha=pull.head, state=State.LANDED).exists()
+    return row.entries.landed().filter(head_sha=pull.head).exists()

@@ -4,16 +4,16 @@ from contextlib import suppress
 from typing import Any
 
 from accounts.actors import SERVICE
-from queues.engine.findings import Finding, printable
+from queues.engine.findings import Finding
 from queues.engine.kinds.base import Allocation
 from queues.engine.pipeline import commits
 from queues.landing import clearance, scheduling, tracking, transitions
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
-from queues.models import Candidate, Entry, PullRequest
-from queues.pulls import syncing
+from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
+from queues.landing.planner import WHOLE_QUEUE
+from queues.models import Candidate, Entry, PullRequest, own_heads
 from queues.pulls.branch_rules import Mergeability
-from queues.services import pauses
 from queues.states import State
 from registry.connections import forge_of, link_of
 from registry.remotes.forges.types import ForgeError, Pull, Refused
@@ -22,6 +22,7 @@ from registry.remotes.tree import Tree
 
 # A forge refuses for a while after any push, as it works out whether it can merge.
 _MOST_ATTEMPTS = 7
+_OVERTAKEN = TryAgain(Cause.OVERTAKEN, "The forge would merge it onto another commit.")
 
 
 def offer(entry: Entry, mirror: Mirror, mergeability: Mergeability) -> None:
@@ -45,7 +46,7 @@ def offer(entry: Entry, mirror: Mirror, mergeability: Mergeability) -> None:
     return None
 
 
-def land(job: Job) -> None:
+def land(job: Job) -> Outcome:
     entry, link = job.entry, link_of(job.queue.target.repository)
     candidate = entry.candidate
     assert candidate is not None
@@ -54,25 +55,29 @@ def land(job: Job) -> None:
         raise ForgeError("The repository is no longer connected to its forge.")
     forge, number = forge_of(link), entry.pull.number
     if conclude(entry, forge.pull(number), job.mirror):
-        return
-    _require_base(job, candidate)
+        return Done()
+    if _has_moved(job, candidate):
+        return _OVERTAKEN
     method = candidate.forge_policy["method"]
     trailers = [Allocation(**one).trailer for one in candidate.allocations]
     _author, body = commits.describe(job.change(), trailers, method, entry.pk)
     # The rules may require this status, so that nobody else can merge.
     PullRequest.objects.filter(pk=entry.pull.pk).update(status="")
     forge.set_status(candidate.offered_sha, "success", "Landing")
-    clearance.begin_landing(job, candidate)
-    # The API takes no expected base, so the gap after this look is kept as short as can be.
-    _require_base(job, candidate)
+    if not clearance.begin_landing(job, candidate):
+        return Done()
+    # The API takes no expected base, so the gap after this refresh is kept as short as can be.
+    if _has_moved(job, candidate):
+        return _OVERTAKEN
     said = "It answered as if it had."
     try:
         title = commits.one_line(entry.pull.heading)
         forge.merge(number, head=candidate.offered_sha, method=method, title=title, body=body)
     except Refused as refusal:
         said = str(refusal)
-    if not conclude(entry, forge.pull(number), job.mirror):
-        _try_later(job, said)
+    if conclude(entry, forge.pull(number), job.mirror):
+        return Done()
+    return _try_later(job, candidate, said)
 
 
 def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
@@ -80,7 +85,7 @@ def conclude(entry: Entry, pull: Pull, mirror: Mirror) -> bool:
     git, made, target = mirror.git, pull.merge_commit or pull.head, entry.queue.target
     if not (
         pull.is_merged_into(target.branch)
-        and pull.head in syncing.own_heads(entry.queue_id, entry.head_sha)
+        and pull.head in own_heads(entry.queue_id, entry.head_sha)
     ):
         return False
     # If the target has been rewound since, it has landed all the same.
@@ -100,8 +105,8 @@ def _record_merge(entry: Entry, candidate: Candidate | None, made: str, *, is_te
     is_ours = entry.state == State.LANDING
     # Numbers are known to be the candidate's only where its files are what landed.
     has_its_files = candidate is not None and (is_tested or candidate.offered_sha == candidate.sha)
-    entry.candidate, entry.landed_sha = candidate if has_its_files else None, made
-    told: dict[str, Any] = {} if is_ours else {"message": "Someone else had the forge merge it."}
+    entry.candidate = candidate if has_its_files else None
+    how: dict[str, Any] = {} if is_ours else {"message": "Someone else had the forge merge it."}
     if is_ours and not is_tested:
         message = (
             f"The forge merged {entry} as {made[:10]}, whose tree is not the one that was tested. "
@@ -109,11 +114,9 @@ def _record_merge(entry: Entry, candidate: Candidate | None, made: str, *, is_te
         )
         hint = "Run `factoryops check` and the tests on the target, then `factoryops resume`."
         transitions.add_findings(entry, [Finding("untested_merge", message, hint).as_warning()])
-        pauses.pause(SERVICE, entry.queue, reason=f"{message} {hint}")
+        transitions.pause(entry.queue, WHOLE_QUEUE, f"{message} {hint}")
     allocations = entry.candidate.allocations if entry.candidate else []
-    transitions.end(
-        entry, State.LANDED, None, SERVICE, commit=made, allocations=allocations, **told
-    )
+    transitions.end(entry, State.LANDED, None, SERVICE, commit=made, allocations=allocations, **how)
 
 
 def _what_to_offer(
@@ -144,24 +147,18 @@ def _needs_restack(entry: Entry) -> Finding:
     return Finding("needs_restack", message, hint)
 
 
-def _require_base(job: Job, candidate: Candidate) -> None:
+def _has_moved(job: Job, candidate: Candidate) -> bool:
     if tracking.refresh(job.queue, job.mirror) != candidate.base_sha:
-        with job.claim.writing() as entry:
-            transitions.overtake(entry, "The forge would merge it onto another commit.")
-        raise ClaimLost
+        return True
     if not job.claim.renew():
         raise ClaimLost
+    return False
 
 
-def _try_later(job: Job, said: str) -> None:
+def _try_later(job: Job, candidate: Candidate, said: str) -> Outcome:
+    with job.claim.holding():
+        candidate.merge_attempts += 1
+        candidate.save(update_fields=["merge_attempts"])
+    cause = Cause.OUTAGE if candidate.merge_attempts < _MOST_ATTEMPTS else Cause.REFUSED
     hint = f"See `factoryops doctor --repo {job.queue.repository_name}`. The entry tries again."
-    reason = Finding("unavailable", printable(f"The forge has not merged it. {said}"), hint)
-    with job.claim.writing() as entry:
-        assert entry.candidate is not None
-        entry.candidate.merge_attempts += 1
-        entry.candidate.save(update_fields=["merge_attempts"])
-        if entry.candidate.merge_attempts < _MOST_ATTEMPTS:
-            transitions.back_off(entry, reason)
-        else:
-            transitions.requeue(entry, reason.message)
-            transitions.step_aside(entry, reason)
+    return TryAgain(cause, f"The forge has not merged it. {said}", hint)

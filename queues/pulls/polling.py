@@ -9,10 +9,11 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Least, Now
 
 from queues.engine.findings import Finding, printable
-from queues.landing import scheduling, staging_branches, task_queues, tracking, transitions
+from queues.landing import backoff, scheduling, staging_branches, task_queues, tracking, transitions
 from queues.models import Entry
 from queues.pulls import checks, ci, merging, reporting, syncing
 from queues.pulls.intake import Intake
+from queues.states import Step
 from registry import advisory_locks
 from registry.connections import forge_of, mirror_of
 from registry.models import ForgeLink
@@ -24,7 +25,7 @@ from registry.remotes.mirror import RemoteUnavailable
 logger = logging.getLogger(__name__)
 
 _LOCK_CLASS = 7303
-# A nudge that is lost is sent again after this.
+# A task that is lost is sent again after this.
 _ENQUEUE_AGAIN_AFTER = timedelta(seconds=30)
 _BUSY_POLL_SECONDS = 10
 _LONGEST_BACKOFF_SECONDS = 900
@@ -45,7 +46,7 @@ def poll(link_id: int) -> None:
         own = ForgeLink.objects.filter(pk=link_id)
         if not (is_alone and (link := own.select_related("repository").first())):
             return
-        # Set first, so that a nudge from here on brings another round.
+        # Set first, so that a webhook from here on brings another round.
         own.update(poll_due_at=Now() + timedelta(seconds=link.poll_seconds))
         quota, problems = Quota(), list[str]()
         try:
@@ -92,8 +93,8 @@ class _Round:
         return True
 
     def _follow(self, entry_id: int) -> None:
-        related = ("queue__target__repository__forge", "candidate", "pull")
-        entry = Entry.objects.select_related(*related).get(pk=entry_id)
+        related = ("queue__target__repository__forge", "forge_state__pull")
+        entry = Entry.objects.with_candidate().select_related(*related).get(pk=entry_id)
         if not entry.is_open:
             return
         snapshot = syncing.read_forge(entry, self._forge, self._rules(entry.queue.target.branch))
@@ -115,7 +116,11 @@ class _Round:
     def _on_base(self, entry: Entry, snapshot: syncing.ForgeSnapshot) -> list[Result]:
         """Asked only when it decides whose fault a failure is."""
         candidate = entry.candidate
-        if not candidate or entry.beneath_id or not checks.having(Outcome.FAILED, snapshot.results):
+        if (
+            not candidate
+            or entry.stacked_on_id
+            or not checks.having(Outcome.FAILED, snapshot.results)
+        ):
             return []
         found = syncing.required(candidate, self._forge.results(candidate.base_sha))
         pairs = zip(snapshot.results, found, strict=True)
@@ -130,17 +135,18 @@ def _take(entry: Entry, snapshot: syncing.ForgeSnapshot, on_base: list[Result]) 
     candidate = entry.candidate
     if not (entry.is_live and candidate and candidate.is_at_forge) or entry.forge_wait:
         return False
-    if entry.fault is not None or not ci.take_results(entry, snapshot, on_base):
+    if entry.pending_failure is not None or not ci.take_results(entry, snapshot, on_base):
         return False
     pull = snapshot.mergeability.pull
     is_offered = pull is not None and pull.head == candidate.offered_sha
     must_offer = syncing.config_of(entry).merges_on_forge and not is_offered
     if not (must_offer or wait):
+        backoff.after_success(entry, Step.VERIFY)
         transitions.pass_verification(entry)
     elif candidate.offered_sha and ci.is_overdue(entry):
         message = "Its settled commit could not be pushed to the pull request's branch."
         hint = "Let FactoryOps push to that branch."
-        transitions.step_aside(entry, wait or Finding("unavailable", message, hint))
+        backoff.step_aside(entry, Step.VERIFY, wait or Finding("unavailable", message, hint))
         return False
     elif wait:
         entry.reason = transitions.as_reason(wait)

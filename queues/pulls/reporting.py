@@ -26,7 +26,9 @@ _STATUSES: dict[str, StatusState] = {
 
 
 def unanswered(link: ForgeLink) -> QuerySet[PullRequest]:
-    return link.repository.pull_requests.filter(told__lt=F("asked")).order_by("number")
+    return link.repository.pull_requests.filter(answer_count__lt=F("request_count")).order_by(
+        "number"
+    )
 
 
 class Reporter:
@@ -36,7 +38,7 @@ class Reporter:
         self._positions: dict[int, dict[int, int | None]] = {}
 
     def tell(self, row: PullRequest) -> None:
-        entry = row.entries.select_related("queue__target", "candidate").order_by("pk").last()
+        entry = row.entries.for_display().order_by("pk").last()
         is_over = entry is None or not entry.is_live
         if self._link.repository.is_shadow:
             entry, is_over = None, True
@@ -48,7 +50,7 @@ class Reporter:
         if entry and entry.state == State.LANDED:
             is_over = self._has_ended(row, entry)
         if is_over:
-            PullRequest.objects.filter(pk=row.pk).update(told=row.asked)
+            PullRequest.objects.filter(pk=row.pk).update(answer_count=row.request_count)
 
     def _set_status(self, row: PullRequest, entry: Entry) -> None:
         # In that moment it is the landing step's to set.
@@ -57,9 +59,9 @@ class Reporter:
         state = _STATUSES.get(entry.state, "pending")
         why = f": {entry.reason['code']}" if entry.reason and entry.state != State.VERIFYING else ""
         commit, description = row.head_sha or entry.head_sha, comments.heading(entry) + why
-        if (told := f"{entry.pk} {commit} {description}") != row.status:
+        if (status := f"{entry.pk} {commit} {description}") != row.status:
             self._forge.set_status(commit, state, description)
-            row.status = told
+            row.status = status
             row.save(update_fields=["status"])
 
     def _comment(self, row: PullRequest, text: str) -> None:

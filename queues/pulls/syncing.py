@@ -10,12 +10,12 @@ from django.db.models import F
 
 from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, TargetBroken, printable
-from queues.landing import transitions
+from queues.landing import backoff, transitions
 from queues.landing.approvals.judging import Judge
-from queues.models import Candidate, Entry, PullRequest
+from queues.models import Candidate, Entry, EntryForgeState, PullRequest, own_heads
 from queues.pulls import checks
 from queues.pulls.branch_rules import Mergeability
-from queues.states import State
+from queues.states import State, Step
 from registry.connections import forge_of, link_of
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.types import OWN_STATUS, Outcome, Pull, RequiredCheck, Result, Rules
@@ -66,7 +66,13 @@ def read_forge(
         else []
     )
     return ForgeSnapshot(
-        *(mergeability, link.label, entry.pull_id, row.asked if row else 0, entry.candidate_id),
+        *(
+            mergeability,
+            link.label,
+            row.pk if row else None,
+            row.request_count if row else 0,
+            entry.candidate_id,
+        ),
         broken=on_base[0] if {one.outcome for one in on_base} == {Outcome.FAILED} else None,
         results=required(candidate, found) if candidate else [],
         is_busy=any(one.outcome is Outcome.RUNNING and one.name != OWN_STATUS for one in found),
@@ -84,15 +90,13 @@ def config_of(entry: Entry) -> QueueConfig:
     return QueueConfig(**(own or entry.queue.forge_policy))
 
 
-def own_heads(queue_id: int, head: str) -> set[str]:
-    """A submitted commit, and those that FactoryOps has pushed on top of that."""
-    offers = Candidate.objects.filter(entry__queue=queue_id, entry__head_sha=head)
-    return {head, *offers.exclude(offered_sha="").values_list("offered_sha", flat=True)}
-
-
 def is_current(entry: Entry, snapshot: ForgeSnapshot) -> bool:
-    asked = (entry.pull_id, entry.pull.asked if entry.pull else 0, entry.candidate_id)
-    return asked == (snapshot.pull_id, snapshot.requests, snapshot.candidate_id)
+    pull = (entry.pull.pk, entry.pull.request_count) if entry.pull else (None, 0)
+    return (*pull, entry.candidate_id) == (
+        snapshot.pull_id,
+        snapshot.requests,
+        snapshot.candidate_id,
+    )
 
 
 def apply(entry: Entry, snapshot: ForgeSnapshot) -> Finding | None:
@@ -115,24 +119,26 @@ def apply(entry: Entry, snapshot: ForgeSnapshot) -> Finding | None:
 
 def wait_for_target(entry: Entry, failure: Result) -> None:
     assert entry.candidate is not None
-    entry.broken_tip = entry.candidate.base_sha
     said = checks.failure(failure, "the target, without this change, too").message
-    transitions.wait(entry, TargetBroken(said).finding)
+    transitions.wait_for_target(entry, entry.candidate.base_sha, TargetBroken(said).finding)
 
 
 def apply_rules(entry: Entry, mergeability: Mergeability) -> Finding | None:
-    heads, reviews = own_heads(entry.queue_id, entry.head_sha), entry.forge_reviews
+    heads = own_heads(entry.queue_id, entry.head_sha)
     wait = mergeability.wait(config_of(entry), heads, is_vouched_for=bool(entry.approved_by))
-    entry.forge_reviews = mergeability.review_summary(heads)
+    reviews = mergeability.review_summary(heads)
     keeps_place = False
     if entry.candidate and entry.candidate.offered_sha not in ("", entry.head_sha):
         # Were it to step aside, its next candidate would be pushed too, and so on for ever.
         keeps_place = wait is not None and wait.code in _AFTER_OUR_PUSH
         if mergeability.rules.needs_fresh_approvals:
-            both = {*reviews.get("approvers", ()), *mergeability.approvers(heads)}
-            entry.forge_reviews["approvers"] = sorted(both)
-    entry.forge_wait = transitions.as_reason(wait) if wait and not keeps_place else None
-    entry.save(update_fields=["forge_wait", "forge_reviews"])
+            both = {*entry.forge_reviews.get("approvers", ()), *mergeability.approvers(heads)}
+            reviews["approvers"] = sorted(both)
+    store(
+        entry,
+        wait=transitions.as_reason(wait) if wait and not keeps_place else None,
+        reviews=reviews,
+    )
     Judge(entry.queue).refresh(entry)
     return wait
 
@@ -146,19 +152,25 @@ def may_land(entry: Entry, snapshot: ForgeSnapshot) -> bool:
         return False
     if not is_current(entry, snapshot) or (pull and pull.is_merged_into(entry.queue.target.branch)):
         # The next poll, or the next try, knows what to do.
-        transitions.back_off(entry, Finding("unavailable", "Its pull request has just changed."))
+        backoff.after_outage(
+            entry, Step.LAND, Finding("unavailable", "Its pull request has just changed.")
+        )
         return False
     wait = apply(entry, snapshot)
     if not entry.is_live or entry.forge_wait or snapshot.broken:
         return False
     if wait or checks.unmet(snapshot.results):
-        candidate.verified_at = None
-        candidate.save(update_fields=["verified_at"])
+        _unverify(candidate)
         transitions.release(entry)
-        entry.save()
         transitions.note(entry, "unverified", message="What had passed on the forge no longer has.")
         return False
     return True
+
+
+def store(entry: Entry, **fields: object) -> None:
+    entry.forge_state, _is_new = EntryForgeState.objects.update_or_create(
+        entry=entry, defaults=fields
+    )
 
 
 def remember(row: PullRequest, pull: Pull) -> None:
@@ -168,7 +180,18 @@ def remember(row: PullRequest, pull: Pull) -> None:
 
 def count_request(row: PullRequest, **values: object) -> None:
     """It is then owed an answer, and whatever was read before is out of date."""
-    PullRequest.objects.filter(pk=row.pk).update(asked=F("asked") + 1, **values)
+    PullRequest.objects.filter(pk=row.pk).update(request_count=F("request_count") + 1, **values)
+
+
+def _unverify(candidate: Candidate) -> None:
+    verification = candidate.verification
+    assert verification is not None
+    if verification.sent_at:
+        verification.passed_at = None
+        verification.save(update_fields=["passed_at"])
+    else:
+        candidate.verification = None
+        candidate.save(update_fields=["verification"])
 
 
 def _is_still_mergeable(entry: Entry, snapshot: ForgeSnapshot) -> bool:

@@ -11,6 +11,7 @@ _BAR_WIDTH = 20
 def as_markdown(report: Report) -> str:
     counts = [
         ("Landed", report.landed),
+        *([("Rewound since", report.rewound)] if report.rewound else []),
         ("Rejected", report.rejected),
         *((f"Rejected as {cause}", count) for cause, count in report.rejected_by_cause.items()),
         ("Collisions settled", report.renumbered),

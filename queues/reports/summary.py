@@ -95,6 +95,8 @@ class Report:
     conflicts_merged: int = 0
     verifications_per_landing: float | None = None
     timeline: list[Span] = field(default_factory=list)
+    # Landings that a force-push has since taken off the target. `landed` leaves them out.
+    rewound: int = 0
 
 
 def report_on(
@@ -105,10 +107,12 @@ def report_on(
     run: str = "",
 ) -> Report:
     chosen = {"submitted_at__gte": since, "submitted_at__lt": until, "run": run}
-    rows = Entry.objects.filter(queue__target__repository=repository).select_related("candidate")
+    rows = Entry.objects.filter(queue__target__repository=repository).select_related(
+        "candidate", "outcome"
+    )
     rows = rows.filter(**{name: value for name, value in chosen.items() if value})
-    entries = list(rows.defer("changed_paths", "findings").order_by("ended_at", "pk"))
-    merged = rows.filter(state=State.LANDED, findings__contains=[{"code": "insertions_merged"}])
+    entries = list(rows.defer("changed_paths", "findings").order_by("outcome__ended_at", "pk"))
+    merged = rows.landed().filter(findings__contains=[{"code": "insertions_merged"}])
     told = (one for findings in merged.values_list("findings", flat=True) for one in findings)
     verifications = sum(entry.verifications for entry in entries)
     spent = sum(entry.verifications for entry in entries if not entry.is_live)
@@ -116,7 +120,7 @@ def report_on(
         entry.reason["code"] for entry in entries if entry.reason and entry.state == State.REJECTED
     )
     states = Counter(entry.state for entry in entries)
-    landed = [entry for entry in entries if entry.state == State.LANDED]
+    landed = [entry for entry in entries if _is_on_target(entry)]
     allocations = [item for entry in landed for item in entry.allocations]
     names = {lane for entry in entries for lane in entry.lanes}
     names |= {item["namespace"] for item in allocations}
@@ -145,7 +149,12 @@ def report_on(
         conflicts_merged=sum(one["code"] == "insertions_merged" for one in told),
         verifications_per_landing=round(spent / len(landed), 2) if landed else None,
         timeline=_timeline(entries),
+        rewound=states[State.LANDED] - len(landed),
     )
+
+
+def _is_on_target(entry: Entry) -> bool:
+    return entry.state == State.LANDED and not entry.rewound_at
 
 
 def _namespace(name: str, entries: Sequence[Entry]) -> NamespaceReport:
@@ -154,7 +163,7 @@ def _namespace(name: str, entries: Sequence[Entry]) -> NamespaceReport:
         return name in entry.lanes or any(item["namespace"] == name for item in entry.allocations)
 
     concerned = list(filter(is_concerned, entries))
-    landed = [entry for entry in concerned if entry.state == State.LANDED]
+    landed = [entry for entry in concerned if _is_on_target(entry)]
     proofs = [
         p for e in landed if e.candidate for p in e.candidate.proofs if p["namespace"] == name
     ]
@@ -187,7 +196,7 @@ def _timeline(entries: Sequence[Entry]) -> list[Span]:
     ends = [
         (entry.ended_at, entry.state)
         for entry in entries
-        if entry.ended_at and entry.state in shown
+        if entry.ended_at and entry.state in shown and not entry.rewound_at
     ]
     if not ends:
         return []

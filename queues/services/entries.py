@@ -1,8 +1,5 @@
 """What people and agents can do to an entry."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 from accounts import audit
 from accounts.actors import Actor
 from accounts.errors import Conflict
@@ -26,19 +23,6 @@ def cancel(actor: Actor, entry: Entry, reason: str = "") -> Entry:
     return entry
 
 
-def prepare_retry(
-    actor: Actor, entry: Entry, rules: submissions.ForgeRules, reason: str = ""
-) -> Callable[[], tuple[Entry, bool]]:
-    """Ask the remote, and return the rest of the work: a new entry, or waking one that waits."""
-    submissions.require_control(actor, entry, to="retry")
-    if entry.state == State.LANDED:
-        raise Conflict(f"{entry} has landed.", code="already_ended")
-    if entry.is_live:
-        return lambda: (_wake(actor, entry, reason), False)
-    submission = replace(submissions.pin_again(entry, rules), reason=reason)
-    return lambda: submissions.submit(actor, submission)
-
-
 def approve(actor: Actor, entry: Entry, reason: str = "") -> Entry:
     actor.require(Role.AGENT, to="approve an entry", repository=entry.queue.repository_name)
     with scheduling.changing(entry.queue_id) as queue:
@@ -58,22 +42,10 @@ def prioritize(actor: Actor, entry: Entry, priority: int, reason: str = "") -> E
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
         _require_before_landing(entry, "given a priority")
-        told = audit.change("priority", entry.priority, priority) | {"reason": reason}
+        change = audit.change("priority", entry.priority, priority) | {"reason": reason}
         entry.priority = priority
         entry.save(update_fields=["priority"])
-        transitions.note(entry, "prioritized", actor, priority=priority, **told)
-    return entry
-
-
-def _wake(actor: Actor, entry: Entry, reason: str) -> Entry:
-    with scheduling.changing(entry.queue_id) as queue:
-        entry = queue.entries.get(pk=entry.pk)
-        if entry.state != State.WAITING or not (entry.broken_tip or entry.not_before):
-            hint = (entry.reason or {}).get("hint", "")
-            message = f"{entry} is {entry.state}, so there is nothing to try again."
-            raise Conflict(message, hint, code="not_ended")
-        entry.not_before, entry.outages = None, 0
-        transitions.requeue(entry, f"It is tried again. {reason}".strip(), actor)
+        transitions.note(entry, "prioritized", actor, priority=priority, **change)
     return entry
 
 

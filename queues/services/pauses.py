@@ -17,10 +17,7 @@ def pause(actor: Actor, queue: Queue, *, reason: str, lane: str = WHOLE_QUEUE) -
         if lane not in (WHOLE_QUEUE, *queue.lanes):
             lanes = ", ".join(queue.lanes) or "not known until something is submitted"
             raise Refusal(f"There is no lane {lane!r}. The lanes are {lanes}.", code="unknown_lane")
-        queue.pauses.update_or_create(
-            lane=lane, defaults={"reason": reason, "paused_by": actor.name}
-        )
-        transitions.note_queue(queue, "paused", actor, lane=lane, reason=reason)
+        transitions.pause(queue, lane, reason, actor)
 
 
 def resume(actor: Actor, queue: Queue, *, lane: str | None = None, reason: str = "") -> None:

@@ -100,7 +100,7 @@ def _close(actor: Actor, repository: Repository, reason: str) -> list[Queue]:
     for queue in queues:
         reservations.release_all(actor, queue, why)
         queue.pauses.all().delete()
-    Queue.objects.filter(target__repository=repository).update(look_due_at=None, window=None)
+    Queue.objects.filter(target__repository=repository).update(check_due_at=None, window=None)
     if Repository.objects.present().filter(pk=repository.pk).update(removed_at=Now()):
         told = {"repository": repository.name, "reason": reason}
         audit.record(actor, "repository.removed", repository.subject, **told)

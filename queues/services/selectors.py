@@ -12,12 +12,7 @@ LONGEST_WAIT_SECONDS = long_polls.LONGEST_SECONDS
 
 
 def visible_entries(actor: Actor) -> QuerySet[Entry]:
-    entries = Entry.objects.select_related(
-        "queue__target__repository", "candidate", "submitter", "pull"
-    )
-    return actor.visible(
-        entries.defer("changed_paths", "candidate__pack"), "queue__target__repository__name"
-    )
+    return actor.visible(Entry.objects.for_display(), "queue__target__repository__name")
 
 
 def find_entry(actor: Actor, entry_id: int) -> Entry:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Protocol
 
+from django.db.models import Q
+
 from accounts import clock
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, NotFound, Refusal
@@ -14,12 +16,12 @@ from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, Rejected
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout
-from queues.landing import scheduling, tracking, transitions
+from queues.landing import arrivals, scheduling, tracking, transitions
 from queues.landing.approvals.facts import ReviewFacts, gather
 from queues.landing.approvals.judging import Judge
 from queues.landing.approvals.requirements import protected_among
 from queues.landing.layouts import TargetLayout
-from queues.models import Entry, Queue
+from queues.models import Entry, EntryClaim, Queue
 from queues.services import sources, work
 from queues.states import State
 from registry.ownership.maintainer_selectors import has_retired, require_fit_for_work
@@ -107,7 +109,7 @@ def pin(
         read_at, tip = clock.now(), sources.newest(mirror, branch, pull)
         head = sources.commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
         pinned = replace(
-            _describe(queue, mirror, rules, branch, head, pull),
+            describe(queue, mirror, rules, branch, head, pull),
             work_item=work_item,
             fence=fence or 0,
         )
@@ -127,26 +129,6 @@ def pin(
     )
 
 
-def pin_again(entry: Entry, rules: ForgeRules) -> Submission:
-    with tracking.remote_of(entry.queue) as mirror:
-        if not mirror.obtain(entry.head_sha, ref=entry.source_ref):
-            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
-            raise Refusal(message, "Submit the branch again.", code="unknown_commit")
-        pull = (
-            sources.pull_numbered(entry.queue.target.repository, entry.pull.number)
-            if entry.pull
-            else None
-        )
-        pinned = _describe(entry.queue, mirror, rules, entry.branch, entry.head_sha, pull)
-    return replace(
-        pinned,
-        priority=entry.priority,
-        retry_of=entry,
-        work_item=entry.work_item_id,
-        fence=entry.work_fence,
-    )
-
-
 def submit(actor: Actor, submission: Submission) -> tuple[Entry, bool]:
     """The entry for the commit, and whether it is new."""
     if submission.landed:
@@ -154,7 +136,9 @@ def submit(actor: Actor, submission: Submission) -> tuple[Entry, bool]:
     with scheduling.changing(submission.queue.pk) as queue:
         same_commit = queue.entries.filter(head_sha=submission.head)
         # One that landed after the remote was asked counts too, or a squash would land twice.
-        just_landed = same_commit.filter(state=State.LANDED, ended_at__gte=submission.asked_at)
+        just_landed = same_commit.filter(
+            state=State.LANDED, outcome__ended_at__gte=submission.asked_at
+        )
         if entry := same_commit.live().first():
             _amend(actor, _same_work(entry, submission), submission)
         elif not (entry := just_landed.first()):
@@ -178,6 +162,7 @@ def require_control(actor: Actor, entry: Entry, *, to: str) -> None:
 
 def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     earlier, repository = submission.retry_of, queue.target.repository
+    previous = earlier or _previous_attempt(queue, submission)
     if repository.removed_at:
         raise NotFound(f"{repository} has been removed.", code="unknown_repository")
     # Whoever is retiring may still hand in the work that they hold.
@@ -197,11 +182,12 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         submitted_at=clock.now(),
         priority=submission.priority or 0,
         retry_of=earlier,
+        previous_attempt=previous,
         waived=kept.waived if kept else sorted(set(submission.waive)),
         is_emergency=submission.is_emergency or bool(kept and kept.is_emergency and own_approval),
         override=kept.override if kept else _override(actor, submission),
         is_shadow=repository.is_shadow,
-        run=earlier.run if earlier else submission.run,
+        run=submission.run or (previous.run if previous else ""),
         lanes=submission.layout.lanes(submission.paths),
         namespaces=submission.layout.concerned(submission.paths),
         protected_paths=protected_among(
@@ -213,18 +199,30 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     entry.paths = submission.paths
     _bind_to_work(actor, entry, submission)
     entry.save()
+    EntryClaim.objects.create(entry=entry)
     if submission.bind_to_forge:
         submission.bind_to_forge(entry)
     Judge(queue).refresh(entry)
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
-    given |= {"retry_of": earlier and earlier.pk, "work_item": entry.work_item_id}
+    given |= {"retry_of": entry.retry_of_id, "previous_attempt": entry.previous_attempt_id}
+    given |= {"work_item": entry.work_item_id}
     given |= {"pull_request": entry.pull and entry.pull.number, "emergency": entry.is_emergency}
     transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
     older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
     for other in older.exclude(state=State.LANDING):
         _supersede(actor, other, by=entry)
     return entry
+
+
+def _previous_attempt(queue: Queue, submission: Submission) -> Entry | None:
+    """The last entry for the same branch or work item, unless that one's work is done."""
+    same_work = Q(branch=submission.branch)
+    if submission.work_item:
+        same_work |= Q(work_item=submission.work_item)
+    last = queue.entries.filter(same_work).only("queue", "state", "run").order_by("pk").last()
+    is_done = last and last.state in (State.LANDING, State.LANDED, State.WOULD_LAND)
+    return None if last is None or (is_done and not last.rewound_at) else last
 
 
 def _bind_to_work(actor: Actor, entry: Entry, submission: Submission) -> None:
@@ -293,7 +291,7 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.run and not entry.run:
         entry.run = submission.run
         transitions.note(entry, "labelled", actor, run=entry.run)
-    if submission.bind_to_forge and entry.pull_id is None:
+    if submission.bind_to_forge and entry.pull is None:
         submission.bind_to_forge(entry)
     entry.save()
 
@@ -303,7 +301,7 @@ def _override(actor: Actor, submission: Submission) -> str:
     return f"{actor.name}: {submission.reason}" if is_overridden else ""
 
 
-def _describe(
+def describe(
     queue: Queue, mirror: Mirror, rules: ForgeRules, branch: str, head: str, pull: Pull | None
 ) -> Submission:
     mirror.pin(head)
@@ -312,14 +310,20 @@ def _describe(
     layout = TargetLayout.at(mirror.git, tip).layout
     try:
         change = Change.between(mirror.git, head=head, onto=tip, target_name="")
-        paths, facts = change.paths, gather(queue, change, layout)
+        paths, facts, is_on_target = change.paths, gather(queue, change, layout), change.has_landed
     except Rejected:
         # Staging says the same, as the entry's reason.
-        paths, facts = [], ReviewFacts()
-    earlier = queue.entries.filter(head_sha=head, state=State.LANDED).order_by("-pk")
+        paths, facts, is_on_target = [], ReviewFacts(), False
+    earlier = (
+        queue.entries.filter(head_sha=head, state=State.LANDED)
+        .select_related("outcome")
+        .order_by("-pk")
+    )
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
     bind = None
     if landed is None:
+        if is_on_target:
+            _require_unrecorded_landing(queue, mirror, head, tip)
         pull = pull or sources.pull_of_branch(queue, branch)
         bind = rules.prepare_binding(queue, layout.config.queue, pull, head)
     return Submission(
@@ -335,6 +339,16 @@ def _describe(
         pull=pull,
         bind_to_forge=bind,
     )
+
+
+def _require_unrecorded_landing(queue: Queue, mirror: Mirror, head: str, tip: str) -> None:
+    """A commit that is on the target gets an entry only if its own was lost, as by a restore."""
+    arrival = arrivals.locate(queue, mirror.git, head, tip)
+    if not arrival.is_own:
+        other = queue.entries.filter(outcome__landed_sha=arrival.commit).order_by("pk").first()
+        how = f"It landed as part of {other}" if other else f"It came with {arrival.commit[:10]}"
+        message = f"The commit {head[:10]} is on {queue.target.branch} already. {how}."
+        raise Refusal(message, "Submit a branch that holds new work.", code="nothing_to_land")
 
 
 def _require_waivable(actor: Actor, codes: Collection[str], reason: str) -> None:

@@ -6,12 +6,16 @@ A mirror is only a cache: any process may delete it, and the next use fetches wh
 import fcntl
 import hashlib
 import re
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from registry.remotes.credentials import Remote
 from registry.remotes.git import TIME_LIMIT_SECONDS, Git, GitError
+from registry.remotes.waiting import waiting_for_remote
 
 LISTING_LIMIT_SECONDS = 30
 _PINS = "refs/pins/"
@@ -22,6 +26,20 @@ _FORBIDDEN_IN_BRANCH = re.compile(
 
 class RemoteUnavailable(Exception):
     """The remote could not be reached, or refused. The text holds no credential."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    ref: str
+
+    @property
+    def commit(self) -> str:
+        return self.ref.removeprefix(_PINS).partition("-")[0]
+
+    @property
+    def made_at(self) -> datetime:
+        """Long ago, for one whose name holds no time."""
+        return datetime.fromtimestamp(int(self.ref.partition("-")[2] or 0) / 1e9, UTC)
 
 
 def is_branch_name(name: str) -> bool:
@@ -79,14 +97,14 @@ class Mirror:
     def pin(self, commit: str) -> None:
         """Keep a submitted commit, whatever becomes of its branch."""
         with self._lock():
-            self.git.run("update-ref", f"{_PINS}{commit}", commit)
+            self.git.run("update-ref", f"{_PINS}{commit}-{time.time_ns()}", commit)
 
-    def pins(self) -> set[str]:
-        return set(self.git.text("for-each-ref", "--format=%(objectname)", _PINS).split())
+    def pins(self) -> list[Pin]:
+        return list(map(Pin, self.git.text("for-each-ref", "--format=%(refname)", _PINS).split()))
 
-    def unpin(self, commits: Collection[str]) -> None:
-        if commits:
-            orders = "".join(f"delete {_PINS}{commit}\n" for commit in commits)
+    def unpin(self, pins: Collection[Pin]) -> None:
+        if pins:
+            orders = "".join(f"delete {pin.ref}\n" for pin in pins)
             with self._lock():
                 self.git.run("update-ref", "--stdin", stdin=orders.encode())
 
@@ -136,9 +154,10 @@ class Mirror:
         git, remote = Git(self.git.directory), self.remote.ready()
         env = {**remote.environment(), "GIT_DIR": str(git.directory)}
         try:
-            done = git.run(
-                command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout
-            )
+            with waiting_for_remote():
+                done = git.run(
+                    command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout
+                )
         except GitError as error:
             raise RemoteUnavailable(remote.redact(str(error))) from None
         return done.stdout.decode(errors="replace")
@@ -154,7 +173,9 @@ class Mirror:
     @contextmanager
     def _lock(self) -> Iterator[None]:
         with (self.git.directory / "factoryops-lock").open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            # Whoever has it may be in a fetch that hangs.
+            with waiting_for_remote():
+                fcntl.flock(file, fcntl.LOCK_EX)
             # Refs and config change only under this lock, so these were left by a killed git.
             folder = self.git.directory
             for leftover in (*folder.glob("*.lock"), *folder.glob("refs/*/*.lock")):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from queues.models import Candidate, Entry
+from queues.models import Entry, Verification
 from queues.pulls import polling
 from registry.models import ForgeLink
 from tests.support.forges.site import CHECK
@@ -23,7 +23,7 @@ def staged(site, bot):
 
 
 def long_ago():
-    Candidate.objects.update(sent_at="2000-01-01T00:00Z")
+    Verification.objects.update(sent_at="2000-01-01T00:00Z")
 
 
 def test_only_a_pass_on_that_very_commit_is_a_pass(site, bot, staged):
@@ -34,7 +34,7 @@ def test_only_a_pass_on_that_very_commit_is_a_pass(site, bot, staged):
         assert bot.outcome(1) == "verifying"
     site.set_status(staged, CHECK.upper(), "success")
     bot.poll()
-    assert (bot.outcome(1), Entry.objects.get().claim_expires_at) == ("verifying", None)
+    assert (bot.outcome(1), Entry.objects.get().claim.expires_at) == ("verifying", None)
 
     site.set_check_run(staged, CHECK, "success")
     bot.poll()

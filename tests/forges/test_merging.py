@@ -2,7 +2,7 @@
 
 import pytest
 
-from queues.models import Candidate, Pause
+from queues.models import Pause, Verification
 from tests.support.forges.site import CHECK
 
 only_github = pytest.mark.parametrize("site", ["github"], indirect=True)
@@ -153,7 +153,7 @@ def test_an_approval_that_comes_late_is_not_dismissed_again(site, bot, colliding
     site.review(number)
     site.run_ci()
     bot.poll(3)
-    Candidate.objects.update(sent_at="2000-01-01T00:00Z")
+    Verification.objects.update(sent_at="2000-01-01T00:00Z")
     bot.poll(2)
     pushed = site.tip("a")
     assert bot.outcome(number) == "waiting: needs_approval"

@@ -29,7 +29,10 @@ COPIES = {
     "workitems_callback": {"sequence": "n"},
     "queues_queue": {"target_id": "n"},
     "queues_pause": {"queue_id": "n"},
-    "queues_candidate": {"entry_id": "n"},
+    "queues_verification": {},
+    "queues_candidate": {"entry_id": "n", "verification_id": "n"},
+    "queues_entryclaim": {"entry_id": "n"},
+    "queues_entryoutcome": {"entry_id": "n"},
     "queues_entry": {
         "head_sha": "n",
         "candidate_id": "n",
@@ -53,7 +56,7 @@ def copy_rows(start, end):
             values = [{"id": "n", **changed}.get(name, f'"{name}"') for name in columns]
             cursor.execute(
                 f"INSERT INTO {table} SELECT {', '.join(values)} "
-                f"FROM (SELECT * FROM {table} ORDER BY id LIMIT 1) original, "
+                f"FROM (SELECT * FROM {table} ORDER BY 1 LIMIT 1) original, "
                 f"generate_series({FIRST_ID + start}, {FIRST_ID + end - 1}) n"
             )
             assert cursor.rowcount == end - start, table

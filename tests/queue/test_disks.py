@@ -2,11 +2,15 @@
 
 import os
 import random
+import shutil
 
 import pytest
 
+from accounts.actors import Actor
+from queues.landing.layouts import TargetLayout
 from queues.models import Entry
-from queues.services import retention
+from queues.pulls.gate import PullRequestGate
+from queues.services import retention, submissions
 from registry.connections import mirror_of
 from registry.models import Repository
 from registry.remotes.git import Git
@@ -44,7 +48,7 @@ def test_each_machine_drops_its_pins_and_packs_its_mirrors(world, plain):
 
     retention.tidy_mirrors()
 
-    assert mirror.pins() == {Entry.objects.get(pk=live).head_sha}
+    assert [pin.commit for pin in mirror.pins()] == [Entry.objects.get(pk=live).head_sha]
     assert len(mirror.git.text("cat-file", "--batch-all-objects", "--batch-check").split("\n")) < 20
     world.settle()
     assert world.outcome(live) == "landed"
@@ -58,3 +62,26 @@ def test_a_listing_that_is_worked_out_from_another_is_what_git_lists(plain):
         path = "/".join(chance.choices(["a", "a.b", "a b", "\udcff"], k=chance.randint(1, 3)))
         tree = tree.edit({path: chance.choice(blobs)})
         assert list(tree.files.items()) == list(Tree(git, tree.name).files.items())
+
+
+def test_a_commit_is_kept_from_when_it_is_pinned_until_its_entry_exists(world, plain):
+    first = world.submit(plain, plain.file_branch("work"))
+    world.agent.post(f"entries/{first}/cancel/")
+    agent = Actor.of_token(world.agent.token)
+    pinned = submissions.pin(agent, PullRequestGate(), repository="plain", branch="work")
+    mirror = mirror_of(Repository.objects.get())
+    mirror.git.run("update-ref", f"refs/pins/{plain.tip()}", plain.tip())
+
+    retention.tidy_mirrors()
+
+    assert [pin.commit for pin in mirror.pins()] == [pinned.head]
+
+
+def test_a_busy_repository_pushes_no_other_layout_out_of_the_cache(plain, tmp_path):
+    quiet = TargetLayout.at(Git(plain.remote), plain.tip())
+    for number in range(3):
+        busy = Git(shutil.copytree(plain.remote, tmp_path / f"busy{number}"))
+        for commit in (plain.tip(), f"{plain.tip()}^0", "main"):
+            TargetLayout.at(busy, commit)
+
+    assert TargetLayout.at(Git(plain.remote), plain.tip()) is quiet

@@ -11,8 +11,9 @@ from accounts.actors import Actor
 from accounts.errors import Conflict
 from queues import tasks
 from queues.engine.sandbox.workspace import Runner
-from queues.landing import claims, steps
+from queues.landing import claims
 from queues.landing.job import Job
+from queues.landing.steps.land import land
 from queues.models import Entry, Log
 from queues.pulls.gate import PullRequestGate
 from queues.services import submissions
@@ -51,7 +52,7 @@ def landings(plain):
     return plain.git("log", "--format=%B", "main", cwd=plain.remote).count("FactoryOps-Entry")
 
 
-def test_with_every_nudge_lost_the_tick_lands_it(world, plain):
+def test_with_every_task_lost_the_tick_lands_it(world, plain):
     entry = world.submit(plain, plain.file_branch("docs"))
     world.pending_tasks.clear()
 
@@ -110,7 +111,7 @@ def test_a_worker_whose_entry_was_cancelled_lands_nothing(world, plain, verified
     world.agent.post(f"entries/{verified}/cancel/")
 
     with pytest.raises(claims.ClaimLost):
-        steps.land(Job(claim, PullRequestGate()))
+        land(Job(claim, PullRequestGate()))
 
     assert landings(plain) == 0
 

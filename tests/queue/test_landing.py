@@ -141,7 +141,10 @@ def test_a_commit_can_land_again_after_someone_rewinds_the_target(world, plain):
     plain.git("push", "--force", "origin", "main")
     world.is_rewound = True
 
-    (second,) = world.land(plain, "docs")
+    second = world.submit(plain, "docs")
+    world.admin.post("repositories/plain/resume/")
+    world.settle()
+    second = world.entry(second)
 
     assert second["id"] != first["id"]
     assert second["landed_sha"] == plain.tip()

@@ -67,13 +67,13 @@ def test_a_push_of_unknown_outcome_is_settled_before_anything_else_lands():
 
 def bases(*entries, window=3):
     decisions = plan(entries, replace(NOW, window=window))
-    return {d.entry: d.beneath for d in decisions if d.step is Step.STAGE}
+    return {d.entry: d.stacked_on for d in decisions if d.step is Step.STAGE}
 
 
 def test_candidates_stack_up_to_the_window():
     stack = [
         verified(1, "a", at=1),
-        verified(2, "a", at=2, beneath=1),
+        verified(2, "a", at=2, stacked_on=1),
         queued(3, "a"),
         queued(4, "a"),
     ]
@@ -83,13 +83,13 @@ def test_candidates_stack_up_to_the_window():
 
 def test_an_entry_in_several_lanes_stacks_only_on_one_chain():
     assert bases(verified(1, "a", at=1), verified(2, "b", at=2), queued(3, "a", "b")) == {}
-    both = verified(2, "a", "b", at=2, beneath=1)
+    both = verified(2, "a", "b", at=2, stacked_on=1)
     assert bases(verified(1, "a", at=1), both, queued(3, "a", "b")) == {3: 2}
 
 
 def test_those_behind_a_failure_go_round_it_even_while_they_are_being_verified():
-    first, failed = verified(1, "a", at=1), verified(2, "a", at=2, beneath=1, has_failed=True)
-    assert bases(first, failed, verified(3, "a", at=3, beneath=2, is_claimed=True)) == {3: 1}
+    first, failed = verified(1, "a", at=1), verified(2, "a", at=2, stacked_on=1, has_failed=True)
+    assert bases(first, failed, verified(3, "a", at=3, stacked_on=2, is_claimed=True)) == {3: 1}
 
 
 def test_nothing_stacks_on_a_change_of_the_rules():

@@ -10,7 +10,7 @@ from queues.landing.planner import EntrySnapshot, QueueSnapshot, plan
 from queues.states import State, Step
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
-FRESH = {"candidate": None, "beneath": None, "verified_at": None}
+FRESH = {"candidate": None, "stacked_on": None, "verified_at": None}
 FRESH |= {"has_failed": False, "is_claimed": False}
 
 
@@ -103,8 +103,10 @@ class Simulation:
         self.change(number, is_claimed=True)
         if decision.step is Step.STAGE:
             placed_at = work.row.placed_at or self.now
-            self.change(number, state=State.STAGING, placed_at=placed_at, beneath=decision.beneath)
-            work.base = frozenset(self.landed) | self.stack(decision.beneath)
+            self.change(
+                number, state=State.STAGING, placed_at=placed_at, stacked_on=decision.stacked_on
+            )
+            work.base = frozenset(self.landed) | self.stack(decision.stacked_on)
         elif decision.step is Step.LAND:
             assert all(other.row.state is not State.LANDING for other in self.live.values())
             self.change(number, state=State.LANDING)
@@ -113,7 +115,7 @@ class Simulation:
         if candidate is None:
             return set()
         (row,) = (work.row for work in self.live.values() if work.row.candidate == candidate)
-        return {row.id} | self.stack(row.beneath)
+        return {row.id} | self.stack(row.stacked_on)
 
     def stage(self, number, work):
         self.candidates += 1
@@ -137,8 +139,8 @@ class Simulation:
         self.landed.append(number)
         self.end(number, "landed")
         for other in self.live.values():
-            if other.row.beneath == row.candidate:
-                self.change(other.row.id, beneath=None)
+            if other.row.stacked_on == row.candidate:
+                self.change(other.row.id, stacked_on=None)
         self.look()
 
     def look(self):

@@ -29,15 +29,12 @@ def _certificate(file):
     file.write_bytes(certificate.public_bytes(pem) + private)
 
 
-@contextmanager
-def https_remote(folder, certificate, logins):
-    """Yields its port. `logins` holds each "user:password" that is accepted."""
-
+def _git_backend(folder, logins):
     class Backend(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             login = base64.b64decode(self.headers.get("Authorization", "")[6:]).decode()
-            if login not in logins:
+            if logins is not None and login not in logins:
                 # As careless servers do, it repeats what it was sent.
                 head = (
                     "HTTP/1.0 401 No\r\nWWW-Authenticate: Basic\r\nContent-Type: text/plain\r\n\r\n"
@@ -64,6 +61,46 @@ def https_remote(folder, certificate, logins):
         def log_message(self, *_arguments):
             pass
 
+    return Backend
+
+
+class StallingRemote:
+    """Serves a folder of repositories over HTTP. Once stalled, it accepts and does not answer."""
+
+    def __init__(self, folder):
+        self._answering, self.unanswered = threading.Event(), []
+        self._answering.set()
+        remote = self
+
+        class Backend(_git_backend(folder, None)):
+            def handle(self):
+                if not remote._answering.is_set():
+                    remote.unanswered.append(self.client_address)
+                    remote._answering.wait()
+                with suppress(ConnectionError):
+                    super().handle()
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size = 128
+
+        self._server = Server(("127.0.0.1", 0), Backend)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.stall, self.recover = self._answering.clear, self._answering.set
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever).start()
+        return self
+
+    def __exit__(self, *_details):
+        self.recover()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+@contextmanager
+def https_remote(folder, certificate, logins):
+    """Yields its port. `logins` holds each "user:password" that is accepted."""
+
     _certificate(certificate)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
@@ -74,7 +111,7 @@ def https_remote(folder, certificate, logins):
                 request.unwrap()
             request.close()
 
-    with Server(("127.0.0.1", 0), Backend) as server:
+    with Server(("127.0.0.1", 0), _git_backend(folder, logins)) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever).start()
         try:

@@ -1,4 +1,4 @@
-"""The service in this process: real PostgreSQL, git, tools and API, with nudges taken by hand."""
+"""The service in this process: real PostgreSQL, git, tools and API, with tasks run by hand."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from accounts.actors import SERVICE
 from accounts.models import Event
 from queues import tasks
 from queues.landing import task_queues
-from queues.models import Candidate, Entry, Queue
+from queues.models import Candidate, Entry, EntryClaim, Queue
 from queues.states import ENDED, State
 from registry.remotes.git import Git
 from workitems.models import WorkItem
@@ -107,9 +107,9 @@ class World:
     def pass_time(self):
         """Let every claim, pause and look fall due, and have beat tick."""
         past = Now() - timedelta(minutes=1)
-        for field in ("claim_expires_at", "not_before", "nudged_at"):
-            Entry.objects.live().filter(**{f"{field}__isnull": False}).update(**{field: past})
-        Queue.objects.filter(look_due_at__isnull=False).update(look_due_at=past)
+        for field in ("expires_at", "not_before", "enqueued_at"):
+            EntryClaim.objects.filter(**{f"{field}__isnull": False}).update(**{field: past})
+        Queue.objects.filter(check_due_at__isnull=False).update(check_due_at=past)
         tasks.tick()
         self.settle()
 

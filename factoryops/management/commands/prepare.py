@@ -16,6 +16,7 @@ from accounts.models import Role, User
 from factoryops.home import Home
 from factoryops.local import backups
 from queues.models import Pulse
+from queues.services import retries
 from workitems import grants as work_grants
 
 _OWN_APPS = ("accounts", "queues", "registry", "workitems")
@@ -56,6 +57,7 @@ class Command(BaseCommand):
             )
         # They would vouch for workers that are gone.
         Pulse.objects.all().delete()
+        retries.wake_all()
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         _keep_local_token(home, _administrator(home))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from queues.engine.change import SQUASHED_TRAILER, Change
+from queues.engine.change import ENTRY_TRAILER, SQUASHED_TRAILER, Change
 from queues.engine.pipeline.staging import Staged
 from registry.remotes.git import SERVICE, Person
 
@@ -30,7 +30,7 @@ def describe(
     change: Change, allocations: Sequence[str], method: str, entry: int
 ) -> tuple[Person, str]:
     """The author of the commit that lands, and its message below any heading."""
-    trailers = [f"FactoryOps-Entry: {entry}", *allocations]
+    trailers = [f"{ENTRY_TRAILER}: {entry}", *allocations]
     if method == "merge":
         return SERVICE, _starting_ci("\n".join([*trailers, ""]))
     author, text, co_authors = _squashed(change)

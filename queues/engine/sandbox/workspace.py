@@ -130,7 +130,7 @@ class Workspace:
         if -result.status in (signal.SIGKILL, signal.SIGTERM) and not result.was_stopped:
             message = f"`{title or argv[0]}` was killed from outside, perhaps for lack of memory."
             raise Unavailable(message, "Check the worker's machine. The entry tries again.")
-        if not result.ok and shutil.disk_usage(self.root).free < _FULL_DISK_BYTES:
+        if not result.ok and is_disk_full(self.root):
             message = f"`{title or argv[0]}` failed, and the worker's disk is full."
             raise Unavailable(message, "Make room on that machine. The entry tries again.")
         # Whatever its status, since drizzle-kit exits with 0 after most errors.
@@ -194,6 +194,10 @@ def failure(result: process.Result, *, what: str, code: str, hint: str) -> Comma
         program_missing=result.status == process.NOT_FOUND_STATUS,
         obstacle=result.obstacle,
     )
+
+
+def is_disk_full(folder: Path) -> bool:
+    return shutil.disk_usage(folder).free < _FULL_DISK_BYTES
 
 
 def remove_folder(root: Path) -> None:

@@ -129,7 +129,7 @@ def why_it_waits(entry: Entry) -> Finding:
         told.insert(0, f"It {what}, which an administrator must approve.")
     hint = f"An administrator runs `factoryops approve {entry.pk}`."
     if lacking:
-        review = "approve the pull request, or " * bool(entry.pull_id)
+        review = "approve the pull request, or " * bool(entry.pull)
         hint = f"They {review}run `factoryops approve {entry.pk}`. Nobody approves their own work."
     return Finding("needs_approval", " ".join(told), hint)
 

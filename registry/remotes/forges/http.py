@@ -16,6 +16,7 @@ from typing import Any, Protocol
 import httpx
 
 from registry.remotes.forges.types import ForgeError, RateLimited, Refused
+from registry.remotes.waiting import waiting_for_remote
 
 _TIME_LIMIT_SECONDS = 30
 _SHORTEST_BLIND_WAIT_SECONDS = 60
@@ -127,9 +128,10 @@ class Api:
         headers |= {"If-None-Match": known.etag} if known else {}
         self._quota.spent += 1
         try:
-            response = _client(url.host in _LOOPBACK).request(
-                method, url, json=body, headers=headers
-            )
+            with waiting_for_remote():
+                response = _client(url.host in _LOOPBACK).request(
+                    method, url, json=body, headers=headers
+                )
         except httpx.HTTPError as error:
             said = str(error).replace(token, "***") or type(error).__name__
             raise ForgeError(f"{url.host} gave no answer: {said}") from None

@@ -1,0 +1,1 @@
+"""The three steps. Each does its slow work unlocked, and returns one of `outcomes`."""

@@ -1,0 +1,26 @@
+from queues.models.candidates import Candidate, Verification, own_heads
+from queues.models.entries import Approval, Entry, EntryClaim, EntryOutcome
+from queues.models.health import Pulse
+from queues.models.logs import LiveLog, Log
+from queues.models.pulls import EntryForgeState, PullRequest
+from queues.models.queues import Pause, Queue, queue_for
+from queues.models.reservations import Reservation
+
+__all__ = [
+    "Approval",
+    "Candidate",
+    "Entry",
+    "EntryClaim",
+    "EntryForgeState",
+    "EntryOutcome",
+    "LiveLog",
+    "Log",
+    "Pause",
+    "PullRequest",
+    "Pulse",
+    "Queue",
+    "Reservation",
+    "Verification",
+    "own_heads",
+    "queue_for",
+]

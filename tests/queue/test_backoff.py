@@ -1,0 +1,121 @@
+"""What an outage or a bug of ours costs, however long it lasts."""
+
+from datetime import timedelta
+
+import pytest
+from django.apps import apps
+from django.db import OperationalError
+
+from accounts import clock
+from queues.engine.pipeline import staging, verifying
+from queues.landing import rejecting
+from queues.models import EntryClaim
+from queues.services import retries
+from tests.support.browser import staff
+
+WEEK = timedelta(days=7)
+
+
+def rows():
+    return sum(model.objects.count() for model in apps.get_models() if model._meta.managed)
+
+
+def failing(monkeypatch, module, name, error):
+    """Returns the list of calls."""
+    calls = []
+
+    def fail(*arguments):
+        calls.append(arguments)
+        raise error
+
+    monkeypatch.setattr(module, name, fail)
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [(staging, "stage"), (verifying, "prove"), (rejecting, "reject")]
+)
+def test_a_bug_of_ours_ends_as_internal_error_after_three_tries(
+    world, plain, monkeypatch, caplog, client, module, name
+):
+    plain.configure(queue={"verify": ["test ! -e bad.txt"]})
+    with monkeypatch.context() as bug:
+        calls = failing(bug, module, name, KeyError("tag"))
+        entry = world.submit(plain, plain.file_branch("bad"))
+        for _ in range(4):
+            world.pass_time()
+        before = rows()
+        world.pass_time()
+
+    assert (world.outcome(entry), len(calls), rows()) == ("waiting: internal_error", 3, before)
+    assert "KeyError: 'tag'" in world.entry(entry)["reason"]["message"]
+    assert [record.exc_info[0] for record in caplog.records if record.exc_info] == [KeyError] * 3
+    client.force_login(staff("admin"))
+    assert "Entries that met an error of FactoryOps" in client.get("/admin/").text
+    assert world.outcomes(world.land(plain, plain.file_branch("good"))) == ["landed"]
+
+    retries.wake_all() if name == "stage" else world.agent.post(f"entries/{entry}/retry/")
+    world.pass_time()
+    assert world.outcome(entry) == "rejected: verify_failed"
+
+
+def test_a_database_that_is_away_is_an_outage_and_no_bug(world, plain, monkeypatch):
+    with monkeypatch.context() as outage:
+        failing(outage, staging, "stage", OperationalError("the connection is closed"))
+        entry = world.submit(plain, plain.file_branch("docs"))
+        for _ in range(4):
+            world.pass_time()
+    assert world.outcome(entry) == "waiting: unavailable"
+
+    world.pass_time()
+    assert world.outcome(entry) == "landed"
+
+
+def test_a_week_without_its_forge_costs_an_entry_few_rows(world, plain):
+    plain.configure(queue={"checks": ["build"]})
+    (entry,) = world.land(plain, plain.file_branch("docs"))
+    before, delays = rows(), []
+
+    while sum(delays, timedelta()) < WEEK and len(delays) < 100:
+        delays.append(EntryClaim.objects.get().not_before - clock.now())
+        world.pass_time()
+
+    assert world.outcome(entry["id"]) == "waiting: unavailable"
+    assert len(delays) < 80
+    assert rows() - before < 400
+    assert max(delays[:22]) <= timedelta(minutes=2)
+
+
+def test_while_the_remote_is_down_no_row_is_added_at_all(world, plain):
+    plain.configure(queue={"verify": ["true"]})
+    verified, *queued = (world.submit(plain, plain.file_branch(name)) for name in "abc")
+    world.step(verified, "stage", "verify")
+    away = plain.remote.rename(plain.remote.with_name("away"))
+    for _ in range(2):
+        world.pass_time()
+    before = rows()
+
+    for _ in range(10):
+        world.pass_time()
+
+    assert rows() == before
+    assert world.outcomes(queued) == ["waiting: unavailable"] * 2
+    away.rename(plain.remote)
+    world.pass_time()
+    assert world.outcomes([verified, *queued]) == ["landed"] * 3
+    assert world.story(verified).count("verified") == 1
+
+
+def test_a_step_that_succeeds_forgets_its_outages(world, plain, monkeypatch):
+    plain.configure(queue={"verify": ["true"]})
+    with monkeypatch.context() as outage:
+        failing(outage, staging, "stage", OperationalError())
+        entry = world.submit(plain, plain.file_branch("docs"))
+        for _ in range(3):
+            world.pass_time()
+    assert world.outcome(entry) == "waiting: unavailable"
+    failing(monkeypatch, verifying, "prove", OperationalError())
+
+    world.pass_time()
+
+    assert (world.outcome(entry), EntryClaim.objects.get().outages) == ("verifying: unavailable", 1)
