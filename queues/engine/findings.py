@@ -25,6 +25,8 @@ class Finding:
     # Tells the same fault on two commits from two faults of one code at one path.
     subject: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)
+    # The commit beneath the change has it too.
+    is_old: bool = field(default=False, compare=False)
     # The branch's merge base, if it only lost a race to what has landed since.
     stale_base: str = field(default="", compare=False)
 
@@ -42,7 +44,8 @@ class Finding:
         return replace(self, severity=Severity.WARNING) if self.is_error else self
 
     def as_old(self) -> "Finding":
-        return replace(self, severity=Severity.INFO, message=f"Already on the base: {self.message}")
+        message = f"Already on the base: {self.message}"
+        return replace(self, severity=Severity.INFO, message=message, is_old=True)
 
     def as_dict(self) -> dict[str, str]:
         shown = ("code", "message", "hint", "path", "severity")

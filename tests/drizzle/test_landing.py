@@ -164,7 +164,8 @@ def test_old_damage_is_shown_and_blocks_nothing(world, drizzle):
     reads, posts = world.land(shop, "reads", "posts")
 
     assert world.outcomes([reads, posts]) == ["landed", "landed"]
-    assert codes(reads["findings"], "info") == ["snapshot_fork", "sql_without_entry"]
+    assert codes(reads["findings"], "info") == ["old_damage"]
+    assert reads["findings"][-1]["message"].endswith(": snapshot_fork, sql_without_entry.")
     assert shop.tags()[-1] == "0006_posts"
     assert "0005_never_run" not in shop.tags()
     (told,) = [one for one in posts["findings"] if one["code"] == "missing_migration"]

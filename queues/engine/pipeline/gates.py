@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from queues.engine.change import Change
 from queues.engine.config import BASELINE_FILE, CONFIG_FILE, ConfigError
-from queues.engine.findings import Finding
+from queues.engine.findings import Finding, Severity, listing
 from queues.engine.pipeline import removed_tests
 from queues.engine.pipeline.layout import Layout
 from queues.engine.sandbox.installing import SetupPlan
@@ -61,6 +61,18 @@ def gate(change: Change, layout: Layout) -> list[Finding]:
                 finding = replace(finding.as_warning(), hint="Nothing to do: landing settles it.")
             findings.append(finding)
     return [*findings, *removed_tests.findings(change, layout.config.queue)]
+
+
+def summarize_old(findings: Sequence[Finding], change: Change) -> list[Finding]:
+    """Old damage is the same on every entry and no fault of any, so it gets one line."""
+    old = [finding for finding in findings if finding.is_old]
+    if len(old) < 2:
+        return list(findings)
+    codes = listing(sorted({finding.code for finding in old}))
+    message = f"{change.target_name} had {len(old)} faults before this change: {codes}."
+    hint = "They do not count against it. `factoryops check` on the target lists them."
+    summary = Finding("old_damage", message, hint, severity=Severity.INFO)
+    return [*(finding for finding in findings if not finding.is_old), summary]
 
 
 def config_findings(tree: Tree) -> list[Finding]:

@@ -1,11 +1,11 @@
 """Make the tree that would land: gate, merge, settle."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE
-from queues.engine.findings import Finding, reject_errors
+from queues.engine.findings import Finding, Rejected, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Namespace, Settlement
 from queues.engine.kinds.generated.drafts import with_drafts
@@ -27,6 +27,14 @@ class Staged:
 
 
 def stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[str] = ()) -> Staged:
+    try:
+        staged = _stage(change, layout, bench, waived)
+    except Rejected as rejection:
+        raise Rejected(*gates.summarize_old(rejection.findings, change)) from None
+    return replace(staged, findings=gates.summarize_old(staged.findings, change))
+
+
+def _stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[str]) -> Staged:
     findings = gates.waive(gates.gate(change, layout), waived)
     reject_errors(findings)
     merged = merge(change, layout.touched(change.paths))
@@ -92,6 +100,6 @@ def _carried_in(change: Change, merged: Tree, layout: Layout) -> Iterator[Findin
     """git follows renames, so a merge can reach a namespace whose lane the entry is not in."""
     changed, touched = change.onto.changed_paths(merged), layout.touched(change.paths)
     for namespace in (one for one in layout.touched(changed) if one not in touched):
-        path = next(path for path in changed if namespace.is_touched_by([path]))
+        path = next(path for path in changed if namespace in layout.touched([path]))
         message = f"The branch changes a file that {change.target_name} has since moved to {path}."
         yield Finding("conflict", message, restack_hint(change), path)
