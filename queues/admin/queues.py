@@ -93,6 +93,7 @@ class QueueAdmin(ServiceAdmin):
             queue=queue,
             pause=next((pause for pause in queue.pauses.all() if not pause.lane), None),
             broken=queue.entries.live().filter(reason__code="target_broken").first(),
+            stopped_proofs=selectors.stopped_proofs(queue),
             lanes=lanes_of(queue, actor),
             ended=[
                 (entry, offered(actor, entry))

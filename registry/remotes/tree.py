@@ -1,6 +1,7 @@
 """A git tree as a value: read it, compare it, derive another, or copy it out."""
 
 import os
+import posixpath
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ __all__ = ["Blob", "Edits", "Tree"]
 
 # What to put at each path; None removes it.
 Edits = dict[str, Blob | None]
+
+_LINK_MODE = "120000"
+# As in Linux. It ends a circle of links.
+_MOST_LINKS = 40
 
 
 class Tree:
@@ -53,8 +58,36 @@ class Tree:
         return folders
 
     def has_file(self, path: str) -> bool:
-        """True for a regular file: links and submodules are never followed."""
+        """True for a regular file: it follows no link or submodule."""
         return path in self.files and self.files[path].is_regular
+
+    def is_link(self, path: str) -> bool:
+        return path in self.files and self.files[path].mode == _LINK_MODE
+
+    def route(self, path: str) -> list[str]:
+        """The links that opening the path goes through, and last the path at which it ends."""
+        if self.has_file(path):
+            return [path]
+        links: list[str] = []
+        reached, ahead = ".", path.split("/")
+        while ahead and len(links) < _MOST_LINKS:
+            reached = posixpath.normpath(posixpath.join(reached, ahead.pop(0)))
+            if self.is_link(reached):
+                links.append(reached)
+                target = os.fsdecode(self.read(reached))
+                reached = "/" if target.startswith("/") else posixpath.dirname(reached)
+                ahead = [*target.split("/"), *ahead]
+        return [*links, posixpath.join(reached, *ahead)]
+
+    def followed(self, path: str) -> Blob | None:
+        """The regular file at that path, or the one in this tree that its links lead to."""
+        end = self.route(path)[-1]
+        return self.files[end] if self.has_file(end) else None
+
+    def read_followed(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """Like `read_many`, but through links. A path that leads to no file is left out."""
+        ids = {path: blob.id for path in paths if (blob := self.followed(path))}
+        return dict(zip(ids, self.git.read_blobs(list(ids.values())), strict=True))
 
     def size(self, path: str) -> int:
         return int(self.git.text("cat-file", "-s", self.files[path].id))

@@ -1,8 +1,21 @@
 """What several kinds say of a change that meets a migration which has landed."""
 
+from collections.abc import Iterable
+
 from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, Severity
 from queues.engine.hints import restore_command, undo_edit_hint
+
+
+def edited_files(change: Change, landed: Iterable[str]) -> dict[str, str]:
+    """Each landed path that no longer leads to the same bytes, with the file that was changed."""
+    changed, edited = set(change.paths), {}
+    for path in sorted(landed):
+        if cause := next((step for step in change.base.route(path) if step in changed), None):
+            old, new = change.base.followed(path), change.head.followed(path)
+            if not (old and new and old.id == new.id):
+                edited[path] = cause
+    return edited
 
 
 def history_edit(change: Change, path: str) -> Finding:

@@ -16,7 +16,12 @@ from queues.engine.findings import Finding, Rejected, Severity, listing, split_b
 from queues.engine.hints import IF_LANDED, SETTLED_AT_LANDING, restack_hint
 from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Allocation, Namespace, Settlement, late_copy
-from queues.engine.kinds.history_findings import already_landed, history_edit, rewritten_by_both
+from queues.engine.kinds.history_findings import (
+    already_landed,
+    edited_files,
+    history_edit,
+    rewritten_by_both,
+)
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
@@ -141,7 +146,7 @@ class SeriesNamespace(Namespace):
         return [*faults, *self.history_edits(change), *self._overtaken(change)]
 
     def history_edits(self, change: Change) -> Iterator[Finding]:
-        for path in sorted(self.bodies(change.base) & set(change.paths)):
+        for path in edited_files(change, self.bodies(change.base)).values():
             yield history_edit(change, path)
 
     def is_cured_by_settling(self, finding: Finding) -> bool:

@@ -101,4 +101,5 @@ def have_same_code(old: bytes, new: bytes) -> bool:
 def parse_all(
     tree: Tree, paths: Sequence[str], parse: Callable[[bytes], Parsed]
 ) -> dict[str, Parsed]:
-    return parse_once(tree.git, {path: tree.files[path] for path in paths}, parse)
+    blobs = {path: blob for path in paths if (blob := tree.followed(path))}
+    return parse_once(tree.git, blobs, parse)

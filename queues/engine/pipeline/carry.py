@@ -26,7 +26,8 @@ def obstacle(layout: Layout, own: Collection[str], drift: Sequence[str]) -> str 
     for path in drift:
         if path in folders or not files.isdisjoint(globs.ancestors(path)):
             return f"Both change {path}."
-    return next((f"Both change {one.name}." for one in touched if one.is_touched_by(drift)), None)
+    shared = layout.touched(drift)
+    return next((f"Both change {one.name}." for one in touched if one in shared), None)
 
 
 def carried_commit(candidate: Tree, own: Collection[str], tip: Tree) -> str:

@@ -1,7 +1,7 @@
 """What a commit says about landing on it: its config, its namespaces and so its lanes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from queues.engine.config import CONFIG_FILE, Config, ConfigError, read_config, suggestion
 from queues.engine.kinds import KINDS
@@ -18,12 +18,15 @@ GENERAL_LANE = "general"
 class Layout:
     config: Config
     namespaces: Sequence[Namespace]
+    # For each path that the namespaces' links lead through or to, those links.
+    links: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, tree: Tree) -> "Layout":
         config = read_config(tree)
         if config.namespaces is None:
-            return cls(config, detect(tree))
+            detected = detect(tree)
+            return cls(config, detected, _links_of(detected, tree))
         namespaces = []
         for name, table in config.namespaces.items():
             kind = table.get("kind")
@@ -36,7 +39,7 @@ class Layout:
                 raise ConfigError(problem + suggestion(str(kind), KINDS))
             namespaces.append(KINDS[kind].configure(name, table, tree))
         _refuse_overlap(namespaces, tree)
-        return cls(config, namespaces)
+        return cls(config, namespaces, _links_of(namespaces, tree))
 
     @property
     def all_lanes(self) -> list[str]:
@@ -48,6 +51,7 @@ class Layout:
         return bool((self.config.namespaces or {}).get(namespace.name, {}).get("require_proof"))
 
     def touched(self, paths: Sequence[str]) -> list[Namespace]:
+        paths = [*paths, *(link for path in paths for link in self.links.get(path, ()))]
         return [namespace for namespace in self.namespaces if namespace.is_touched_by(paths)]
 
     def concerned(self, paths: Sequence[str]) -> list[str]:
@@ -82,6 +86,16 @@ def detect(tree: Tree) -> list[Namespace]:
 
 def _lane_names(namespaces: Sequence[Namespace]) -> list[str]:
     return sorted(namespace.name for namespace in namespaces if namespace.has_lane)
+
+
+def _links_of(namespaces: Sequence[Namespace], tree: Tree) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    links = list(filter(tree.is_link, tree.files))
+    for namespace in (each for each in namespaces if links and each.is_touched_by(links)):
+        for link in (link for link in links if namespace.is_touched_by([link])):
+            for path in tree.route(link)[1:]:
+                found.setdefault(path, []).append(link)
+    return found
 
 
 def _refuse_overlap(namespaces: Sequence[Namespace], tree: Tree) -> None:

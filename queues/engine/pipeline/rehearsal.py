@@ -26,6 +26,7 @@ _NOTHING_VERIFIED_HINT = (
 )
 _RENUMBERING = "renumbering"
 _SAMPLES = ("rehearsal_a", "rehearsal_b")
+_PROOFS_STOPPED = "Proofs have stopped, or are weaker, while the target's own migrations fail. "
 _VERIFY_HINT = (
     f"Under [queue] in {CONFIG_FILE}, `prepare` builds first, `env` sets variables, `database` "
     "gives a scratch DATABASE_URL and `network` opens the network."
@@ -168,7 +169,8 @@ def _examined(
     if proof is None:
         return
     for finding in (one for one in proof.findings if one.is_error):
-        yield Check(name, "warning", finding.message, finding.hint)
+        stops = _PROOFS_STOPPED if finding.code == "migration_failed" else ""
+        yield Check(name, "warning", stops + finding.message, finding.hint)
     if proof.status is ProofStatus.PASSED:
         yield Check(name, "ok", proof.detail)
     elif layout.requires_proof(namespace) and proof.status is not ProofStatus.FAILED:

@@ -1,88 +1,140 @@
-"""Prove that a chain of SQL runs: from the target's end on, and where history changed, afresh."""
+"""Prove that a chain of SQL runs: from the target's end on, and where history changed, afresh.
+
+Where the chain cannot run, the new SQL is still parsed.
+"""
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
-from queues.engine.findings import Finding
+from queues.engine.findings import Finding, Severity
 from queues.engine.proof.failure_hints import bootstrap_hint
-from queues.engine.proof.replay.protocol import Failure, Migrator, Outcome, Script, Trial
+from queues.engine.proof.replay.protocol import (
+    PLACEHOLDER,
+    Failure,
+    Migrator,
+    Outcome,
+    Script,
+    Trial,
+)
 from queues.engine.proof.result import Proof, ProofStatus
-from queues.engine.proof.trials import lacks_server, run_trial, scripts_at
+from queues.engine.proof.trials import lacks_server, run_trial, scripts_at, syntax_failure
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
-__all__ = ["Migrator", "Script", "Unreplayable", "replay"]
+__all__ = ["Chain", "Migrator", "Replay", "Script"]
 
-# pg_dump writes these for psql. The last would keep the new SQL from finding its tables.
+# pg_dump writes these for psql. The last would keep later SQL from finding its tables.
 _PSQL_COMMAND = re.compile(
     r"^(\\(un)?restrict |SELECT pg_catalog.set_config\('search_path').*", re.M
 )
 
 
-class Unreplayable(Exception):
-    """Says why the chain cannot be run without its own tool."""
+@dataclass(frozen=True)
+class Chain:
+    """The migrations of one commit. A script's name is its path."""
+
+    scripts: list[Script]
+    # Why only its own tool can run it. `scripts` then holds those that are SQL.
+    obstacle: str = ""
+    # Whether that tool fills in such as ${name}.
+    has_placeholders: bool = False
 
 
-def replay(
-    namespace: str,
-    dialect: str,
-    bootstrap: str | None,
-    chain: Callable[[Tree], list[Script]],
-    start: Tree | None,
-    end: Tree,
-    bench: Workbench,
-    *,
-    reference: str | None = None,
-    migrator: Migrator | None = None,
-) -> Proof:
-    """A script's name is its path. With no `start`, the whole chain is on trial.
+@dataclass(frozen=True)
+class Replay:
+    namespace: str
+    dialect: str
+    chain_at: Callable[[Tree], Chain]
+    bench: Workbench
+    bootstrap: str | None = None
+    # The path of DDL for the whole schema, which stands in for a history that fails.
+    reference: str | None = None
+    migrator: Migrator | None = None
 
-    `reference` is the path of DDL for the whole schema, which stands in for a history that fails.
-    """
-    engine = "mysql" if dialect == "mariadb" else dialect
-    if lack := lacks_server(engine):
-        return Proof(namespace, ProofStatus.NOT_RUN, f"No SQL was run. {lack}")
-    dump = None
-    if start and reference and start.has_file(reference):
-        dump = Script(reference, [_PSQL_COMMAND.sub("", start.read_text(reference))])
-    preparation = scripts_at(end, [bootstrap])
+    def prove(self, start: Tree | None, end: Tree) -> Proof:
+        """With no `start`, the whole chain is on trial."""
+        if lack := lacks_server(self._engine):
+            return Proof(self.namespace, ProofStatus.NOT_RUN, f"No SQL was run. {lack}")
+        history, chain = self.chain_at(start).scripts if start else [], self.chain_at(end)
+        landed = {script.name for script in (history if start else chain.scripts)}
+        history = list(map(_without_psql, history))
+        whole = [_without_psql(each) if each.name in landed else each for each in chain.scripts]
+        new = [script for script in whole if not (start and script.name in landed)]
+        if chain.obstacle and self.migrator is None:
+            return self._parse_only(chain, new, chain.obstacle)
 
-    def run(history: list[Script], upgrade: list[Script]) -> Outcome:
-        nothing = Script("no schema", [])
-        trial = Trial(engine, preparation, history, upgrade, dump, nothing, is_atomic=False)
-        return run_trial(replace(trial, migrator=migrator), bench, (start or end, end))
+        outcome = self._run(start, end, history, new)
+        if not outcome.upgrade_failure and whole != [*history, *new]:
+            afresh = self._run(start, end, [], whole)
+            # An edit may mend the history. If that still fails, the change is not to blame.
+            if not (outcome.history_failure and afresh.upgrade_failure):
+                outcome = afresh
+        if why := self._why_unproved(chain, outcome):
+            return self._parse_only(chain, new, why)
+        if failure := outcome.upgrade_failure:
+            detail = f"{outcome.server}: migration_failed."
+            return Proof(self.namespace, ProofStatus.FAILED, detail, [_failed(failure)])
+        if old := outcome.history_failure:
+            ran = f"The new SQL ran on {outcome.server}, on a database made from {self.reference}."
+            return Proof(self.namespace, ProofStatus.WEAKER, f"{ran} {_history_fails(old)}")
+        return Proof(self.namespace, ProofStatus.PASSED, f"The migrations ran on {outcome.server}.")
 
-    try:
-        history, whole = chain(start) if start else [], chain(end)
-    except Unreplayable as reason:
-        return Proof(namespace, ProofStatus.NOT_RUN, f"No SQL was run: {reason}")
-    landed = {script.name for script in history}
-    upgrade = [script for script in whole if script.name not in landed]
-    outcome = run(history, upgrade)
-    failures = filter(None, (outcome.history_failure, outcome.upgrade_failure))
-    if dialect == "mysql" and (foreign := next((f for f in failures if f.is_syntax), None)):
-        detail = f"MariaDB does not understand this SQL for MySQL: {foreign}"
-        return Proof(namespace, ProofStatus.NOT_RUN, detail)
-    if old := outcome.history_failure:
-        cure = bootstrap_hint(old) or "`bootstrap` can name SQL that makes what they need."
-        why = f"The target's own migrations fail: {old} {cure}"
-        is_unfair = outcome.upgrade_failure and outcome.upgrade_failure.is_missing_object
-        if outcome.before is None or is_unfair:
-            return Proof(namespace, ProofStatus.NOT_RUN, f"The new SQL was not run. {why}")
-        if not outcome.upgrade_failure:
-            detail = f"The new SQL ran on {outcome.server}, on a database made from {reference}."
-            return Proof(namespace, ProofStatus.WEAKER, f"{detail} {why}")
-    elif not outcome.upgrade_failure and whole != [*history, *upgrade]:
-        outcome = run([], whole)
-    if failure := outcome.upgrade_failure:
-        return Proof(
-            namespace,
-            ProofStatus.FAILED,
-            f"{outcome.server}: migration_failed.",
-            [_failed(failure)],
+    @property
+    def _engine(self) -> str:
+        return "mysql" if self.dialect == "mariadb" else self.dialect
+
+    def _run(
+        self, start: Tree | None, end: Tree, history: list[Script], upgrade: list[Script]
+    ) -> Outcome:
+        dumps = map(_without_psql, scripts_at(start, [self.reference]) if start else [])
+        trial = Trial(
+            self._engine,
+            preparation=scripts_at(end, [self.bootstrap]),
+            history=history,
+            upgrade=upgrade,
+            schema_before=next(dumps, None),
+            schema_after=Script("no schema", []),
+            is_atomic=False,
+            migrator=self.migrator,
         )
-    return Proof(namespace, ProofStatus.PASSED, f"The migrations ran on {outcome.server}.")
+        return run_trial(trial, self.bench, (start or end, end))
+
+    def _why_unproved(self, chain: Chain, outcome: Outcome) -> str:
+        """Empty if the trial is a fair test of the new SQL."""
+        old, new = outcome.history_failure, outcome.upgrade_failure
+        is_without_history = outcome.before is None or bool(new and new.is_missing_object)
+        failure = old if old and is_without_history else new
+        if failure is None:
+            return ""
+        if self.dialect == "mysql" and failure.is_syntax:
+            return f"MariaDB does not understand this SQL for MySQL: {failure}"
+        if chain.has_placeholders and (found := PLACEHOLDER.search(failure.statement)):
+            return f"Without a value for {found[0]}, {failure}"
+        return _history_fails(failure) if failure is old else ""
+
+    def _parse_only(self, chain: Chain, new: list[Script], why: str) -> Proof:
+        detail = f"Proofs have stopped, and new SQL is only parsed. {why}"
+        failure = syntax_failure(
+            self._engine, new, self.bench, has_placeholders=chain.has_placeholders
+        )
+        if failure is None:
+            return Proof(self.namespace, ProofStatus.NOT_RUN, detail)
+        # MySQL, or the project's own command, may take what this database does not.
+        if self.dialect == "mysql" or self.migrator:
+            message = f"The scratch database cannot parse it, though yours may: {failure}"
+            doubt = Finding("not_understood", message, "", failure.script, Severity.WARNING)
+            return Proof(self.namespace, ProofStatus.NOT_RUN, detail, [doubt])
+        return Proof(self.namespace, ProofStatus.FAILED, detail, [_failed(failure)])
+
+
+def _without_psql(script: Script) -> Script:
+    return Script(script.name, [_PSQL_COMMAND.sub("", sql) for sql in script.statements])
+
+
+def _history_fails(failure: Failure) -> str:
+    cure = bootstrap_hint(failure) or "`bootstrap` can name SQL that makes what they need."
+    return f"The target's own migrations fail: {failure} {cure}"
 
 
 def _failed(failure: Failure) -> Finding:

@@ -13,6 +13,7 @@ from queues.engine.proof.replay.protocol import (
     HISTORY_FOLDER,
     OUTCOME_FILE,
     TRIAL_FILE,
+    Failure,
     Outcome,
     Script,
     Trial,
@@ -34,7 +35,18 @@ def lacks_server(engine: str) -> str | None:
 
 def scripts_at(tree: Tree, paths: Iterable[str | None]) -> list[Script]:
     """One for each of those files that the tree has."""
-    return [Script(path, [tree.read_text(path)]) for path in paths if path and tree.has_file(path)]
+    contents = tree.read_followed(filter(None, paths)).items()
+    return [Script(path, [sql.decode("utf-8-sig", errors="replace")]) for path, sql in contents]
+
+
+def syntax_failure(
+    engine: str, scripts: list[Script], bench: Workbench, *, has_placeholders: bool = False
+) -> Failure | None:
+    """The first statement that the database cannot parse. That needs none of the history."""
+    if not scripts:
+        return None
+    trial = Trial(engine, [], [], scripts, None, Script("no schema", []), is_parse_only=True)
+    return run_trial(replace(trial, has_placeholders=has_placeholders), bench).upgrade_failure
 
 
 def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = None) -> Outcome:
@@ -82,7 +94,7 @@ def _place_for(
     # With the network, a command that ignores DATABASE_URL could reach a real database.
     with replace(bench, runner=replace(bench.runner, network=False)).checkout(end) as workspace:
         landed = [p for p in start.files if p.startswith(f"{trial.migrator.folder}/")]
-        for path, content in start.read_many(list(filter(start.has_file, landed))).items():
+        for path, content in start.read_followed(landed).items():
             workspace.write(f"{HISTORY_FOLDER}/{path}", content)
         yield workspace
 

@@ -40,4 +40,4 @@ class Locations:
         return folder in self.folders or (self.is_recursive and any(beneath))
 
     def paths_in(self, tree: Tree) -> list[str]:
-        return [path for path in tree.files if self.holds(path) and tree.has_file(path)]
+        return [path for path in tree.files if self.holds(path) and tree.followed(path)]

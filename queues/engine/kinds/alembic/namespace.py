@@ -169,7 +169,7 @@ class AlembicNamespace(Namespace):
         )
 
     def _unprovable(self, tree: Tree) -> Proof | None:
-        if tree.has_file(globs.join(self.scripts, "env.py")):
+        if tree.followed(globs.join(self.scripts, "env.py")):
             return None
         detail = f"Only the graph was checked: there is no env.py beside {self.folder}."
         return Proof(self.name, ProofStatus.NOT_RUN, detail)

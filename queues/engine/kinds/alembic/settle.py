@@ -125,7 +125,7 @@ def _rewritten(
     literals |= {one: parents.get(one.value, one.value) for one in revision.parents}
     if None not in parents and all(one.value == new for one, new in literals.items()):
         return blob
-    source = Source(graph.tree.read(path))
+    source = Source(graph.tree.read_followed([path])[path])
     changes: list[tuple[Span, str]] = [
         (one.span, source.quoted(new, one.span))
         for one, new in literals.items()
@@ -137,7 +137,7 @@ def _rewritten(
     for key, text in revision.header:
         space = " " * (source.text[text.span.start - 1] == ":" and bool(told[key]))
         changes.append((text.span, space + told[key]))
-    return graph.tree.store(source.edited(changes), blob.mode)
+    return history.rewritten(graph.tree, path, source.edited(changes))
 
 
 def _require_sound(delta: Delta, settled: Graph) -> None:

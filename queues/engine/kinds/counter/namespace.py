@@ -79,7 +79,7 @@ class CounterNamespace(Namespace):
     def inspect(self, tree: Tree) -> list[Finding]:
         groups = self._read(tree)
         findings = [finding for each in groups.values() for finding in self._repeats(each, 0)]
-        paths = list(filter(tree.has_file, self.sources.select(tree.files)))
+        paths = self._paths(tree)
         if not groups or len(tree.smaller_than(_LARGEST_FILE_BYTES, paths)) < len(paths):
             what = "A file of over 16 MiB was not read" if groups else "No value was found"
             message, hint = f"{what} for {self.name}.", "Check its `files` and `pattern`."
@@ -114,9 +114,14 @@ class CounterNamespace(Namespace):
     def examine(self, tree: Tree, bench: Workbench) -> Proof:
         return uniqueness(self.name, self.inspect(tree))
 
+    def _paths(self, tree: Tree) -> list[str]:
+        """A file that links lead to counts once."""
+        ends = {tree.route(path)[-1] for path in self.sources.select(tree.files)}
+        return sorted(filter(tree.has_file, ends))
+
     def _read(self, tree: Tree) -> dict[Group, list[Value]]:
         """The values that must differ from each other."""
-        paths = sorted(filter(tree.has_file, self.sources.select(tree.files)))
+        paths = self._paths(tree)
         pattern = self.options.pattern and re.compile(self.options.pattern, re.MULTILINE)
         groups: dict[Group, list[Value]] = defaultdict(list)
         for path, content in tree.read_many(tree.smaller_than(_LARGEST_FILE_BYTES, paths)).items():

@@ -23,7 +23,7 @@ def paths_in(tree: Tree, folder: str) -> list[str]:
     return [
         path
         for path in tree.folders.get(folder, ())
-        if files.is_migration_name(path) and tree.has_file(path)
+        if files.is_migration_name(path) and tree.followed(path)
     ]
 
 

@@ -62,7 +62,7 @@ class DjangoNamespace(Namespace):
         # From both ends, since any one file may be broken.
         listed = {folder: paths_in(tree, folder) for folder in named}
         samples = {folder: [*paths[:1], *paths[-2:]] for folder, paths in listed.items()}
-        contents = tree.read_many([path for paths in samples.values() for path in paths])
+        contents = tree.read_followed(path for paths in samples.values() for path in paths)
 
         def is_djangos(folder: str) -> bool:
             if not samples[folder]:
@@ -172,7 +172,7 @@ class DjangoNamespace(Namespace):
         return Graph(tree, self.folder, self.options.app)
 
     def _unprovable(self, tree: Tree) -> Proof | None:
-        if self.options.settings or tree.has_file(globs.join(self.workdir, _MANAGE)):
+        if self.options.settings or tree.followed(globs.join(self.workdir, _MANAGE)):
             return None
         detail = f"Only the graph was checked: there is no {_MANAGE}, and no `settings` is named."
         return Proof(self.name, ProofStatus.NOT_RUN, detail)
@@ -193,7 +193,7 @@ def _is_migration(path: str) -> bool:
 
 def _new_migrations(start: Tree, end: Tree) -> list[str]:
     added = (path for path in start.changed_paths(end) if path not in start.files)
-    return [path for path in added if _is_migration(path) and end.has_file(path)]
+    return [path for path in added if _is_migration(path) and end.followed(path)]
 
 
 def _name(path: str) -> str:

@@ -77,7 +77,7 @@ def settle(namespace: str, delta: Delta, merged: Tree) -> Settlement:
 def redirect(settled: Tree, graph: Graph, renamed: Mapping[str, str], paths: list[str]) -> Edits:
     """Follow the renames in `paths`, which are new migrations. The app's own have done so."""
     edits: Edits = {}
-    for path, content in settled.read_many(paths).items():
+    for path, content in settled.read_followed(paths).items():
         _refuse_import(path, content, graph, renamed)
         stale = [
             one.name
@@ -87,7 +87,7 @@ def redirect(settled: Tree, graph: Graph, renamed: Mapping[str, str], paths: lis
         if stale and globs.parent(path) != graph.folder:
             source = Source(content)
             new = ((one.span, source.quoted(renamed[one.value], one.span)) for one in stale)
-            edits[path] = settled.store(source.edited(new), settled.files[path].mode)
+            edits[path] = history.rewritten(settled, path, source.edited(new))
     return edits
 
 
@@ -132,7 +132,7 @@ def _rewritten(
         message = f"{path} must follow {leaves}, but its `dependencies` are no plain list."
         hint = "Write them out as a list of pairs, or merge the target and correct them yourself."
         raise Rejected(Finding("multiple_heads", message, hint, path))
-    source = Source(head.tree.read(path))
+    source = Source(head.tree.read_followed([path])[path])
     changes: list[tuple[Span, str]] = [
         (span, source.quoted(new, span)) for span, new in replaced.items()
     ]
@@ -146,7 +146,7 @@ def _rewritten(
                 + ("" if is_last else "," if source.text[file.insertion.start].isspace() else ", "),
             )
         )
-    return head.tree.store(source.edited(changes), blob.mode)
+    return history.rewritten(head.tree, path, source.edited(changes))
 
 
 def _refuse_moving_what_is_squashed(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.proof.replay.protocol import Script
+from queues.engine.proof.trials import scripts_at
 
 _BREAKPOINT = "--> statement-breakpoint"
 _ENGINES = {
@@ -28,13 +29,12 @@ def script(name: str, sql: str) -> Script:
 
 def scripts(folder: History, tags: Iterable[str]) -> list[Script]:
     paths = {tag: folder.sql_path(tag) for tag in tags if folder.sql_of(tag)}
-    contents = folder.tree.read_many(list(paths.values()))
+    contents = folder.tree.read_followed(paths.values())
     # Not utf-8-sig: the migrator hands a byte order mark to the database too.
     return [script(tag, contents[path].decode(errors="replace")) for tag, path in paths.items()]
 
 
 def preparation(folder: History, engine: str) -> list[Script]:
     steps = [script("the migrator", _MIGRATOR_TABLE)] if engine == "postgresql" else []
-    if (path := folder.project.bootstrap) and folder.tree.has_file(path):
-        steps.append(script(path, folder.tree.read_text(path)))
-    return steps
+    bootstrap = scripts_at(folder.tree, [folder.project.bootstrap])
+    return [*steps, *(script(path, sql) for path, (sql,) in bootstrap)]

@@ -11,6 +11,7 @@ from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.metadata import JournalEntry, schema_facts
 from queues.engine.kinds.drizzle.project import Project
+from queues.engine.kinds.history_findings import edited_files
 
 
 class Delta:
@@ -95,10 +96,8 @@ class Delta:
     def history_edits(self) -> Iterator[Finding]:
         base, head = self.base, self.head
         edited = [base.journal_path] if self.rewrites_journal else []
-        for tag, blob in base.sql.items():
-            is_landed = tag in base.tags or bool(base.problem)
-            if is_landed and (tag not in head.sql or head.sql[tag].id != blob.id):
-                edited.append(base.sql_path(tag))
+        landed = (base.sql_path(tag) for tag in base.sql if tag in base.tags or base.problem)
+        edited += edited_files(self.change, landed).values()
         for name in sorted({entry.snapshot for entry in base.entries} & base.links.keys()):
             # Whether a rewritten tip is a repair shows only when the tool is run.
             is_tip = name == self.base_tip_name and name in head.meta
@@ -114,7 +113,7 @@ class Delta:
         return schema_facts(self.base.snapshot(name)) == schema_facts(self.head.snapshot(name))
 
     def history_edit(self, path: str) -> Finding:
-        verb = "changes" if path in self.head.files else "removes"
+        verb = "changes" if path in self.head.tree.files else "removes"
         what = f"landed entries of {path}" if path == self.base.journal_path else path
         message = (
             f"The branch {verb} {what}. That history has landed, and databases that have run it "

@@ -69,8 +69,7 @@ class History(ABC):
         """What takes those migrations out."""
 
     def sql_of(self, tag: str) -> Blob | None:
-        blob = self.files.get(self.sql_path(tag))
-        return blob if blob and blob.is_regular else None
+        return self.tree.followed(self.sql_path(tag))
 
     def is_stale(self, bench: Workbench) -> bool:
         return self.recorded(bench) != self.survey(bench).facts

@@ -96,7 +96,10 @@ def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
     upgrade = Upgrade(delta.onto, candidate, candidate.pending(after=delta.onto), bench)
     outcome = upgrade.run(fresh=True)
     if outcome.before is None:
-        raise Unprovable(f"The target's own migrations fail: {outcome.history_failure}")
+        if failure := upgrade.parse():
+            return _result(name, outcome, [_failed(candidate, failure, hint)])
+        why = f"The target's own migrations fail: {outcome.history_failure}"
+        raise Unprovable(f"Proofs have stopped. {why}")
     if failure := outcome.upgrade_failure:
         if outcome.history_failure and failure.is_missing_object:
             raise TargetBroken(

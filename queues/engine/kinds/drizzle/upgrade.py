@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from queues.engine.kinds.drizzle import chain
 from queues.engine.kinds.drizzle.history import History
-from queues.engine.proof.replay.protocol import Migrator, Outcome, Script, Trial
-from queues.engine.proof.trials import lacks_server, run_trial
+from queues.engine.proof.replay.protocol import Failure, Migrator, Outcome, Script, Trial
+from queues.engine.proof.trials import lacks_server, run_trial, syntax_failure
 from queues.engine.workbench import Workbench
 
 # The scratch database only resembles these, so what it cannot parse may well be right.
@@ -55,6 +55,14 @@ class Upgrade:
         if failure and is_stand_in and failure.is_syntax and outcome.after is None:
             raise Unprovable(f"{_STAND_INS[dialect]}: {failure}")
         return outcome
+
+    def parse(self) -> Failure | None:
+        """What is no SQL for certain, for when the history cannot run."""
+        dialect, options = self.end.dialect(self.bench), self.end.project.options
+        engine = chain.engine_for(dialect)
+        if engine is None or options.migrate or (dialect in _STAND_INS and not options.mariadb):
+            return None
+        return syntax_failure(engine, chain.scripts(self.end, self.tags), self.bench)
 
     @property
     def sql(self) -> str:

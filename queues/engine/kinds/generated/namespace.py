@@ -131,28 +131,38 @@ class GeneratedNamespace(Namespace):
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         if not self.settled_paths(candidate):
             return Proof(self.name, ProofStatus.NOT_RUN, "Its files are not there.")
-        try:
-            proof, failed = self._compare(candidate, bench), None
-        except CommandFailed as fault:
-            proof, failed = Proof(self.name, ProofStatus.NOT_RUN, str(fault)), fault
-        if proof.status is ProofStatus.PASSED:
-            return proof
-        if (theirs := self.examine(change.onto, bench)).status is ProofStatus.PASSED:
-            if failed:
-                excuse_if_certain(failed)
-            error = Finding("verify_failed", proof.detail, f"Run `{self.shown}` to see it fail.")
-            return Proof(self.name, ProofStatus.FAILED, proof.detail, proof.findings or [error])
-        detail = f"The target does not pass either: {theirs.detail}"
-        return Proof(self.name, ProofStatus.NOT_RUN, detail, [f.as_old() for f in theirs.findings])
+        mine = self._try(candidate, bench)
+        if not mine:
+            return self._judged(mine)
+        theirs = self._try(change.onto, bench)
+        if isinstance(mine, CommandFailed) and not isinstance(theirs, CommandFailed):
+            excuse_if_certain(mine)
+            error = Finding("verify_failed", str(mine), f"Run `{self.shown}` to see it fail.")
+            return Proof(self.name, ProofStatus.FAILED, str(mine), [error])
+        if isinstance(mine, list) and isinstance(theirs, list):
+            # One stale file on the target excuses only itself, and files that the target lacks:
+            # the command may be one that never gives the same twice.
+            fresh = change.onto.files.keys() - theirs
+            if spoiled := [path for path in mine if not theirs or path in fresh]:
+                return self._judged(spoiled)
+        old = self._judged(theirs)
+        detail = f"Proofs have stopped. The target does not pass either: {old.detail}"
+        return Proof(self.name, ProofStatus.NOT_RUN, detail, [f.as_old() for f in old.findings])
 
     def examine(self, tree: Tree, bench: Workbench) -> Proof:
-        try:
-            return self._compare(tree, bench)
-        except CommandFailed as failed:
-            return Proof(self.name, ProofStatus.NOT_RUN, str(failed))
+        return self._judged(self._try(tree, bench))
 
-    def _compare(self, tree: Tree, bench: Workbench) -> Proof:
-        if not (stale := self._stale(tree, self._generate(tree, bench))):
+    def _try(self, tree: Tree, bench: Workbench) -> list[str] | CommandFailed:
+        """The files that are stale, or how the command failed."""
+        try:
+            return self._stale(tree, self._generate(tree, bench))
+        except CommandFailed as failed:
+            return failed
+
+    def _judged(self, stale: list[str] | CommandFailed) -> Proof:
+        if isinstance(stale, CommandFailed):
+            return Proof(self.name, ProofStatus.NOT_RUN, str(stale))
+        if not stale:
             return Proof(self.name, ProofStatus.PASSED, f"Running `{self.shown}` changes nothing.")
         message = f"Running `{self.shown}` changes {listing(stale)}, which is behind its sources."
         fault = Finding("stale_output", message, f"Run `{self.shown}`, and commit.", stale[0])

@@ -110,7 +110,7 @@ class PrismaNamespace(FolderSeries):
     def _without_sql(self, tree: Tree) -> Iterator[Finding]:
         names = set(filter(None, map(self._folder_holding, tree.files)))
         for path in (self.sql_path(name) for name in sorted(names)):
-            if not tree.has_file(path):
+            if not tree.followed(path):
                 message = f"{path} is missing, so `prisma migrate deploy` stops at that folder."
                 hint = "Add the file under that name, or move the folder out of the migrations."
                 yield Finding("entry_without_sql", message, hint, path)

@@ -54,10 +54,14 @@ class _Prover:
     bench: Workbench
 
     def proof(self) -> Proof:
-        start, bootstrap = self.change.onto if self.change else None, self.project.bootstrap
-        replayed = replaying.replay(
-            self.name, self.engine, bootstrap, self._chain, start, self.tree, self.bench
-        )
+        start = self.change.onto if self.change else None
+        replayed = replaying.Replay(
+            self.name,
+            self.engine,
+            lambda tree: replaying.Chain(self._chain(tree)),
+            self.bench,
+            self.project.bootstrap,
+        ).prove(start, self.tree)
         if replayed.status is not ProofStatus.PASSED:
             return replayed
         outcome = self._upgrade(start, self.tree)
@@ -82,7 +86,7 @@ class _Prover:
     def _sql(self, tree: Tree) -> dict[str, bytes]:
         tags = migration_folders(tree, self.project.folder)
         paths = (globs.join(self.project.folder, f"{tag}/{SQL_FILE}") for tag in tags)
-        return tree.read_many(list(filter(tree.has_file, paths)))
+        return tree.read_followed(paths)
 
     def _chain(self, tree: Tree) -> list[Script]:
         return [Script(p, [sql.decode(errors="replace")]) for p, sql in self._sql(tree).items()]

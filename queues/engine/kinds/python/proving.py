@@ -22,6 +22,7 @@ from registry.remotes.tree import Tree
 
 _DRIVERS = Path(__file__).with_name("drivers")
 _SCRATCH = ".factoryops-proof"
+_LOADING = ("load", "check")
 _FAILED_STAGES = {
     "load": "The project cannot be loaded",
     "fresh": "A fresh database runs it before other apps' migrations that it should depend on",
@@ -51,6 +52,19 @@ class Outcome:
 _OUTCOME = TypeAdapter(Outcome)
 
 
+def _why_unproved(mine: Outcome, theirs: Outcome) -> str:
+    """Empty unless the target's own failure accounts for the candidate's."""
+    if not (mine.error and theirs.error):
+        return ""
+    if mine.error == theirs.error:
+        return f"The target fails in the same way: {theirs.error}"
+    # A landed migration that fails when it is run is no excuse for code that does not load.
+    is_earlier = mine.stage in _LOADING and theirs.stage not in _LOADING
+    if is_earlier or mine.stage == "upgrade":
+        return ""
+    return f"The target cannot be migrated here either: {theirs.error}"
+
+
 @dataclass(frozen=True)
 class Prover:
     namespace: str
@@ -67,22 +81,21 @@ class Prover:
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         mine = self._run(change.onto, candidate, bench)
         theirs = self._run(None, change.onto, bench) if mine.error or mine.drift else Outcome()
-        if mine.error and theirs.error and mine.stage != "upgrade":
-            return self._not_run(f"The target cannot be migrated here either: {theirs.error}")
-        if mine.error and mine.error == theirs.error:
-            return self._not_run(f"The target fails in the same way: {theirs.error}")
-        excuse_if_certain(CommandFailed(Finding(mine.code, mine.error), obstacle=mine.obstacle))
+        if not (why_unproved := _why_unproved(mine, theirs)):
+            excuse_if_certain(CommandFailed(Finding(mine.code, mine.error), obstacle=mine.obstacle))
         hint = (
             f"Run `git fetch` and `{restack_command(change, '--no-proof')}`, and mend it until "
             "`factoryops check` passes."
         )
-        findings = self._failure(mine, hint)
+        findings = [] if why_unproved else self._failure(mine, hint)
         if new := [line for line in mine.drift if line not in theirs.drift]:
             is_merged = change.onto.id != change.base.id
             own = self._run(change.base, change.head, bench).drift if is_merged else new
             findings.append(self._drift(new, hint, is_of_merge=not {*new} & {*own}))
         if old := [line for line in mine.drift if line in theirs.drift]:
             findings.append(self._drift(old, "").as_old())
+        if why_unproved and not any(finding.is_error for finding in findings):
+            return self._not_run(f"Proofs have stopped. {why_unproved}", findings)
         return self._result(mine, findings)
 
     def examine(self, tree: Tree, bench: Workbench) -> Proof:

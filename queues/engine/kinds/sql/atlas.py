@@ -14,12 +14,10 @@ _IGNORED = re.compile(rb"[ -~]*atlas:sum +ignore(\n|$)")
 
 def sum_of(tree: Tree, folder: str) -> bytes:
     paths = sorted(
-        path
-        for path in tree.files
-        if path.endswith(".sql") and globs.parent(path) == folder and tree.has_file(path)
+        path for path in tree.files if path.endswith(".sql") and globs.parent(path) == folder
     )
     running, total, lines = hashlib.sha256(), hashlib.sha256(), []
-    for path, content in tree.read_many(paths).items():
+    for path, content in tree.read_followed(paths).items():
         name = posixpath.basename(path).encode(errors="surrogateescape")
         running.update(name)
         if not _IGNORED.match(content):

@@ -201,18 +201,9 @@ class SqlNamespace(SeriesNamespace):
             detail = "Order and uniqueness were checked. No SQL was run, since no `dialect` is set."
             return Proof(self.name, ProofStatus.NOT_RUN, detail)
 
-        def chain(tree: Tree) -> list[replaying.Script]:
-            migrations = self.read(tree).values()
-            try:
-                return scripts.upward(tree, migrations)
-            except replaying.Unreplayable:
-                if self.migrator is None:
-                    raise
-            # Its own tool can run what is not plain SQL.
-            return [replaying.Script(one.path, []) for one in migrations]
+        def chain_at(tree: Tree) -> replaying.Chain:
+            return scripts.upward(tree, self.read(tree).values(), is_flyway=self.is_flyway)
 
-        return replaying.replay(
-            *(self.name, self.dialect, self.bootstrap, chain, start, end, bench),
-            reference=self.reference,
-            migrator=self.migrator,
-        )
+        return replaying.Replay(
+            self.name, self.dialect, chain_at, bench, self.bootstrap, self.reference, self.migrator
+        ).prove(start, end)

@@ -5,6 +5,7 @@ import socket
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 
 from queues.engine.proof.replay.cluster import Outage
 from queues.engine.proof.replay.protocol import Failure, Item, Script
@@ -25,6 +26,8 @@ class Database(ABC):
     url = ""
     # Whether `lost` holds also for SQL that another program has run.
     sees_all = False
+    # Put before a statement, it has that parsed and not run.
+    parse_only_prefix = ""
 
     @abstractmethod
     def execute(self, script: str, statement: str) -> None:
@@ -74,6 +77,22 @@ class Database(ABC):
             for statement in script.statements:
                 for single in self.split(statement):
                     self.execute(script.name, single)
+
+    def parse(self, script: Script, skipped: re.Pattern[str] | None) -> None:
+        """Raise Failed for what is no SQL, whatever this database holds or lacks."""
+        for statement in (single for sql in script.statements for single in self.split(sql)):
+            failure = (
+                None if skipped and skipped.search(statement) else self._try(script, statement)
+            )
+            if failure and failure.is_syntax:
+                raise Failed(replace(failure, statement=statement))
+
+    def _try(self, script: Script, statement: str) -> Failure | None:
+        try:
+            self.execute(script.name, self.parse_only_prefix + statement)
+        except Failed as failed:
+            return failed.failure
+        return None
 
     def split(self, sql: str) -> Iterable[str]:
         return [sql]

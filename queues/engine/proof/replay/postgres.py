@@ -29,7 +29,7 @@ _MISSING = (
 )
 _QUOTED_OR_END = re.compile(
     r"""--[^\n]*|/\*.*?\*/|\b[eE]'(?:\\.|[^'\\])*+'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1"""
-    r"""|\bBEGIN\s+ATOMIC\b.*?;\s*END\b|;""",
+    r"""|\bBEGIN\s+ATOMIC\b.*?;\s*END\b|[;()]""",
     re.DOTALL | re.IGNORECASE,
 )
 
@@ -86,6 +86,8 @@ class _Cluster(Server):
 
 class _Postgres(Database):
     sees_all = True
+    # A query is parsed whole before its first statement runs, and fails.
+    parse_only_prefix = "SELECT 1/0;\n"
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self._connection = connection
@@ -93,7 +95,8 @@ class _Postgres(Database):
 
     def execute(self, script: str, statement: str) -> None:
         if "\0" in statement:
-            raise Failed(Failure(script, "", "it holds a NUL character. Save it as UTF-8"))
+            error_text = "it holds a NUL character. Save it as UTF-8"
+            raise Failed(Failure(script, "", error_text, is_syntax=True))
         try:
             self._connection.execute(statement.encode())
         except psycopg.Error as error:
@@ -111,9 +114,11 @@ class _Postgres(Database):
 
     def split(self, sql: str) -> Iterator[str]:
         """Statements that are sent together share a transaction."""
-        start = 0
+        start = depth = 0
         for token in _QUOTED_OR_END.finditer(sql):
-            if token[0] == ";":
+            # A rule's actions stand in brackets, with semicolons between them.
+            depth += (token[0] == "(") - (token[0] == ")")
+            if token[0] == ";" and depth <= 0:
                 yield sql[start : token.end()]
                 start = token.end()
         yield sql[start:]

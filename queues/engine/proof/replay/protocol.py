@@ -8,6 +8,7 @@ TRIAL_FILE = ".factoryops-trial.json"
 OUTCOME_FILE = ".factoryops-outcome.json"
 HISTORY_FOLDER = ".factoryops-history"
 MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
+PLACEHOLDER = re.compile(r"\$\{[\w:.-]+(:?-[^}]*)?\}")
 
 
 class Script(NamedTuple):
@@ -63,6 +64,10 @@ class Trial:
     # False where each of the upgrade's scripts has a transaction of its own, or none.
     is_atomic: bool = True
     migrator: Migrator | None = None
+    # The upgrade is only parsed, on an empty database.
+    is_parse_only: bool = False
+    # Statements with a PLACEHOLDER are not parsed.
+    has_placeholders: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from queues.engine.proof.replay.protocol import Failure, Item
 _NAMED_CHECK = re.compile(r"""CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+CHECK\s*(?=\()""", re.IGNORECASE)
 _COPIES_ROWS = re.compile(r"\b(INSERT|REPLACE)\b|\bUPDATE\b.*\bSET\b|\bAS\s+SELECT\b", re.I | re.S)
 _SELECTS_ALL = re.compile(r"\bSELECT\s+\*\s+FROM\W+(\w+)", re.IGNORECASE)
+_SYNTAX_ERROR = re.compile("syntax error|unrecognized token|incomplete input|null character")
 _TOKEN = re.compile(r"'[^']*'|\w+|[^\s\"`\[\]]")
 
 
@@ -56,7 +57,7 @@ class _Sqlite(Database):
                 text = str(error)
                 failure = Failure(
                     *(script, single, text),
-                    is_syntax="syntax error" in text,
+                    is_syntax=bool(_SYNTAX_ERROR.search(text)),
                     is_missing_object="no such " in text,
                     is_missing_feature="no such module" in text,
                 )
@@ -68,6 +69,9 @@ class _Sqlite(Database):
                 self._copied |= {self._origin(table, name) for name in self._shape()[table]}
             if shape:
                 self._follow(shape, self._shape())
+
+    def split(self, sql: str) -> Iterator[str]:
+        return _split(sql)
 
     def catalog(self) -> list[Item]:
         return list(self._items(as_watched=False))

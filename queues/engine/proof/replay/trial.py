@@ -10,6 +10,7 @@ from queues.engine.proof.replay import commands, servers
 from queues.engine.proof.replay.database import Database, Failed, Outage, Server
 from queues.engine.proof.replay.protocol import (
     OUTCOME_FILE,
+    PLACEHOLDER,
     TRIAL_FILE,
     Item,
     Migrator,
@@ -43,6 +44,8 @@ class _Run:
 
     def outcome(self) -> Outcome:
         trial, outcome = self._trial, self._outcome
+        if trial.is_parse_only:
+            return self._parse()
         try:
             self._upgrade_history()
         except Failed as failed:
@@ -67,6 +70,16 @@ class _Run:
             except Failed as failed:
                 outcome.fresh_failure = failed.failure
         return outcome
+
+    def _parse(self) -> Outcome:
+        skipped = PLACEHOLDER if self._trial.has_placeholders else None
+        try:
+            with self._server.database() as database:
+                for script in self._trial.upgrade:
+                    database.parse(script, skipped)
+        except Failed as failed:
+            self._outcome.upgrade_failure = failed.failure
+        return self._outcome
 
     def _upgrade_history(self) -> None:
         with self._prepared() as database:
