@@ -11,6 +11,7 @@ from queues.engine.kinds.python.environment import with_python
 from queues.engine.merge.duplicates import repeats_from_merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.written_files import explained
 from queues.engine.proof.trials import run_with_database, scripts_at
 from queues.engine.sandbox.process import Result
 from queues.engine.sandbox.workspace import Workspace, failure
@@ -84,7 +85,10 @@ def run_verify_commands(
             f"Run `git fetch`, `{restack_command(change)}` and `{command}` to see it fail. Push "
             "what mends it and submit again."
         )
-        raise failure(result, what=f"`{command}`", code="verify_failed", hint=hint)
+        error = failure(result, what=f"`{command}`", code="verify_failed", hint=hint)
+        if tree is candidate and not result.was_stopped:
+            error.finding = explained(error.finding, result.output, change, candidate, layout)
+        raise error
 
     def run_on_base() -> None:
         reached = queue.verify.index(failed[-1]) + 1 if failed else 0

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from queues.engine.kinds.drizzle import metadata
 from queues.engine.kinds.drizzle.folder import Folder
+from queues.engine.kinds.drizzle.formatting import examples_in
 from queues.engine.kinds.drizzle.kit import Clock, Generated, Kit
 from queues.engine.kinds.drizzle.metadata import JournalEntry, Json, Survey, now_ms
 from queues.engine.kinds.drizzle.project import BUNDLE
@@ -45,7 +46,7 @@ class Extension:
             metadata.serialize(self._journal) if filler else generated.journal
         )
         if generated.bundle is not None:
-            self._edits[self._start.project.path(BUNDLE)] = self._start.tree.store(generated.bundle)
+            self._written[self._start.project.path(BUNDLE)] = generated.bundle
         self._edits[self._start.sql_path(final.tag)] = self._author.sql[entry.tag]
         self._place_snapshot(generated, final.snapshot, authored=entry.snapshot)
         return final.tag
@@ -67,9 +68,15 @@ class Extension:
         is_authors = self._author.journal == self._journal and not self._author.is_abridged
         if path in written and is_authors and self._keep(path, path):
             del written[path]
-        if written and (command := self._start.project.options.format):
-            written = self._kit.reformat(written, command)
+        written = self._kit.reformat(written, {path: self._examples(path) for path in written})
         return self._edits | {path: self._start.tree.store(text) for path, text in written.items()}
+
+    def _examples(self, path: str) -> list[bytes]:
+        folders = (self._start, self._author)
+        if not path.endswith(metadata.SNAPSHOT_ENDING):
+            return examples_in(*((folder.tree, path) for folder in folders))
+        newest = ((folder, folder.newest_snapshot()) for folder in folders)
+        return examples_in(*((f.tree, name and f.snapshot_path(name)) for f, name in newest))
 
     def _generate(self, name: str, clock: Clock, journal: Json | None, is_last: bool) -> Generated:
         generated, parent = None, self._parent

@@ -2,11 +2,13 @@
 
 import contextlib
 import posixpath
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 from queues.engine.kinds.drizzle import metadata
+from queues.engine.kinds.drizzle.formatting import laid_out_like
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.kinds.drizzle.kit import Clock, open_kit, survey
 from queues.engine.kinds.drizzle.metadata import (
@@ -23,7 +25,8 @@ from queues.engine.parse_cache import parse_once
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Blob, Edits, Tree
 
-_BUNDLE_MARK = b"import journal from './meta/_journal.json'"
+# A formatter may have changed its quotes.
+_BUNDLE_MARK = re.compile(rb"""import journal from ['"]\./meta/_journal\.json""")
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,10 @@ class Folder(History):
         """What makes the file say what has been read of it."""
         if not (self.is_abridged and self.journal):
             return {}
-        return {self.journal_path: self.tree.store(metadata.serialize(self.journal))}
+        content = laid_out_like(
+            metadata.serialize(self.journal), [self.tree.read(self.journal_path)]
+        )
+        return {self.journal_path: self.tree.store(content)}
 
     def without(self, tags: Collection[str]) -> Edits:
         gone = [entry for entry in self.entries if entry.tag in tags]
@@ -145,7 +151,7 @@ class Folder(History):
         return {
             posixpath.basename(path).removesuffix(".sql"): blob
             for path, blob in self.files.items()
-            if blob.is_regular and posixpath.dirname(path) != self.project.path("meta")
+            if self.tree.followed(path) and posixpath.dirname(path) != self.project.path("meta")
         }
 
     @cached_property
@@ -168,7 +174,8 @@ class Folder(History):
     def bundle_path(self) -> str | None:
         """The index of migrations that drizzle-kit writes for Expo and Durable Objects."""
         path = self.project.path(BUNDLE)
-        return path if self.tree.has_file(path) and _BUNDLE_MARK in self.tree.read(path) else None
+        is_bundle = self.tree.has_file(path) and _BUNDLE_MARK.search(self.tree.read(path))
+        return path if is_bundle else None
 
     @property
     def tip(self) -> Json | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable
-from queues.engine.kinds.drizzle import metadata, setup_hints
+from queues.engine.kinds.drizzle import formatting, metadata, setup_hints
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.detect import KitConfig, find_projects
 from queues.engine.kinds.drizzle.metadata import (
@@ -101,20 +101,10 @@ class Launcher:
                 self._placeholders = placeholders
             raise
 
-    def reformat(self, files: Mapping[str, bytes], command: str) -> dict[str, bytes]:
-        """Run the namespace's formatter on new metadata. It may change the layout, nothing more."""
-        for path, content in files.items():
-            self._workspace.write(path, content)
-        result = self._workspace.shell(command, title="format", cwd=self._site.workdir)
-        hint = f"Run `{command}` in a fresh clone of the branch, and commit what mends it."
-        if not result.ok:
-            raise failure(result, what=f"`{command}`", code="verify_failed", hint=hint)
-        formatted = {path: self._workspace.read(path) or b"" for path in files}
-        for path, content in formatted.items():
-            if not _same_json(content, files[path]):
-                message = f"`{command}` changed more than the layout of {path}."
-                raise CommandFailed(Finding("verify_failed", message, hint, path))
-        return formatted
+    def reformat(
+        self, files: Mapping[str, bytes], examples: Mapping[str, Sequence[bytes]]
+    ) -> dict[str, bytes]:
+        return formatting.formatted(files, examples, self._site, self._tree, self._workspace)
 
     def _generate_into(self, out: str, options: Sequence[str], clock: Clock) -> process.Result:
         self._write("launch.cjs", _LAUNCHER.read_bytes())
@@ -266,10 +256,3 @@ def _locate(project: Project, tree: Tree) -> Project:
 def _needed_package(project: Project) -> str | None:
     """A formatter may come from any workspace."""
     return None if project.options.format else project.workdir
-
-
-def _same_json(one: bytes, other: bytes) -> bool:
-    try:
-        return metadata.parse(one) == metadata.parse(other)
-    except Unreadable:
-        return False

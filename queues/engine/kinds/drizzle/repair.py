@@ -9,6 +9,7 @@ from queues.engine.kinds.drizzle import metadata, structure
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.extend import Extension
 from queues.engine.kinds.drizzle.folder import Folder
+from queues.engine.kinds.drizzle.formatting import laid_out_like
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.kinds.drizzle.kit import open_kit
 from queues.engine.kinds.drizzle.prove import prove_alone
@@ -82,7 +83,8 @@ def _unforked(folder: Folder, bench: Workbench) -> Settlement:
             copy = kit.copy(snapshot, folder.journal or {}, **ids)
             if metadata.schema_facts(metadata.parse(copy)) != metadata.schema_facts(snapshot):
                 break
-            edits[folder.snapshot_path(name)] = folder.tree.store(copy)
+            path = folder.snapshot_path(name)
+            edits[path] = folder.tree.store(laid_out_like(copy, [folder.tree.read(path)]))
             folder = folder.at(folder.tree.edit(edits))
     return Settlement()
 

@@ -26,7 +26,7 @@ class Folder(History):
             p: blob for p, blob in tree.files.items() if project.is_in_migration_folder(p)
         }
         # Both by tag, in order.
-        self.sql = {tag: blob for tag, blob in self._named(SQL_FILE).items() if blob.is_regular}
+        self.sql = {tag: blob for tag, blob in self._named(SQL_FILE).items() if self.sql_of(tag)}
         self.snapshots = self._named(SNAPSHOT)
 
     @property
@@ -57,8 +57,8 @@ class Folder(History):
     def bundle_path(self) -> str | None:
         """The index of migrations that drizzle-kit writes for Expo and Durable Objects."""
         path = self.project.path(BUNDLE)
-        is_bundle = self.tree.has_file(path) and f"/{SQL_FILE}'" in self.tree.read_text(path)
-        return path if is_bundle else None
+        text = self.tree.read_text(path) if self.tree.has_file(path) else ""
+        return path if any(f"/{SQL_FILE}{quote}" in text for quote in "'\"") else None
 
     def at(self, tree: Tree) -> "Folder":
         return Folder(self.project, tree)

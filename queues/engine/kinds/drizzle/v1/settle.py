@@ -11,6 +11,7 @@ from dataclasses import replace
 from queues.engine.findings import CommandFailed, Finding, split_by_age
 from queues.engine.kinds.base import Settlement
 from queues.engine.kinds.drizzle.advice import REWRITTEN_AT_LANDING
+from queues.engine.kinds.drizzle.formatting import examples_in
 from queues.engine.kinds.drizzle.kit import Clock
 from queues.engine.kinds.drizzle.metadata import Facts
 from queues.engine.kinds.drizzle.project import BUNDLE
@@ -31,7 +32,7 @@ def add_snapshots(delta: Delta, renamed: Settlement, merged: Tree, bench: Workbe
         if tags and (kept := _kept(delta, start, tags, bench)):
             edits |= kept
         elif tags:
-            edits |= written_afresh(start, list(tags.values()), bench)
+            edits |= written_afresh(start, list(tags.values()), bench, author=delta.head)
             findings += _stale(delta, bench)
         elif delta.rewrites_base_tip and delta.head.is_stale(bench):
             findings.append(delta.history_edit(delta.base.last_snapshot_path))
@@ -39,14 +40,21 @@ def add_snapshots(delta: Delta, renamed: Settlement, merged: Tree, bench: Workbe
     return replace(renamed, edits=edits, findings=findings)
 
 
-def written_afresh(folder: Folder, tags: Sequence[str], bench: Workbench) -> Edits:
+def written_afresh(
+    folder: Folder, tags: Sequence[str], bench: Workbench, *, author: Folder | None = None
+) -> Edits:
     """Snapshots for the folder's last migrations. All that they change is in the very last."""
     project, tree = folder.project, folder.tree
     earlier = {tag: content for tag, content in folder.contents().items() if tag not in tags}
     recorded = max((tag for tag, content in earlier.items() if content), default="")
     unrecorded = [folder.sql_path(tag) for tag in folder.sql if tag > recorded]
-    sql = ";\n".join(text.decode(errors="replace") for text in tree.read_many(unrecorded).values())
-    written, edits = {}, Edits()
+    sql = ";\n".join(
+        text.decode(errors="replace") for text in tree.read_followed(unrecorded).values()
+    )
+    written: dict[str, bytes] = {}
+    sides = [folder, *filter(None, [author])]
+    snapshots = examples_in(*((s.tree, s.snapshot_path(max(s.graph))) for s in sides if s.graph))
+    bundles = examples_in(*((side.tree, side.bundle_path) for side in sides))
     with open_kit(project, tree, bench) as kit:
         for tag in tags:
             # Held at the folder's own time, the tool lists it under its final name in a bundle.
@@ -59,10 +67,10 @@ def written_afresh(folder: Folder, tags: Sequence[str], bench: Workbench) -> Edi
             if generated.bundle is not None:
                 if generated.tag != tag:
                     raise CommandFailed(_misnamed(folder, tag))
-                edits[project.path(BUNDLE)] = tree.store(generated.bundle)
-        if project.options.format:
-            written = kit.reformat(written, project.options.format)
-    return edits | {path: tree.store(content) for path, content in written.items()}
+                written[project.path(BUNDLE)] = generated.bundle
+        examples = {path: bundles if path.endswith(BUNDLE) else snapshots for path in written}
+        written = kit.reformat(written, examples)
+    return {path: tree.store(content) for path, content in written.items()}
 
 
 def _kept(delta: Delta, start: Folder, tags: Mapping[str, str], bench: Workbench) -> Edits | None:
