@@ -8,7 +8,6 @@ from accounts.errors import NotFound
 from queues.engine.proof.result import ProofStatus
 from queues.landing import scheduling
 from queues.models import Entry, Queue
-from queues.states import State
 
 LONGEST_WAIT_SECONDS = long_polls.LONGEST_SECONDS
 _LANDINGS_SEARCHED_FOR_PROOFS = 500
@@ -36,8 +35,8 @@ def positions(queue: Queue) -> dict[int, int | None]:
 
 def stopped_proofs(queue: Queue) -> list[dict[str, str]]:
     """The namespaces' latest proofs that did not run. A rejected entry's says nothing of that."""
-    landed = queue.entries.filter(state=State.LANDED, candidate__proofs__0__isnull=False)
-    newest_first = landed.order_by("-ended_at").values_list("candidate__proofs", flat=True)
+    landed = queue.entries.landed().filter(candidate__proofs__0__isnull=False)
+    newest_first = landed.order_by("-outcome__ended_at").values_list("candidate__proofs", flat=True)
     latest: dict[str, dict[str, str]] = {}
     for proofs in newest_first[:_LANDINGS_SEARCHED_FOR_PROOFS]:
         latest = {proof["namespace"]: proof for proof in proofs} | latest
