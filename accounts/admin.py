@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
-from accounts import audit, feed, hooks, tokens
+from accounts import audit, feed, signals, tokens
 from accounts.errors import Refusal
 from accounts.models import Event, Role, Token, User
 from accounts.web.audited_admin import AuditedAdmin
@@ -24,8 +24,11 @@ class AccountForm(UserChangeForm):  # type: ignore[type-arg]
     reason = forms.CharField(max_length=2000, required=False, help_text="For the audit trail.")
 
     def clean_is_active(self) -> bool:
-        if self.cleaned_data["is_active"] and hooks.has_retired(self.instance.pk):
-            raise forms.ValidationError("Its maintainer is retired. Reinstate that instead.")
+        if self.cleaned_data["is_active"]:
+            try:
+                signals.account_activating.send(None, account=self.instance)
+            except Refusal as refusal:
+                raise forms.ValidationError(f"{refusal} {refusal.hint}") from None
         return bool(self.cleaned_data["is_active"])
 
 
@@ -74,7 +77,9 @@ class AccountAdmin(AuditedAdmin, UserAdmin):  # type: ignore[type-arg]
             changes = self.construct_change_message(request, form, [])
             self._record(request, "account.changed", obj, changes=changes, **details)
             if "kind" in names and hasattr(obj, "maintainer"):
-                hooks.enrol(actor_of(request), obj)
+                signals.account_enrolled.send(
+                    None, actor=actor_of(request), account=obj, sponsor=None
+                )
 
     def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
         with transaction.atomic():
@@ -83,7 +88,7 @@ class AccountAdmin(AuditedAdmin, UserAdmin):  # type: ignore[type-arg]
     def log_addition(self, request: HttpRequest, obj: User, message: Any) -> Any:
         self._record(request, "account.created", obj)
         try:
-            hooks.enrol(actor_of(request), obj)
+            signals.account_enrolled.send(None, actor=actor_of(request), account=obj, sponsor=None)
         except Refusal as refusal:
             messages.warning(request, f"It has no maintainer: {refusal} {refusal.hint}")
         return super().log_addition(request, obj, message)

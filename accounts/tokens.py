@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from accounts import audit, clock, hooks
+from accounts import audit, clock, signals
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, NotFound
 from accounts.models import Role, Token, User
@@ -126,7 +126,7 @@ def _account(actor: Actor, name: str, kind: str, sponsor: str | None) -> User:
     user, is_new = User.objects.get_or_create(username=name, defaults=defaults)
     if is_new:
         audit.record(actor, "account.created", f"account:{name}", kind=kind)
-        hooks.enrol(actor, user, sponsor)
+        signals.account_enrolled.send(None, actor=actor, account=user, sponsor=sponsor)
     elif sponsor:
         hint = f"To change its sponsor, run `factoryops maintainer edit {name} --sponsor NAME`."
         raise Conflict(f"The account {name} is not new.", hint, code="already_exists")

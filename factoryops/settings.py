@@ -101,6 +101,10 @@ INSTALLED_APPS = [
     "pgtrigger",
     "rest_framework",
 ]
+# The apps beneath the queue reach it by these names, since they may not import it.
+QUEUE_BACKEND = "queues.backend.Backend"
+CONTRACT_ASSESSOR = "queues.backend.Assessor"
+
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

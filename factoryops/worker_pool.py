@@ -6,7 +6,7 @@ Otherwise a few remotes that accept connections and never answer would hold ever
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -72,8 +72,8 @@ class TaskPool(BasePool):
         self._admitting = ThreadPoolExecutor(1)
         self._running = ThreadPoolExecutor(limit + MOST_WAITING_TASKS)
 
-    def on_apply(self, *task: Any, **callbacks: Any) -> Future[None]:
-        return self._admitting.submit(self._admit, partial(apply_target, *task, **callbacks))
+    def on_apply(self, *task: Any, **callbacks: Any) -> None:
+        self._admitting.submit(self._admit, partial(apply_target, *task, **callbacks))
 
     def on_stop(self) -> None:
         self._admitting.shutdown(cancel_futures=True)

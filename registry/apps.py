@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 
 
@@ -5,8 +7,4 @@ class RegistryConfig(AppConfig):
     name = "registry"
 
     def ready(self) -> None:
-        from accounts import hooks
-        from registry.ownership import maintainer_selectors, maintainers
-
-        hooks.enrol = maintainers.enrol
-        hooks.has_retired = maintainer_selectors.has_retired
+        import_module("registry.receivers")

@@ -11,7 +11,7 @@ from accounts import audit, encryption
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
 from accounts.models import Role
-from registry import hooks
+from registry import signals
 from registry.models import ForgeLink, Repository
 from registry.remotes.credentials import InvalidRemote
 from registry.remotes.forges.addresses import access_to
@@ -110,7 +110,7 @@ def connect(
 @transaction.atomic
 def disconnect(actor: Actor, repository: Repository, reason: str = "") -> None:
     actor.require(Role.ADMIN, to="disconnect a forge", repository=repository.name)
-    hooks.landing.forget_forge(actor, repository)
+    signals.forge_disconnected.send(None, actor=actor, repository=repository)
     if not ForgeLink.objects.filter(repository=repository).delete()[0]:
         raise Conflict(f"{repository} is connected to no forge.", code="no_forge")
     details = {"repository": repository.name, "reason": reason}

@@ -8,7 +8,7 @@ from accounts import audit, encryption
 from accounts.actors import Actor
 from accounts.errors import Malformed, NotFound, Refusal
 from accounts.models import Role
-from registry import hooks
+from registry import signals
 from registry.models import Repository
 
 MOST_SECRETS = 50
@@ -26,7 +26,7 @@ def set_secret(actor: Actor, repository: Repository, *, name: str, value: str) -
         hint = "What is no secret, such as a user name, goes into `env` in .factoryops.toml."
         raise Malformed(f"A secret has at least {SHORTEST_VALUE} characters.", hint)
     # More paths need approval once there is a secret, and an entry may be waiting for this one.
-    hooks.landing.start_over(actor, repository, f"The secret {name} was set.")
+    signals.secret_set.send(None, actor=actor, repository=repository, name=name)
     repository.secrets.update_or_create(
         name=name, defaults={"encrypted_value": encryption.encrypt(value)}
     )

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 
 
@@ -6,7 +8,4 @@ class WorkItemsConfig(AppConfig):
     verbose_name = "Work"
 
     def ready(self) -> None:
-        from registry import hooks
-        from workitems.services.retiring import LeaseHolder
-
-        hooks.holders.append(LeaseHolder())
+        import_module("workitems.receivers")

@@ -112,17 +112,10 @@ def release(
     return reservation
 
 
-def take_back(actor: Actor, account: int, reason: str) -> None:
-    held = Reservation.objects.filter(holder=account, state=ACTIVE)
-    for queue_id in sorted(set(held.values_list("queue", flat=True))):
-        with scheduling.changing(queue_id):
-            for reservation in held.filter(queue=queue_id):
-                _end(reservation, Reservation.State.RELEASED, actor, reason)
-
-
-def release_all(actor: Actor, queue: Queue, reason: str) -> None:
+def release_all(actor: Actor, queue: Queue, reason: str, *, holder: int | None = None) -> None:
     """The queue must be locked."""
-    for reservation in queue.reservations.filter(state=ACTIVE):
+    active = queue.reservations.filter(state=ACTIVE)
+    for reservation in active.filter(holder=holder) if holder else active:
         _end(reservation, Reservation.State.RELEASED, actor, reason)
 
 

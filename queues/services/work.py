@@ -1,53 +1,13 @@
-"""The queue's side of work items: the handlers that it registers, and who must name an item."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Who must name a work item when they submit."""
 
 from accounts.actors import Actor
-from accounts.errors import Conflict, Refusal
+from accounts.errors import Refusal
 from accounts.models import Role
-from queues.engine.contract.assessing import assess
-from queues.engine.findings import Finding
-from queues.landing import scheduling, tracking, transitions
-from queues.landing.layouts import TargetLayout
 from queues.landing.work_items import cancelled_work, own_commits
-from queues.models import Entry, Queue, queue_for
-from queues.states import State
-from registry.models import Repository, Target
+from queues.models import Queue
 from registry.remotes.git import Git
-from registry.remotes.tree import Tree
-from registry.selectors import find_target
 from workitems.models import ItemState, WorkItem
 from workitems.selectors import binding_item, items_behind
-
-
-class LandingHandlers:
-    def assess(self, repository: Repository, document: Mapping[str, Any]) -> list[dict[str, str]]:
-        with tracking.remote_of(queue := queue_for(find_target(repository, None))) as mirror:
-            tip = tracking.refresh(queue, mirror)
-            config = TargetLayout.at(mirror.git, tip).layout.config
-            return [
-                verdict.as_dict() for verdict in assess(document, config, Tree(mirror.git, tip))
-            ]
-
-    def lock(self, repository_id: int) -> None:
-        for target in Target.objects.filter(repository=repository_id).order_by("pk"):
-            scheduling.lock(queue_for(target).pk)
-
-    def withdraw(self, actor: Actor, item_id: int, *, is_revised: bool) -> None:
-        for entry in Entry.objects.live().filter(work_item=item_id):
-            if entry.state == State.LANDING:
-                message = f"{entry} is being pushed, so it is too late for that."
-                raise Conflict(
-                    message, f"Run `factoryops status {entry.pk}`.", code="already_landing"
-                )
-            state = State.SUPERSEDED if is_revised else State.CANCELLED
-            why = (
-                "Its contract has a new revision." if is_revised else "Its work item is cancelled."
-            )
-            with scheduling.changing(entry.queue_id):
-                reason = Finding(state.value, why, f"Run `factoryops work show {item_id}`.")
-                transitions.end(entry, state, reason, actor, tells_item=False)
 
 
 def refuse_other_work(

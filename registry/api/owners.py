@@ -12,11 +12,12 @@ from rest_framework.response import Response
 from accounts.errors import Malformed
 from accounts.models import Role
 from accounts.web.parsing import Input, ReasonInput
-from registry import globs, hooks
+from registry import globs
 from registry.api.repositories import NamedRepositoryViews
 from registry.models import Repository
 from registry.ownership import codeowners_export, maintainers
 from registry.ownership.directory import Directory
+from registry.queue_backend import queue_backend
 
 
 class PathsQuery(serializers.Serializer[Any]):
@@ -43,7 +44,7 @@ class RepositoryOwnerViews(NamedRepositoryViews):
         paths = [globs.join(".", path.lstrip("/")) for path in query.validated_data["path"]]
         if not all(map(globs.stays_inside, paths)):
             raise Malformed("A path leads out of the repository.")
-        hooks.landing.survey(repository := self.get_object())
+        queue_backend().read_target(repository := self.get_object())
         directory = Directory(repository)
         return Response({"results": list(map(directory.who, paths)), **_source(directory)})
 
@@ -72,7 +73,7 @@ class RepositoryOwnerViews(NamedRepositoryViews):
     @action(["GET"], detail=True, url_path="owners-patch")
     def owners_patch(self, request: Request, name: str) -> Response:
         """The file as the registry would have it, and how that differs from the target's."""
-        _survey, proposal = codeowners_export.look(self.get_object())
+        _target, proposal = codeowners_export.look(self.get_object())
         patch = {"path": proposal.path, "content": proposal.text, "diff": proposal.diff}
         return Response(patch | {"notes": proposal.notes})
 

@@ -8,7 +8,6 @@ from django.db.models import Prefetch, QuerySet
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, Refusal
 from accounts.models import Role
-from registry import hooks
 from registry.codeowners.patterns import fault_in
 from registry.codeowners.rules import Dialect
 from registry.models import Area, OwnerRow, Repository
@@ -16,6 +15,7 @@ from registry.ownership import codeowners_import, rows
 from registry.ownership.changes import locked
 from registry.ownership.directory import Directory
 from registry.ownership.maintainer_selectors import find_maintainer
+from registry.queue_backend import queue_backend
 
 
 def visible_areas(actor: Actor) -> QuerySet[Area]:
@@ -27,7 +27,7 @@ def visible_areas(actor: Actor) -> QuerySet[Area]:
 def prepare(actor: Actor, repository: Repository) -> Repository:
     """Ask the remote, so that the source of truth and the namespaces are known."""
     actor.require(Role.ADMIN, to="change areas", repository=repository.name)
-    hooks.landing.survey(repository)
+    queue_backend().read_target(repository)
     return repository
 
 

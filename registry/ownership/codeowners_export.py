@@ -11,7 +11,6 @@ from django.db.models.functions import Now
 from accounts.actors import Actor
 from accounts.errors import Conflict, TryLater
 from accounts.models import Role
-from registry import hooks
 from registry.codeowners import files, writing
 from registry.codeowners.rules import Dialect, OwnersFile, Rule
 from registry.codeowners.text import Text
@@ -19,6 +18,7 @@ from registry.models import Finding, OwnerRow, Repository
 from registry.ownership.codeowners_import import name_of
 from registry.ownership.directory import Directory
 from registry.ownership.maintainer_selectors import has_gone
+from registry.queue_backend import TargetSnapshot, queue_backend
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
@@ -56,18 +56,18 @@ class Proposal:
         return "".join(f"{line}\n" for line in _lines(self.new))
 
 
-def look(repository: Repository) -> tuple[hooks.Survey, Proposal]:
-    survey = hooks.landing.survey(repository)
+def look(repository: Repository) -> tuple[TargetSnapshot, Proposal]:
+    target = queue_backend().read_target(repository)
     directory = Directory(repository)
     if problem := directory.source.problem:
         raise Conflict(f"The owners of {repository} cannot be read: {problem}", code="unreadable")
-    return survey, propose(directory, read_file(directory, survey), survey.approvals.areas)
+    return target, propose(directory, read_file(directory, target), target.approvals.areas)
 
 
-def read_file(directory: Directory, survey: hooks.Survey) -> OwnersFile | None:
+def read_file(directory: Directory, target: TargetSnapshot) -> OwnersFile | None:
     source = directory.source
     dialect = source.policy.dialect if source.follows_file else source.dialect
-    return files.read(Tree(survey.mirror.git, survey.tip), dialect)
+    return files.read(Tree(target.mirror.git, target.tip), dialect)
 
 
 def propose(directory: Directory, file: OwnersFile | None, guarded: Sequence[str] = ()) -> Proposal:
@@ -84,22 +84,22 @@ def propose(directory: Directory, file: OwnersFile | None, guarded: Sequence[str
 def prepare_queueing(actor: Actor, repository: Repository, reason: str = "") -> Callable[[], int]:
     """Push the proposal as a branch, and return the rest of the work, which submits it."""
     actor.require(Role.ADMIN, to="queue a CODEOWNERS patch", repository=repository.name)
-    survey, proposal = look(repository)
+    target, proposal = look(repository)
     if proposal.is_empty:
         message = f"{proposal.path} needs no change."
         raise Conflict(message, " ".join(proposal.notes), code="nothing_to_land")
-    mirror, base = survey.mirror, Tree(survey.mirror.git, survey.tip)
+    mirror, base = target.mirror, Tree(target.mirror.git, target.tip)
     try:
         tree = base.edit({proposal.path: base.store(proposal.new)})
         pushed = mirror.fetch_branch(BRANCH)
-        is_waiting = pushed and mirror.git.resolve(f"{pushed}^") == survey.tip
+        is_waiting = pushed and mirror.git.resolve(f"{pushed}^") == target.tip
         if not (pushed and is_waiting and Tree(mirror.git, pushed).id == tree.id):
             message = f"Bring {proposal.path} in line with the registry\n\n{reason}".strip() + "\n"
-            commit = mirror.git.commit(tree.id, parents=[survey.tip], message=message)
+            commit = mirror.git.commit(tree.id, parents=[target.tip], message=message)
             mirror.push({f"refs/heads/{BRANCH}": (pushed or "", commit)})
     except (RemoteUnavailable, GitError) as error:
         raise TryLater(f"The branch {BRANCH} could not be pushed: {error}") from None
-    return hooks.landing.prepare_submission(actor, repository, BRANCH, reason)
+    return queue_backend().prepare_submission(actor, repository, BRANCH, reason)
 
 
 def _patch(directory: Directory, file: OwnersFile, guarded: Sequence[str]) -> Proposal:

@@ -7,7 +7,7 @@ from accounts import tokens
 from accounts.actors import Actor
 from accounts.errors import Malformed
 from accounts.models import Role, Token
-from registry import hooks
+from registry import signals
 from registry.models import Maintainer, OwnerRow
 from registry.ownership import findings, maintainer_states, rows
 from registry.ownership.changes import Changes
@@ -16,6 +16,7 @@ from registry.ownership.maintainer_selectors import (
     State,
     find_maintainer,
 )
+from registry.queue_backend import Holding, queue_backend
 
 
 def impact(actor: Actor, maintainer: Maintainer, successor: str | None = None) -> dict[str, Any]:
@@ -51,7 +52,7 @@ def has_handed_over(maintainer: Maintainer) -> bool:
 
 
 def finish(changes: Changes, maintainer: Maintainer) -> None:
-    """Every queue, the registry and the maintainer must be locked."""
+    """Their queues, the registry and the maintainer must be locked."""
     # Whoever may ask for a retirement need have no right to do each part of it.
     actor = replace(changes.actor, role=Role.ADMIN)
     changes.flush()
@@ -77,10 +78,16 @@ def finish(changes: Changes, maintainer: Maintainer) -> None:
         take_back(actor, maintainer)
 
 
+def lock_queues(maintainer: Maintainer) -> None:
+    """Those in which they hold anything. Call it before the registry is locked."""
+    if maintainer.account_id:
+        signals.account_retiring.send(None, account_id=maintainer.account_id)
+
+
 def take_back(actor: Actor, maintainer: Maintainer) -> None:
     assert maintainer.account_id is not None
-    for holder in hooks.holders:
-        holder.take_back(actor, maintainer.account_id, f"{maintainer} is retired.")
+    why = f"{maintainer} is retired."
+    signals.account_retired.send(None, actor=actor, account_id=maintainer.account_id, why=why)
 
 
 def find_successor(actor: Actor, maintainer: Maintainer, name: str) -> Maintainer:
@@ -123,8 +130,8 @@ def _successor_for(row: OwnerRow, general: Maintainer | None) -> Maintainer | No
     return next(staying, None) if row.state == OwnerRow.State.ACTIVE else None
 
 
-def _holdings(maintainer: Maintainer) -> list[hooks.Holding]:
-    return hooks.held_by([maintainer.account_id] if maintainer.account_id else [])
+def _holdings(maintainer: Maintainer) -> list[Holding]:
+    return queue_backend().held_by([maintainer.account_id] if maintainer.account_id else [])
 
 
 def _live_tokens(account: int | None) -> Any:

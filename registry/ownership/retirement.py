@@ -7,7 +7,6 @@ from django.db import transaction
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed
 from accounts.models import Role
-from registry import hooks
 from registry.models import Maintainer, OwnerRow
 from registry.ownership import codeowners_import, findings, maintainer_states, offboarding, rows
 from registry.ownership.changes import locked
@@ -77,7 +76,7 @@ def retire(
     if force or successor:
         require_administrator(actor, to="force a retirement or name a successor")
     _require_control(actor, maintainer, to="retire a maintainer")
-    hooks.landing.lock_all()
+    offboarding.lock_queues(maintainer)
     with locked(actor, reason) as changes:
         maintainer = maintainer_states.lock(maintainer)
         if maintainer.is_retired:

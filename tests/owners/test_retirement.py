@@ -5,16 +5,19 @@ import smtplib
 import pytest
 from django.apps import apps
 from django.core import mail
+from django.db import connection, transaction
 
 from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict
 from accounts.models import Event, User
-from queues.models import Entry
-from queues.services import reservations as reservations
+from queues.landing import scheduling
+from queues.models import Entry, Queue
+from queues.services import reservations
 from registry.models import Maintainer
 from registry.ownership import retirement
 from registry.ownership.sweeps import retirement_sweep
 from tests.support.owners import FILE, ok, person
+from tests.support.projects import Project
 from tests.support.threads import in_threads
 from tests.support.work import Desk, code_of
 from tests.support.world import Caller
@@ -107,6 +110,37 @@ def test_a_request_that_was_let_in_before_the_retirement_gets_nothing(registry, 
     assert {desk.state(item) for item in items} == {"ready"}
     with pytest.raises(Conflict, match="retired"):
         reservations.reserve(late, wanted)
+
+
+def test_retiring_locks_only_the_queues_in_which_they_hold_something(
+    registry, bot, plain, tmp_path
+):
+    world, other = registry.world, Project.plain(tmp_path / "other")
+    entry = world.submit(plain, plain.file_branch("docs"), by=bot)
+    world.submit(other, other.file_branch("docs"))
+
+    def retire():
+        with connection.cursor() as cursor:
+            cursor.execute("SET lock_timeout = '5s'")
+        retirement.retire(SERVICE, Maintainer.objects.get(handle="bot"), reason="Gone", force=True)
+
+    with transaction.atomic():
+        scheduling.lock(Queue.objects.get(target__repository__name="other").pk)
+        in_threads(retire)
+
+    assert (registry.state("bot"), world.outcome(entry)) == ("retired", "cancelled: cancelled")
+
+
+def test_an_entry_that_slips_in_as_its_submitter_retires_is_cancelled(
+    registry, bot, plain, monkeypatch
+):
+    entry = registry.world.submit(plain, plain.file_branch("docs"), by=bot)
+    # As if it had come after their queues were locked, and its own were busy.
+    monkeypatch.setattr(scheduling, "try_lock", lambda _queue: False)
+
+    retirement.retire(SERVICE, Maintainer.objects.get(handle="bot"), reason="Gone", force=True)
+
+    assert registry.world.outcome(entry) == "cancelled: cancelled"
 
 
 def test_whoever_is_retiring_finishes_what_they_hold_and_takes_nothing_new(registry, bot, plain):

@@ -8,7 +8,7 @@ from accounts.actors import Actor
 from accounts.errors import Conflict, Refusal
 from accounts.jsontext import same_json
 from accounts.models import Role
-from workitems import hooks, selectors, store
+from workitems import selectors, signals, store
 from workitems.leaks import refuse_secrets
 from workitems.models import FINISHED, Intent, ItemState
 from workitems.services import states
@@ -55,12 +55,14 @@ def reopen(actor: Actor, item_id: int, reason: str = "") -> None:
 @transaction.atomic
 def cancel(actor: Actor, item_id: int, reason: str = "") -> None:
     actor.require(Role.DISPATCHER, to="cancel work")
-    hooks.landing.lock(selectors.find_item(actor, item_id).repository_id)
+    signals.items_changing.send(
+        None, repository_id=selectors.find_item(actor, item_id).repository_id
+    )
     item = states.lock(actor, item_id, Role.DISPATCHER, to="cancel work")
     if item.state == ItemState.LANDED:
         raise Conflict(f"{item.task_id} has landed.", code="already_ended")
     if item.state != ItemState.CANCELLED:
-        hooks.landing.withdraw(actor, item.id, is_revised=False)
+        signals.item_withdrawn.send(None, actor=actor, item_id=item.id, is_revised=False)
         store.end_lease(item, "cancelled")
         store.end_intent(item)
         message = f"Cancelled by {actor.name}" + (f": {reason}" if reason else ".")

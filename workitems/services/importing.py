@@ -11,7 +11,8 @@ from accounts.jsontext import same_json
 from accounts.models import Role
 from registry.models import Repository
 from registry.selectors import find_repository
-from workitems import contracts, hooks, store
+from workitems import contracts, signals, store
+from workitems.assessor import contract_assessor
 from workitems.leaks import refuse_secrets
 from workitems.models import FINISHED, ItemState, WorkItem
 from workitems.services import states
@@ -34,14 +35,14 @@ def prepare(actor: Actor, *, repository: str, contract: Any) -> PreparedContract
         raise Malformed(str(error), hint, code="invalid_contract") from None
     refuse_secrets(contract, "contract")
     found = find_repository(actor, repository)
-    return PreparedContract(found, contract, parsed, hooks.landing.assess(found, contract))
+    return PreparedContract(found, contract, parsed, contract_assessor().assess(found, contract))
 
 
 @transaction.atomic
 def import_contract(actor: Actor, prepared: PreparedContract) -> tuple[int, bool]:
     """The item's id, and whether it is new."""
     repository, contract = prepared.repository, prepared.contract
-    hooks.landing.lock(repository.pk)
+    signals.items_changing.send(None, repository_id=repository.pk)
     states.lock_graph(repository.pk)
     old = repository.work_items.filter(task_id=contract.task_id).first()
     if old and not _is_revision(old, prepared):
@@ -63,7 +64,7 @@ def import_contract(actor: Actor, prepared: PreparedContract) -> tuple[int, bool
     what = "revised" if old else "imported"
     states.note(item, what, actor, revision=contract.task_revision, contract=prepared.document)
     if old:
-        hooks.landing.withdraw(actor, item.id, is_revised=True)
+        signals.item_withdrawn.send(None, actor=actor, item_id=item.id, is_revised=True)
         store.end_lease(item, "revised")
         item.failed_attempts = 0
         states.move(item, states.resting_state(item), actor)

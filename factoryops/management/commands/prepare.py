@@ -10,7 +10,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import connection, connections, transaction
 from django.db.migrations.loader import MigrationLoader
 
-from accounts import audit, clock, grants, hooks, tokens
+from accounts import audit, clock, grants, signals, tokens
 from accounts.actors import SERVICE
 from accounts.models import Role, User
 from factoryops.home import Home
@@ -87,7 +87,7 @@ def _administrator(home: Home) -> User:
     password = secrets.token_urlsafe(15)
     user = User.objects.create_superuser(name, password=password, role=Role.ADMIN)
     audit.record(SERVICE, "account.created", f"account:{name}", kind=user.kind, role=user.role)
-    hooks.enrol(SERVICE, user)
+    signals.account_enrolled.send(None, actor=SERVICE, account=user, sponsor=None)
     home.secrets.update(admin_name=name, admin_password=password, admin_password_shown=False)
     return user
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from registry import hooks
 from registry.models import Area, Maintainer, OwnerRow
 from registry.ownership.directory import Directory
 from registry.ownership.maintainer_selectors import Kind, has_gone
+from registry.queue_backend import TargetSnapshot, queue_backend
 from registry.remotes import history
 from registry.remotes.git import SERVICE, Person
 
@@ -16,8 +16,8 @@ MOST_SUGGESTED = 3
 
 
 class Activity:
-    def __init__(self, directory: Directory, survey: hooks.Survey, since: datetime) -> None:
-        self._directory, self._survey = directory, survey
+    def __init__(self, directory: Directory, target: TargetSnapshot, since: datetime) -> None:
+        self._directory, self._target = directory, target
         self._deciding = cache(directory.deciding)
         self._of_namespaces = [area for area in directory.areas if area.namespace]
         # By maintainer, and by area and maintainer.
@@ -26,11 +26,11 @@ class Activity:
         self._changes: dict[int, list[datetime]] = defaultdict(list)
         self._changers: dict[int, Counter[Maintainer | Person]] = defaultdict(Counter)
 
-        people, tip = directory.people, survey.tip
+        people, tip = directory.people, target.tip
         window = ("--no-merges", f"--since-as-filter={since.isoformat()}", tip)
-        commits = history.commits(survey.mirror.git, tip, *window)
+        commits = history.commits(target.mirror.git, tip, *window)
         # Before this, nothing was read, so nothing can be said.
-        self.is_truncated = history.is_truncated(survey.mirror.git, *window)
+        self.is_truncated = history.is_truncated(target.mirror.git, *window)
         oldest = min((commit.at for commit in commits), default=datetime.now(UTC))
         self.known_since = oldest if self.is_truncated else since
         for commit in commits:
@@ -41,14 +41,14 @@ class Activity:
             areas = self._areas(commit.paths)
             self._note(commit.at, who, areas)
             self._count_change(commit.at, who, areas)
-        for deed in hooks.landing.deeds(directory.repository, since):
-            named = directory.areas_named(deed.semantic_owner)
-            doer = set(filter(None, [people.by_account.get(deed.account)]))
-            self._note(deed.at, doer, {*self._areas(deed.paths), *named})
-            if deed.is_change:
+        for contribution in queue_backend().contributions(directory.repository, since):
+            named = directory.areas_named(contribution.semantic_owner)
+            doer = set(filter(None, [people.by_account.get(contribution.account)]))
+            self._note(contribution.at, doer, {*self._areas(contribution.paths), *named})
+            if contribution.is_change:
                 # Where there are paths, the landing's commits have been counted.
                 pathless = {area for area in named if not (area.patterns or area.namespace)}
-                self._count_change(deed.at, doer, pathless)
+                self._count_change(contribution.at, doer, pathless)
 
     def of_row(self, row: OwnerRow) -> datetime | None:
         """A team is as active as the most active of its members."""
@@ -86,7 +86,7 @@ class Activity:
         return suggested[:MOST_SUGGESTED]
 
     def _areas(self, paths: Sequence[str]) -> set[Area]:
-        touched = self._survey.namespaces_of(paths) if self._of_namespaces else ()
+        touched = self._target.namespaces_of(paths) if self._of_namespaces else ()
         areas = {area for path in paths for area in self._deciding(path)}
         return areas | {area for area in self._of_namespaces if area.namespace in touched}
 

@@ -11,7 +11,6 @@ from accounts import clock
 from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict
 from accounts.models import Token
-from registry import hooks
 from registry.models import Maintainer, OwnerRow, SweepRun
 from registry.ownership import maintainer_states, notices, offboarding
 from registry.ownership.changes import locked
@@ -119,7 +118,7 @@ def _within_limits(
 @transaction.atomic
 def _take(run: SweepRun, maintainer: Maintainer, step: Step, known: RetirementFacts) -> bool:
     if step.to == State.RETIRED:
-        hooks.landing.lock_all()
+        offboarding.lock_queues(maintainer)
     with locked(SERVICE, f"{step.why} ({run})") as changes:
         maintainer = maintainer_states.lock(maintainer)
         if _next_step(maintainer, known) != step:

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 
 from accounts.errors import did_you_mean
 from registry.codeowners.rules import Problem, counted
-from registry.hooks import Holding
 from registry.models import Area, Maintainer, OwnerRow
 from registry.ownership.codeowners_export import Proposal
 from registry.ownership.codeowners_import import name_of
@@ -16,6 +15,7 @@ from registry.ownership.maintainer_selectors import Kind, People, State, has_gon
 from registry.ownership.sweeps import retirement_rules
 from registry.ownership.sweeps.activity import Activity
 from registry.policy import ApprovalPolicy
+from registry.queue_backend import Holding
 
 _MOST_EVIDENCE = 20
 

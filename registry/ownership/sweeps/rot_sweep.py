@@ -12,7 +12,6 @@ from accounts import clock
 from accounts.actors import SERVICE, Actor
 from accounts.errors import Refusal
 from accounts.models import Event, User
-from registry import hooks
 from registry.codeowners import files, linting
 from registry.codeowners.text import as_utf8
 from registry.models import Maintainer, OwnerRow, Repository, SweepRun
@@ -31,6 +30,7 @@ from registry.ownership.maintainer_selectors import People, require_administrato
 from registry.ownership.sweeps import retirement_sweep, rot_rules, runs
 from registry.ownership.sweeps.activity import Activity
 from registry.ownership.sweeps.runs import Outcome
+from registry.queue_backend import TargetSnapshot, queue_backend
 from registry.remotes import history
 from registry.remotes.git import GitError
 from registry.remotes.tree import Tree
@@ -84,7 +84,7 @@ def _work(run: SweepRun) -> None:
 
 
 def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
-    survey = hooks.landing.survey(repository)
+    target = queue_backend().read_target(repository)
     with locked(SERVICE) as changes:
         codeowners_import.reconcile(changes, Directory(repository))
     directory, now = Directory(repository), clock.now()
@@ -96,20 +96,20 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
             return findings.record(changes, repository, seen, is_complete=False)
     policy = directory.source.policy
     days = (policy.inactive_days, policy.agent_inactive_days, settings.FACTORYOPS_PERSON_QUIET_DAYS)
-    activity = Activity(directory, survey, now - timedelta(days=max(days)))
-    _date_rows(directory, survey)
+    activity = Activity(directory, target, now - timedelta(days=max(days)))
+    _date_rows(directory, target)
     retired = OwnerRow.objects.filter(area__repository=repository, maintainer__state="retired")
     seen = [
         *rot_rules.in_names(directory, list(retired.order_by("pk"))),
         *rot_rules.in_rows(directory, activity, now),
         *rot_rules.in_areas(directory, activity),
-        *rot_rules.in_policy(directory, survey.approvals),
-        *_in_file(directory, survey),
+        *rot_rules.in_policy(directory, target.approvals),
+        *_in_file(directory, target),
     ]
     with locked(SERVICE) as changes:
         _keep_activity(changes, directory, activity)
         counts = findings.record(changes, repository, seen)
-    run.commits[repository.name] = survey.tip
+    run.commits[repository.name] = target.tip
     if activity.is_truncated:
         run.notes.append(
             f"Of {repository}, only commits since {activity.known_since:%Y-%m-%d} were read."
@@ -118,9 +118,9 @@ def _sweep_repository(run: SweepRun, repository: Repository) -> dict[str, int]:
     return counts
 
 
-def _in_file(directory: Directory, survey: hooks.Survey) -> list[ObservedRot]:
-    file = codeowners_export.read_file(directory, survey)
-    paths = map(as_utf8, Tree(survey.mirror.git, survey.tip).files)
+def _in_file(directory: Directory, target: TargetSnapshot) -> list[ObservedRot]:
+    file = codeowners_export.read_file(directory, target)
+    paths = map(as_utf8, Tree(target.mirror.git, target.tip).files)
     if directory.source.follows_file:
         rules = file.rules if file else ()
     else:
@@ -132,13 +132,13 @@ def _in_file(directory: Directory, survey: hooks.Survey) -> list[ObservedRot]:
     ]
 
 
-def _date_rows(directory: Directory, survey: hooks.Survey) -> None:
+def _date_rows(directory: Directory, target: TargetSnapshot) -> None:
     """Whoever last wrote a line of the file confirmed its owners then."""
     undated = [row for row in directory.all_rows if not row.confirmed_at]
     dates: dict[int, datetime] = {}
     if any(row.area.is_in_file for row in undated):
         source = directory.source
-        dates = history.line_dates(survey.mirror.git, source.commit, source.path)
+        dates = history.line_dates(target.mirror.git, source.commit, source.path)
     for row in undated:
         row.confirmed_at = dates.get(row.area.line or 0, row.created_at)
 
@@ -160,7 +160,7 @@ def _sweep_maintainers() -> dict[str, int]:
     retired = {
         pk: maintainer for pk, maintainer in people.by_account.items() if maintainer.is_retired
     }
-    holdings = hooks.held_by(retired)
+    holdings = queue_backend().held_by(retired)
     seen = [rot_rules.in_holding(holding, retired[holding.account]) for holding in holdings]
     rows = list(OwnerRow.objects.filter(ended_at=None))
     seen += rot_rules.in_maintainers(people, rows, retirement_sweep.gather_facts(people))
@@ -168,7 +168,7 @@ def _sweep_maintainers() -> dict[str, int]:
         counts = findings.record(changes, None, seen)
     for account in {holding.account for holding in holdings}:
         with transaction.atomic():
-            hooks.landing.lock_all()
+            offboarding.lock_queues(retired[account])
             if (holder := maintainer_states.lock(retired[account])).is_retired:
                 offboarding.take_back(SERVICE, holder)
     return counts

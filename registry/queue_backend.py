@@ -1,9 +1,12 @@
-"""What the registry needs of the apps above it, which register themselves here."""
+"""What the registry asks of the queue, which lies above it. The settings name the class."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
+
+from django.conf import settings
+from django.utils.module_loading import import_string
 
 from accounts.actors import Actor
 from registry.models import Repository
@@ -22,15 +25,8 @@ class Holding:
     description: str
 
 
-class Holder(Protocol):
-    def held_by(self, accounts: Collection[int]) -> list[Holding]: ...
-
-    def take_back(self, actor: Actor, account: int, why: str) -> None:
-        """Call it with every queue locked."""
-
-
 @dataclass(frozen=True)
-class Survey:
+class TargetSnapshot:
     """A repository's default target, which the registry has just been brought up to."""
 
     mirror: Mirror
@@ -40,7 +36,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Deed:
+class Contribution:
     """A landing or an approval."""
 
     at: datetime
@@ -50,20 +46,13 @@ class Deed:
     is_change: bool
 
 
-class Landing(Protocol):
-    def lock_all(self) -> None:
-        """Lock every queue. They always come before the registry's own lock."""
-
-    def survey(self, repository: Repository) -> Survey:
+class QueueBackend(Protocol):
+    def read_target(self, repository: Repository) -> TargetSnapshot:
         """It asks the remote, so call it in no transaction. Raises TryLater."""
 
-    def forget_forge(self, actor: Actor, repository: Repository) -> None:
-        """End the entries that cannot go on without it."""
+    def contributions(self, repository: Repository, since: datetime) -> list[Contribution]: ...
 
-    def start_over(self, actor: Actor, repository: Repository, why: str) -> None:
-        """Have its live entries judged afresh."""
-
-    def deeds(self, repository: Repository, since: datetime) -> list[Deed]: ...
+    def held_by(self, accounts: Collection[int]) -> list[Holding]: ...
 
     def prepare_submission(
         self, actor: Actor, repository: Repository, branch: str, reason: str
@@ -71,9 +60,7 @@ class Landing(Protocol):
         """Ask the remote, and return the rest of the work, which gives the entry's id."""
 
 
-holders: list[Holder] = []
-landing: Landing
-
-
-def held_by(accounts: Collection[int]) -> list[Holding]:
-    return [holding for holder in holders for holding in holder.held_by(accounts)]
+def queue_backend() -> QueueBackend:
+    # The registry's own pages and tasks lie beneath the queue too, so none can pass it in.
+    backend: QueueBackend = import_string(settings.QUEUE_BACKEND)()
+    return backend
