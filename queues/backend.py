@@ -12,7 +12,6 @@ from queues.landing import tracking
 from queues.landing.layouts import TargetLayout
 from queues.models import Approval, Entry, Reservation, queue_for
 from queues.pulls.gate import PullRequestGate
-from queues.services import reservations as reservations
 from queues.services import submissions
 from queues.states import State
 from registry.models import Repository

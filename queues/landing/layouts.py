@@ -49,7 +49,10 @@ class TargetLayout:
 
     @property
     def digest(self) -> str:
-        tables = {one.name: [one.as_table(), one.sources.written] for one in self.layout.namespaces}
+        tables = {
+            namespace.name: [namespace.as_table(), namespace.sources.written]
+            for namespace in self.layout.namespaces
+        }
         facts = json.dumps([self.layout.config.model_dump(), tables], sort_keys=True, default=str)
         return hashlib.sha256(facts.encode()).hexdigest()
 

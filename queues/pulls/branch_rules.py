@@ -32,12 +32,12 @@ class Mergeability:
         """`head` is the commit whose checks count."""
         reviews = forge.reviews(pull.number) if pull else []
         for number in forge.pulls_of_same_commit(pull) if pull else ():
-            reviews += (one for one in forge.reviews(number) if not one.approves)
+            reviews += (review for review in forge.reviews(number) if not review.approves)
         on_head = forge.results(head) if rules.checks else []
         return cls(
             rules,
             pull,
-            [one for one in reviews if pull and one.login != pull.author],
+            [review for review in reviews if pull and review.login != pull.author],
             checks.judge(rules.checks, on_head, config.skippable_checks),
         )
 
@@ -64,7 +64,7 @@ class Mergeability:
             return Finding("unavailable", "The target's rules forbid merge commits.", hint)
         if pull and pull.is_draft:
             return Finding("draft", "The pull request is a draft.", "Mark it as ready for review.")
-        if objectors := [one.login for one in self.reviews if not one.approves]:
+        if objectors := [review.login for review in self.reviews if not review.approves]:
             message = f"Changes are requested by {listing(objectors)}."
             return Finding(
                 "changes_requested", message, "They approve, or the review is dismissed."
@@ -86,10 +86,12 @@ class Mergeability:
         return None
 
     def approvers(self, heads: Collection[str]) -> list[str]:
-        return sorted(one.login for one in self.reviews if one.approves and one.commit in heads)
+        return sorted(
+            review.login for review in self.reviews if review.approves and review.commit in heads
+        )
 
     def review_summary(self, heads: Collection[str]) -> dict[str, Any]:
         if self.pull is None:
             return {}
-        told = {"author": self.pull.author, "approvers": self.approvers(heads)}
-        return {**told, "needs_owners": self.rules.needs_owners}
+        summary = {"author": self.pull.author, "approvers": self.approvers(heads)}
+        return {**summary, "needs_owners": self.rules.needs_owners}

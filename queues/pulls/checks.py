@@ -14,32 +14,34 @@ def judge(
     wanted: Iterable[RequiredCheck], results: Sequence[Result], skippable: Collection[str] = ()
 ) -> list[Result]:
     """One result for each. Where several bear its name, all of them must pass."""
-    results = [one for one in results if one.name.casefold() != OWN_STATUS]
+    results = [result for result in results if result.name.casefold() != OWN_STATUS]
     may_skip = {name.casefold() for name in skippable}
     verdicts = []
-    for check in (one for one in wanted if one.name.casefold() != OWN_STATUS):
+    for check in (required for required in wanted if required.name.casefold() != OWN_STATUS):
         own = [
-            replace(one, outcome=Outcome.PASSED)
-            if one.outcome is Outcome.SKIPPED and one.name.casefold() in may_skip
-            else one
-            for one in results
-            if _answers(one, check)
+            replace(result, outcome=Outcome.PASSED)
+            if result.outcome is Outcome.SKIPPED and result.name.casefold() in may_skip
+            else result
+            for result in results
+            if _answers(result, check)
         ]
         missing = Result(check.name, Outcome.MISSING)
-        verdicts.append(min(own, key=lambda one: _WORST_FIRST.index(one.outcome), default=missing))
+        verdicts.append(
+            min(own, key=lambda result: _WORST_FIRST.index(result.outcome), default=missing)
+        )
     return verdicts
 
 
 def having(outcome: Outcome, results: Iterable[Result]) -> list[Result]:
-    return [one for one in results if one.outcome is outcome]
+    return [result for result in results if result.outcome is outcome]
 
 
 def unmet(results: Iterable[Result]) -> list[Result]:
-    return [one for one in results if one.outcome is not Outcome.PASSED]
+    return [result for result in results if result.outcome is not Outcome.PASSED]
 
 
 def described(results: Iterable[Result]) -> str:
-    return listing(f"{one.name} ({one.outcome})" for one in results)
+    return listing(f"{result.name} ({result.outcome})" for result in results)
 
 
 def failure(result: Result, where: str) -> Finding:
@@ -52,8 +54,12 @@ def failure(result: Result, where: str) -> Finding:
 
 def as_rows(results: Iterable[Result]) -> list[dict[str, str]]:
     return [
-        {"name": printable(one.name), "outcome": one.outcome.value, "url": printable(one.url)}
-        for one in results
+        {
+            "name": printable(result.name),
+            "outcome": result.outcome.value,
+            "url": printable(result.url),
+        }
+        for result in results
     ]
 
 

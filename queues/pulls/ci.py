@@ -19,7 +19,7 @@ def take_results(entry: Entry, snapshot: ForgeSnapshot, on_base: Sequence[Result
     verification.checks = checks.as_rows(results)
     verification.save(update_fields=["checks"])
     if failed := checks.having(Outcome.FAILED, results):
-        own = [base for one, base in zip(results, on_base, strict=False) if one in failed]
+        own = [base for result, base in zip(results, on_base, strict=False) if result in failed]
         _blame(entry, failed, own)
     elif unmet := checks.unmet(results):
         _wait_for(entry, unmet, is_busy=snapshot.is_busy)
@@ -61,7 +61,7 @@ def _wait_for(entry: Entry, unmet: Sequence[Result], *, is_busy: bool) -> None:
     is_stalled = bool(missing) and not is_busy
     if is_stalled and is_overdue(entry, "checks_appear_within"):
         Verification.objects.filter(pk=_verification_of(entry).pk).update(checks_never_came=True)
-        message = f"No check named {listing(one.name for one in missing)} has appeared."
+        message = f"No check named {listing(result.name for result in missing)} has appeared."
         backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, _hint(entry)))
     elif is_overdue(entry):
         message = f"Time ran out while it waited for {checks.described(unmet)}."

@@ -31,7 +31,11 @@ def about_entry(entry: Entry, position: int | None, label: str) -> str:
         parts.append(f"It is on {code(entry.queue.target.branch)} as {entry.landed_sha}.")
     if entry.reason:
         parts += _reason(entry.reason)
-    parts += (_block(one["message"]) for one in entry.findings if one["code"] == "untested_merge")
+    parts += (
+        _block(finding["message"])
+        for finding in entry.findings
+        if finding["code"] == "untested_merge"
+    )
     if entry.state == State.REJECTED:
         parts += [*_checks(entry), _again(label)]
     if not entry.is_live:
@@ -59,11 +63,13 @@ def _again(label: str) -> str:
 
 
 def _numbers(entry: Entry, verb: str) -> Iterator[str]:
-    moved = [one for one in entry.allocations if one["old"] != one["new"]][:_MOST_ROWS]
+    moved = [
+        allocation for allocation in entry.allocations if allocation["old"] != allocation["new"]
+    ][:_MOST_ROWS]
     if moved:
         yield "\n".join(
-            f"- {code(one['old'])} {verb} {code(one['new'])} in {code(one['namespace'])}"
-            for one in moved
+            f"- {code(move['old'])} {verb} {code(move['new'])} in {code(move['namespace'])}"
+            for move in moved
         )
 
 

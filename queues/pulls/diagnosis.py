@@ -55,9 +55,11 @@ def _rules(forge: Forge, branch: str, config: QueueConfig) -> Iterator[Check]:
     ) and wait.code == "unavailable":
         yield Check("rules", "error", wait.message, wait.hint)
         return
-    names = [one.name for one in rules.checks]
-    told = f"approvals: {rules.approvals}; checks: {listing(names) or 'none'}"
-    yield Check("rules", "ok", f"FactoryOps holds each pull request to those of {branch} ({told}).")
+    names = [required.name for required in rules.checks]
+    required = f"approvals: {rules.approvals}; checks: {listing(names) or 'none'}"
+    yield Check(
+        "rules", "ok", f"FactoryOps holds each pull request to those of {branch} ({required})."
+    )
     if rules.others and not config.merges_on_forge:
         detail = (
             f"A push bypasses these, which FactoryOps does not enforce: {listing(rules.others)}."

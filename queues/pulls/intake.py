@@ -41,12 +41,15 @@ class Intake:
         pulls = {pull.number: pull for pull in self._forge.pulls()}
         commands = (
             comment
-            for comment in sorted(comments, key=lambda one: one.id)
+            for comment in sorted(comments, key=lambda comment: comment.id)
             if comment.number in pulls and comment.created_at >= link.connected_at - _SLACK
         )
-        done = [guard(partial(self._run_command, one, pulls[one.number])) for one in commands]
+        done = [
+            guard(partial(self._run_command, comment, pulls[comment.number]))
+            for comment in commands
+        ]
         if comments and all(done):
-            latest = max(link.comments_read_to, *(one.updated_at for one in comments))
+            latest = max(link.comments_read_to, *(comment.updated_at for comment in comments))
             ForgeLink.objects.filter(pk=link.pk).update(comments_read_to=latest)
         for _number, pull in sorted(pulls.items()):
             if pull.has_label(link.label):
@@ -88,14 +91,14 @@ class Intake:
         except TryLater as outage:
             raise ForgeError(str(outage)) from None
         except Refusal as refusal:
-            told = transitions.as_reason(Finding(refusal.code, str(refusal), refusal.hint))
+            refused = transitions.as_reason(Finding(refusal.code, str(refusal), refusal.hint))
             with transaction.atomic():
                 # What is told of a live entry matters more.
-                shown = None if row.entries.live().exists() else told
+                shown = None if row.entries.live().exists() else refused
                 syncing.count_request(row, refusal=shown, **(taken | {"is_held_by_label": False}))
                 where: dict[str, Any] = {"repository": self._repository.name, "number": row.number}
                 subject, by = self._repository.subject, printable(login)
-                audit.record(SERVICE, "pull_request.refused", subject, by=by, **where, **told)
+                audit.record(SERVICE, "pull_request.refused", subject, by=by, **where, **refused)
 
     def _cancel(self, row: PullRequest, comment: Comment, pull: Pull) -> None:
         # A label that has yet to be heeded is cancelled too.

@@ -59,7 +59,7 @@ def land(job: Job) -> Outcome:
     if _has_moved(job, candidate):
         return _OVERTAKEN
     method = candidate.forge_policy["method"]
-    trailers = [Allocation(**one).trailer for one in candidate.allocations]
+    trailers = [Allocation(**allocation).trailer for allocation in candidate.allocations]
     _author, body = commits.describe(job.change(), trailers, method, entry.pk)
     # The rules may require this status, so that nobody else can merge.
     PullRequest.objects.filter(pk=entry.pull.pk).update(status="")

@@ -65,7 +65,7 @@ class Reporter:
             row.save(update_fields=["status"])
 
     def _comment(self, row: PullRequest, text: str) -> None:
-        new, old = (one.partition(comments.PROGRESS)[0] for one in (text, row.comment))
+        new, old = (body.partition(comments.PROGRESS)[0] for body in (text, row.comment))
         now = clock.now()
         is_recent = row.commented_at is not None and now - row.commented_at < self._gap
         if text == row.comment or (new == old and is_recent):
@@ -77,8 +77,14 @@ class Reporter:
 
     def _own_comment(self, row: PullRequest) -> int | None:
         """One may have been written by a poll that died before it could say so."""
-        own = (one for one in self._forge.comments_on(row.number) if one.login == self._link.login)
-        return next((one.id for one in own if one.body.startswith(comments.MARKER)), None)
+        own = (
+            comment
+            for comment in self._forge.comments_on(row.number)
+            if comment.login == self._link.login
+        )
+        return next(
+            (comment.id for comment in own if comment.body.startswith(comments.MARKER)), None
+        )
 
     def _position(self, entry: Entry) -> int | None:
         if entry.is_live and entry.queue_id not in self._positions:

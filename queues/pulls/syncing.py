@@ -58,7 +58,7 @@ def read_forge(
     head = candidate.offered_sha if candidate and is_ours else entry.head_sha
     mergeability = Mergeability.read(forge, rules, config_of(entry), pull, head)
     failed = [
-        RequiredCheck(one.name) for one in checks.having(Outcome.FAILED, mergeability.results)
+        RequiredCheck(result.name) for result in checks.having(Outcome.FAILED, mergeability.results)
     ]
     on_base = (
         checks.judge(failed, forge.results(candidate.base_sha))
@@ -73,9 +73,11 @@ def read_forge(
             row.request_count if row else 0,
             entry.candidate_id,
         ),
-        broken=on_base[0] if {one.outcome for one in on_base} == {Outcome.FAILED} else None,
+        broken=on_base[0] if {result.outcome for result in on_base} == {Outcome.FAILED} else None,
         results=required(candidate, found) if candidate else [],
-        is_busy=any(one.outcome is Outcome.RUNNING and one.name != OWN_STATUS for one in found),
+        is_busy=any(
+            result.outcome is Outcome.RUNNING and result.name != OWN_STATUS for result in found
+        ),
     )
 
 

@@ -55,7 +55,9 @@ def _pushes(content: bytes, branch: str) -> Iterator[dict[str, Any]]:
 
 
 def _names(value: object) -> list[str]:
-    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, str)]
+    return [
+        name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)
+    ]
 
 
 def _matches(patterns: list[str], branch: str) -> bool:

@@ -20,14 +20,30 @@ def as_markdown(report: Report) -> str:
     ]
     namespaces = report.namespaces.items()
     waits = [
-        (name, one.landed, one.waits.median_seconds, one.waits.p90_seconds, one.waits.p99_seconds)
-        for name, one in namespaces
+        (
+            name,
+            summary.landed,
+            summary.waits.median_seconds,
+            summary.waits.p90_seconds,
+            summary.waits.p99_seconds,
+        )
+        for name, summary in namespaces
     ]
-    numbers = [(name, a.branch, a.old, a.new) for name, one in namespaces for a in one.allocations]
-    rejections = [(one.entry, one.branch, one.code, one.message) for one in report.rejections]
+    numbers = [
+        (name, a.branch, a.old, a.new) for name, summary in namespaces for a in summary.allocations
+    ]
+    rejections = [
+        (rejection.entry, rejection.branch, rejection.code, rejection.message)
+        for rejection in report.rejections
+    ]
     overrides = [
-        (one.entry, one.branch, " ".join(["emergency"] * one.emergency + one.waived), one.reason)
-        for one in report.overrides
+        (
+            override.entry,
+            override.branch,
+            " ".join(["emergency"] * override.emergency + override.waived),
+            override.reason,
+        )
+        for override in report.overrides
     ]
     parts = [
         f"# Report on {code(report.repository)}",

@@ -113,7 +113,9 @@ def report_on(
     rows = rows.filter(**{name: value for name, value in chosen.items() if value})
     entries = list(rows.defer("changed_paths", "findings").order_by("outcome__ended_at", "pk"))
     merged = rows.landed().filter(findings__contains=[{"code": "insertions_merged"}])
-    told = (one for findings in merged.values_list("findings", flat=True) for one in findings)
+    findings_of_merges = (
+        finding for findings in merged.values_list("findings", flat=True) for finding in findings
+    )
     verifications = sum(entry.verifications for entry in entries)
     spent = sum(entry.verifications for entry in entries if not entry.is_live)
     causes = (
@@ -140,13 +142,22 @@ def report_on(
             if entry.state == State.REJECTED
         ],
         overrides=[
-            Override(one.pk, one.branch, one.state, one.is_emergency, one.waived, one.override)
-            for one in entries
-            if one.is_emergency or one.waived
+            Override(
+                entry.pk,
+                entry.branch,
+                entry.state,
+                entry.is_emergency,
+                entry.waived,
+                entry.override,
+            )
+            for entry in entries
+            if entry.is_emergency or entry.waived
         ],
         would_land=states[State.WOULD_LAND],
         rejected_by_cause=dict(Counter(causes).most_common()),
-        conflicts_merged=sum(one["code"] == "insertions_merged" for one in told),
+        conflicts_merged=sum(
+            finding["code"] == "insertions_merged" for finding in findings_of_merges
+        ),
         verifications_per_landing=round(spent / len(landed), 2) if landed else None,
         timeline=_timeline(entries),
         rewound=states[State.LANDED] - len(landed),
@@ -188,7 +199,7 @@ def _waits(spans: Sequence[tuple[datetime, datetime | None]]) -> Waits:
         return Waits(0, None, None)
     seconds.sort()
     high = (seconds[math.ceil(share * len(seconds)) - 1] for share in (1, 0.9, 0.99))
-    return Waits(len(seconds), *(round(one, 1) for one in (statistics.median(seconds), *high)))
+    return Waits(len(seconds), *(round(value, 1) for value in (statistics.median(seconds), *high)))
 
 
 def _timeline(entries: Sequence[Entry]) -> list[Span]:

@@ -13,24 +13,28 @@ def give(actor: Actor, entry: Entry, reason: str) -> None:
     judge = Judge(entry.queue)
     statuses = judge.statuses(entry)
     is_author = bool(statuses) and actor.account.pk in judge.authors(entry)
-    stands_in = [one for one in statuses if one.may_stand_in(actor) and not one.is_owned_by(actor)]
-    theirs = [one for one in statuses if one.is_owned_by(actor) or one in stands_in]
+    stands_in = [
+        status
+        for status in statuses
+        if status.may_stand_in(actor) and not status.is_owned_by(actor)
+    ]
+    theirs = [status for status in statuses if status.is_owned_by(actor) or status in stands_in]
     theirs = [] if is_author else theirs
-    owners_lack = any(not one.is_met for one in statuses)
+    owners_lack = any(not status.is_met for status in statuses)
     as_administrator = actor.has(Role.ADMIN) and (entry.needs_administrator or not owners_lack)
     if not (theirs or as_administrator):
-        entry.approvals = [one.as_dict() for one in statuses]
+        entry.approvals = [status.as_dict() for status in statuses]
         raise _refusal(actor, entry, is_author)
-    new = [one.requirement.name for one in theirs if actor.name not in one.approved_by]
+    new = [status.requirement.name for status in theirs if actor.name not in status.approved_by]
     if new:
-        places = [one.requirement.name for one in stands_in]
+        places = [status.requirement.name for status in stands_in]
         entry.given_approvals.create(approver=actor.account, stands_in_for=places)
     if is_first := as_administrator and not entry.approved_by:
         entry.approved_by = actor.name
         entry.save(update_fields=["approved_by"])
     if new or is_first:
-        told = {"areas": new} if new else {}
-        transitions.note(entry, "approved", actor, commit=entry.head_sha, reason=reason, **told)
+        details = {"areas": new} if new else {}
+        transitions.note(entry, "approved", actor, commit=entry.head_sha, reason=reason, **details)
     judge.refresh(entry)
 
 

@@ -70,7 +70,11 @@ def _repaired(queue: Queue, target: Tree) -> Tree:
 
 def _restored(namespace: Namespace, target: Tree) -> Settlement | None:
     """Unreadable files as they last were, provided that this leaves no migration out."""
-    paths = [one.path for one in _errors(namespace, target) if one.code == "unreadable_metadata"]
+    paths = [
+        finding.path
+        for finding in _errors(namespace, target)
+        if finding.code == "unreadable_metadata"
+    ]
     if not paths:
         return None
     search = ("log", f"-{_MOST_COMMITS}", "--format=%H", "--first-parent", target.revision, "--")
@@ -79,11 +83,11 @@ def _restored(namespace: Namespace, target: Tree) -> Settlement | None:
         if all(path in then.files for path in paths):
             edits: Edits = {path: then.files[path] for path in paths}
             old = _errors(namespace, then)
-            if not any(one.code == "unreadable_metadata" for one in old):
-                is_whole = all(one in old for one in _errors(namespace, target.edit(edits)))
+            if not any(finding.code == "unreadable_metadata" for finding in old):
+                is_whole = all(finding in old for finding in _errors(namespace, target.edit(edits)))
                 return Settlement(edits) if is_whole else None
     return None
 
 
 def _errors(namespace: Namespace, tree: Tree) -> list[Finding]:
-    return [one for one in namespace.inspect(tree) if one.is_error]
+    return [finding for finding in namespace.inspect(tree) if finding.is_error]

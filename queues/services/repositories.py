@@ -14,8 +14,7 @@ from queues.engine.findings import Finding, printable
 from queues.engine.sandbox.workspace import remove_folder
 from queues.landing import scheduling, transitions
 from queues.models import Entry, Queue, queue_for
-from queues.services import repairs
-from queues.services import reservations as reservations
+from queues.services import repairs, reservations
 from queues.states import State
 from registry.connections import link_of, mirror_folder, mirror_of
 from registry.models import ForgeLink, OwnerSource, Repository
@@ -48,9 +47,9 @@ def set_shadow(actor: Actor, repository: Repository, *, shadow: bool) -> None:
         hint = "Wait until the queue is empty, or cancel what is in it."
         raise Conflict(f"{entry} was submitted in the other mode.", hint, code="not_ended")
     Repository.objects.filter(pk=repository.pk).update(is_shadow=shadow)
-    told = audit.change("shadow", not shadow, shadow)
+    details = audit.change("shadow", not shadow, shadow)
     audit.record(
-        actor, "repository.mode_changed", repository.subject, repository=repository.name, **told
+        actor, "repository.mode_changed", repository.subject, repository=repository.name, **details
     )
 
 
@@ -102,13 +101,13 @@ def _close(actor: Actor, repository: Repository, reason: str) -> list[Queue]:
         queue.pauses.all().delete()
     Queue.objects.filter(target__repository=repository).update(check_due_at=None, window=None)
     if Repository.objects.present().filter(pk=repository.pk).update(removed_at=Now()):
-        told = {"repository": repository.name, "reason": reason}
-        audit.record(actor, "repository.removed", repository.subject, **told)
+        details = {"repository": repository.name, "reason": reason}
+        audit.record(actor, "repository.removed", repository.subject, **details)
     return queues
 
 
 def _locked_queues(repository: Repository) -> list[Queue]:
-    return [scheduling.lock(queue_for(one).pk) for one in repository.targets.order_by("pk")]
+    return [scheduling.lock(queue_for(target).pk) for target in repository.targets.order_by("pk")]
 
 
 def _delete_refs(repository: Repository, queues: list[Queue]) -> list[str]:

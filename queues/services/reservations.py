@@ -49,7 +49,7 @@ def prepare(
     with tracking.remote_of(queue) as mirror:
         tip = tracking.refresh(queue, mirror)
         found = TargetLayout.at(mirror.git, tip)
-        known = {one.name: one for one in found.layout.namespaces}
+        known = {namespace.name: namespace for namespace in found.layout.namespaces}
         if namespace not in known:
             raise Refusal(
                 f"{queue} has no namespace {namespace!r}. It has: {', '.join(known) or 'none'}.",
@@ -134,10 +134,10 @@ def _expire(queue: Queue) -> None:
 def _end(
     reservation: Reservation, state: Reservation.State, actor: Actor, reason: str = ""
 ) -> None:
-    told = audit.change("state", reservation.state, state)
+    change = audit.change("state", reservation.state, state)
     reservation.state = state
     reservation.save(update_fields=["state"])
-    _note(reservation, state, actor, reason=reason, **told)
+    _note(reservation, state, actor, reason=reason, **change)
 
 
 def _live(queue: Queue, reservation: Reservation, fence: int | None) -> Reservation:

@@ -47,8 +47,10 @@ def gather(
         author_emails=sorted(map(printable, addresses)),
         submitters=sorted({*earlier.filter(head_sha__in=own).values_list("submitter", flat=True)}),
         namespace_paths={
-            one.name: [printable(path) for path in change.paths if one.is_touched_by([path])]
-            for one in layout.touched(change.paths)
+            namespace.name: [
+                printable(path) for path in change.paths if namespace.is_touched_by([path])
+            ]
+            for namespace in layout.touched(change.paths)
         },
         further_paths=sorted(set(map(printable, further))),
         removed_tests=removed,

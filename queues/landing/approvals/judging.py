@@ -29,10 +29,10 @@ class ApprovalStatus:
         return len(self.approved_by) >= self.requirement.needed
 
     def is_owned_by(self, actor: Actor) -> bool:
-        return any(one.account == actor.user for one in self.approvers.owners)
+        return any(maintainer.account == actor.user for maintainer in self.approvers.owners)
 
     def may_stand_in(self, actor: Actor) -> bool:
-        is_steward = any(one.account == actor.user for one in self.approvers.stewards)
+        is_steward = any(maintainer.account == actor.user for maintainer in self.approvers.stewards)
         return is_steward or (self.approvers.administrators and actor.has(Role.ADMIN))
 
     def as_dict(self) -> dict[str, Any]:
@@ -57,8 +57,8 @@ class Judge:
         self.directory = Directory(queue.target.repository)
 
     def refresh(self, entry: Entry) -> None:
-        if (told := [one.as_dict() for one in self.statuses(entry)]) != entry.approvals:
-            entry.approvals = told
+        if (current := [status.as_dict() for status in self.statuses(entry)]) != entry.approvals:
+            entry.approvals = current
             entry.save(update_fields=["approvals"])
 
     def statuses(self, entry: Entry) -> list[ApprovalStatus]:
@@ -68,15 +68,19 @@ class Judge:
         directory = self.directory
         needed = required(self.policy, directory, self.queue, entry)
         authors = self.authors(entry)
-        given = [one for one in _given(entry) if one.approver_id not in authors]
+        given = [approval for approval in _given(entry) if approval.approver_id not in authors]
 
         def status_of(requirement: Requirement) -> ApprovalStatus:
             area = requirement.area
-            owners = {one.account_id for one in directory.living_owners(area)} if area else set()
+            owners = (
+                {maintainer.account_id for maintainer in directory.living_owners(area)}
+                if area
+                else set()
+            )
             counted = {
-                one.approver.username
-                for one in given
-                if one.approver_id in owners or requirement.name in one.stands_in_for
+                approval.approver.username
+                for approval in given
+                if approval.approver_id in owners or requirement.name in approval.stands_in_for
             }
             approvers = directory.approvers(area, authors)
             counted |= self._on_the_forge(reviews.get("approvers", ()), area, approvers, authors)
@@ -107,7 +111,9 @@ class Judge:
         writers = filter(None, map(self.directory.people.with_address, facts.author_emails))
         opener = self.directory.people.named(f"@{entry.forge_reviews.get('author', '')}")
         holders = item.leases.values_list("holder", flat=True) if item else ()
-        accounts = filter(None, (one.account_id for one in (*writers, opener) if one))
+        accounts = filter(
+            None, (maintainer.account_id for maintainer in (*writers, opener) if maintainer)
+        )
         return {entry.submitter_id, *facts.submitters, *holders, *accounts}
 
 
@@ -119,19 +125,19 @@ def refresh_waiting(queue: Queue) -> None:
 
 
 def why_it_waits(entry: Entry) -> Finding:
-    lacking = [one for one in entry.approvals if not one["is_met"]]
-    told = [f"It needs approval for {listing(map(_describe, lacking), 4)}."] * bool(lacking)
+    lacking = [status for status in entry.approvals if not status["is_met"]]
+    sentences = [f"It needs approval for {listing(map(_describe, lacking), 4)}."] * bool(lacking)
     if entry.needs_administrator:
         tests = ReviewFacts.of(entry).removed_tests
         others = [path for path in entry.protected_paths if path not in tests]
         acts = {"changes": others, "deletes or skips tests in": tests}
         what = " and ".join(f"{act} {listing(paths)}" for act, paths in acts.items() if paths)
-        told.insert(0, f"It {what}, which an administrator must approve.")
+        sentences.insert(0, f"It {what}, which an administrator must approve.")
     hint = f"An administrator runs `factoryops approve {entry.pk}`."
     if lacking:
         review = "approve the pull request, or " * bool(entry.pull)
         hint = f"They {review}run `factoryops approve {entry.pk}`. Nobody approves their own work."
-    return Finding("needs_approval", " ".join(told), hint)
+    return Finding("needs_approval", " ".join(sentences), hint)
 
 
 def _describe(lacking: dict[str, Any]) -> str:

@@ -53,7 +53,11 @@ def required(
         found += _owners_of(directory, paths)
     if entry.forge_reviews.get("needs_owners"):
         owned = _owners_of(directory, paths)
-        found += (one for one in owned if one.area and not one.area.is_unowned_by_design)
+        found += (
+            requirement
+            for requirement in owned
+            if requirement.area and not requirement.area.is_unowned_by_design
+        )
     for namespace, own_paths in facts.namespace_paths.items():
         area = directory.of_namespace(namespace)
         if area in guarded or {"*", namespace} & {*policy.namespaces}:
