@@ -19,8 +19,10 @@ from benchmarks.workloads import Colliding, Plain, Workload
 from factoryops.client import Client
 from factoryops.home import Home
 from factoryops.local.stack import Stack, exclusive_use
+from tests.support.remotes import StallingRemote
 
 BRANCHES = 16
+STALLED_REMOTES = 20
 VERIFY = "sleep 10"
 MOST_MEGABYTES = 200
 
@@ -33,6 +35,7 @@ class Part(StrEnum):
     COLLIDING = "colliding"
     PLAIN = "plain"
     GROWTH = "growth"
+    STALLED = "stalled"
 
 
 class Service:
@@ -62,6 +65,27 @@ class Service:
 
     def fresh_remote(self, work: Workload) -> Path:
         return work.copy_of_remote(self.folder / f"{next(self._names)}.git")
+
+    @contextmanager
+    def beside_stalled_remotes(self, work: Workload) -> Iterator[None]:
+        """Each has an entry, and has just stopped answering."""
+        api, entries = self._api, []
+        names = [self.fresh_remote(work).stem for _ in range(STALLED_REMOTES)]
+        with StallingRemote(self.folder) as remote:
+            for name in names:
+                api.post("repositories/", name=name, url=f"{remote.url}/{name}.git")
+                api.post(f"repositories/{name}/pause/", reason="Until its remote stalls")
+                entries.append(api.post("entries/", repository=name, branch=work.branches[0]))
+            remote.stall()
+            for name in names:
+                api.post(f"repositories/{name}/resume/")
+            while len(remote.unanswered) < STALLED_REMOTES:
+                time.sleep(0.1)
+            yield
+            remote.recover()
+            for entry in entries:
+                while api.get(f"entries/{entry['id']}/", wait=20)["ended_at"] is None:
+                    pass
 
     def land(self, work: Workload, branches: int | None = None) -> float:
         """From the first submission until the last landing."""
@@ -150,13 +174,28 @@ def growth(ours: Service, times: Times, rounds: int) -> list[Goal]:
     return [(large, small, 2) for small, large in zip(names[::2], names[1::2], strict=True)]
 
 
+def stalled(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    work = Plain(ours.folder / "stalled", branches=1)
+    ours.land(work)
+    for _ in range(rounds):
+        times["one landing"].append(ours.land(work))
+        with ours.beside_stalled_remotes(work):
+            times["beside 20 stalled"].append(ours.land(work))
+    return [("beside 20 stalled", "one landing", 2)]
+
+
 def main(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
     svg: Annotated[Path | None, typer.Option(help="Draw the times there.")] = None,
 ) -> None:
     times: Times = defaultdict(list)
-    runs = {Part.COLLIDING: colliding, Part.PLAIN: plain, Part.GROWTH: growth}
+    runs = {
+        Part.COLLIDING: colliding,
+        Part.PLAIN: plain,
+        Part.GROWTH: growth,
+        Part.STALLED: stalled,
+    }
     with service() as ours:
         goals = [goal for part in parts or Part for goal in runs[part](ours, times, rounds)]
     median = {name: statistics.median(each) for name, each in times.items()}

@@ -1,8 +1,10 @@
 """A candidate in the forge's CI."""
 
 import pytest
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 
-from queues.models import Entry, Verification
+from queues.models import Candidate, Entry, EntryForgeState, PullRequest, Verification
 from queues.pulls import polling
 from registry.models import ForgeLink
 from tests.support.forges.site import CHECK
@@ -39,6 +41,27 @@ def test_only_a_pass_on_that_very_commit_is_a_pass(site, bot, staged):
     site.set_check_run(staged, CHECK, "success")
     bot.poll()
 
+    assert (bot.outcome(1), site.tip()) == ("landed", staged)
+
+
+def test_an_entry_that_is_at_the_forge_goes_through_the_split_of_its_row(site, bot, staged):
+    def rows():
+        models = (Entry, EntryForgeState, PullRequest, Candidate)
+        verification = Verification.objects.values("sha", "sent_at", "forge_policy", "checks").get()
+        return [verification, *(model.objects.values().get() for model in models)]
+
+    before = rows()
+    MigrationExecutor(connection).migrate([("queues", "0008_runs_and_notices")])
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT asked, told FROM queues_pullrequest")
+        assert cursor.fetchone() == (before[3]["request_count"], 0)
+    executor = MigrationExecutor(connection)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+
+    before[4]["verification_id"] = before[4]["id"]
+    assert rows() == before
+    site.set_check_run(staged, CHECK, "success")
+    bot.poll()
     assert (bot.outcome(1), site.tip()) == ("landed", staged)
 
 
