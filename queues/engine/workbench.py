@@ -15,6 +15,7 @@ from queues.engine.findings import (
 )
 from queues.engine.sandbox import obstacles
 from queues.engine.sandbox.installing import Installer, SetupPlan
+from queues.engine.sandbox.package_managers import packages_above
 from queues.engine.sandbox.workspace import Runner, Workspace, failure
 from registry.remotes.tree import Tree
 
@@ -71,7 +72,9 @@ class Workbench:
         # Nothing says what the project's own commands need.
         if self.prepare or whole.configured is not None:
             return whole
-        partial = replace(whole, workdirs=[only], later_commands=(), is_partial=True)
+        # Node.js also finds what is installed above a package, perhaps from another lock file.
+        workdirs = packages_above(tree, only) or [only]
+        partial = replace(whole, workdirs=workdirs, later_commands=(), is_partial=True)
         return whole if partial.steps(tree) == whole.steps(tree) else partial
 
     def _set_up(self, workspace: Workspace, tree: Tree, plan: SetupPlan, writable: bool) -> None:

@@ -68,11 +68,13 @@ class Layout:
         queue = self.config.queue
         with_node = (namespace for namespace in self.namespaces if namespace.ecosystem == "node")
         workdirs = [".", *(namespace.workdir for namespace in with_node)]
+        later_commands = [*queue.verify, queue.prepare or ""]
         return Workbench(
             replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
             installer,
-            SetupPlan(queue.setup, workdirs, queue.setup_inputs),
+            SetupPlan(queue.setup, workdirs, queue.setup_inputs, later_commands),
             prepare=queue.prepare,
+            installs_partly=not queue.verify,
         )
 
 

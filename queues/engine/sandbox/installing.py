@@ -104,7 +104,7 @@ class SetupPlan:
     extra_inputs: Sequence[str] = ()
     # The project's commands that follow. A package whose folder they enter is installed too.
     later_commands: Sequence[str] = ()
-    # Whether only the workspaces at `workdirs` are needed, with those that they use.
+    # Whether only the first of `workdirs` is needed, with the workspaces that it uses.
     is_partial: bool = False
     ecosystem: ClassVar[Ecosystem] = "node"
 
