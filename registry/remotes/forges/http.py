@@ -5,7 +5,6 @@ import json
 import ssl
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -14,6 +13,7 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, Protocol
 
 import httpx
+from cachetools import LRUCache
 
 from registry.remotes.forges.types import ForgeError, RateLimited, Refused
 from registry.remotes.waiting import waiting_for_remote
@@ -21,7 +21,7 @@ from registry.remotes.waiting import waiting_for_remote
 _TIME_LIMIT_SECONDS = 30
 _SHORTEST_BLIND_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 3700
-_REMEMBERED_BYTES = 16 * 1024 * 1024
+_CACHED_BYTES = 16 * 1024 * 1024
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -69,27 +69,13 @@ class Answer:
             raise ForgeError("The forge's answer is not JSON. Check its API URL.") from None
 
 
-class _Memory:
-    """Answers with an ETag. To be told that one still holds costs none of GitHub's quota."""
-
-    def __init__(self) -> None:
-        self._answers: OrderedDict[str, Answer] = OrderedDict()
-        self._size, self._lock = 0, threading.Lock()
-
-    def take(self, key: str) -> Answer | None:
-        with self._lock:
-            return self._answers.get(key)
-
-    def keep(self, key: str, answer: Answer) -> None:
-        with self._lock:
-            old = self._answers.pop(key, None)
-            self._answers[key] = answer
-            self._size += _weight(answer) - (_weight(old) if old else 0)
-            while self._size > _REMEMBERED_BYTES:
-                self._size -= _weight(self._answers.popitem(last=False)[1])
+def _weight(answer: Answer) -> int:
+    return len(answer.content) + 1024
 
 
-_memory = _Memory()
+# Answers with an ETag. To be told that one still holds costs none of GitHub's quota.
+_cached: LRUCache[str, Answer] = LRUCache(_CACHED_BYTES, getsizeof=_weight)
+_cache_lock = threading.Lock()
 
 
 class Api:
@@ -123,7 +109,8 @@ class Api:
     def _exchange(self, method: str, url: httpx.URL, body: Any) -> Answer:
         token = self._tokens.current()
         key = hashlib.sha256(f"{token} {url}".encode()).hexdigest()
-        known = _memory.take(key) if method == "GET" else None
+        with _cache_lock:
+            known = _cached.get(key) if method == "GET" else None
         headers = {"Authorization": f"Bearer {token}"}
         headers |= {"If-None-Match": known.etag} if known else {}
         self._quota.spent += 1
@@ -133,8 +120,8 @@ class Api:
                     method, url, json=body, headers=headers
                 )
         except httpx.HTTPError as error:
-            said = str(error).replace(token, "***") or type(error).__name__
-            raise ForgeError(f"{url.host} gave no answer: {said}") from None
+            explanation = str(error).replace(token, "***") or type(error).__name__
+            raise ForgeError(f"{url.host} gave no answer: {explanation}") from None
         if known and response.status_code == httpx.codes.NOT_MODIFIED:
             return known
         if not response.is_success:
@@ -143,26 +130,27 @@ class Api:
         link = response.links.get("next", {}).get("url")
         following = dict(httpx.URL(link).params) if link else None
         answer = Answer(response.content, following, response.headers.get("ETag", ""))
-        if method == "GET" and answer.etag:
-            _memory.keep(key, answer)
+        if method == "GET" and answer.etag and _weight(answer) <= _CACHED_BYTES:
+            with _cache_lock:
+                _cached[key] = answer
         return answer
 
     def _error(self, response: httpx.Response, request: str, token: str) -> ForgeError:
         try:
-            said = str(response.json()["message"]).replace(token, "***")[:300]
+            explanation = str(response.json()["message"]).replace(token, "***")[:300]
         except (ValueError, KeyError, TypeError):
-            said = response.reason_phrase
-        if (seconds := _wait_asked_for(response, said)) is not None:
+            explanation = response.reason_phrase
+        if (seconds := _wait_asked_for(response, explanation)) is not None:
             self._quota.closed_until = time.monotonic() + seconds
             self._quota.on_limit(seconds)
             return RateLimited(seconds)
-        message = f"The forge answered {response.status_code} to {request}: {said}"
+        message = f"The forge answered {response.status_code} to {request}: {explanation}"
         if response.is_client_error:
             return Refused(message, response.status_code)
         return ForgeError(message)
 
 
-def _wait_asked_for(response: httpx.Response, said: str) -> float | None:
+def _wait_asked_for(response: httpx.Response, explanation: str) -> float | None:
     headers, status = response.headers, response.status_code
     if status not in (httpx.codes.FORBIDDEN, httpx.codes.TOO_MANY_REQUESTS):
         return None
@@ -170,23 +158,19 @@ def _wait_asked_for(response: httpx.Response, said: str) -> float | None:
     if headers.get("Retry-After", "").isdecimal():
         seconds = float(headers["Retry-After"])
     elif headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
-        seconds = int(reset) - _its_time(response)
-    elif status == httpx.codes.TOO_MANY_REQUESTS or "rate limit" in said.lower():
+        seconds = int(reset) - _server_time(response)
+    elif status == httpx.codes.TOO_MANY_REQUESTS or "rate limit" in explanation.lower():
         seconds = _SHORTEST_BLIND_WAIT_SECONDS
     else:
         return None
     return min(max(seconds, 1), _LONGEST_WAIT_SECONDS)
 
 
-def _its_time(response: httpx.Response) -> float:
+def _server_time(response: httpx.Response) -> float:
     try:
         return parsedate_to_datetime(response.headers["Date"]).timestamp()
     except (KeyError, ValueError):
         return time.time()
-
-
-def _weight(answer: Answer) -> int:
-    return len(answer.content) + 1024
 
 
 @cache
