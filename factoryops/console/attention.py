@@ -23,7 +23,7 @@ Row = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class Matter:
+class AttentionItem:
     title: str
     count: int
     rows: Sequence[Row]
@@ -31,44 +31,42 @@ class Matter:
     page: str
 
 
-def matters() -> list[Matter]:
-    return [one for one in _all() if one.count]
+def items() -> list[AttentionItem]:
+    return [item for item in _all() if item.count]
 
 
-def _all() -> Iterator[Matter]:
+def _all() -> Iterator[AttentionItem]:
     live = Entry.objects.live().select_related("queue__target__repository").defer("changed_paths")
     queues = Queue.objects.filter(target__repository__removed_at=None)
     entries, in_queues = _list("queues_entry") + "?state__exact=waiting", _list("queues_queue")
     broken = live.filter(reason__code="target_broken").order_by("queue", "pk").distinct("queue")
-    yield _matter("Broken targets", broken, _of_its_queue, in_queues)
+    yield _item("Broken targets", broken, _of_its_queue, in_queues)
     troubled = queues.exclude(remote_problem="", config_problem="", stalled_at=None)
-    yield _matter(
-        "Stuck queues", troubled.select_related("target__repository"), _trouble, in_queues
-    )
+    yield _item("Stuck queues", troubled.select_related("target__repository"), _trouble, in_queues)
     failed = live.filter(reason__code="internal_error")
-    yield _matter("Entries that met an error of FactoryOps", failed, _entry, entries)
+    yield _item("Entries that met an error of FactoryOps", failed, _entry, entries)
     stuck = live.filter(reason__code="unavailable")
-    yield _matter("Entries that wait for an outage to end", stuck, _entry, entries)
+    yield _item("Entries that wait for an outage to end", stuck, _entry, entries)
     pauses = Pause.objects.select_related("queue__target__repository")
-    yield _matter("Paused", pauses, _pause, _list("queues_pause"))
-    yield _matter("Approvals waiting", live.filter(reason__code="needs_approval"), _entry, entries)
+    yield _item("Paused", pauses, _pause, _list("queues_pause"))
+    yield _item("Approvals waiting", live.filter(reason__code="needs_approval"), _entry, entries)
     items = _list("workitems_workitem")
     blocked = WorkItem.objects.filter(state=ItemState.BLOCKED)
-    yield _matter("Blocked work", blocked, _item, f"{items}?state__exact=blocked")
-    yield _matter("Expired leases", _expired_leases(), _lease, items)
+    yield _item("Blocked work", blocked, _item, f"{items}?state__exact=blocked")
+    yield _item("Expired leases", _expired_leases(), _lease, items)
     findings = Finding.objects.filter(rows=OuterRef("pk"), state=Finding.State.OPEN)
     stale = StaleOwnerRow.objects.filter(Exists(findings), ended_at=None)
     stale = stale.select_related("area__repository")
-    yield _matter("Stale owner rows", stale, _owner_row, _list("registry_staleownerrow"))
+    yield _item("Stale owner rows", stale, _owner_row, _list("registry_staleownerrow"))
     links = ForgeLink.objects.exclude(problem="").select_related("repository")
-    yield _matter("Forges in trouble", links, _link, _list("registry_repository"))
+    yield _item("Forges in trouble", links, _link, _list("registry_repository"))
     unheard = Subscription.objects.exclude(problem="")
-    yield _matter("Notifications that fail", unheard, lambda one: ("", one.host, one.problem), "")
+    yield _item("Notifications that fail", unheard, lambda row: ("", row.host, row.problem), "")
 
 
-def _matter(title: str, rows: QuerySet[Any], show: Callable[[Any], Row], page: str) -> Matter:
+def _item(title: str, rows: QuerySet[Any], show: Callable[[Any], Row], page: str) -> AttentionItem:
     first = (rows if rows.ordered else rows.order_by("pk"))[:MOST_ROWS]
-    return Matter(title, rows.count(), list(map(show, first)), page)
+    return AttentionItem(title, rows.count(), list(map(show, first)), page)
 
 
 def _expired_leases() -> QuerySet[Lease]:

@@ -19,7 +19,7 @@ def front_page(request: HttpRequest) -> HttpResponse:
         "title": "Does anything need me?",
         "parts": [(name, name not in silent) for name in health.PARTS],
         "silent": silent,
-        "matters": attention.matters(),
+        "matters": attention.items(),
         "queues": busy.select_related("target__repository").order_by("-live", "pk")[:_MOST_QUEUES],
         "has_repository": Repository.objects.present().exists(),
     }
