@@ -40,31 +40,39 @@ def _all() -> Iterator[AttentionItem]:
     queues = Queue.objects.filter(target__repository__removed_at=None)
     entries, in_queues = _list("queues_entry") + "?state__exact=waiting", _list("queues_queue")
     broken = live.filter(reason__code="target_broken").order_by("queue", "pk").distinct("queue")
-    yield _item("Broken targets", broken, _of_its_queue, in_queues)
+    yield _summarize("Broken targets", broken, _of_its_queue, in_queues)
     troubled = queues.exclude(remote_problem="", config_problem="", stalled_at=None)
-    yield _item("Stuck queues", troubled.select_related("target__repository"), _trouble, in_queues)
+    yield _summarize(
+        "Stuck queues", troubled.select_related("target__repository"), _trouble, in_queues
+    )
     failed = live.filter(reason__code="internal_error")
-    yield _item("Entries that met an error of FactoryOps", failed, _entry, entries)
+    yield _summarize("Entries that met an error of FactoryOps", failed, _entry, entries)
     stuck = live.filter(reason__code="unavailable")
-    yield _item("Entries that wait for an outage to end", stuck, _entry, entries)
+    yield _summarize("Entries that wait for an outage to end", stuck, _entry, entries)
     pauses = Pause.objects.select_related("queue__target__repository")
-    yield _item("Paused", pauses, _pause, _list("queues_pause"))
-    yield _item("Approvals waiting", live.filter(reason__code="needs_approval"), _entry, entries)
+    yield _summarize("Paused", pauses, _pause, _list("queues_pause"))
+    yield _summarize(
+        "Approvals waiting", live.filter(reason__code="needs_approval"), _entry, entries
+    )
     items = _list("workitems_workitem")
     blocked = WorkItem.objects.filter(state=ItemState.BLOCKED)
-    yield _item("Blocked work", blocked, _item, f"{items}?state__exact=blocked")
-    yield _item("Expired leases", _expired_leases(), _lease, items)
+    yield _summarize("Blocked work", blocked, _item, f"{items}?state__exact=blocked")
+    yield _summarize("Expired leases", _expired_leases(), _lease, items)
     findings = Finding.objects.filter(rows=OuterRef("pk"), state=Finding.State.OPEN)
     stale = StaleOwnerRow.objects.filter(Exists(findings), ended_at=None)
     stale = stale.select_related("area__repository")
-    yield _item("Stale owner rows", stale, _owner_row, _list("registry_staleownerrow"))
+    yield _summarize("Stale owner rows", stale, _owner_row, _list("registry_staleownerrow"))
     links = ForgeLink.objects.exclude(problem="").select_related("repository")
-    yield _item("Forges in trouble", links, _link, _list("registry_repository"))
+    yield _summarize("Forges in trouble", links, _link, _list("registry_repository"))
     unheard = Subscription.objects.exclude(problem="")
-    yield _item("Notifications that fail", unheard, lambda row: ("", row.host, row.problem), "")
+    yield _summarize(
+        "Notifications that fail", unheard, lambda row: ("", row.host, row.problem), ""
+    )
 
 
-def _item(title: str, rows: QuerySet[Any], show: Callable[[Any], Row], page: str) -> AttentionItem:
+def _summarize(
+    title: str, rows: QuerySet[Any], show: Callable[[Any], Row], page: str
+) -> AttentionItem:
     first = (rows if rows.ordered else rows.order_by("pk"))[:MOST_ROWS]
     return AttentionItem(title, rows.count(), list(map(show, first)), page)
 

@@ -1,9 +1,11 @@
 """The typed client says of the API only what its OpenAPI document says."""
 
 import inspect
+import json
 import re
 import typing
 
+import httpx
 import pytest
 from drf_spectacular.generators import SchemaGenerator
 from typer.testing import CliRunner
@@ -19,14 +21,21 @@ from factoryops.sdk.base import Resource
 ARGUMENTS = {"forge": {"kind": "gitea", "secret": "x"}, "seconds": 0}
 
 
-class Recorder(Api):
-    def _send(self, method, route, **request):
-        self.sent = method.lower(), route, {*request.get("json", ()), *request.get("params", ())}
-        return {"results": [], "next": None, "ended_at": None}
+@pytest.fixture
+def requests(monkeypatch):
+    """Every request is recorded, and answered without a network."""
+    recorded = []
+
+    def answer(_transport, request):
+        recorded.append(request)
+        return httpx.Response(200, json={"results": [], "next": None, "ended_at": 1, "checks": []})
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", answer)
+    return recorded
 
 
 def methods_of(api):
-    for resource in list(vars(api).values()):
+    for resource in vars(api).values():
         if isinstance(resource, Resource):
             methods = inspect.getmembers(resource, inspect.ismethod)
             yield from (method for name, method in methods if not name.startswith("_"))
@@ -73,14 +82,15 @@ def unknown_fields(document, hint, schema):
                 yield f"{hint.__name__}.{name}"
 
 
-def test_every_method_uses_a_route_and_fields_that_exist(document):
+def test_every_method_uses_a_route_and_fields_that_exist(document, requests):
     paths = {re.sub(r"{\w+}", "1", path): verbs for path, verbs in document["paths"].items()}
     unknown, checked = [], 0
-    with Recorder("http://localhost", "token") as api:
+    with Api("http://localhost", "token") as api:
         for method in methods_of(api):
             call(method)
-            verb, route, sent = api.sent
-            operation = paths[f"/api/v1/{route}"][verb]
+            last = requests.pop()
+            route, sent = last.url.path, {*last.url.params, *json.loads(last.content or "{}")}
+            operation = paths[route][last.method.lower()]
             request = body_of(document, operation.get("requestBody", {}))
             query = {parameter["name"] for parameter in operation.get("parameters", ())}
             unknown += [
