@@ -184,7 +184,7 @@ SPECTACULAR_SETTINGS = {
         "factoryops.api_examples.add_examples",
     ],
     "ENUM_NAME_OVERRIDES": {
-        "EntryState": "queues.models.ENTRY_STATES",
+        "EntryState": "queues.models.entries.ENTRY_STATES",
         "ForgeKind": "registry.models.forges.FORGE_KINDS",
         "ItemState": "workitems.models.ItemState",
         "ReservationState": "queues.models.Reservation.State",

@@ -127,7 +127,7 @@ class Mirror:
 
     def pack(self, commit: str, *, beyond: Collection[str]) -> bytes:
         """What a machine that has those commits needs in order to have this one."""
-        wanted = "".join(f"{name}\n" for name in (commit, *(f"^{one}" for one in beyond)))
+        wanted = "".join(f"{name}\n" for name in (commit, *(f"^{known}" for known in beyond)))
         return self.git.run(
             "pack-objects", "--revs", "--stdout", "-q", stdin=wanted.encode()
         ).stdout

@@ -64,7 +64,7 @@ class Command(BaseCommand):
     def _migrate(self, home: Home, alias: str) -> None:
         loader = MigrationLoader(connections[alias])
         applied, known = set(loader.applied_migrations), set(loader.graph.nodes)
-        if later := sorted(one for one in applied - known if one[0] in _OWN_APPS):
+        if later := sorted(key for key in applied - known if key[0] in _OWN_APPS):
             raise CommandError(
                 f"A later FactoryOps has migrated it, to {'.'.join(later[-1])}. Install that "
                 f"version, or restore a backup from before it, as in {home.path / 'backups'}."
