@@ -31,10 +31,10 @@ class Finding:
     stale_base: str = field(default="", compare=False)
 
     @classmethod
-    def from_dict(cls, told: Mapping[str, str]) -> "Finding":
-        severity = Severity(told["severity"])
-        finding = cls(told["code"], told["message"], told["hint"], told["path"], severity)
-        return replace(finding, stale_base=told.get("stale_base", ""))
+    def from_dict(cls, fields: Mapping[str, str]) -> "Finding":
+        severity = Severity(fields["severity"])
+        finding = cls(fields["code"], fields["message"], fields["hint"], fields["path"], severity)
+        return replace(finding, stale_base=fields.get("stale_base", ""))
 
     @property
     def is_error(self) -> bool:

@@ -12,7 +12,7 @@ from queues.engine.contract.required import RequiredTest, search_for_program
 from queues.engine.contract.rules import TargetRules
 from queues.engine.contract.verdicts import Status, Verdict
 from queues.engine.findings import Finding
-from queues.engine.sandbox.git_history import give_history
+from queues.engine.sandbox.git_history import add_git_history
 from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
@@ -37,7 +37,7 @@ def run_commands(
         "FACTORYOPS_TASK_ID": contract.task_id,
     }
     with bench.checkout(candidate, writable_install=True) as workspace:
-        give_history(workspace, change, candidate)
+        add_git_history(workspace, change, candidate)
         # Measured first, since a test could change the files.
         for name in measured:
             yield _measure(workspace, name, allowed[name], config.budgets[name], env)

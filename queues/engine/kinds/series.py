@@ -108,10 +108,10 @@ class SeriesNamespace(Namespace):
         return any(map(self.parse, paths)) or bool(self.sources.select(paths))
 
     def settled_paths(self, tree: Tree) -> set[str]:
-        return {part.path for one in self.read(tree).values() for part in one.files}
+        return {part.path for migration in self.read(tree).values() for part in migration.files}
 
     def highest_number(self, tree: Tree) -> str:
-        last = max(self.read(tree).values(), key=lambda one: one.rank, default=None)
+        last = max(self.read(tree).values(), key=lambda migration: migration.rank, default=None)
         return numbers.parts_of(last.version)[-1] if last else "000"
 
     def with_any_number(self, pattern: str) -> str | None:
@@ -123,7 +123,7 @@ class SeriesNamespace(Namespace):
             by_rank[migration.rank].append(migration)
         findings = []
         for alike in (alike for alike in by_rank.values() if len(alike) > 1):
-            tags = [one.tag for one in alike]
+            tags = [migration.tag for migration in alike]
             message = f"{listing(tags)} share a number. {self.clash}".strip()
             severity = Severity.ERROR if self.clash else Severity.WARNING
             fault = Finding(
@@ -159,12 +159,12 @@ class SeriesNamespace(Namespace):
             if (new := head.get(tag)) != old:
                 edits |= self._carry(change, old, new, onto)
         allocations, findings, moves = list[Allocation](), [], dict[str, str]()
-        recent = {tag: one for tag, one in onto.items() if base.get(tag) != one}
-        for old in (one for tag, one in base.items() if tag not in onto):
+        recent = {tag: migration for tag, migration in onto.items() if base.get(tag) != migration}
+        for old in (migration for tag, migration in base.items() if tag not in onto):
             # A branch beneath this one has landed it under another version.
             if final := _twin(old, recent):
                 moves |= old.paths_under(final.version)
-        for authored in (one for tag, one in head.items() if tag not in base):
+        for authored in (migration for tag, migration in head.items() if tag not in base):
             if final := _twin(authored, recent):
                 if allocations and not self.allows_disorder:
                     raise late_copy(authored.tag, final.tag, authored.path)
@@ -202,13 +202,13 @@ class SeriesNamespace(Namespace):
 
     def _overtaken(self, change: Change) -> Iterator[Finding]:
         base, onto = self.read(change.base), self.read(change.onto)
-        for tag, one in self.read(change.head).items():
+        for tag, authored in self.read(change.head).items():
             if tag in base:
                 continue
             later = [
-                other for other in onto.values() if other.rank >= one.rank and other.tag != tag
+                other for other in onto.values() if other.rank >= authored.rank and other.tag != tag
             ]
-            is_taken = bool(later) and later[0].rank == one.rank
+            is_taken = bool(later) and later[0].rank == authored.rank
             if not later or (self.allows_disorder and not is_taken):
                 continue
             message = (
@@ -218,10 +218,10 @@ class SeriesNamespace(Namespace):
             code = "duplicate_number" if is_taken else "out_of_order"
             # On its own base it is wrong as it stands. Otherwise it has only been overtaken.
             severity = Severity.ERROR if any(o.tag in base for o in later) else Severity.WARNING
-            yield Finding(code, message.strip(), restack_hint(change), one.path, severity)
+            yield Finding(code, message.strip(), restack_hint(change), authored.path, severity)
 
     def _placed(self, authored: Migration, series: Series) -> Migration:
-        taken = [one.version for one in series.values()]
+        taken = [migration.version for migration in series.values()]
         is_free = authored.rank not in map(numbers.rank, taken)
         if is_free and self.allows_disorder:
             return authored
@@ -254,5 +254,5 @@ class SeriesNamespace(Namespace):
 
 def _twin(migration: Migration, among: Mapping[str, Migration]) -> Migration | None:
     """One with the same name and content, whatever its version."""
-    alike = (one for one in among.values() if one.name == migration.name)
-    return next((one for one in alike if one.content == migration.content), None)
+    alike = (other for other in among.values() if other.name == migration.name)
+    return next((other for other in alike if other.content == migration.content), None)

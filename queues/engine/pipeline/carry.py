@@ -18,8 +18,12 @@ def obstacle(layout: Layout, own: Collection[str], drift: Sequence[str]) -> str 
         return "The config has changed."
     touched = layout.touched(list(own))
     # Where the entry's copy wins, it does not matter what the target has.
-    overwritten = [one for one in touched if not one.has_lane]
-    drift = [path for path in drift if not any(one.is_touched_by([path]) for one in overwritten)]
+    overwritten = [namespace for namespace in touched if not namespace.has_lane]
+    drift = [
+        path
+        for path in drift
+        if not any(namespace.is_touched_by([path]) for namespace in overwritten)
+    ]
     files = set(own)
     # One side's file may be the other's folder.
     folders = {folder for path in own for folder in globs.ancestors(path)}
@@ -27,7 +31,9 @@ def obstacle(layout: Layout, own: Collection[str], drift: Sequence[str]) -> str 
         if path in folders or not files.isdisjoint(globs.ancestors(path)):
             return f"Both change {path}."
     shared = layout.touched(drift)
-    return next((f"Both change {one.name}." for one in touched if one in shared), None)
+    return next(
+        (f"Both change {namespace.name}." for namespace in touched if namespace in shared), None
+    )
 
 
 def carried_commit(candidate: Tree, own: Collection[str], tip: Tree) -> str:

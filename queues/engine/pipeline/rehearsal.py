@@ -11,7 +11,7 @@ from queues.engine.kinds.samples import Files, next_migration
 from queues.engine.merge.trees import with_targets_copy
 from queues.engine.pipeline import staging, verifying
 from queues.engine.pipeline.layout import Layout
-from queues.engine.pipeline.uncovered_folders import unchecked_folders
+from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
 from queues.engine.workbench import Workbench
 from registry.diagnosis import Check, Starting
 from registry.remotes.tree import Tree
@@ -34,7 +34,7 @@ _VERIFY_HINT = (
 
 
 def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | Starting]:
-    for finding in unchecked_folders(tree.files, layout):
+    for finding in warn_of_uncovered_folders(tree.files, layout):
         yield Check("namespaces", "warning", finding.message, finding.hint)
     queue = layout.config.queue
     if not (queue.verify or queue.checks):
@@ -42,7 +42,7 @@ def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | S
             "Nothing is verified: none of the project's tests or linters runs before a landing."
         )
         yield Check("verify", "warning", detail, _NOTHING_VERIFIED_HINT)
-    if queue.verify or any(one.ecosystem == "node" for one in layout.namespaces):
+    if queue.verify or any(namespace.ecosystem == "node" for namespace in layout.namespaces):
         yield Starting("Installing packages")
         yield (setup := _tried("setup", lambda: _install(tree, layout, bench), _SETUP_HINT))
         if setup.status != "ok":
@@ -158,7 +158,7 @@ def _examined(
     namespace: Namespace, tree: Tree, layout: Layout, bench: Workbench
 ) -> Iterator[Check]:
     name = namespace.name
-    if damage := [one.code for one in namespace.inspect(tree) if one.is_error]:
+    if damage := [finding.code for finding in namespace.inspect(tree) if finding.is_error]:
         detail = f"It carries old damage: {listing(dict.fromkeys(damage))}."
         yield Check(name, "warning", detail, "Run `factoryops repair` in a checkout.")
     try:
@@ -168,7 +168,7 @@ def _examined(
         return
     if proof is None:
         return
-    for finding in (one for one in proof.findings if one.is_error):
+    for finding in (error for error in proof.findings if error.is_error):
         stops = _PROOFS_STOPPED if finding.code == "migration_failed" else ""
         yield Check(name, "warning", stops + finding.message, finding.hint)
     if proof.status is ProofStatus.PASSED:

@@ -14,7 +14,7 @@ from queues.engine.merge.duplicates import repeats_from_merge
 from queues.engine.merge.trees import merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect
-from queues.engine.pipeline.uncovered_folders import unchecked_folders
+from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -54,7 +54,7 @@ def settle(
     findings = list(earlier)
     # A config lists all namespaces, so one table can switch off what had been detected.
     if layout.config.namespaces is not None:
-        findings += unchecked_folders(change.paths, layout)
+        findings += warn_of_uncovered_folders(change.paths, layout)
     if CONFIG_FILE in change.paths:
         reject_errors([*gates.config_findings(merged), *findings])
     settlements: dict[Namespace, Settlement] = {}
@@ -71,20 +71,22 @@ def settle(
 
     touched = layout.touched(change.paths)
     tree = with_drafts(change, merged, touched, bench)
-    tree = settle_each((one for one in touched if not one.settles_last), tree)
+    tree = settle_each((namespace for namespace in touched if not namespace.settles_last), tree)
     for namespace in layout.namespaces:
         tree = tree.edit(namespace.redirect(change, tree, settlements.get(namespace, Settlement())))
-    moves = {old: new for one in settlements.values() for old, new in one.moves.items()}
+    moves = {
+        old: new for settlement in settlements.values() for old, new in settlement.moves.items()
+    }
     if any(old != new for old, new in moves.items()):
         # The change may bring a namespace with it, such as a new app.
         known = [*layout.namespaces, *detect(tree)]
-        bodies = {path for one in known for path in one.bodies(tree)}
-        metadata = {path for one in known for path in one.metadata(tree)}
-        edits, told = mentions.follow(change, tree, moves, bodies, ignored=metadata)
+        bodies = {path for namespace in known for path in namespace.bodies(tree)}
+        metadata = {path for namespace in known for path in namespace.metadata(tree)}
+        edits, mentioned = mentions.follow(change, tree, moves, bodies, ignored=metadata)
         tree = tree.edit(edits)
-        findings += told
-    tree = settle_each((one for one in touched if one.settles_last), tree)
-    allocations = [item for one in settlements.values() for item in one.allocations]
+        findings += mentioned
+    tree = settle_each((namespace for namespace in touched if namespace.settles_last), tree)
+    allocations = [item for settlement in settlements.values() for item in settlement.allocations]
     return Staged(tree, allocations, findings)
 
 
@@ -99,7 +101,7 @@ def _applied(namespace: Namespace, settlement: Settlement, tree: Tree) -> Tree:
 def _carried_in(change: Change, merged: Tree, layout: Layout) -> Iterator[Finding]:
     """git follows renames, so a merge can reach a namespace whose lane the entry is not in."""
     changed, touched = change.onto.changed_paths(merged), layout.touched(change.paths)
-    for namespace in (one for one in layout.touched(changed) if one not in touched):
+    for namespace in (reached for reached in layout.touched(changed) if reached not in touched):
         path = next(path for path in changed if namespace in layout.touched([path]))
         message = f"The branch changes a file that {change.target_name} has since moved to {path}."
         yield Finding("conflict", message, restack_hint(change), path)

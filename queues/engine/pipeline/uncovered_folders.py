@@ -16,7 +16,7 @@ _VERSIONED = re.compile(r"[A-Za-z]{0,9}[-_]?[0-9]+[._-]")
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".html", ".png", ".svg")
 
 
-def unchecked_folders(files: Iterable[str], layout: Layout) -> Iterator[Finding]:
+def warn_of_uncovered_folders(files: Iterable[str], layout: Layout) -> Iterator[Finding]:
     found, folders = {}, defaultdict(list)
     for path in files:
         folders[globs.parent(path)].append(path)

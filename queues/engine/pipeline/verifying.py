@@ -35,12 +35,12 @@ def prove(
         # After the proof, whose account of a column added twice is the more exact one.
         repeats = repeats_from_merge(change, candidate, namespace.sources, keys=True)
         findings = gates.waive(
-            [*proof.findings, *repeats, *shortfall(proof, layout, namespace)], waived
+            [*proof.findings, *repeats, *require_full_proof(proof, layout, namespace)], waived
         )
         yield replace(proof, findings=findings)
 
 
-def shortfall(proof: Proof, layout: Layout, namespace: Namespace) -> Iterator[Finding]:
+def require_full_proof(proof: Proof, layout: Layout, namespace: Namespace) -> Iterator[Finding]:
     if layout.requires_proof(namespace) and proof.status in (
         ProofStatus.WEAKER,
         ProofStatus.NOT_RUN,
@@ -67,7 +67,9 @@ def run_verify_commands(
     def execute(workspace: Workspace, tree: Tree, command: str, title: str) -> Result:
         if queue.database is None:
             return workspace.shell(command, title=title)
-        scripts = scripts_at(tree, dict.fromkeys(one.bootstrap for one in layout.namespaces))
+        scripts = scripts_at(
+            tree, dict.fromkeys(namespace.bootstrap for namespace in layout.namespaces)
+        )
         return run_with_database(workspace, queue.database, scripts, command, title)
 
     def run_once(tree: Tree, commands: Sequence[str], title: str) -> tuple[str, Result] | None:

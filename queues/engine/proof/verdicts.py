@@ -11,7 +11,7 @@ _ESSENTIAL = ("table", "column", "enum", "label")
 _DISAGREE = "The migrations and the schema disagree"
 
 
-class Rigour(IntEnum):
+class Strictness(IntEnum):
     """How much of an author's own drift is refused."""
 
     # A missing table, column or enum label.
@@ -24,7 +24,7 @@ class Rigour(IntEnum):
 
 def own_drift(
     drifts: Sequence[Drift],
-    rigour: Rigour,
+    strictness: Strictness,
     hint: str,
     path: str,
     *,
@@ -34,7 +34,7 @@ def own_drift(
     # With no SQL added, an object that is now extra is one that was taken out of the schema.
     reported = [drift for drift in drifts if not (has_sql and _is_custom_object(drift))]
     refused = [
-        d for d in drifts if d in forgotten or (d in reported and _refused_from(d) <= rigour)
+        d for d in drifts if d in forgotten or (d in reported and _refused_from(d) <= strictness)
     ]
     tolerated = [drift for drift in reported if drift not in refused]
     is_unmade = any(drift.how != "differs" or drift in forgotten for drift in refused)
@@ -51,7 +51,7 @@ def merge_drift(drifts: Sequence[Drift], hint: str, path: str) -> Iterator[Findi
 
 def old_drift(drifts: Sequence[Drift], path: str) -> list[Finding]:
     """A new snapshot hides these from the tool for good, so they are told at every landing."""
-    unmade = [drift for drift in drifts if _refused_from(drift) is Rigour.ESSENTIALS]
+    unmade = [drift for drift in drifts if _refused_from(drift) is Strictness.ESSENTIALS]
     return [
         finding.as_old() for finding in _finding("missing_migration", _DISAGREE, unmade, "", path)
     ]
@@ -84,11 +84,11 @@ def _is_custom_object(drift: Drift) -> bool:
     return drift.how == "extra" and drift.kind not in _ESSENTIAL
 
 
-def _refused_from(drift: Drift) -> Rigour:
+def _refused_from(drift: Drift) -> Strictness:
     if drift.how == "differs":
-        return Rigour.EVERYTHING
+        return Strictness.EVERYTHING
     is_essential = drift.how == "missing" and drift.kind in _ESSENTIAL
-    return Rigour.ESSENTIALS if is_essential else Rigour.OBJECTS
+    return Strictness.ESSENTIALS if is_essential else Strictness.OBJECTS
 
 
 def _finding(

@@ -11,7 +11,7 @@ from queues.engine.sandbox.workspace import Workspace, remove_folder
 from registry.remotes.tree import Tree
 
 
-def give_history(workspace: Workspace, change: Change, candidate: Tree) -> None:
+def add_git_history(workspace: Workspace, change: Change, candidate: Tree) -> None:
     git, made = change.git, workspace.root / "history"
     tips = {tree.revision for tree in (candidate, change.head, change.onto, change.base)}
     lines = git.text(

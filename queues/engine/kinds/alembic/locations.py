@@ -27,7 +27,9 @@ class Locations:
         written = re.split(
             r"[\s:;,]+", section.get("version_locations", "").replace("%(here)s", ".")
         )
-        listed = [globs.join(globs.parent(config or "."), one) for one in written if one]
+        listed = [
+            globs.join(globs.parent(config or "."), location) for location in written if location
+        ]
         # Otherwise the file is another environment's.
         own = listed if folder in listed else []
         return cls(tuple(dict.fromkeys([folder, *others, *own])), is_recursive)
@@ -36,7 +38,7 @@ class Locations:
         folder, name = posixpath.split(path)
         if not name.endswith(".py") or name.startswith(("__init__", ".")):
             return False
-        beneath = (folder.startswith(f"{one}/") for one in self.folders)
+        beneath = (folder.startswith(f"{own}/") for own in self.folders)
         return folder in self.folders or (self.is_recursive and any(beneath))
 
     def paths_in(self, tree: Tree) -> list[str]:

@@ -21,9 +21,9 @@ from queues.engine.kinds import numbers
 from queues.engine.kinds.alembic import settle
 from queues.engine.kinds.alembic.graph import Graph
 from queues.engine.kinds.alembic.locations import Locations
-from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
+from queues.engine.kinds.base import Settlement, is_own_code
 from queues.engine.kinds.python import history
-from queues.engine.kinds.python.proving import Prover
+from queues.engine.kinds.python.proving import PythonNamespace
 from queues.engine.workbench import Workbench
 from registry import globs
 from registry.remotes.tree import Tree
@@ -44,14 +44,19 @@ class AlembicTable(NamespaceTable):
     python: Text | None = None
 
 
-class AlembicNamespace(Namespace):
+class AlembicNamespace(PythonNamespace):
     kind = "alembic"
+    driver = "for_alembic.py"
+    generate_command = "alembic revision --autogenerate"
+    # Its comparison both misses changes and sees some that are none.
+    drift_severity = Severity.WARNING
 
     def __init__(
         self, name: str, folder: str, tree: Tree, options: AlembicTable | None = None
     ) -> None:
         self.name, self.folder = name, folder
         self.options = options or AlembicTable(directory=folder)
+        self.python = self.options.python
         self.scripts = globs.parent(folder)
         self.config = _config_of(tree, self.scripts)
         self.locations = Locations.read(tree, self.config, folder)
@@ -68,7 +73,9 @@ class AlembicNamespace(Namespace):
         def is_alembics(folder: str) -> bool:
             own = Locations((folder,)).paths_in(tree)
             samples = filter(tree.has_file, [*own[:1], *own[-2:], globs.join(folder, "../env.py")])
-            return any(re.search(rb"alembic|down_revision", tree.read(one)) for one in samples)
+            return any(
+                re.search(rb"alembic|down_revision", tree.read(sample)) for sample in samples
+            )
 
         folders = {
             match[0] for f in tree.folders if (match := re.match(r"(.*/)?versions(?=/|$)", f))
@@ -83,7 +90,7 @@ class AlembicNamespace(Namespace):
         for folder in sorted(
             folders, key=lambda f: (not tree.has_file(globs.join(f, "../env.py")), f)
         ):
-            is_taken = any(folder in one.locations.folders for one in found)
+            is_taken = any(folder in namespace.locations.folders for namespace in found)
             if not is_taken and is_own_code(f"{folder}/") and is_alembics(folder):
                 found.append(cls(folder, folder, tree))
         return found
@@ -103,7 +110,7 @@ class AlembicNamespace(Namespace):
             namespace.workdir = workdir
         if given.config:
             namespace.config = inside(name, "config", workdir, given.config, tree)
-        others = (inside(name, "directories", workdir, one) for one in given.directories)
+        others = (inside(name, "directories", workdir, other) for other in given.directories)
         namespace.locations = Locations.read(tree, namespace.config, folder, *others)
         if given.sources is not None:
             namespace.sources = patterns_at(name, "sources", workdir, given.sources)
@@ -145,34 +152,18 @@ class AlembicNamespace(Namespace):
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         return settle.settle(self.name, settle.Delta(change, self.locations), merged)
 
-    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
-        return self._unprovable(candidate) or self._prover.prove(change, candidate, bench)
+    def driver_request(self, start: Tree | None, end: Tree) -> dict[str, object]:
+        return {
+            "config": self.config and relative_to(self.workdir, self.config),
+            "scripts": relative_to(self.workdir, self.scripts),
+            "dialect": self.options.dialect,
+            "old_heads": Graph(start or end, self.locations).heads,
+        }
 
-    def examine(self, tree: Tree, bench: Workbench) -> Proof:
-        return self._unprovable(tree) or self._prover.examine(tree, bench)
-
-    @property
-    def _prover(self) -> Prover:
-        def request(start: Tree | None, end: Tree) -> dict[str, object]:
-            return {
-                "config": self.config and relative_to(self.workdir, self.config),
-                "scripts": relative_to(self.workdir, self.scripts),
-                "dialect": self.options.dialect,
-                "old_heads": Graph(start or end, self.locations).heads,
-            }
-
-        return Prover(
-            *(self.name, self.folder, self.workdir, self.options.python, "for_alembic.py", request),
-            generate="alembic revision --autogenerate",
-            # Its comparison both misses changes and sees some that are none.
-            drift_severity=Severity.WARNING,
-        )
-
-    def _unprovable(self, tree: Tree) -> Proof | None:
+    def missing_for_proof(self, tree: Tree) -> str | None:
         if tree.followed(globs.join(self.scripts, "env.py")):
             return None
-        detail = f"Only the graph was checked: there is no env.py beside {self.folder}."
-        return Proof(self.name, ProofStatus.NOT_RUN, detail)
+        return f"there is no env.py beside {self.folder}"
 
 
 def _config_of(tree: Tree, scripts: str) -> str | None:

@@ -52,13 +52,15 @@ def settle(namespace: str, delta: Delta, merged: Tree) -> Settlement:
     unplaced = (path for path in delta.new if path not in paths.values())
     edits |= {path: head.tree.files[path] for path in unplaced}
     revisions = {name: head.files[path] for name, path in paths.items()}
-    parents = {n: [p.value for p in one.parents if p.value != n] for n, one in revisions.items()}
+    parents = {
+        n: [p.value for p in revision.parents if p.value != n] for n, revision in revisions.items()
+    }
     plan = lineage.plan(
         parents,
         tip_after=onto.head_after,
         base_tips=delta.base.heads,
         landed_as=delta.landed_as,
-        standalone=[name for name, one in revisions.items() if one.labels],
+        standalone=[name for name, revision in revisions.items() if revision.labels],
     )
     ids, allocations, moves = dict[str, str](), [], dict(delta.landed_at)
     for name, links in plan.items():
@@ -121,29 +123,33 @@ def _rewritten(
 ) -> Blob:
     revision, blob = graph.files[path], graph.tree.files[path]
     assert revision.id is not None
-    literals = {one: ids.get(one.value, one.value) for one in (revision.id, *revision.needs)}
-    literals |= {one: parents.get(one.value, one.value) for one in revision.parents}
-    if None not in parents and all(one.value == new for one, new in literals.items()):
+    literals = {
+        literal: ids.get(literal.value, literal.value) for literal in (revision.id, *revision.needs)
+    }
+    literals |= {parent: parents.get(parent.value, parent.value) for parent in revision.parents}
+    if None not in parents and all(literal.value == new for literal, new in literals.items()):
         return blob
     source = Source(graph.tree.read_followed([path])[path])
     changes: list[tuple[Span, str]] = [
-        (one.span, source.quoted(new, one.span))
-        for one, new in literals.items()
-        if one.value != new
+        (literal.span, source.quoted(new, literal.span))
+        for literal, new in literals.items()
+        if literal.value != new
     ]
     if None in parents and revision.parent_span:
         changes.append((revision.parent_span, source.quoted(parents[None], revision.id.span)))
-    told = {"Revision ID": literals[revision.id], "Revises": ", ".join(parents.values())}
+    headers = {"Revision ID": literals[revision.id], "Revises": ", ".join(parents.values())}
     for key, text in revision.header:
-        space = " " * (source.text[text.span.start - 1] == ":" and bool(told[key]))
-        changes.append((text.span, space + told[key]))
+        space = " " * (source.text[text.span.start - 1] == ":" and bool(headers[key]))
+        changes.append((text.span, space + headers[key]))
     return history.rewritten(graph.tree, path, source.edited(changes))
 
 
 def _require_sound(delta: Delta, settled: Graph) -> None:
     old = list(delta.onto.inspect())
     for fault in (fault for fault in split_by_age(settled.inspect(), old) if fault.is_error):
-        if forked := next((one for one in old if one.code == fault.code == "multiple_heads"), None):
+        if forked := next(
+            (earlier for earlier in old if earlier.code == fault.code == "multiple_heads"), None
+        ):
             raise TargetBroken(
                 f"On the target: {forked.message}", "Submit a merge revision for it."
             )

@@ -60,7 +60,7 @@ class CounterNamespace(Namespace):
     @classmethod
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "CounterNamespace":
         given = validate(CounterTable, table, "namespaces", name)
-        if given.pattern is None and not all(one.endswith(".proto") for one in given.files):
+        if given.pattern is None and not all(pattern.endswith(".proto") for pattern in given.files):
             raise ConfigError(f"`namespaces.{name}` needs a `pattern`, such as 'code = (\\d+)'.")
         return cls(name, given)
 
@@ -71,8 +71,8 @@ class CounterNamespace(Namespace):
         return bool(self.sources.select(paths))
 
     def highest_number(self, tree: Tree) -> str:
-        every = [one for each in self._read(tree).values() for one in each]
-        padded = (re.search(r"(?<![0-9x])0[0-9]*$", one.text) for one in every)
+        every = [value for each in self._read(tree).values() for value in each]
+        padded = (re.search(r"(?<![0-9x])0[0-9]*$", value.text) for value in every)
         width = max((len(digits[0]) for digits in padded if digits), default=1)
         return str(values.next_free(every, 0) - 1).zfill(width)
 
@@ -136,15 +136,15 @@ class CounterNamespace(Namespace):
 
     def _repeats(self, group: list[Value], floor: int) -> Iterator[Finding]:
         by_key = defaultdict(list)
-        for value in (one for one in group if one.retired is None):
+        for value in (candidate for candidate in group if candidate.retired is None):
             by_key[value.key].append(value)
-        ranges = [one for one in group if one.retired]
+        ranges = [other for other in group if other.retired]
         for (_before, number), used in by_key.items():
             alike = [
                 *(r for r in ranges if number is not None and number in (r.retired or ())),
                 *used,
             ]
-            places = listing(f"{one.path}:{one.line}" for one in alike)
+            places = listing(f"{other.path}:{other.line}" for other in alike)
             # One finding for each use too many, so that removing one adds no fault.
             for count, value in enumerate(alike[1:], 2):
                 where = f" in {value.block}" if value.block else ""
@@ -158,7 +158,7 @@ class CounterNamespace(Namespace):
     def _advice(self, value: Value, group: list[Value], floor: int) -> str:
         if value.key[1] is None:
             return "A value is never rewritten, so choose another."
-        alike = [one for one in group if one.key[0] == value.key[0]]
+        alike = [other for other in group if other.key[0] == value.key[0]]
         free = value.with_number(values.next_free(alike, floor))
         return (
             f"A value is never rewritten. The next free one is {free}, "
@@ -187,5 +187,7 @@ def _added(
     old: Mapping[Group, list[Value]], new: Mapping[Group, list[Value]]
 ) -> Iterator[tuple[Group, Value]]:
     for group, each in new.items():
-        known = {one.key for one in old.get(group, ())}
-        yield from ((group, one) for one in each if one.key not in known and one.retired is None)
+        known = {value.key for value in old.get(group, ())}
+        yield from (
+            (group, value) for value in each if value.key not in known and value.retired is None
+        )

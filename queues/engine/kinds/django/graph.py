@@ -32,7 +32,7 @@ class Graph:
         self.tree, self.folder = tree, folder
         parsed = parse_all(tree, paths_in(tree, folder), files.read)
         self.files: dict[str, MigrationFile] = {
-            posixpath.basename(path).removesuffix(".py"): one for path, one in parsed.items()
+            posixpath.basename(path).removesuffix(".py"): file for path, file in parsed.items()
         }
         self.label = label or self._guess_label()
 
@@ -43,11 +43,11 @@ class Graph:
     def squashed_into(self) -> dict[str, str]:
         return {
             old: name
-            for name, one in self.files.items()
-            for old in one.named("replaces", self.label)
+            for name, file in self.files.items()
+            for old in file.named("replaces", self.label)
         }
 
-    def standing_for(self, name: str) -> str:
+    def after_squashes(self, name: str) -> str:
         for _ in self.squashed_into:
             if name not in self.squashed_into:
                 break
@@ -56,13 +56,17 @@ class Graph:
 
     @cached_property
     def parents(self) -> dict[str, list[str]]:
-        standing = {name: one for name, one in self.files.items() if name not in self.squashed_into}
-        found = {
-            name: sorted({*map(self.standing_for, one.named("dependencies", self.label))} - {name})
-            for name, one in standing.items()
+        standing = {
+            name: file for name, file in self.files.items() if name not in self.squashed_into
         }
-        for name, one in standing.items():
-            for later in map(self.standing_for, one.named("run_before", self.label)):
+        found = {
+            name: sorted(
+                {*map(self.after_squashes, file.named("dependencies", self.label))} - {name}
+            )
+            for name, file in standing.items()
+        }
+        for name, file in standing.items():
+            for later in map(self.after_squashes, file.named("run_before", self.label)):
                 found.get(later, []).append(name)
         return found
 
@@ -81,7 +85,7 @@ class Graph:
         return {n: n.removeprefix(number_of(n)) + self.files[n].digest for n in sorted(names)}
 
     def inspect(self) -> Iterator[Finding]:
-        unclear = [name for name, one in self.files.items() if one.problem or one.is_computed]
+        unclear = [name for name, file in self.files.items() if file.problem or file.is_computed]
         for name in (name for name in unclear if self.files[name].problem):
             message = f"{self.path(name)} {self.files[name].problem}. Django cannot load the app."
             yield Finding("unreadable_metadata", message, "Mend the file.", self.path(name))
@@ -131,8 +135,8 @@ class Graph:
         # What its own migrations call it is the better witness, if that is not just 0001_initial.
         votes = Counter(
             reference.app
-            for name, one in self.files.items()
-            for reference in one.references
+            for name, file in self.files.items()
+            for reference in file.references
             if reference.name.value in self.files and reference.name.value != name
         )
         (best, count), *_ = votes.most_common(1) or [(guess, 0)]

@@ -18,12 +18,12 @@ from queues.engine.config import (
 )
 from queues.engine.findings import Finding, Severity, listing, split_by_age
 from queues.engine.kinds import numbers
-from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
+from queues.engine.kinds.base import Settlement, is_own_code
 from queues.engine.kinds.django import files, settle
 from queues.engine.kinds.django.files import MAX_FILE
 from queues.engine.kinds.django.graph import Graph, paths_in
 from queues.engine.kinds.python import history
-from queues.engine.kinds.python.proving import Prover
+from queues.engine.kinds.python.proving import PythonNamespace
 from queues.engine.workbench import Workbench
 from registry import globs
 from registry.remotes.tree import Edits, Tree
@@ -41,15 +41,19 @@ class DjangoTable(NamespaceTable):
     python: Text | None = None
 
 
-class DjangoNamespace(Namespace):
+class DjangoNamespace(PythonNamespace):
     kind = "django"
+    driver = "for_django.py"
+    generate_command = "python manage.py makemigrations"
+    drift_severity = Severity.ERROR
 
     def __init__(
         self, name: str, folder: str, workdir: str, options: DjangoTable | None = None
     ) -> None:
         self.name, self.folder, self.workdir = name, folder, workdir
         self.options = options or DjangoTable(directory=folder)
-        models = [globs.join(globs.parent(folder), one) for one in ("models.py", "models")]
+        self.python = self.options.python
+        models = [globs.join(globs.parent(folder), module) for module in ("models.py", "models")]
         self.sources = globs.Patterns(literal=models)
 
     @classmethod
@@ -140,11 +144,15 @@ class DjangoNamespace(Namespace):
         new = _new_migrations(change.onto, settled)
         return settle.redirect(settled, self._graph(change.head), renamed, new)
 
-    def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
-        return self._unprovable(candidate) or self._prover.prove(change, candidate, bench)
+    def driver_request(self, start: Tree | None, end: Tree) -> dict[str, object]:
+        new = _new_migrations(start, end) if start else []
+        relative = [relative_to(self.workdir, path) for path in new]
+        return {"settings": self.options.settings, "new": relative}
 
-    def examine(self, tree: Tree, bench: Workbench) -> Proof:
-        return self._unprovable(tree) or self._prover.examine(tree, bench)
+    def missing_for_proof(self, tree: Tree) -> str | None:
+        if self.options.settings or tree.followed(globs.join(self.workdir, _MANAGE)):
+            return None
+        return f"there is no {_MANAGE}, and no `settings` is named"
 
     def repair(self, tree: Tree, bench: Workbench, *, force: bool) -> Settlement:
         if not any(finding.code == "stale_max_migration" for finding in self.inspect(tree)):
@@ -155,35 +163,22 @@ class DjangoNamespace(Namespace):
     def _max_path(self) -> str:
         return globs.join(self.folder, MAX_FILE)
 
-    @property
-    def _prover(self) -> Prover:
-        def request(start: Tree | None, end: Tree) -> dict[str, object]:
-            new = _new_migrations(start, end) if start else []
-            relative = [relative_to(self.workdir, path) for path in new]
-            return {"settings": self.options.settings, "new": relative}
-
-        return Prover(
-            *(self.name, self.folder, self.workdir, self.options.python, "for_django.py", request),
-            generate="python manage.py makemigrations",
-            drift_severity=Severity.ERROR,
-        )
-
     def _graph(self, tree: Tree) -> Graph:
         return Graph(tree, self.folder, self.options.app)
-
-    def _unprovable(self, tree: Tree) -> Proof | None:
-        if self.options.settings or tree.followed(globs.join(self.workdir, _MANAGE)):
-            return None
-        detail = f"Only the graph was checked: there is no {_MANAGE}, and no `settings` is named."
-        return Proof(self.name, ProofStatus.NOT_RUN, detail)
 
 
 def _project_of(tree: Tree, folder: str) -> str | None:
     """Where its manage.py is: above it, or else the only one that there is."""
-    above = (one for one in globs.ancestors(folder) if tree.has_file(globs.join(one, _MANAGE)))
+    above = (
+        ancestor
+        for ancestor in globs.ancestors(folder)
+        if tree.has_file(globs.join(ancestor, _MANAGE))
+    )
     if found := next(above, None):
         return found
-    others = [one for one in tree.folders if tree.has_file(globs.join(one, _MANAGE))]
+    others = [
+        candidate for candidate in tree.folders if tree.has_file(globs.join(candidate, _MANAGE))
+    ]
     return others[0] if len(others) == 1 else None
 
 

@@ -80,13 +80,16 @@ def redirect(settled: Tree, graph: Graph, renamed: Mapping[str, str], paths: lis
     for path, content in settled.read_followed(paths).items():
         _refuse_import(path, content, graph, renamed)
         stale = [
-            one.name
-            for one in files.read(content).references
-            if one.app == graph.label and one.name.value in renamed
+            reference.name
+            for reference in files.read(content).references
+            if reference.app == graph.label and reference.name.value in renamed
         ]
         if stale and globs.parent(path) != graph.folder:
             source = Source(content)
-            new = ((one.span, source.quoted(renamed[one.value], one.span)) for one in stale)
+            new = (
+                (reference.span, source.quoted(renamed[reference.value], reference.span))
+                for reference in stale
+            )
             edits[path] = history.rewritten(settled, path, source.edited(new))
     return edits
 
@@ -118,12 +121,14 @@ def _rewritten(
     path, file, blob = head.path(name), head.files[name], head.tree.files[head.path(name)]
     final = {old: names[link.name] if link.is_new else link.name for old, link in links.items()}
     replaced = {
-        one.name.span: new
-        for one in file.references
-        if one.app == head.label
-        and one.field != "replaces"
-        and (new := (final if one.field == "dependencies" else names).get(one.name.value))
-        and new != one.name.value
+        reference.name.span: new
+        for reference in file.references
+        if reference.app == head.label
+        and reference.field != "replaces"
+        and (
+            new := (final if reference.field == "dependencies" else names).get(reference.name.value)
+        )
+        and new != reference.name.value
     }
     if not (replaced or None in final):
         return blob

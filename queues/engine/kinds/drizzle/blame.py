@@ -33,7 +33,7 @@ def blame(delta: Step, upgrade: Upgrade, outcome: Outcome, drifts: list[Drift]) 
         *verdicts.merge_drift([d for d in drifts if d not in own_drifts], hint, project.folder),
         *verdicts.own_drift(
             authored,
-            _rigour(delta, upgrade) if authored else verdicts.Rigour.ESSENTIALS,
+            _rigour(delta, upgrade) if authored else verdicts.Strictness.ESSENTIALS,
             delta.advice.add_migration,
             project.folder,
             has_sql=bool(upgrade.tags),
@@ -53,12 +53,12 @@ def forgotten(folder: History, drifts: Sequence[Drift], bench: Workbench) -> lis
     return [drift for drift, name in zip(drifts, names, strict=True) if name in places]
 
 
-def _rigour(delta: Step, upgrade: Upgrade) -> verdicts.Rigour:
+def _rigour(delta: Step, upgrade: Upgrade) -> verdicts.Strictness:
     """SQL may be tuned by hand, but a change that the tool never saw has simply been forgotten."""
     if delta.project.options.strict_schema or not upgrade.tags:
-        return verdicts.Rigour.EVERYTHING
+        return verdicts.Strictness.EVERYTHING
     is_stale = delta.head.is_stale(upgrade.bench)
-    return verdicts.Rigour.OBJECTS if is_stale else verdicts.Rigour.ESSENTIALS
+    return verdicts.Strictness.OBJECTS if is_stale else verdicts.Strictness.ESSENTIALS
 
 
 def _meant(delta: Step, upgrade: Upgrade, own: Outcome) -> list[Item]:

@@ -13,7 +13,7 @@ from registry import globs
 from registry.remotes.tree import Tree
 
 
-class SiteNamespace(Namespace):
+class ProjectNamespace(Namespace):
     kind = "drizzle"
     ecosystem = "node"
 

@@ -22,8 +22,8 @@ class Delta:
         sides = [Folder(project, tree) for tree in (change.base, change.head, change.onto)]
         base, head, onto = sides
         # An entry that never had SQL is no history, so either side may have taken it out.
-        dropped = base.phantoms - (head.tags & onto.tags)
-        if dropped := dropped and dropped & base.never_made(change.base.revision):
+        dropped = base.tags_without_sql - (head.tags & onto.tags)
+        if dropped := dropped and dropped & base.never_applied_tags(change.base.revision):
             sides = [Folder(project, side.tree, dropped - side.sql.keys()) for side in sides]
         self.base, self.head, self.onto = sides
 

@@ -81,7 +81,7 @@ class Extension:
     def _generate(self, name: str, clock: Clock, journal: Json | None, is_last: bool) -> Generated:
         generated, parent = None, self._parent
         if is_last:
-            parent = parent and metadata.emptied(parent)
+            parent = parent and metadata.without_schema(parent)
             generated = self._kit.generate(name, clock=clock, journal=journal, parent=parent)
             self.survey = generated.survey if generated else Survey()
         # --custom copies the parent. That suits all but the last, and a schema with nothing in it.
@@ -110,7 +110,7 @@ class Extension:
         if not _UUID.fullmatch(own_id) or own_id in self._ids:
             return False
         # The tool cannot know of renames here, so it leaves `_meta` empty.
-        rest = [{**one, "id": None, "_meta": None} for one in (theirs, tools)]
+        rest = [{**snapshot, "id": None, "_meta": None} for snapshot in (theirs, tools)]
         return rest[0] == rest[1] and _is_rename_record(theirs.get("_meta"))
 
     def _keep(self, authored: str, path: str) -> bool:

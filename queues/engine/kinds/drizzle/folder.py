@@ -94,13 +94,13 @@ class Folder(History):
         return {entry.tag for entry in self.entries}
 
     @property
-    def phantoms(self) -> set[str]:
+    def tags_without_sql(self) -> set[str]:
         """The tags that have no SQL. The migrator stops at once while there is one."""
         return self.tags - self.sql.keys()
 
-    def never_made(self, revision: str) -> set[str]:
+    def never_applied_tags(self, revision: str) -> set[str]:
         """Those that no database can have run. A snapshot shows that someone has the SQL."""
-        entries = (entry for entry in self.entries if entry.tag in self.phantoms)
+        entries = (entry for entry in self.entries if entry.tag in self.tags_without_sql)
         unmade = [entry.tag for entry in entries if entry.snapshot not in self.meta]
         git = self.tree.git
         if not unmade or git.text("rev-parse", "--is-shallow-repository") == "true":
@@ -132,7 +132,7 @@ class Folder(History):
         paths = [p for e in gone for p in (self.sql_path(e.tag), self.snapshot_path(e.snapshot))]
         return dict.fromkeys(paths) | Folder(self.project, self.tree, tags).journal_edit()
 
-    def redo(self, tag: str, bench: Workbench) -> str:
+    def regenerated_sql(self, tag: str, bench: Workbench) -> str:
         entry = next(entry for entry in self.entries if entry.tag == tag)
         return self._sql_after(
             self.snapshot(self.newest_snapshot(before=entry.snapshot) or ""), bench

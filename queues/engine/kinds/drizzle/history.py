@@ -57,7 +57,7 @@ class History(ABC):
         """What the snapshots say of the schema."""
 
     @abstractmethod
-    def redo(self, tag: str, bench: Workbench) -> str:
+    def regenerated_sql(self, tag: str, bench: Workbench) -> str:
         """The SQL that the tool writes for these schema files, after the snapshots before `tag`."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from queues.engine.kinds import numbers
 from queues.engine.kinds.base import Proof, Settlement
 from queues.engine.kinds.drizzle import prove, structure
 from queues.engine.kinds.drizzle.advice import Advice
-from queues.engine.kinds.drizzle.configuring import SiteNamespace
+from queues.engine.kinds.drizzle.configuring import ProjectNamespace
 from queues.engine.kinds.drizzle.delta import Delta
 from queues.engine.kinds.drizzle.folder import Folder
 from queues.engine.kinds.drizzle.project import BUNDLE
@@ -21,7 +21,7 @@ from registry import globs
 from registry.remotes.tree import Edits, Tree
 
 
-class JournalNamespace(SiteNamespace):
+class JournalNamespace(ProjectNamespace):
     def is_touched_by(self, paths: Sequence[str]) -> bool:
         return self.project.is_touched_by(paths)
 

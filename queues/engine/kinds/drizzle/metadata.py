@@ -115,7 +115,7 @@ def describe_difference(first: Facts, other: Facts) -> list[str]:
     return sorted({".".join(path[1:4:2]) for path, _value in first ^ other})
 
 
-def emptied(snapshot: Json) -> Json:
+def without_schema(snapshot: Json) -> Json:
     """The same snapshot with no schema in it. A diff from it only creates, so it never prompts."""
     stub: Json = {key: {} if isinstance(value, dict) else value for key, value in snapshot.items()}
     stub.pop("internal", None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from queues.engine.change import Change
 from queues.engine.findings import Finding
 from queues.engine.kinds.base import Proof, Settlement
-from queues.engine.kinds.drizzle.configuring import SiteNamespace
+from queues.engine.kinds.drizzle.configuring import ProjectNamespace
 from queues.engine.kinds.drizzle.conversion import Conversion
 from queues.engine.kinds.drizzle.detect import has_folder_layout, has_journal, pins_version_1
 from queues.engine.kinds.drizzle.journal import JournalNamespace
@@ -22,7 +22,7 @@ _REWRITTEN_BY_SETTLING = (
 )
 
 
-class DrizzleNamespace(SiteNamespace):
+class DrizzleNamespace(ProjectNamespace):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         self._journal, self._folders = JournalNamespace(project), FoldersNamespace(project)

@@ -69,13 +69,15 @@ def prove_alone(folder: History, bench: Workbench, *, for_repair: bool = False) 
         drifts = _drift_after(outcome)
     except Unprovable as reason:
         return Proof(project.name, ProofStatus.NOT_RUN, str(reason))
-    rigour = (
-        verdicts.Rigour.EVERYTHING if project.options.strict_schema else verdicts.Rigour.ESSENTIALS
+    strictness = (
+        verdicts.Strictness.EVERYTHING
+        if project.options.strict_schema
+        else verdicts.Strictness.ESSENTIALS
     )
     if for_repair:
-        rigour = max(rigour, verdicts.Rigour.OBJECTS)
+        strictness = max(strictness, verdicts.Strictness.OBJECTS)
     hint, unseen = Advice(project).add_migration, forgotten(folder, drifts, bench)
-    findings = verdicts.own_drift(drifts, rigour, hint, project.folder, forgotten=unseen)
+    findings = verdicts.own_drift(drifts, strictness, hint, project.folder, forgotten=unseen)
     return _result(project.name, outcome, findings)
 
 

@@ -40,7 +40,7 @@ def _require_generated(delta: Step, tag: str, bench: Workbench) -> None:
         raise _refusal(delta, path, why)
     for folder, its_tag in _places_written(delta, tag):
         try:
-            by_tool = _statements(folder.redo(its_tag, bench)) if left else []
+            by_tool = _statements(folder.regenerated_sql(its_tag, bench)) if left else []
         except CommandFailed:
             continue
         left = [statement for statement in left if statement not in by_tool]

@@ -26,9 +26,13 @@ def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
         step = mend(folder, bench)
         edits, findings = edits | step.edits, [*findings, *step.findings]
         folder = folder.at(folder.tree.edit(step.edits))
-    if not folder.entries or folder.phantoms or (folder.has_tip and not folder.is_stale(bench)):
+    if (
+        not folder.entries
+        or folder.tags_without_sql
+        or (folder.has_tip and not folder.is_stale(bench))
+    ):
         return Settlement(edits, findings=findings)
-    findings += objections(folder, bench, force=force)
+    findings += repair_blockers(folder, bench, force=force)
     if not any(finding.is_error for finding in findings):
         with open_kit(folder.project, folder.tree, bench) as kit:
             extension = Extension(kit, folder, folder)
@@ -39,12 +43,12 @@ def repair(folder: Folder, bench: Workbench, *, force: bool) -> Settlement:
 
 def _without_marks(folder: Folder, bench: Workbench) -> Settlement:
     tree = folder.tree
-    paths = (one.path for one in _faults(folder) if one.subject == "bom")
+    paths = (fault.path for fault in _faults(folder) if fault.subject == "bom")
     return Settlement({p: tree.store(tree.read(p).removeprefix(codecs.BOM_UTF8)) for p in paths})
 
 
 def _without_phantoms(folder: Folder, bench: Workbench) -> Settlement:
-    tags = [] if folder.bundle_path else sorted(folder.never_made(folder.tree.revision))
+    tags = [] if folder.bundle_path else sorted(folder.never_applied_tags(folder.tree.revision))
     message = f"{listing(tags)} never had SQL, so no database has run that. The journal drops it."
     note = Finding("entry_without_sql", message, "", folder.journal_path, Severity.INFO)
     return Settlement(
@@ -55,7 +59,9 @@ def _without_phantoms(folder: Folder, bench: Workbench) -> Settlement:
 def _without_strays(folder: Folder, bench: Workbench) -> Settlement:
     """One that belongs to unlisted SQL stays, as that does."""
     unlisted = {metadata.prefix_of(tag) for tag in folder.sql.keys() - folder.tags}
-    strays = (one.path for one in _faults(folder) if one.subject == "stray" and one.is_error)
+    strays = (
+        fault.path for fault in _faults(folder) if fault.subject == "stray" and fault.is_error
+    )
     named = {path: path.rpartition("/")[2] for path in strays}
     return Settlement(
         {
@@ -76,9 +82,9 @@ def _unforked(folder: Folder, bench: Workbench) -> Settlement:
             if not (forked := folder.forked):
                 return Settlement(edits)
             name, snapshot = forked[0], folder.snapshot(forked[0]) or {}
-            earlier = [one for n, one in folder.links.items() if n < name and not one.problem]
+            earlier = [link for n, link in folder.links.items() if n < name and not link.problem]
             own_id = folder.links[name].id
-            is_taken = own_id in {one.id for one in earlier}
+            is_taken = own_id in {link.id for link in earlier}
             ids = {"parent_id": earlier[-1].id, "own_id": "" if is_taken else own_id}
             copy = kit.copy(snapshot, folder.journal or {}, **ids)
             if metadata.schema_facts(metadata.parse(copy)) != metadata.schema_facts(snapshot):
@@ -93,7 +99,7 @@ def _faults(folder: Folder) -> list[Finding]:
     return structure.inspect(folder, Advice(folder.project))
 
 
-def objections(folder: History, bench: Workbench, *, force: bool) -> list[Finding]:
+def repair_blockers(folder: History, bench: Workbench, *, force: bool) -> list[Finding]:
     # A snapshot hides from `generate` whatever it holds, so the SQL must hold that too.
     proof = prove_alone(folder, bench, for_repair=True)
     findings = list(proof.findings)

@@ -67,7 +67,7 @@ class Upgrade:
     @property
     def sql(self) -> str:
         return "\n".join(
-            text for one in chain.scripts(self.end, self.tags) for text in one.statements
+            text for script in chain.scripts(self.end, self.tags) for text in script.statements
         )
 
     def _schema(self, folder: History) -> Script:

@@ -76,7 +76,7 @@ def sources_of(tree: Tree, path: str, lock: Lock) -> list[str]:
     return [*members, *(globs.join(folder, name) for name in lock.settings)]
 
 
-def essence(path: str, content: bytes) -> object:
+def significant_content(path: str, content: bytes) -> object:
     """What matters in it. Versions of npm and of poetry disagree about what else they write."""
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         if posixpath.basename(path) == "poetry.lock":

@@ -196,15 +196,17 @@ class GeneratedNamespace(Namespace):
         raise Rejected(Finding("conflict", message, hint, min(as_written)))
 
     def _stale(self, tree: Tree, made: Edits) -> list[str]:
-        def essence(path: str, blob_id: str | None) -> object:
-            return blob_id and locks.essence(path, tree.git.read_blobs([blob_id])[0])
+        def significant_content(path: str, blob_id: str | None) -> object:
+            return blob_id and locks.significant_content(path, tree.git.read_blobs([blob_id])[0])
 
         pairs = (
             (p, getattr(tree.files.get(p), "id", None), blob and blob.id)
             for p, blob in made.items()
         )
         return sorted(
-            p for p, old, new in pairs if old != new and essence(p, old) != essence(p, new)
+            p
+            for p, old, new in pairs
+            if old != new and significant_content(p, old) != significant_content(p, new)
         )
 
     def _generate(self, tree: Tree, bench: Workbench) -> Edits:

@@ -70,7 +70,9 @@ class _Prover:
             findings += (judged := self._judged_by_prisma())
             # Prisma says only that a SQLite table is rebuilt, so old drift in it would hide new.
             if judged and not any(finding.is_error for finding in judged):
-                findings += [one for one in self._judged_by_catalog(outcome) if one.is_error]
+                findings += [
+                    finding for finding in self._judged_by_catalog(outcome) if finding.is_error
+                ]
             status, how = ProofStatus.PASSED, "`prisma migrate diff` compared them with the schema."
         except diff.NoEngine as reason:
             findings += self._judged_by_catalog(outcome)
@@ -92,7 +94,7 @@ class _Prover:
         return [Script(p, [sql.decode(errors="replace")]) for p, sql in self._sql(tree).items()]
 
     def _added(self, start: Tree | None, end: Tree) -> list[Script]:
-        return [one for one in self._chain(end) if not (start and one.name in start.files)]
+        return [script for script in self._chain(end) if not (start and script.name in start.files)]
 
     def _upgrade(self, start: Tree | None, end: Tree) -> Outcome:
         preparation = scripts_at(end, [self.project.bootstrap])
@@ -109,7 +111,7 @@ class _Prover:
         if self._sql(change.base) != self._sql(change.onto):
             own = self._upgrade(change.base, change.head)
         added = self._added(change.onto, self.tree)
-        sql, hint = "\n".join(one.statements[0] for one in added), correct_sql_hint(change)
+        sql, hint = "\n".join(script.statements[0] for script in added), correct_sql_hint(change)
         folder = self.project.folder
         return list(
             verdicts.losses(outcome.lost, intended=own.lost, sql=sql, hint=hint, path=folder)
@@ -152,7 +154,7 @@ class _Prover:
             return found
         # What the bootstrap makes needs no place in the schema.
         given = diff.differences(project, tree, self.engine, first, self.bench)
-        return [one for one in found if not (one.startswith("[-]") and one in given)]
+        return [line for line in found if not (line.startswith("[-]") and line in given)]
 
     def _judged_by_catalog(self, outcome: Outcome) -> list[Finding]:
         change = self.change
@@ -190,7 +192,7 @@ class _Prover:
             )
             return Finding(code, message, hint, self.project.folder)
 
-        new, known = ([one for one in found if (one in old) == age] for age in (False, True))
+        new, known = ([line for line in found if (line in old) == age] for age in (False, True))
         return [
             *([finding(new, _ADD_MIGRATION)] if new else []),
             *([finding(known, "").as_old()] if known else []),

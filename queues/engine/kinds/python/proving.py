@@ -1,16 +1,17 @@
 """Have the project's own interpreter migrate a scratch database, and say who is at fault."""
 
 import json
-from collections.abc import Callable, Mapping
+from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from queues.engine.change import Change
 from queues.engine.findings import CommandFailed, Finding, Obstacle, Severity, Unavailable, listing
 from queues.engine.hints import restack_command
-from queues.engine.kinds.base import Proof, ProofStatus
+from queues.engine.kinds.base import Namespace, Proof, ProofStatus
 from queues.engine.kinds.python.environment import bench_for, interpreter
 from queues.engine.proof import scratch
 from queues.engine.proof.binaries import postgres_folders
@@ -65,20 +66,28 @@ def _why_unproved(mine: Outcome, theirs: Outcome) -> str:
     return f"The target cannot be migrated here either: {theirs.error}"
 
 
-@dataclass(frozen=True)
-class Prover:
-    namespace: str
-    folder: str
-    workdir: str
-    python: str | None
-    driver: str
-    # What the driver needs in order to go from the first tree, if any, to the second.
-    request: Callable[[Tree | None, Tree], Mapping[str, object]]
+class PythonNamespace(Namespace):
+    """Migrations that a driver runs, under the project's own interpreter."""
+
+    # A file in `drivers`.
+    driver: ClassVar[str]
     # The command that writes a missing migration, and how far its word on one is trusted.
-    generate: str
-    drift_severity: Severity
+    generate_command: ClassVar[str]
+    drift_severity: ClassVar[Severity]
+    folder: str
+    python: str | None
+
+    @abstractmethod
+    def driver_request(self, start: Tree | None, end: Tree) -> dict[str, object]:
+        """What the driver needs in order to go from `start`, if any, to `end`."""
+
+    @abstractmethod
+    def missing_for_proof(self, tree: Tree) -> str | None:
+        """Why the driver cannot start on this tree."""
 
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        if missing := self.missing_for_proof(candidate):
+            return self._not_run(f"Only the graph was checked: {missing}.")
         mine = self._run(change.onto, candidate, bench)
         theirs = self._run(None, change.onto, bench) if mine.error or mine.drift else Outcome()
         if not (why_unproved := _why_unproved(mine, theirs)):
@@ -99,6 +108,8 @@ class Prover:
         return self._result(mine, findings)
 
     def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        if missing := self.missing_for_proof(tree):
+            return self._not_run(f"Only the graph was checked: {missing}.")
         found = self._run(None, tree, bench)
         if found.error and found.stage == "load":
             return self._not_run(f"The project cannot be loaded here: {found.error}")
@@ -114,12 +125,12 @@ class Prover:
         lead = "After the target's migrations, the" if is_of_merge else "The"
         message = f"{lead} models need a migration that nobody has written: {listing(lines)}."
         code = "schema_mismatch" if is_of_merge else "missing_migration"
-        hint = hint if is_of_merge else f"Run `{self.generate}`, and commit what it writes."
+        hint = hint if is_of_merge else f"Run `{self.generate_command}`, and commit what it writes."
         return Finding(code, message, hint, self.folder, self.drift_severity)
 
     def _result(self, outcome: Outcome, findings: list[Finding]) -> Proof:
         if errors := [finding.code for finding in findings if finding.is_error]:
-            return Proof(self.namespace, ProofStatus.FAILED, f"{listing(errors)}.", findings)
+            return Proof(self.name, ProofStatus.FAILED, f"{listing(errors)}.", findings)
         loaded = (globs.join(self.workdir, folder) for folder in outcome.loaded or ())
         if outcome.loaded is not None and self.folder not in loaded:
             why = "Its app is not installed, or it has no __init__.py."
@@ -127,13 +138,13 @@ class Prover:
         if outcome.no_database:
             return self._not_run(f"No migration was run: {outcome.no_database}", findings)
         detail = f"The project's own interpreter migrated a scratch database on {outcome.server}."
-        return Proof(self.namespace, ProofStatus.PASSED, detail, findings)
+        return Proof(self.name, ProofStatus.PASSED, detail, findings)
 
     def _not_run(self, detail: str, findings: list[Finding] | None = None) -> Proof:
-        return Proof(self.namespace, ProofStatus.NOT_RUN, detail, findings or [])
+        return Proof(self.name, ProofStatus.NOT_RUN, detail, findings or [])
 
     def _run(self, start: Tree | None, end: Tree, bench: Workbench) -> Outcome:
-        request = dict(self.request(start, end))
+        request = self.driver_request(start, end)
         key = (self.driver, self.workdir, self.python, end.id, json.dumps(request))
         if key not in bench.remembered:
             try:
@@ -167,7 +178,7 @@ class Prover:
                 ["/bin/sh", "-c", command],
                 title="migrate a scratch database",
                 cwd=self.workdir,
-                programs=[one.parent for one in binaries],
+                programs=[programs_folder.parent for programs_folder in binaries],
             )
             written = workspace.read(globs.join(self.workdir, f"{_SCRATCH}/outcome.json"))
         try:

@@ -66,7 +66,7 @@ class SqlNamespace(SeriesNamespace):
     def configure(cls, name: str, table: Mapping[str, Any], tree: Tree) -> "SqlNamespace":
         given = validate(SqlTable, table, "namespaces", name)
         folder = directory_in(tree, name, given.workdir, given.directory)
-        others = [inside(name, "directories", given.workdir, one) for one in given.directories]
+        others = [inside(name, "directories", given.workdir, other) for other in given.directories]
         if "directories" not in table:
             others = next((g[1:] for g in detect.flyway_groups(tree) if g[0] == folder), [])
         namespace = cls(name, folder, others)._suited(tree)
@@ -202,7 +202,7 @@ class SqlNamespace(SeriesNamespace):
             return Proof(self.name, ProofStatus.NOT_RUN, detail)
 
         def chain_at(tree: Tree) -> replaying.Chain:
-            return scripts.upward(tree, self.read(tree).values(), is_flyway=self.is_flyway)
+            return scripts.up_scripts(tree, self.read(tree).values(), is_flyway=self.is_flyway)
 
         return replaying.Replay(
             self.name, self.dialect, chain_at, bench, self.bootstrap, self.reference, self.migrator

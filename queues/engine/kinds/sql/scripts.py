@@ -17,7 +17,7 @@ _COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?(\*/|\Z)|'[^']*'", re.DOTALL)
 _GOOSE_VARIABLES = re.compile(rb"^--[ \t]*\+goose[ \t]+ENVSUB[ \t]+ON\b", re.I | re.M)
 
 
-def upward(tree: Tree, migrations: Iterable[Migration], *, is_flyway: bool) -> Chain:
+def up_scripts(tree: Tree, migrations: Iterable[Migration], *, is_flyway: bool) -> Chain:
     paths = [part.path for each in migrations for part in each.files if not part.is_companion]
     contents = tree.read_followed(path for path in paths if path.endswith(".sql"))
     scripts, obstacles, has_placeholders = [], [], is_flyway

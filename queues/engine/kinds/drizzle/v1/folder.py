@@ -114,8 +114,10 @@ class Folder(History):
         leaves = (tag for tag, node in self.graph.items() if node.id not in self.parent_ids)
         return frozenset().union(*(snapshots.facts_of(self.snapshot(t) or {}) for t in leaves))
 
-    def redo(self, tag: str, bench: Workbench) -> str:
-        return self._sql_after({t: one for t, one in self.contents().items() if t < tag}, bench)
+    def regenerated_sql(self, tag: str, bench: Workbench) -> str:
+        return self._sql_after(
+            {t: content for t, content in self.contents().items() if t < tag}, bench
+        )
 
     def sql_since(self, start: History, bench: Workbench) -> str:
         assert isinstance(start, Folder)

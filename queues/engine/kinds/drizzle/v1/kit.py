@@ -52,7 +52,9 @@ class Kit(Launcher):
             self._takes_hints = False
             result = self._generate_into(out, options, clock)
             if "require a TTY" in result.output:
-                self._lay_out(out, {t: s and snapshots.emptied(s) for t, s in earlier.items()})
+                self._lay_out(
+                    out, {t: s and snapshots.without_schema(s) for t, s in earlier.items()}
+                )
                 result = self._generate_into(out, options, clock)
         is_unchanged = _reply(result).get("status") == "no_changes"
         if result.ok and not custom and (is_unchanged or "No schema changes" in result.output):

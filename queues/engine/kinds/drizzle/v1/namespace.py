@@ -8,21 +8,21 @@ from queues.engine.findings import Finding
 from queues.engine.kinds.base import Proof, Settlement
 from queues.engine.kinds.drizzle import prove
 from queues.engine.kinds.drizzle.advice import Advice
-from queues.engine.kinds.drizzle.configuring import SiteNamespace
+from queues.engine.kinds.drizzle.configuring import ProjectNamespace
 from queues.engine.kinds.drizzle.project import SNAPSHOT, Project
 from queues.engine.kinds.drizzle.regenerate import regenerate
-from queues.engine.kinds.drizzle.repair import objections
+from queues.engine.kinds.drizzle.repair import repair_blockers
 from queues.engine.kinds.drizzle.v1 import structure
 from queues.engine.kinds.drizzle.v1.delta import Delta
 from queues.engine.kinds.drizzle.v1.folder import Folder
-from queues.engine.kinds.drizzle.v1.settle import add_snapshots, written_afresh
+from queues.engine.kinds.drizzle.v1.settle import add_snapshots, fresh_snapshots
 from queues.engine.kinds.folder_series import FolderSeries
 from queues.engine.kinds.series import Migration, Part, Series
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Edits, Tree
 
 
-class FoldersNamespace(SiteNamespace, FolderSeries):
+class FoldersNamespace(ProjectNamespace, FolderSeries):
     def __init__(self, project: Project) -> None:
         super().__init__(project)
         self.folder = project.folder
@@ -69,10 +69,10 @@ class FoldersNamespace(SiteNamespace, FolderSeries):
         last = folder.order[-1]
         if folder.has_tip and folder.graph[last].id in folder.parent_ids:
             return Settlement(findings=structure.inspect(folder, Advice(self.project)))
-        findings = objections(folder, bench, force=force)
+        findings = repair_blockers(folder, bench, force=force)
         if any(finding.is_error for finding in findings):
             return Settlement(findings=findings)
-        return Settlement(written_afresh(folder, [last], bench), findings=findings)
+        return Settlement(fresh_snapshots(folder, [last], bench), findings=findings)
 
     def regenerate(self, change: Change, settled: Tree, bench: Workbench) -> Edits:
         return regenerate(Delta(self.project, change), Folder(self.project, settled), bench)

@@ -27,12 +27,16 @@ from registry.remotes.tree import Edits, Tree
 def add_snapshots(delta: Delta, renamed: Settlement, merged: Tree, bench: Workbench) -> Settlement:
     edits, findings = renamed.edits | delta.carried(), list(renamed.findings)
     start = delta.onto.at(merged.edit(edits))
-    tags = {one.old: one.new for one in renamed.allocations if one.new in start.sql}
+    tags = {
+        allocation.old: allocation.new
+        for allocation in renamed.allocations
+        if allocation.new in start.sql
+    }
     with blame_by(lambda: delta.onto.is_stale(bench)):
         if tags and (kept := _kept(delta, start, tags, bench)):
             edits |= kept
         elif tags:
-            edits |= written_afresh(start, list(tags.values()), bench, author=delta.head)
+            edits |= fresh_snapshots(start, list(tags.values()), bench, author=delta.head)
             findings += _stale(delta, bench)
         elif delta.rewrites_base_tip and delta.head.is_stale(bench):
             findings.append(delta.history_edit(delta.base.last_snapshot_path))
@@ -40,7 +44,7 @@ def add_snapshots(delta: Delta, renamed: Settlement, merged: Tree, bench: Workbe
     return replace(renamed, edits=edits, findings=findings)
 
 
-def written_afresh(
+def fresh_snapshots(
     folder: Folder, tags: Sequence[str], bench: Workbench, *, author: Folder | None = None
 ) -> Edits:
     """Snapshots for the folder's last migrations. All that they change is in the very last."""
@@ -58,7 +62,7 @@ def written_afresh(
     with open_kit(project, tree, bench) as kit:
         for tag in tags:
             # Held at the folder's own time, the tool lists it under its final name in a bundle.
-            moment, name = structure.moment_of(tag), tag.partition("_")[2] or "migration"
+            moment, name = structure.timestamp_in(tag), tag.partition("_")[2] or "migration"
             clock = Clock(moment, moment) if moment else Clock.real()
             generated = kit.generate(name, earlier, clock, sql=sql) if tag == tags[-1] else None
             generated = generated or kit.generate(name, earlier, clock, custom=True)
@@ -94,7 +98,9 @@ def _kept(delta: Delta, start: Folder, tags: Mapping[str, str], bench: Workbench
 
 
 def _new_errors(delta: Delta, settled: Folder) -> list[Finding]:
-    faults = split_by_age(*(structure.inspect(one, delta.advice) for one in (settled, delta.onto)))
+    faults = split_by_age(
+        *(structure.inspect(side, delta.advice) for side in (settled, delta.onto))
+    )
     return [fault for fault in faults if fault.is_error]
 
 

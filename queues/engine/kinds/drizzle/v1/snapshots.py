@@ -61,7 +61,7 @@ def facts_before(step: Json, after: Facts) -> Facts:
     return frozenset(kept | {(place, "altered since") for place in altered})
 
 
-def emptied(content: bytes) -> bytes:
+def without_schema(content: bytes) -> bytes:
     """The same snapshot with no schema in it. A diff from it only creates, so it never prompts."""
     return metadata.serialize(metadata.parse(content) | {"ddl": []})
 

@@ -21,7 +21,7 @@ def inspect(folder: Folder, advice: Advice) -> list[Finding]:
     return [finding for check in checks for finding in check(folder, advice)]
 
 
-def moment_of(tag: str) -> int | None:
+def timestamp_in(tag: str) -> int | None:
     """The time in a folder's name, in milliseconds."""
     if re.match(r"[0-9]{14}(?![0-9])", tag):
         with suppress(ValueError):
@@ -32,7 +32,7 @@ def moment_of(tag: str) -> int | None:
 
 def is_in_the_future(tag: str, *, after: str) -> bool:
     """One stamped just above an earlier future stamp had no choice."""
-    return (moment_of(tag) or 0) > max(now_ms(), moment_of(after) or 0) + CLOCK_TOLERANCE_MS
+    return (timestamp_in(tag) or 0) > max(now_ms(), timestamp_in(after) or 0) + CLOCK_TOLERANCE_MS
 
 
 def _pairing(folder: Folder, advice: Advice) -> Iterator[Finding]:
