@@ -40,13 +40,7 @@ def after_internal_error(entry: Entry, step: Step, error: Exception) -> None:
     claim = entry.claim
     claim.failed_step = step
     claim.internal_errors = min(claim.internal_errors + 1, MOST_INTERNAL_ERRORS)
-    reason = Finding(
-        "internal_error",
-        f"FactoryOps failed in the step `{step}` ({type(error).__name__}: {str(error)[:500]}). "
-        "The branch is not at fault.",
-        f"The worker's log has the traceback. `factoryops retry {entry.pk}` tries again, and so "
-        "does a restart.",
-    )
+    reason = internal_error(entry, f" ({type(error).__name__}: {str(error)[:500]})")
     seconds = _USUAL_SECONDS if is_given_up(claim) else _delay(claim.internal_errors)
     _defer(entry, reason, seconds, keeps_place=not is_given_up(claim))
 
@@ -70,12 +64,24 @@ def is_given_up(claim: EntryClaim) -> bool:
 
 def is_delayed(entry: Entry) -> bool:
     """Whether asking for a retry would bring its next try forward."""
-    return entry.state == State.WAITING and bool(entry.claim.broken_tip or entry.claim.not_before)
+    claim = entry.claim
+    is_held_back = claim.broken_tip or claim.not_before or is_given_up(claim)
+    return entry.state == State.WAITING and bool(is_held_back)
 
 
 def clear(claim: EntryClaim) -> None:
     """Let its next step be tried at once. The caller saves it."""
     claim.not_before, claim.broken_tip, claim.internal_errors = None, "", 0
+
+
+def internal_error(entry: Entry, detail: str = "") -> Finding:
+    return Finding(
+        "internal_error",
+        f"FactoryOps failed in the step `{entry.claim.failed_step}`{detail}. "
+        "The branch is not at fault.",
+        f"The worker's log has the traceback. `factoryops retry {entry.pk}` tries again, and so "
+        "does a restart.",
+    )
 
 
 def remote_outage(problem: str) -> Finding:

@@ -196,6 +196,10 @@ def _requeue(entry: Entry) -> None:
 def _keep_waiting(
     entry: Entry, code: str, pauses: Sequence[Pause], holds: list[Reservation]
 ) -> None:
+    if code == "internal_error" and entry.state != State.WAITING:
+        # Its last error came while it was landing, where it could not wait.
+        transitions.wait(entry, backoff.internal_error(entry))
+        return
     if entry.forge_wait:
         reason = Finding(**entry.forge_wait)
     elif code == "needs_approval":

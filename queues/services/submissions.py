@@ -322,7 +322,7 @@ def describe(
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
     bind = None
     if landed is None:
-        if is_on_target:
+        if is_on_target and not queue.entries.live().filter(head_sha=head).exists():
             _require_unrecorded_landing(queue, mirror, head, tip)
         pull = pull or sources.pull_of_branch(queue, branch)
         bind = rules.prepare_binding(queue, layout.config.queue, pull, head)

@@ -11,6 +11,7 @@ from queues.engine.pipeline import staging, verifying
 from queues.landing import rejecting
 from queues.models import EntryClaim
 from queues.services import retries
+from registry.remotes.mirror import Mirror
 from tests.support.browser import staff
 
 WEEK = timedelta(days=7)
@@ -57,6 +58,28 @@ def test_a_bug_of_ours_ends_as_internal_error_after_three_tries(
     retries.wake_all() if name == "stage" else world.agent.post(f"entries/{entry}/retry/")
     world.pass_time()
     assert world.outcome(entry) == "rejected: verify_failed"
+
+
+def test_a_bug_in_the_landing_push_holds_up_nobody_for_long(world, plain, monkeypatch):
+    real = Mirror.push
+
+    def push(mirror, updates):
+        assert "refs/heads/main" not in updates
+        real(mirror, updates)
+
+    with monkeypatch.context() as bug:
+        bug.setattr(Mirror, "push", push)
+        entry = world.submit(plain, plain.file_branch("docs"))
+        for _ in range(5):
+            world.pass_time()
+
+    assert (world.outcome(entry), world.story(entry).count("landing")) == (
+        "waiting: internal_error",
+        3,
+    )
+    world.agent.post(f"entries/{entry}/retry/")
+    world.settle()
+    assert world.outcome(entry) == "landed"
 
 
 def test_a_database_that_is_away_is_an_outage_and_no_bug(world, plain, monkeypatch):
