@@ -20,7 +20,6 @@ from tests.support.stack import RunningStack, eventually
 
 # What becomes of each branch once it is submitted, in turn.
 TWISTS = (None, "bad", "deleted", "moved", None, "superseded", "merged by hand", "cancelled")
-long = pytest.mark.long
 
 
 @pytest.fixture
@@ -81,6 +80,11 @@ class Authors:
             self.replaced.append(self.entries[name])
             self.submit(name)
 
+    def submit_another(self):
+        name = f"w{len(self.twists)}"
+        self.twists[name] = None
+        self.submit(self.project.file_branch(name, f"files/{name}.sql", f"{name}\n"))
+
     def act(self, names):
         for name in names:
             self.submit(name)
@@ -91,7 +95,7 @@ class Authors:
 
 @pytest.mark.parametrize(
     ("machines", "count", "rounds"),
-    [(2, 16, 1), pytest.param(1, 16, 1, marks=long), pytest.param(2, 500, 13, marks=long)],
+    [(2, 16, 1), (1, 16, 1), pytest.param(2, 500, 13, marks=pytest.mark.long)],
 )
 def test_through_every_fault_each_entry_ends_once_and_as_it_should(service, plain, count, rounds):
     (stacks, redis), chance = service, random.Random(count)
@@ -108,15 +112,25 @@ def test_through_every_fault_each_entry_ends_once_and_as_it_should(service, plai
         for at, fault in enumerate(planned, 1):
             authors.act(itertools.islice(names, at * count // len(planned) - len(authors.entries)))
             fault()
-        eventually(
-            lambda: not answer(api.get, "entries/", live=True)["results"], seconds=150 + 5 * count
-        )
-        ends = {name: answer(api.get, f"entries/{one}/") for name, one in authors.entries.items()}
-        replaced = [answer(api.get, f"entries/{one}/") for one in authors.replaced]
+
+        def is_idle():
+            return not answer(api.get, "entries/", live=True)["results"]
+
+        eventually(is_idle, seconds=150 + 5 * count)
+        # Those that wait in the remote's hooks each need a push to strike at.
+        for _ in faults.unfired():
+            if faults.unfired():
+                authors.submit_another()
+                eventually(is_idle, seconds=150)
+        ends = {name: answer(api.get, f"entries/{pk}/") for name, pk in authors.entries.items()}
+        replaced = [answer(api.get, f"entries/{pk}/") for pk in authors.replaced]
 
     states = Counter(end["state"] for end in (*ends.values(), *replaced))
-    print(f"{len(planned) - len(faults.unfired())} faults: {dict(states)}")
-    assert len(ends) == count
+    injected = len(planned) - len(faults.unfired())
+    print(f"{injected} faults: {dict(states)}")
+    # Of the 17, one needs Redis, and one needs the right to mount a small disk.
+    assert injected == rounds * (15 + bool(redis) + stacks[-1].home.is_mount())
+    assert len(ends) == len(authors.twists) >= count
     assert {end["state"] for end in replaced} <= {"superseded", "landed"}
     assert_target_holds_what_landed(plain, authors.twists, ends)
     assert_each_landed_once(plain, authors.twists, [*ends.values(), *replaced])

@@ -7,10 +7,10 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from tests.support.machines import filled
-from tests.support.stack import eventually
+from tests.support.stack import alive, eventually
 
 CLAIM_SECONDS = 5
 # A method whose name begins with one of these is a fault.
@@ -31,7 +31,7 @@ exit 0
 
 
 class Faults:
-    """Each fault leaves nothing broken for good."""
+    """Each fault has struck when its method returns, or else is `unfired`. None lasts."""
 
     def __init__(self, stacks, redis, project, chance):
         self._stacks, self._redis, self._project, self._chance = stacks, redis, project, chance
@@ -48,14 +48,14 @@ class Faults:
         return [getattr(self, name) for name in self._chance.sample(names, len(names))]
 
     def worker_killed(self):
-        self._signal(self._any(self._chance.choice((*_WORKERS, "beat"))), signal.SIGKILL)
+        self._signal(self._any_stack(), self._chance.choice((*_WORKERS, "beat")), signal.SIGKILL)
 
     def worker_killed_as_it_stages(self):
         self._hook("post-receive", self._kill_all("staging"), ref="factoryops")
 
     def worker_killed_as_it_verifies(self):
         for stack in self._stacks:
-            self._signal(self._pid(stack, "verifying"), signal.SIGKILL)
+            self._signal(stack, "verifying", signal.SIGKILL)
 
     def worker_killed_before_its_push(self):
         self._hook("pre-receive", self._kill_all("staging"))
@@ -64,23 +64,31 @@ class Faults:
         self._hook("post-receive", self._kill_all("staging"))
 
     def worker_frozen_past_its_claim(self):
-        pid = self._any(self._chance.choice(("staging", "verifying")))
-        self._signal(pid, signal.SIGSTOP)
+        child = self._chance.choice(("staging", "verifying"))
+        pid = self._signal(self._any_stack(), child, signal.SIGSTOP)
         time.sleep(CLAIM_SECONDS + 1)
-        self._signal(pid, signal.SIGCONT)
+        self._resume(pid)
 
     def broker_emptied(self):
-        for _ in self._for_a_second():
+        def empty():
             if self._redis:
-                self._redis.client.delete(*_WORKERS)
-            self._for_each_file(os.unlink)
+                return self._redis.client.delete(*_WORKERS)
+            return self._for_each_file(os.unlink)
+
+        with self._messages_piling_up():
+            eventually(empty)
 
     def broker_delivers_twice(self):
-        for _ in self._for_a_second():
-            for queue in _WORKERS if self._redis else ():
-                if message := self._redis.client.lindex(queue, 0):
-                    self._redis.client.lpush(queue, message)
-            self._for_each_file(lambda path: shutil.copy(path, path.with_name(f"copy{path.name}")))
+        def repeat():
+            if self._redis:
+                message = self._redis.client.lindex("control", 0)
+                return message and self._redis.client.lpush("control", message)
+            return self._for_each_file(
+                lambda path: shutil.copy(path, path.with_name(f"copy{path.name}"))
+            )
+
+        with self._messages_piling_up():
+            eventually(repeat)
 
     def broker_stopped(self):
         self._redis.stop()
@@ -88,7 +96,7 @@ class Faults:
         self._redis.start()
 
     def postgres_restarted(self):
-        self._signal(self._pid(self._stacks[0], "postgres"), signal.SIGQUIT)
+        self._signal(self._stacks[0], "postgres", signal.SIGQUIT)
 
     def beat_runs_twice(self):
         argv = [sys.executable, "-P", "-m", "celery", "--app=factoryops.celery", "beat"]
@@ -115,13 +123,17 @@ class Faults:
         self._hook("post-receive", "kill -9 $PPID")
 
     def target_pushed_to(self):
-        self.push_outside()
+        eventually(self.push_outside)
 
     def target_rewound(self):
-        """By one commit of someone else's, unless an entry has landed on that meanwhile."""
-        if commit := self.push_outside():
+        """By one commit of someone else's. If an entry lands on that first, by another."""
+
+        def rewind():
+            commit = eventually(self.push_outside)
             time.sleep(1)
-            self._try_git("update-ref", "refs/heads/main", f"{commit}^", commit)
+            return self._try_git("update-ref", "refs/heads/main", f"{commit}^", commit)
+
+        eventually(rewind)
 
     def push_outside(self, merging=None):
         project, self._pushes = self._project, self._pushes + 1
@@ -155,27 +167,41 @@ class Faults:
         facts = (shlex.quote(str(stack.home / "stack.json")) for stack in self._stacks)
         return "\n".join([*(f"{command} < {file}" for file in facts), "true"])
 
-    def _for_a_second(self):
-        for _ in range(100):
-            yield time.sleep(0.01)
+    @contextmanager
+    def _messages_piling_up(self):
+        """A worker that listens takes each message at once, and would leave none to harm."""
+        pids = [self._signal(stack, "control", signal.SIGSTOP) for stack in self._stacks]
+        try:
+            yield
+        finally:
+            for pid in pids:
+                self._resume(pid)
 
     def _for_each_file(self, act):
+        count = 0
         for path in (self._stacks[0].home / "broker").glob("[0-9]*.msg"):
             with suppress(FileNotFoundError):
                 act(path)
+                count += 1
+        return count
 
-    def _any(self, child):
-        return self._pid(self._chance.choice(self._stacks), child)
+    def _any_stack(self):
+        return self._chance.choice(self._stacks)
 
-    def _pid(self, stack, child):
-        """Of a process that the stack still has."""
+    def _signal(self, stack, child, number):
+        """If an earlier fault has killed that child, its successor gets it. Returns the pid."""
 
-        def living():
+        def send():
             pid = stack.facts["children"].get(child)
-            return pid in {one.pid for one in stack.processes()} and pid
+            if pid in {process.pid for process in alive(stack.processes())}:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+                    return pid
+            return None
 
-        return eventually(living)
+        return eventually(send)
 
-    def _signal(self, pid, number):
+    def _resume(self, pid):
+        # A hook may have killed it meanwhile.
         with suppress(ProcessLookupError):
-            os.kill(pid, number)
+            os.kill(pid, signal.SIGCONT)
