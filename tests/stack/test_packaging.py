@@ -19,8 +19,7 @@ def test_check_starts_without_django(plain):
     assert loaded & {"typer", "django", "celery", "psycopg", "mcp"} == {"typer"}
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_what_is_committed_installs_and_runs_outside_the_checkout(tmp_path, monkeypatch, source):
     def run(*argv):
         variables = os.environ | {"FACTORYOPS_HOME": str(tmp_path / "home")}

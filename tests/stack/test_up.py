@@ -8,7 +8,6 @@ from pathlib import Path
 
 import httpx
 import psutil
-import pytest
 
 from tests.support.projects import run_cli
 from tests.support.stack import alive, eventually
@@ -58,7 +57,6 @@ def test_a_first_start_a_second_start_and_a_stop_that_lets_work_finish(stack, pl
     assert {("GET /admin/", "admin")} < {(line["message"], line.get("actor")) for line in logged}
 
 
-@pytest.mark.long
 def test_every_child_that_dies_is_started_again(stack, plain):
     stack.json("repo", "add", "plain", plain.remote)
     before = stack.facts["children"]
@@ -72,7 +70,6 @@ def test_every_child_that_dies_is_started_again(stack, plain):
     assert stack.json("submit", plain.file_branch("docs"), "--wait")["state"] == "landed"
 
 
-@pytest.mark.long
 def test_after_kill_9_nothing_is_left_and_a_new_start_finishes_the_work(stack, plain):
     plain.configure(queue={"verify": ["sleep 4.25"]})
     stack.json("repo", "add", "plain", plain.remote)
