@@ -15,7 +15,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple, Protocol
@@ -259,9 +259,24 @@ def run_install(command: str, workspace: Workspace, title: str) -> process.Resul
     """With the network and the repository's secrets."""
     argv = ["/bin/sh", "-c", command]
     result = workspace.run(argv, title=title, env=NO_EXTRAS, downloads=True, with_secrets=True)
+    _tidy(workspace.tree)
     if workspace.runner.secrets:
         _keep_secrets(workspace)
     return result
+
+
+def _tidy(tree: Path) -> None:
+    """Leave nothing for `prettier --check .` or its like that a developer's checkout lacks."""
+    # pnpm puts its store here when $HOME is on another mount. node_modules does not need it.
+    store, tools = tree / ".pnpm-store", tree / TOOLS
+    if store.is_dir() and not store.is_symlink():
+        remove_folder(store)
+    if tools.is_dir() and not tools.is_symlink():
+        with suppress(OSError):
+            for name in ("package.json", "package-lock.json"):
+                (tools / name).unlink(missing_ok=True)
+            with (tools / ".gitignore").open("x") as ignore:
+                ignore.write("*\n")
 
 
 def _keep_secrets(workspace: Workspace) -> None:
