@@ -193,3 +193,16 @@ def test_what_steers_setup_needs_approval_from_the_first_secret_on(world, plain)
     world.settle()
 
     assert (world.outcome(entry), Log.objects.count()) == ("waiting: needs_approval", 0)
+
+
+def test_an_install_leaves_nothing_for_a_formatter_to_find(world, plain):
+    with plain.on_main():
+        plain.write("package.json", '{"packageManager": "pnpm@9.15.9"}')
+        plain.write("pnpm-lock.yaml", "lockfileVersion: '9.0'\n")
+    strays = "find . -name '*.json' ! -path '*/node_modules/*' ! -path ./package.json"
+    verify = ["pnpm exec node -e 'require(\"ms\")'", f"! {strays} | grep ."]
+    plain.configure(queue={"setup": "pnpm add ms@2.1.3", "verify": verify})
+
+    (entry,) = world.land(plain, plain.file_branch("work"))
+
+    assert world.outcome(entry) == "landed", entry["reason"]
