@@ -36,7 +36,7 @@ class Progress:
         self.show(activity)
         runner = replace(
             bench.runner,
-            progress=lambda title, _output: self.show(f"Running {title}"),
+            progress=lambda title, _output: self.show(title),
             log=lambda _title, _result: self.show(activity),
         )
         return replace(bench, runner=runner)

@@ -127,7 +127,7 @@ def test_a_slow_install_is_named_while_it_runs_and_the_json_stays_clean(
     argv = [sys.executable, "-P", "-m", "factoryops", "check", "--json"]
 
     with subprocess.Popen(argv, cwd=plain.path, stdout=PIPE, stderr=PIPE, text=True) as check:
-        is_named = any("Running setup" in line for line in check.stderr)
+        is_named = any("s] setup: until" in line for line in check.stderr)
         seen.touch()
         answer = json.loads(check.communicate()[0])
 
