@@ -9,6 +9,7 @@ from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, Severity, listing
 from queues.engine.pipeline.removed_tests.reading import Skip, SourceFile, may_concern_tests
 from registry.remotes.tree import Tree
+from registry.text import decode_text
 
 _LARGEST_FILE_BYTES = 1024 * 1024
 
@@ -51,7 +52,7 @@ def _read(tree: Tree, paths: Sequence[str]) -> dict[str, SourceFile]:
     contents = tree.read_many(tree.smaller_than(_LARGEST_FILE_BYTES, present))
     # One that is too large to read is still known by its name.
     return {
-        path: SourceFile(path, contents.get(path, b"...").decode("utf-8-sig", errors="replace"))
+        path: SourceFile(path, decode_text(contents.get(path, b"..."), "replace").text)
         for path in present
     }
 
