@@ -147,7 +147,7 @@ class Stack:
         slots = {"control": 16, "staging": _STAGING_SLOTS, "verifying": self.workers}
         for name, count in slots.items():
             options = [f"--queues={name}", f"--concurrency={count}", f"--hostname={name}@%h"]
-            yield child(name, [*celery, "worker", "--pool=threads", *options, *alone])
+            yield child(name, [*celery, "worker", *options, *alone])
         yield child("beat", [*celery, "beat"])
 
     def _start(self, child: Child) -> Child:
