@@ -13,7 +13,6 @@ from typing import Any
 
 from celery.concurrency.base import BasePool, apply_target
 
-from queues.landing.task_queues import VERIFYING
 from registry.remotes.waiting import while_waiting
 
 # Beyond its slots. Each holds a thread and one or two connections to the database.
@@ -64,6 +63,9 @@ class TaskPool(BasePool):
     signal_safe = False
 
     def __init__(self, limit: int, **options: Any) -> None:
+        # Celery imports this module before Django is set up.
+        from queues.landing.task_queues import VERIFYING
+
         super().__init__(limit, **options)
         verifies = VERIFYING in options["app"].amqp.queues.consume_from
         self._slots = Slots(limit, _VERIFYING_PATIENCE_SECONDS if verifies else _PATIENCE_SECONDS)

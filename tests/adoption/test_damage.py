@@ -42,7 +42,6 @@ def follow(shop, hint):
     return done
 
 
-@pytest.mark.long
 def test_the_problem_reports_repository_is_brought_back_to_health(world, drizzle, postgres):
     shop, login = drizzle("postgresql"), {**postgres, "dbname": "deployed"}
     with shop.on_main():

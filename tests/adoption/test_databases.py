@@ -44,7 +44,6 @@ def test_mysql_is_proved_on_mariadb(world, drizzle):
 
 
 @needs_mariadb
-@pytest.mark.long
 def test_on_mariadb_a_rename_loses_nothing_and_a_drop_is_seen(drizzle):
     shop = drizzle("mysql")
     shop.replace(SCHEMA, 'name: text("name")', 'name: text("full_name")')

@@ -38,7 +38,6 @@ def rename_name(shop):
     return shop.generate("rename", f"--hints={json.dumps(RENAME)}")
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("dialect", ["postgresql", "sqlite"])
 def test_a_rename_and_a_backfill_land_byte_for_byte_behind_a_later_branch(world, start, dialect):
     shop = start(dialect)
