@@ -26,7 +26,7 @@ class ForgeLink(models.Model):
     connected_at = models.DateTimeField(db_default=Now())
 
     poll_due_at = models.DateTimeField(db_default=Now())
-    # No nudge brings a poll before this, so that a busy forge is not asked too often.
+    # Nothing brings a poll before this, so that a busy forge is not asked too often.
     rests_until = models.DateTimeField(db_default=Now())
     # The forge has asked for no request until then.
     limited_until = models.DateTimeField(null=True)
