@@ -189,6 +189,9 @@ def test_a_branch_that_needs_another_python_than_the_workers_waits(world, tmp_pa
         ("Invalid environment variables: { CI: [ 'Invalid enum value' ] }", "`env`"),
         ("npm warn EBADENGINE Unsupported engine\nAssertionError: 1 !== 2", None),
         ("ModuleNotFoundError: No module named 'shop.removed'", None),
+        ("Error: refresh: token not found", None),
+        ("/bin/sh: 1: vite: not found", "FACTORYOPS_SANDBOX_PATHS"),
+        (" ✓ throws on a missing required environment variable\nAssertionError: 1 !== 2", None),
         ("error TS2307: Cannot find module './removed'", None),
     ],
 )
@@ -198,6 +201,16 @@ def test_an_obstacle_is_told_from_a_real_failure(output, cure):
     found = obstacles.find(Result(1, output, 0), is_offline=True, omissions=omissions)
 
     assert cure in found.cure if cure else found is None
+
+
+def test_a_misspelt_builtin_module_is_the_branchs_fault(world, plain):
+    plain.write("check.mjs", "")
+    plain.push()
+    plain.configure(queue={"verify": ["node check.mjs"]})
+
+    entries = world.land(plain, plain.file_branch("typo", "check.mjs", 'import "node:fs/promise";'))
+
+    assert world.outcomes(entries) == ["rejected: verify_failed"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Two sides that each add dependencies to one manifest."""
 
+import json
 import tomllib
 
 import pytest
@@ -118,3 +119,27 @@ def test_a_change_from_one_to_true_is_a_change():
     assert merge_objects(b'{"a": 1, "b": 0}', b'{"a": 1, "b": 2}', b'{"a": true, "b": 0}') == (
         b'{"a": true, "b": 2}'
     )
+
+
+@pytest.mark.parametrize("table", ["tool.poetry.dependencies", "tool.uv.sources"])
+def test_two_tables_for_one_package_are_not_fused(table):
+    sides = (f"[{table}]\n{line}" for line in ("", 'foo = {tag = "1"}\n', 'foo = {branch = "b"}\n'))
+
+    with pytest.raises(KeysConflict, match=rf"{table}\.foo"):
+        merged(*sides)
+
+
+def test_a_new_marker_does_not_bring_back_a_package_that_was_removed():
+    changed = pyproject("a", "foo>=2; os_name == 'nt'")
+
+    with pytest.raises(KeysConflict, match=r"dependencies\.foo"):
+        merged(pyproject("a", "foo>=1"), pyproject("a"), changed)
+
+
+def test_new_export_conditions_stay_before_the_default():
+    def exports(*conditions):
+        return json.dumps({"exports": dict.fromkeys(conditions, "x")}, indent=2).encode()
+
+    sides = exports("default"), exports("types", "default"), exports("require", "default")
+
+    assert merge_objects(*sides) == exports("types", "require", "default")

@@ -261,3 +261,11 @@ def test_one_stale_generated_file_excuses_no_other_fault(world, plain):
         "landed",
     ]
     assert statuses(entries[2]) == ["not_run"]
+
+
+def test_a_branch_cannot_stop_the_proofs_with_a_link_to_nowhere(world, plain):
+    with_history(plain, {"1_a.sql": TABLE})
+    with plain.branch("dead"):
+        link(plain, "db/2_b.sql", "missing.sql")
+
+    assert world.outcomes(world.land(plain, "dead")) == [FAILED]

@@ -46,7 +46,7 @@ def merge_values(
     if not (isinstance(ours, dict) and isinstance(theirs, dict)):
         raise KeysConflict(".".join(place))
     old = base if isinstance(base, dict) else {}
-    keys = list({**ours, **theirs})
+    keys = _in_order(list(ours), list(theirs))
     if all(list(side) == sorted(side) for side in (ours, theirs)):
         keys.sort()
     merged = {}
@@ -54,6 +54,17 @@ def merge_values(
         values = (side.get(key, _ABSENT) for side in (old, ours, theirs))
         merged[key] = merge_values(*values, place=(*place, key), ignore_lists=ignore_lists)
     return {key: value for key, value in merged.items() if value is not _ABSENT}
+
+
+def _in_order(ours: list[str], theirs: list[str]) -> list[str]:
+    """Each of their new keys comes before the one that follows it there, as `exports` needs."""
+    known, before, new = set(ours), dict[str, list[str]](), list[str]()
+    for key in theirs:
+        if key in known:
+            before[key], new = new, []
+        else:
+            new.append(key)
+    return [*(each for key in ours for each in (*before.get(key, ()), key)), *new]
 
 
 def _written(value: Any, *, like: bytes) -> bytes:

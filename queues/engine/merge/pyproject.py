@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +17,7 @@ _REQUIREMENT_LISTS = re.compile(
     r"project\.dependencies|build-system\.requires|tool\.uv\.(dev|constraint|override)-dependencies"
     r"|(project\.optional-dependencies|dependency-groups)\..+"
 )
+_PACKAGE_TABLES = re.compile(r"tool\.uv\.sources|tool\.poetry\.(dev-|group\..+\.)?dependencies")
 _COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|(#[^\r\n]*)""")
 _UNREADABLE = (ValueError, RecursionError, TOMLKitError)
 
@@ -28,6 +29,7 @@ def merge_pyproject(base: bytes, ours: bytes, theirs: bytes, by_git: bytes) -> b
     except _UNREADABLE:
         return None
     merge_values(*values, ignore_lists=True)
+    _require_removals_stand(*values, place=())
     try:
         wanted = merge_values(*values)
     except KeysConflict:
@@ -48,7 +50,9 @@ def _read(content: bytes) -> Any:
 
 
 def _keyed(value: Any, place: Place) -> Any:
-    """With each list of requirements as a table."""
+    """With each list of requirements as a table, and each package's table as one value."""
+    if isinstance(value, dict) and _PACKAGE_TABLES.fullmatch(".".join(place[:-1])):
+        return tuple(sorted(value.items()))
     if isinstance(value, dict):
         return {key: _keyed(inner, (*place, key)) for key, inner in value.items()}
     if not (isinstance(value, list) and _REQUIREMENT_LISTS.fullmatch(".".join(place))):
@@ -56,6 +60,23 @@ def _keyed(value: Any, place: Place) -> Any:
     if len(table := {_package(item): item for item in value}) < len(value):
         raise ValueError("a package is listed twice")
     return table
+
+
+def _require_removals_stand(base: Any, ours: Any, theirs: Any, *, place: Place) -> None:
+    """A new marker makes a new key, which would bring back what the other side has removed."""
+    if not all(isinstance(side, dict) for side in (base, ours, theirs)):
+        return
+    if not _REQUIREMENT_LISTS.fullmatch(".".join(place)):
+        for key, inner in base.items():
+            _require_removals_stand(inner, ours.get(key), theirs.get(key), place=(*place, key))
+        return
+
+    def names(keys: Iterable[str]) -> set[str]:
+        return {key.split()[0] for key in keys if not key.startswith("group ")}
+
+    for remover, other in ((ours, theirs), (theirs, ours)):
+        if back := (names(base) - names(remover)) & names(other.keys() - base.keys()):
+            raise KeysConflict(".".join((*place, min(back))))
 
 
 def _package(item: Any) -> str:

@@ -4,7 +4,7 @@ Where the chain cannot run, the new SQL is still parsed.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from queues.engine.findings import Finding, Severity
@@ -35,10 +35,12 @@ class Chain:
     """The migrations of one commit. A script's name is its path."""
 
     scripts: list[Script]
-    # Why only its own tool can run it. `scripts` then holds those that are SQL.
+    # Why only its own tool can run it. Scripts that are not SQL are then empty.
     obstacle: str = ""
     # Whether that tool fills in such as ${name}.
     has_placeholders: bool = False
+    # The paths of migrations that are links to no file of the repository.
+    dead_links: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Replay:
         history = list(map(_without_psql, history))
         whole = [_without_psql(each) if each.name in landed else each for each in chain.scripts]
         new = [script for script in whole if not (start and script.name in landed)]
+        for link in (path for path in chain.dead_links if path not in landed):
+            # Once landed, it would stop every later proof.
+            message = f"{link} is a link that leads to no file in the repository."
+            dead = Finding("migration_failed", message, "Commit the SQL itself.", link)
+            return Proof(self.namespace, ProofStatus.FAILED, "No SQL was run.", [dead])
         if chain.obstacle and self.migrator is None:
             return self._parse_only(chain, new, chain.obstacle)
 

@@ -62,7 +62,8 @@ _REFUSAL = re.compile(
 def python_tool(name: str) -> str:
     """A shell command that puts the tool on the PATH, fetching it into the tree if need be."""
     tools = f'"$PWD/{TOOLS}"'
-    fetch = f"python3 -m venv {tools} && {tools}/bin/python -m pip install --quiet {name}"
+    # Without -I, a venv.py or pip.py of the branch would run, with the secrets.
+    fetch = f"python3 -I -m venv {tools} && {tools}/bin/python -I -m pip install --quiet {name}"
     return f'{{ command -v {name} >/dev/null || {{ {fetch} && PATH="$PATH":{tools}/bin; }}; }}'
 
 

@@ -39,12 +39,16 @@ _NO_NETWORK = (
 )
 _SIGNS = {
     r"\bEBADDEVENGINES|npm (error|ERR!) code EBADENGINE|ERR_PNPM_UNSUPPORTED_ENGINE"
-    r"|ERR_UNKNOWN_BUILTIN_MODULE|The engine \"node\" is incompatible|requires at least Node"
+    r"|The engine \"node\" is incompatible|requires at least Node"
     r"|No interpreter found for Python|requires a different Python|ensurepip is not"
     r"|currently activated Python version \S+ is not supported": Obstacle(
         "The worker's Node.js or Python does not suit the project",
         f"Install the version that it asks for {_ON_THE_WORKER}.",
         Certainty.CERTAIN,
+    ),
+    # A misspelt name gives this too.
+    r"ERR_UNKNOWN_BUILTIN_MODULE": Obstacle(
+        "The worker's Node.js may be too old", f"Install a later one {_ON_THE_WORKER}."
     ),
     r"JavaScript heap out of memory|\bMemoryError\b|Cannot allocate memory": _MEMORY,
     r"\bEROFS\b|Read-only file system": Obstacle(
@@ -67,9 +71,11 @@ _SIGNS = {
         "Commands do not get the variables of your shell",
         f"Set what it needs in `env` {_WHERE}. That also overrides CI, LANG and TZ.",
     ),
-    r"(?m:sh: [^\n]{1,200}not found$)|: command not found|Failed to spawn: |bad interpreter"
-    r"|\bError 127\b|spawn(Sync)? \S+ ENOENT|/env: \S+: No such file": PROGRAM,
+    r"(?m:\b(ba|da)?sh: [^\n]{1,200}not found$)|: command not found|Failed to spawn: "
+    r"|bad interpreter|\bError 127\b|spawn(Sync)? \S+ ENOENT|/env: \S+: No such file": PROGRAM,
 }
+# Its name may speak of anything.
+_PASSED_TEST = re.compile(r"^\s*(✓|✔|ok |--- PASS).*|^.* PASSED\b.*", re.MULTILINE)
 _UNBUILT_PACKAGE = (
     r"Could not locate the bindings file|did not initialize yet|failed to install correctly"
     r"|Cannot find module '(\.prisma/client|[^'\n]*build/Release/)|postinstall script was not run"
@@ -104,7 +110,7 @@ def node_omissions(plain_install: str, own_script: str | None) -> Omissions:
 
 def find(result: Result, *, is_offline: bool, omissions: Omissions) -> Obstacle | None:
     """The surest one."""
-    output = f"{result.excerpt()}\n{result.last_lines(40)}"
+    output = _PASSED_TEST.sub("", f"{result.excerpt()}\n{result.last_lines(40)}")
     signs = {**({_NO_NETWORK: _NETWORK} if is_offline else {}), **_SIGNS, **omissions}
     found = [_TIME] if result.timed_out else []
     found += [obstacle for sign, obstacle in signs.items() if re.search(sign, output)]

@@ -25,6 +25,7 @@ def up_scripts(tree: Tree, migrations: Iterable[Migration], *, is_flyway: bool) 
         if path not in contents:
             what = "leads to no file in the repository" if path.endswith(".sql") else "is not SQL"
             obstacles.append(f"{path} {what}.")
+            scripts.append(Script(path, []))
             continue
         sql = _way_up(contents[path].decode("utf-8-sig", errors="replace"))
         scripts.append(Script(path, [sql]))
@@ -33,8 +34,9 @@ def up_scripts(tree: Tree, migrations: Iterable[Migration], *, is_flyway: bool) 
             # Inside a string, a placeholder can stand for its own value.
             if found := PLACEHOLDER.search(_COMMENT_OR_STRING.sub("", sql)):
                 obstacles.append(f"{path} holds the placeholder {found[0]}.")
+    dead_links = [path for path in paths if path.endswith(".sql") and path not in contents]
     cure = " With `migrate` in the namespace's table, your own tool runs the chain."
-    return Chain(scripts, obstacles[0] + cure if obstacles else "", has_placeholders)
+    return Chain(scripts, obstacles[0] + cure if obstacles else "", has_placeholders, dead_links)
 
 
 def _way_up(sql: str) -> str:
