@@ -7,13 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from celery.concurrency.base import BasePool, apply_target
 
-from registry.remotes.waiting import while_waiting
+from registry.remotes.waiting import current_slot
 
 # Beyond its slots. Each holds a thread and one or two connections to the database.
 MOST_WAITING_TASKS = 32
@@ -45,18 +46,34 @@ class Slots:
 
     @contextmanager
     def lending(self, task: object) -> Iterator[None]:
-        """If this takes long, another task may take the slot, and this one waits for the next."""
-        with self._changed:
-            self._holders[task] = time.monotonic()
+        # It never waits to get the slot back: the task may hold a lock, or be about to land.
+        self._mark(task, time.monotonic())
         try:
             yield
         finally:
-            self.acquire(task)
+            self._mark(task, None)
+
+    def _mark(self, task: object, waiting_since: float | None) -> None:
+        with self._changed:
+            if task in self._holders:
+                self._holders[task] = waiting_since
 
     def _stalled_task(self) -> object | None:
         limit = time.monotonic() - self._patience
         waits = self._holders.items()
         return next((task for task, since in waits if since is not None and since < limit), None)
+
+
+@dataclass(frozen=True)
+class _TaskSlot:
+    slots: Slots
+    task: object
+
+    def lending(self) -> AbstractContextManager[None]:
+        return self.slots.lending(self.task)
+
+    def acquire(self) -> None:
+        self.slots.acquire(self.task)
 
 
 class TaskPool(BasePool):
@@ -87,7 +104,7 @@ class TaskPool(BasePool):
         self._running.submit(self._run, task)
 
     def _run(self, task: Callable[[], None]) -> None:
-        while_waiting.set(partial(self._slots.lending, task))
+        current_slot.set(_TaskSlot(self._slots, task))
         try:
             task()
         finally:

@@ -34,6 +34,12 @@ def _may_resubmit(actor: Actor, entry: Entry) -> bool:
     return _controls(actor, entry) and is_last_attempt and not (entry.is_live or is_on_target)
 
 
+def _may_submit_newest(actor: Actor, entry: Entry) -> bool:
+    """A new commit for a work item can come only from its author."""
+    is_anothers_work = entry.work_item_id is not None and entry.submitter != actor.user
+    return _may_resubmit(actor, entry) and not is_anothers_work
+
+
 ACTIONS = {
     "approve": EntryAction(
         entries.approve,
@@ -45,7 +51,7 @@ ACTIONS = {
             _may_resubmit(actor, entry) or (_controls(actor, entry) and backoff.is_delayed(entry))
         ),
     ),
-    "submit again": EntryAction(partial(_retry, newest=True), _may_resubmit),
+    "submit again": EntryAction(partial(_retry, newest=True), _may_submit_newest),
     "cancel": EntryAction(
         entries.cancel, lambda actor, entry: _controls(actor, entry) and entry.is_open
     ),

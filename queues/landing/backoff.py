@@ -10,10 +10,11 @@ from accounts import clock
 from accounts.actors import SERVICE
 from queues.engine.findings import Finding
 from queues.landing import transitions
-from queues.models import Entry, EntryClaim
+from queues.models import Entry, EntryClaim, Queue
 from queues.states import State, Step
 
 MOST_INTERNAL_ERRORS = 3
+_REMOTE_FAILED = "The remote failed:"
 # An outage is tried again in place this often, before the entry steps aside for others.
 _QUICK_RETRIES = 2
 _USUAL_SECONDS = 120
@@ -58,6 +59,11 @@ def after_success(entry: Entry, step: Step) -> None:
     claim.save(update_fields=["failed_step", "outages", "internal_errors"])
 
 
+def after_remote_returned(queue: Queue) -> None:
+    delayed = queue.entries.live().filter(reason__message__startswith=_REMOTE_FAILED)
+    EntryClaim.objects.filter(entry__in=delayed).update(not_before=None)
+
+
 def is_given_up(claim: EntryClaim) -> bool:
     return claim.internal_errors >= MOST_INTERNAL_ERRORS
 
@@ -65,6 +71,8 @@ def is_given_up(claim: EntryClaim) -> bool:
 def is_delayed(entry: Entry) -> bool:
     """Whether asking for a retry would bring its next try forward."""
     claim = entry.claim
+    if entry.state == State.LANDING:
+        return claim.not_before is not None
     is_held_back = claim.broken_tip or claim.not_before or is_given_up(claim)
     return entry.state == State.WAITING and bool(is_held_back)
 
@@ -88,7 +96,7 @@ def remote_outage(problem: str) -> Finding:
     hint = (
         "Check the remote, and its URL in `factoryops repo list`. The entry tries again by itself."
     )
-    return Finding("unavailable", f"The remote failed: {problem}", hint)
+    return Finding("unavailable", f"{_REMOTE_FAILED} {problem}", hint)
 
 
 def _delay(tries: int) -> float:

@@ -29,6 +29,7 @@ from queues.models import Candidate, Entry, LiveLog
 from registry.connections import mirror_of, secrets_of
 from registry.models import Repository
 from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.waiting import regain_slot
 from workitems.contracts import Contract
 
 Value = TypeVar("Value")
@@ -117,6 +118,7 @@ class Job:
 
     def with_config(self, change: Change, work: Callable[[Layout, Workbench], Value]) -> Value:
         """Work under the target's config. Only where that fails can an approved one mend it."""
+        regain_slot()
         try:
             try:
                 layout = Layout.read(change.onto)

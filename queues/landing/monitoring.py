@@ -19,6 +19,8 @@ from registry.remotes.git import GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 
 _LOCK_CLASS = 7304
+# One read that fails is no reason to empty the lanes.
+_DOWN_AFTER = timedelta(minutes=1)
 CHECK_EVERY = timedelta(seconds=4)
 # While the last check, which tidies up, keeps failing.
 IDLE_CHECK_EVERY = timedelta(minutes=1)
@@ -42,7 +44,6 @@ def check_queue(queue_id: int) -> None:
 
 def _check(queue: Queue) -> None:
     was_idle, problem, tip = not queue.entries.live().exists(), "", None
-    began_at = clock.now()
     try:
         mirror = mirror_of(queue.target.repository)
         tip = tracking.refresh(queue, mirror, is_thorough=True)
@@ -53,9 +54,9 @@ def _check(queue: Queue) -> None:
     with scheduling.changing(queue.pk) as queue:
         refresh_waiting(queue)
         _note_stall(queue)
+        is_silent = queue.tip_seen_at is None or clock.now() - queue.tip_seen_at > _DOWN_AFTER
+        queue.is_remote_down = tip is None and is_silent
         queue.remote_problem, pause = problem, IDLE_CHECK_EVERY if was_idle else CHECK_EVERY
-        # A later read may have had its answer while this one hung.
-        queue.is_remote_down = tip is None and (queue.tip_seen_at or began_at) <= began_at
         is_done = (was_idle and not problem) or queue.target.repository.removed_at
         queue.check_due_at = None if is_done else clock.now() + pause
         queue.save()

@@ -15,6 +15,7 @@ from queues.landing import transitions
 from queues.models import Entry, EntryOutcome, Queue
 from queues.states import State
 from registry.remotes.git import Git
+from registry.remotes.mirror import Mirror
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,13 @@ class Rewind:
     dropped: Collection[int]
 
 
-def find_dropped(queue: Queue, git: Git, tip: str) -> list[int]:
+def find_dropped(queue: Queue, mirror: Mirror, old_tip: str, tip: str) -> list[int]:
     landed = dict(queue.entries.landed().values_list("pk", "outcome__landed_sha"))
-    present = git.reachable(set(landed.values()), tip=tip)
-    return [entry_id for entry_id, commit in landed.items() if commit not in present]
+    commits = set(landed.values())
+    # What was gone before this is not this rewind's doing.
+    before = mirror.git.reachable(commits, tip=old_tip) if mirror.holds(old_tip) else commits
+    lost = before - mirror.git.reachable(commits, tip=tip)
+    return [entry_id for entry_id, commit in landed.items() if commit in lost]
 
 
 def find_restored(queue: Queue, git: Git, tip: str, among: Set[str] | None) -> list[int]:

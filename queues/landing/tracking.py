@@ -10,10 +10,10 @@ from django.db.models.functions import Greatest
 from accounts import clock
 from accounts.errors import TryLater
 from queues.engine.findings import printable
-from queues.landing import arrivals, layouts, rewinds, scheduling, stacking, transitions
+from queues.landing import arrivals, backoff, layouts, rewinds, scheduling, stacking, transitions
 from queues.landing.approvals.facts import asks_for_approvals
 from queues.landing.layouts import TargetLayout
-from queues.models import Candidate, EntryClaim, Queue, queue_for
+from queues.models import Candidate, Queue, queue_for
 from queues.states import State
 from registry.connections import link_of, mirror_of
 from registry.ownership import codeowners_import
@@ -103,7 +103,7 @@ def _read_news(queue: Queue, mirror: Mirror, last: str, tip: str, *, is_thorough
         gained, is_rewound = _compare(mirror, last, tip)
         news.restored = rewinds.find_restored(queue, git, tip, gained)
         if is_rewound:
-            news.rewind = rewinds.Rewind(last, tip, rewinds.find_dropped(queue, git, tip))
+            news.rewind = rewinds.Rewind(last, tip, rewinds.find_dropped(queue, mirror, last, tip))
             # Two reads that overlap can end in either order, which looks just like a rewind.
             news.is_stale = mirror.fetch_branch(queue.target.branch) != tip
     if last != tip or is_thorough:
@@ -128,7 +128,7 @@ def _compare(mirror: Mirror, last: str, tip: str) -> tuple[set[str] | None, bool
 
 def _move_to(queue: Queue, tip: str, seen_at: datetime) -> None:
     if queue.is_remote_down:
-        EntryClaim.objects.filter(entry__in=queue.entries.live()).update(not_before=None)
+        backoff.after_remote_returned(queue)
     queue.tip, queue.tip_seen_at = tip, seen_at
     queue.remote_problem, queue.is_remote_down = "", False
     queue.save()

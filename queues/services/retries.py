@@ -39,13 +39,14 @@ def wake_all() -> None:
 
 def _pin_newest(actor: Actor, entry: Entry, rules: ForgeRules) -> Submission:
     has_item = entry.work_item_id is not None and not entry.rewound_at
+    number = _open_pull(entry)
     pinned = submissions.pin(
         actor,
         rules,
         repository=entry.queue.repository_name,
         target=entry.queue.target.branch,
-        branch=None if entry.pull else entry.branch,
-        pull_request=entry.pull.number if entry.pull else None,
+        branch=None if number else entry.branch,
+        pull_request=number,
         work_item=entry.work_item_id if has_item else None,
         fence=entry.work_fence if has_item else None,
         run=entry.run,
@@ -56,8 +57,8 @@ def _pin_newest(actor: Actor, entry: Entry, rules: ForgeRules) -> Submission:
 
 def _pin_again(entry: Entry, rules: ForgeRules) -> Submission:
     with tracking.remote_of(entry.queue) as mirror:
-        repository = entry.queue.target.repository
-        pull = sources.pull_numbered(repository, entry.pull.number) if entry.pull else None
+        repository, number = entry.queue.target.repository, _open_pull(entry)
+        pull = sources.pull_numbered(repository, number) if number else None
         _require_unmoved(entry, mirror, pull)
         if not mirror.obtain(entry.head_sha, ref=entry.source_ref):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
@@ -66,6 +67,11 @@ def _pin_again(entry: Entry, rules: ForgeRules) -> Submission:
             entry.queue, mirror, rules, entry.branch, entry.head_sha, pull
         )
     return replace(pinned, retry_of=entry)
+
+
+def _open_pull(entry: Entry) -> int | None:
+    """That of a rewound landing stays merged on the forge, so its commit goes without it."""
+    return entry.pull.number if entry.pull and not entry.rewound_at else None
 
 
 def _require_unmoved(entry: Entry, mirror: Mirror, pull: Pull | None) -> None:
@@ -80,6 +86,8 @@ def _require_unmoved(entry: Entry, mirror: Mirror, pull: Pull | None) -> None:
         f"{entry} is for {entry.head_sha[:10]}, but {entry.branch} has moved on to {commit[:10]}."
     )
     hint = f"To submit again what the branch holds now, run `factoryops retry {entry.pk} --newest`."
+    if entry.work_item_id:
+        hint += " Only the work item's author can."
     if later and later.head_sha == commit:
         message += f" That is {later}, which is {later.state}."
         hint = f"Run `factoryops status {later.pk}`."
@@ -93,6 +101,11 @@ def _wake(actor: Actor, entry: Entry, reason: str) -> Entry:
             hint = (entry.reason or {}).get("hint", "")
             message = f"{entry} is {entry.state}, so there is nothing to try again."
             raise Conflict(message, hint, code="not_ended")
+        if entry.state == State.LANDING:
+            # Its push may have arrived, so it must not start again.
+            EntryClaim.objects.filter(entry=entry).update(not_before=None)
+            transitions.note(entry, "retried", actor, reason=reason)
+            return entry
         backoff.clear(entry.claim)
         entry.claim.outages = 0
         transitions.requeue(entry, f"It is tried again. {reason}".strip(), actor)

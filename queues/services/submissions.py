@@ -227,6 +227,8 @@ def _previous_attempt(queue: Queue, submission: Submission) -> Entry | None:
 
 def _bind_to_work(actor: Actor, entry: Entry, submission: Submission) -> None:
     item_id, fence, earlier = submission.work_item, submission.fence, submission.retry_of
+    if earlier and earlier.rewound_at:
+        return None
     if item_id is None:
         is_needed = submission.layout.config.queue.require_work_item
         return work.require_no_item(actor, entry.queue, entry.branch, is_always_needed=is_needed)

@@ -1,14 +1,28 @@
-"""Mark the time that a thread spends waiting for a remote, which a worker may use otherwise."""
+"""Mark the time that a task spends waiting for a remote, in which a worker may run another."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
+from typing import Protocol
+
+
+class Slot(Protocol):
+    def lending(self) -> AbstractContextManager[None]:
+        """If this takes long, another task may take the slot. This one then goes on without."""
+
+    def acquire(self) -> None:
+        """Wait for a slot, unless the task still has its own."""
+
 
 # Each thread of a worker sets its own.
-while_waiting: ContextVar[Callable[[], AbstractContextManager[None]]] = ContextVar(
-    "while_waiting", default=nullcontext
-)
+current_slot: ContextVar[Slot | None] = ContextVar("current_slot", default=None)
 
 
 def waiting_for_remote() -> AbstractContextManager[None]:
-    return while_waiting.get()()
+    slot = current_slot.get()
+    return slot.lending() if slot else nullcontext()
+
+
+def regain_slot() -> None:
+    """Call it before heavy work, holding no lock."""
+    if slot := current_slot.get():
+        slot.acquire()

@@ -7,9 +7,10 @@ from django.apps import apps
 from django.db import OperationalError
 
 from accounts import clock
+from queues import tasks
 from queues.engine.pipeline import staging, verifying
 from queues.landing import rejecting
-from queues.models import EntryClaim
+from queues.models import EntryClaim, Queue
 from queues.services import retries
 from registry.remotes.mirror import Mirror
 from tests.support.browser import staff
@@ -142,3 +143,28 @@ def test_a_step_that_succeeds_forgets_its_outages(world, plain, monkeypatch):
     world.pass_time()
 
     assert (world.outcome(entry), EntryClaim.objects.get().outages) == ("verifying: unavailable", 1)
+
+
+def test_one_read_that_fails_sends_nobody_out_of_line(world, plain):
+    entry = world.submit(plain, plain.file_branch("docs"))
+    away = plain.remote.rename(plain.remote.with_name("away"))
+
+    tasks.look_at_target(Queue.objects.get().pk)
+
+    away.rename(plain.remote)
+    assert (world.outcome(entry), bool(Queue.objects.get().remote_problem)) == ("queued", True)
+
+
+def test_retry_brings_forward_the_next_try_of_an_entry_that_is_landing(world, plain, monkeypatch):
+    entry = world.submit(plain, plain.file_branch("docs"))
+    world.step(entry, "stage")
+    with monkeypatch.context() as bug:
+        failing(bug, Mirror, "push", KeyError())
+        world.step(entry, "land")
+    assert world.outcome(entry) == "landing: internal_error"
+    EntryClaim.objects.update(not_before=clock.now() + WEEK)
+
+    world.agent.post(f"entries/{entry}/retry/")
+    world.settle()
+
+    assert world.outcome(entry) == "landed"

@@ -11,6 +11,7 @@ from queues import tasks
 from queues.landing import tracking
 from queues.models import Pause, Queue
 from registry.connections import mirror_of
+from tests.support.work import Desk
 
 
 @pytest.fixture
@@ -134,3 +135,17 @@ def test_after_a_restore_entries_take_their_commits_and_numbers_from_trailers(
     for field in ("state", "landed_sha", "allocations"):
         assert [entry[field] for entry in found] == [entry[field] for entry in landed]
     assert numbered.tip() == tip
+
+
+def test_a_rewound_work_item_lands_again_though_every_change_needs_an_item(world, plain):
+    plain.configure(queue={"require_work_item": True})
+    desk, start = Desk(world, plain), plain.tip()
+    first = desk.land(desk.ready(), plain.file_branch("docs"))
+    force_main(world, plain, start)
+    tasks.look_at_target(Queue.objects.get().pk)
+    world.admin.post("repositories/plain/resume/")
+
+    again = world.agent.post(f"entries/{first['id']}/retry/").json()
+    world.settle()
+
+    assert (again["previous_attempt"], world.outcome(again["id"])) == (first["id"], "landed")

@@ -23,19 +23,16 @@ def test_a_task_that_works_keeps_its_slot():
     assert second.wait(30)
 
 
-def test_a_task_that_waits_for_a_remote_lends_its_slot_and_then_takes_its_turn():
-    slots, answered, went_on = Slots(1, patience=0.001), threading.Event(), threading.Event()
+def test_a_task_that_waits_for_a_remote_goes_on_without_its_slot_until_it_needs_one():
+    slots = Slots(1, patience=0.001)
     slots.acquire("stalled")
 
-    def stall():
-        with slots.lending("stalled"):
-            answered.wait()
-        went_on.set()
+    with slots.lending("stalled"):
+        assert acquired(slots, "healthy").wait(30)
+    with slots.lending("stalled"):
+        pass
+    regained = acquired(slots, "stalled")
 
-    threading.Thread(target=stall, daemon=True).start()
-    assert acquired(slots, "healthy").wait(30)
-    answered.set()
-
-    assert not went_on.wait(0.1)
+    assert not regained.wait(0.1)
     slots.release("healthy")
-    assert went_on.wait(30)
+    assert regained.wait(30)

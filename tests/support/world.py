@@ -109,7 +109,7 @@ class World:
         past = Now() - timedelta(minutes=1)
         for field in ("expires_at", "not_before", "enqueued_at"):
             EntryClaim.objects.filter(**{f"{field}__isnull": False}).update(**{field: past})
-        Queue.objects.filter(check_due_at__isnull=False).update(check_due_at=past)
+        Queue.objects.filter(check_due_at__isnull=False).update(check_due_at=past, tip_seen_at=past)
         tasks.tick()
         self.settle()
 
