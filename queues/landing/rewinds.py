@@ -57,7 +57,7 @@ def record(queue: Queue, rewind: Rewind) -> None:
     message = f"{moved}, which dropped {lost}."
     ids = [entry.pk for entry in dropped]
     transitions.note_queue(
-        queue, "rewound", old=rewind.old_tip, new=rewind.tip, entries=ids, message=message
+        queue, "rewound", old_tip=rewind.old_tip, tip=rewind.tip, entries=ids, message=message
     )
     for entry in dropped:
         hint = f"Push {rewind.old_tip} back, or land it again with `factoryops retry {entry.pk}`."

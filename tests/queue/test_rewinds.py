@@ -53,7 +53,7 @@ def test_dropped_landings_are_reported_and_their_lanes_wait(
         )
         assert world.entry(entry["id"])["rewound_at"]
     (event,) = Event.objects.filter(subscriptions.TOPICS["rewound"])
-    assert (event.data["old"], event.data["entries"]) == (
+    assert (event.data["old_tip"], event.data["entries"]) == (
         old_tip,
         [entry["id"] for entry in dropped],
     )
