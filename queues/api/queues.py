@@ -79,7 +79,10 @@ class RepositoryQueueViews(NamedRepositoryViews):
         """End one lane's pause, or all of a target's."""
         return self._on_queue(pauses.resume, ResumeInput.read(request.data))
 
-    @extend_schema(request=DoctorInput, responses=DoctorSerializer)
+    @extend_schema(
+        request=DoctorInput,
+        responses={200: DoctorSerializer, (200, "application/x-ndjson"): OpenApiTypes.STR},
+    )
     @action(["POST"], detail=True)
     def doctor(self, request: Request, name: str) -> Response | StreamingHttpResponse:
         """Check its remote and its forge, and run set-up and the proofs on the target."""

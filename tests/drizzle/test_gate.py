@@ -41,6 +41,11 @@ def edit_landed_snapshot(shop):
 
 def link_sql_elsewhere(shop):
     lose_sql(shop)
+    (shop.path / "drizzle/0001_posts.sql").symlink_to("../../elsewhere.sql")
+
+
+def link_sql_to_json(shop):
+    lose_sql(shop)
     (shop.path / "drizzle/0001_posts.sql").symlink_to("../package.json")
 
 
@@ -54,6 +59,7 @@ FAULTS = {
     restamp_landed_entry: ("history_edited", "_journal.json"),
     edit_landed_snapshot: ("history_edited", "0000_snapshot.json"),
     link_sql_elsewhere: ("entry_without_sql", "0001_posts.sql"),
+    link_sql_to_json: ("migration_failed", "0001_posts"),
 }
 
 

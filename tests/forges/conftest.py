@@ -78,7 +78,9 @@ class Bot:
         return ForgeLink.objects.get().problem
 
     def entry(self, number):
-        return self.world.entry(Entry.objects.filter(pull__number=number).latest("pk").pk)
+        return self.world.entry(
+            Entry.objects.filter(forge_state__pull__number=number).latest("pk").pk
+        )
 
     def outcome(self, number):
         return self.world.outcome(self.entry(number))

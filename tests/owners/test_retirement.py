@@ -357,7 +357,7 @@ def test_an_entry_that_was_being_pushed_is_taken_back_by_the_rot_sweep(registry,
 def test_every_reference_to_an_account_or_maintainer_has_been_thought_of():
     """A new one must either be taken back at retirement, or be history that may stay."""
     taken_back = {"Token.user", "Lease.holder", "Entry.submitter", "Reservation.holder"}
-    taken_back |= {"OwnerRow.maintainer", "Finding.maintainer"}
+    taken_back |= {"OwnerRow.maintainer", "Finding.maintainer", "WorkItem.kept_for"}
     judged_when_read = {"Maintainer.sponsor", "Maintainer.members", "Maintainer.successor"}
     judged_when_read |= {"Approval.approver", "Maintainer.account"}
     history = {"Intent.dispatcher", "OwnerRow.successor", "Answer.user", "LogEntry.user"}
