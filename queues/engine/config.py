@@ -107,8 +107,15 @@ class QueueConfig(Table):
         return self.model_dump(include={*keys, "land", "method"})
 
 
+class MergeConfig(Table):
+    level: Literal["syntax", "insertions", "git"] = "syntax"
+    never: list[Pattern] = []
+    resolver: Annotated[Text, Field(min_length=1)] | None = None
+
+
 class Config(Table):
     queue: QueueConfig = QueueConfig()
+    merge: MergeConfig = MergeConfig()
     # Each kind checks its own table. None means that namespaces are detected.
     namespaces: dict[NamespaceName, dict[str, Any]] | None = None
     tests: dict[Text, Text] = {}

@@ -62,7 +62,7 @@ def start(
     layout = Layout.read(change.onto)
     findings = gates.gate(change, layout)
     reject_errors(findings)
-    merged = merge(change, layout.touched(change.paths))
+    merged = merge(change, layout.touched(change.paths), layout.config.merge, is_judged=True)
     if merged.conflicts:
         return _leave_conflicts(checkout, change, merged, regenerate)
     result, tree = _settle(
@@ -154,7 +154,7 @@ def _leave_conflicts(
     state = {"onto": onto, "target_name": change.target_name, "regenerate": regenerate}
     checkout.git_file(_STATE_FILE).write_text(json.dumps(state))
     unmerged = git.paths("diff", "-z", "--name-only", "--diff-filter=U")
-    if ours := sorted({*unmerged, *merged.joined} - merged.conflicts.keys()):
+    if ours := sorted({*unmerged, *merged.merged} - merged.conflicts.keys()):
         checkout.write({path: merged.tree.files.get(path) for path in ours})
         git.run("update-index", "--add", "--remove", "--", *ours)
     return Restacked(findings=[replace(merged.findings(change)[0], hint=_CONTINUE_HINT)])

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from queues.engine.change import Change
-from queues.engine.findings import Finding, Severity, listing
+from queues.engine.config import MergeConfig
+from queues.engine.findings import Finding, listing
 from queues.engine.hints import restack_hint
-from queues.engine.merge.insertions import conflicting_lines, kept_once, merge_insertions
+from queues.engine.merge.insertions import merge_insertions
 from queues.engine.merge.json_keys import KeysConflict, merge_objects
+from queues.engine.merge.lines import Sides, hunks_of, lines_beyond, merge_lines
 from queues.engine.merge.pyproject import merge_pyproject
+from queues.engine.merge.results import ConflictedFile, MergedFile, Rung
 from registry.globs import Patterns
 from registry.remotes.tree import Blob, Edits, Tree
 
@@ -31,38 +34,29 @@ class PathOwner(Protocol):
 
 @dataclass(frozen=True)
 class Merge:
+    # It holds each merged file's result, and git's text for each that is left.
     tree: Tree
-    # Source files whose conflicts were all insertions.
-    joined: Edits
-    # What is left, each as a path and its description.
-    conflicts: dict[str, str]
+    merged: dict[str, MergedFile]
+    conflicts: dict[str, ConflictedFile]
 
     def findings(self, change: Change) -> list[Finding]:
-        return [*self._conflict_findings(change), *(self._note(change, p) for p in self.joined)]
+        return [*self._conflict_findings(change), *(file.note for file in self.merged.values())]
 
     def _conflict_findings(self, change: Change) -> Iterator[Finding]:
         """One for each file. The first becomes the entry's reason, and so names them all."""
-        paths = sorted(self.conflicts)
-        for path in paths[:1]:
-            where = listing((self.conflicts[each] for each in paths), most=_MOST_NAMED)
+        files = [self.conflicts[path] for path in sorted(self.conflicts)]
+        for file in files[:1]:
+            where = listing((each.description for each in files), most=_MOST_NAMED)
             message = f"The branch conflicts with {change.target_name} in {where}."
-            yield Finding("conflict", message, restack_hint(change), path)
-        for path in paths[1:]:
-            yield Finding("conflict", f"It also conflicts in {self.conflicts[path]}.", "", path)
-
-    def _note(self, change: Change, path: str) -> Finding:
-        trees = (change.base, change.onto, change.head, self.tree)
-        # A side lacks the file if the other has moved it.
-        versions = [tree.read(path) if tree.has_file(path) else b"" for tree in trees]
-        outcome = "both insertions are kept"
-        if shared := kept_once(*versions):
-            lines = listing((f"`{line[:80]}`" for line in shared), most=3)
-            outcome = f"what both added is kept once ({lines}), and the rest is kept from each"
-        message = f"Both sides inserted at the same place in {path}; {outcome}."
-        return Finding("insertions_merged", message, "", path, Severity.INFO)
+            yield Finding("conflict", message, restack_hint(change), file.path)
+        for file in files[1:]:
+            yield Finding("conflict", f"It also conflicts in {file.description}.", "", file.path)
 
 
-def merge(change: Change, namespaces: Sequence[PathOwner]) -> Merge:
+def merge(
+    change: Change, namespaces: Sequence[PathOwner], config: MergeConfig, *, is_judged: bool
+) -> Merge:
+    """`is_judged`: whether `verify`, `checks` or a person will look at the result."""
     git = change.git
     head = with_targets_copy(change.head, change, namespaces)
     # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
@@ -92,26 +86,37 @@ def merge(change: Change, namespaces: Sequence[PathOwner]) -> Merge:
                     joined[path] = merged.store(content, merged.files[path].mode)
         except KeysConflict as key:
             stages.pop(path, None)
-            conflicts[path] = f"{path} (the key {key})"
+            conflicts[path] = ConflictedFile(path, f"the key {key}")
     for path, blobs in stages.items():
         if len(blobs) < 3 or not all(blob.is_regular for blob in blobs.values()):
-            conflicts[path] = f"{path} ({_clash(blobs)})"
+            conflicts[path] = ConflictedFile(path, _clash(blobs))
             continue
         versions = git.read_blobs([blobs[stage].id for stage in "123"])
         is_source = any(path in namespace.sources for namespace in namespaces)
         if is_source and (content := merge_insertions(git, *versions)) is not None:
             joined[path] = merged.store(content, merged.files[path].mode)
         else:
-            lines = conflicting_lines(git, *versions)
-            conflicts[path] = f"{path} (lines {listing(lines)})" if lines else path
+            conflicts[path] = _left(change, path, Sides(*versions))
     # Some conflicts, such as a folder split in two, belong to no one file.
     if done.returncode and not records:
         said = [text.strip() for text in messages.split("\0") if text.endswith("\n")]
-        conflicts["."] = f"its folders ({listing(said, most=2)})"
+        conflicts["."] = ConflictedFile(".", f"its folders: {listing(said, most=2)}")
     # git follows renames, which can carry a file into a namespace from outside it.
     for path in merged.changed_paths(with_targets_copy(merged, change, namespaces)):
-        conflicts.setdefault(path, f"{path} (moved by one side, changed by the other)")
-    return Merge(merged.edit(joined), joined, conflicts)
+        conflicts.setdefault(path, ConflictedFile(path, "moved by one side, changed by the other"))
+    tree, files = merged.edit(joined), {}
+    for path in joined:
+        by_git, result = merged.read(path), tree.read(path)
+        lines = lines_beyond(git, by_git, result)
+        files[path] = MergedFile(path, Rung.INSERTIONS, "by its insertions", by_git, result, lines)
+    return Merge(tree, files, conflicts)
+
+
+def _left(change: Change, path: str, sides: Sides[bytes]) -> ConflictedFile:
+    if any(b"\0" in side for side in sides):
+        return ConflictedFile(path)
+    marked = merge_lines(change.git, sides, "--diff3")
+    return ConflictedFile(path, "", hunks_of(change.git, sides), marked)
 
 
 def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[PathOwner]) -> Tree:

@@ -37,7 +37,9 @@ def stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[s
 def _stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[str]) -> Staged:
     findings = gates.waive(gates.gate(change, layout), waived)
     reject_errors(findings)
-    merged = merge(change, layout.touched(change.paths))
+    config = layout.config
+    is_judged = bool(config.queue.verify or config.queue.checks)
+    merged = merge(change, layout.touched(change.paths), config.merge, is_judged=is_judged)
     findings += [*merged.findings(change), *_carried_in(change, merged.tree, layout)]
     reject_errors(findings)
     return settle(change, merged.tree, layout, bench, findings, waived)
