@@ -63,9 +63,10 @@ class NamespaceTable(Table):
 
 
 class QueueConfig(Table):
-    isolation: Literal["namespace", "strict"] = "namespace"
+    isolation: Literal["verified", "namespace", "strict"] = "verified"
     method: Literal["merge", "squash"] = "merge"
     window: int = Field(default=8, ge=1, le=256)
+    batch: int = Field(default=8, ge=1, le=64)
     setup: Text | None = None
     setup_inputs: list[Pattern] = []
     prepare: Text | None = None
@@ -76,6 +77,7 @@ class QueueConfig(Table):
     skippable_checks: list[Text] = []
     checks_appear_within: int = Field(default=600, ge=1, le=86_400)
     checks_timeout: int = Field(default=3600, ge=1, le=86_400)
+    check_slots: int = Field(default=4, ge=1, le=256)
     land: Literal["push", "pull-request"] = "push"
     require_work_item: bool = False
     removed_tests: Literal["warn", "approve", "off"] = "warn"
@@ -104,7 +106,7 @@ class QueueConfig(Table):
     def forge_policy(self) -> dict[str, Any]:
         """The keys that work with the forge needs, which reads no tree."""
         keys = {"checks", "skippable_checks", "checks_appear_within", "checks_timeout"}
-        return self.model_dump(include={*keys, "land", "method"})
+        return self.model_dump(include={*keys, "check_slots", "land", "method"})
 
 
 class MergeConfig(Table):
@@ -113,8 +115,16 @@ class MergeConfig(Table):
     resolver: Annotated[Text, Field(min_length=1)] | None = None
 
 
+class Scope(Table):
+    """A part of a monorepo that a change to another part cannot break."""
+
+    paths: list[Pattern] = Field(min_length=1, max_length=1000)
+    verify: list[Text] = []
+
+
 class Config(Table):
     queue: QueueConfig = QueueConfig()
+    scopes: dict[NamespaceName, Scope] = Field(default={}, max_length=200)
     merge: MergeConfig = MergeConfig()
     # Each kind checks its own table. None means that namespaces are detected.
     namespaces: dict[NamespaceName, dict[str, Any]] | None = None
@@ -122,6 +132,12 @@ class Config(Table):
     budgets: dict[Text, Text] = {}
     owners: OwnersPolicy = OwnersPolicy()
     approvals: ApprovalPolicy = ApprovalPolicy()
+
+    @property
+    def verify_commands(self) -> list[str]:
+        """Of the queue and of every scope."""
+        scoped = (command for scope in self.scopes.values() for command in scope.verify)
+        return list(dict.fromkeys([*self.queue.verify, *scoped]))
 
 
 TableType = TypeVar("TableType", bound=Table)
@@ -209,6 +225,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def _nearest_key(table: type[Table], location: list[str]) -> str:
     if table is Config and len(location) == 1 and location[0] in QueueConfig.model_fields:
         return " It belongs under [queue]."
+    if table is Config and location[0] == "scopes":
+        return suggestion(location[-1], Scope.model_fields)
     owner: Any = table.model_fields[location[0]].annotation if len(location) > 1 else table
     owner = next(iter(get_args(owner)), owner)
     return suggestion(location[-1], owner.model_fields)

@@ -77,8 +77,8 @@ def locate(queue: Queue, git: Git, head: str, tip: str, *, entry_id: int | None 
 def mark_landed(entry: Entry, arrival: Arrival) -> None:
     entry.candidate = candidate = entry.candidates.filter(sha=arrival.commit).last()
     how = {}
-    if candidate and candidate.tested_sha:
-        how = {"tested": candidate.tested_sha}
+    if candidate and candidate.original_sha:
+        how = {"tested": candidate.original_sha}
     elif not candidate and arrival.is_own:
         how = {"message": "The target's history shows that it has landed already."}
     elif not candidate:

@@ -21,7 +21,7 @@ def begin_landing(job: Job, candidate: Candidate) -> bool:
             Judge(entry.queue).refresh(entry)
             is_clear = not entry.needs_approval
         if is_clear and entry.state != State.LANDING:
-            candidate.save(update_fields=["tested_sha", "base_sha", "sha"])
+            candidate.save(update_fields=["original_sha", "base_sha", "sha"])
             transitions.move(entry, State.LANDING, old=candidate.base_sha, new=candidate.sha)
         elif not is_clear and entry.state == State.LANDING:
             transitions.requeue(entry, "It lacks an approval now.")

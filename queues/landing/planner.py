@@ -57,6 +57,8 @@ class EntrySnapshot:
     is_at_forge: bool = False
     # It goes first, whatever is paused or held.
     is_emergency: bool = False
+    # It goes first, but for emergencies.
+    is_revert: bool = False
 
 
 @dataclass(frozen=True)
@@ -154,11 +156,11 @@ def order_in_line(submitted_at: Any, priority: Any, entry_id: Any) -> tuple[Any,
 
 
 def _rank(entry: EntrySnapshot) -> tuple[int, datetime, int]:
-    if entry.is_emergency and entry.state is not State.LANDING:
-        return 1, entry.submitted_at, entry.id
+    if (entry.is_emergency or entry.is_revert) and entry.state is not State.LANDING:
+        return 1 if entry.is_emergency else 2, entry.submitted_at, entry.id
     if entry.placed_at is not None:
-        return 0 if entry.state is State.LANDING else 2, entry.placed_at, entry.id
-    return 3, *order_in_line(entry.submitted_at, entry.priority, entry.id)
+        return 0 if entry.state is State.LANDING else 3, entry.placed_at, entry.id
+    return 4, *order_in_line(entry.submitted_at, entry.priority, entry.id)
 
 
 def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:

@@ -11,7 +11,7 @@ import pgtrigger
 
 from accounts import clock
 from queues.engine.findings import Finding, listing
-from queues.landing import transitions
+from queues.landing import pausing, transitions
 from queues.models import Entry, EntryOutcome, Queue
 from queues.states import State
 from registry.remotes.git import Git
@@ -68,7 +68,7 @@ def record(queue: Queue, rewind: Rewind) -> None:
         "first roll back any database that has run their migrations."
     )
     for lane in sorted({lane for entry in dropped for lane in entry.lanes}):
-        transitions.pause(queue, lane, f"{message} {advice}")
+        pausing.pause(queue, lane, f"{message} {advice}")
 
 
 def record_restored(queue: Queue, entry_ids: Collection[int]) -> None:

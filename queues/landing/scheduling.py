@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.findings import Finding
-from queues.landing import backoff, ledger, task_queues, transitions
+from queues.landing import backoff, ledger, pausing, task_queues, transitions
 from queues.landing.approvals.judging import why_it_waits
 from queues.landing.planner import (
     WHOLE_QUEUE,
@@ -37,6 +37,7 @@ _ONLY_IN_LINE = Q(
     pending_failure__isnull=True,
     forge_state__wait__isnull=True,
     is_emergency=False,
+    reverts=None,
     protected_paths=[],
 ) & ~Q(approvals__contains=[{"is_met": False}])
 
@@ -65,13 +66,14 @@ def live_entries(queue: Queue) -> list[Entry]:
 
 
 def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
-    return _plan(queue, entries, now, list(queue.pauses.all()), ledger.holds_on(queue, now))
+    pauses, holds = pausing.pauses_in_force(queue, now), ledger.holds_on(queue, now)
+    return _plan(queue, entries, now, pauses, holds)
 
 
 def advance(queue: Queue) -> dict[int, Decision]:
     """The decisions leave out entries that can only go on standing in line."""
     now = clock.now()
-    pauses, holds = list(queue.pauses.order_by("lane")), ledger.holds_on(queue, now)
+    pauses, holds = pausing.pauses_in_force(queue, now), ledger.holds_on(queue, now)
     may_all_wait = pauses or holds or queue.is_remote_down
     entries = live_entries(queue) if may_all_wait else _at_the_front(queue)
     decisions = _plan(queue, entries, now, pauses, holds)
@@ -181,6 +183,7 @@ def _snapshot(
         is_given_up=backoff.is_given_up(claim),
         overtaken=entry.overtaken,
         is_emergency=entry.is_emergency,
+        is_revert=entry.reverts_id is not None,
         forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
         is_at_forge=bool(candidate and candidate.is_at_forge),
     )

@@ -63,7 +63,7 @@ def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
 def _changed_by(layers: Iterable[Layer], mirror: Mirror) -> list[list[str]]:
     # A carried candidate has left the base on which it was staged.
     staged = (layer.candidate for layer in layers)
-    pairs = [(f"{c.tested_sha}^" if c.tested_sha else c.base_sha, c.staged_sha) for c in staged]
+    pairs = [(f"{c.original_sha}^" if c.original_sha else c.base_sha, c.staged_sha) for c in staged]
     return mirror.git.differences(pairs)
 
 

@@ -38,11 +38,6 @@ def note_queue(queue: Queue, what: str, actor: Actor = SERVICE, **data: Any) -> 
     audit.record(actor, f"queue.{what}", queue.subject, **where, **data)
 
 
-def pause(queue: Queue, lane: str, reason: str, actor: Actor = SERVICE) -> None:
-    queue.pauses.update_or_create(lane=lane, defaults={"reason": reason, "paused_by": actor.name})
-    note_queue(queue, "paused", actor, lane=lane, reason=reason)
-
-
 def move(
     entry: Entry, state: State, reason: Finding | None = None, actor: Actor = SERVICE, **data: Any
 ) -> None:

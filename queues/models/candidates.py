@@ -1,19 +1,34 @@
 from datetime import datetime
 from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
 from queues.models.entries import Entry
+from queues.models.queues import Queue
 
 
 class Verification(models.Model):
-    """A commit that passed here, or that was handed to the forge for the rest.
+    """One run of the `verify` commands and the forge's checks, on one commit.
 
-    It covers every candidate that points to it: that commit's own, and any that it is built on.
+    It belongs to the candidate at the top of its batch, and from the push on to all of them.
     """
 
+    queue = models.ForeignKey(Queue, models.PROTECT, null=True, related_name="verifications")
+    # Empty until the commit has been put together.
     sha = models.CharField(max_length=64)
+    # The entries that it answers for, in order.
+    batch = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    # The candidates beneath the top one that have yet to land, in order.
+    stands_on = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    # The failed verification whose culprit it seeks.
+    bisects = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    # For each scope that it covers, a digest of the scope's files and of the config.
+    fingerprints = models.JSONField(default=dict, db_default={})
+    started_at = models.DateTimeField(null=True)
+    # finding and, unless the forge reported it, command and obstacle.
+    failure = models.JSONField(null=True)
     passed_at = models.DateTimeField(null=True)
     # When it was left to the forge, under `forge_policy`.
     sent_at = models.DateTimeField(null=True)
@@ -32,8 +47,8 @@ class Candidate(models.Model):
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="candidates")
     base_sha = models.CharField(max_length=64)
     sha = models.CharField(max_length=64)
-    # Once it is carried, `sha` is on the new tip, and this is the commit that was verified.
-    tested_sha = models.CharField(max_length=64, blank=True, db_default="")
+    # Once it has been put on another base, this is the commit as it was staged.
+    original_sha = models.CharField(max_length=64, blank=True, db_default="")
     # The last commit of the target onto which it was found to carry.
     fits_tip = models.CharField(max_length=64, blank=True, db_default="")
     ref = models.CharField(max_length=200)
@@ -42,6 +57,11 @@ class Candidate(models.Model):
     # namespace, old and new.
     allocations = models.JSONField(default=list)
     proofs = models.JSONField(default=list)
+    # Whether `verify` commands or checks must pass after its proofs.
+    needs_train = models.BooleanField(default=False, db_default=False)
+    is_proven = models.BooleanField(default=False, db_default=False)
+    # Rises with each candidate that joins the queue's train.
+    train_place = models.PositiveIntegerField(null=True)
     created_at = models.DateTimeField(db_default=Now())
     verification = models.ForeignKey(
         Verification, models.PROTECT, null=True, related_name="candidates"
@@ -57,7 +77,7 @@ class Candidate(models.Model):
     @property
     def staged_sha(self) -> str:
         """The commit that `ref` leads to."""
-        return self.tested_sha or self.sha
+        return self.original_sha or self.sha
 
     @property
     def verified_at(self) -> datetime | None:

@@ -57,6 +57,8 @@ class Entry(models.Model):
     previous_attempt = models.ForeignKey(
         "self", models.PROTECT, null=True, related_name="next_attempts"
     )
+    # The landed entry that this one undoes.
+    reverts = models.ForeignKey("self", models.PROTECT, null=True, related_name="reverted_by")
     waived = ArrayField(models.CharField(max_length=50), default=list)
     is_emergency = models.BooleanField(default=False)
     # Who gave the waiver or declared the emergency, and why.
@@ -73,6 +75,9 @@ class Entry(models.Model):
     changed_paths = models.BinaryField(default=bytes)
     lanes = ArrayField(models.TextField())
     namespaces = ArrayField(models.TextField(), default=list)
+    scopes = ArrayField(models.TextField(), default=list, db_default=[])
+    # The lanes of entries that change the same files, in which it stands as well.
+    borrowed_lanes = ArrayField(models.TextField(), default=list, db_default=[])
     protected_paths = ArrayField(models.TextField(), default=list)
     # The administrator who allowed the protected paths.
     approved_by = models.CharField(max_length=150, blank=True)
@@ -97,6 +102,9 @@ class Entry(models.Model):
     placed_at = models.DateTimeField(null=True)
     # How often a carry was refused.
     overtaken = models.PositiveIntegerField(default=0)
+    was_in_train = models.BooleanField(default=False, db_default=False)
+    # The last entry of its batch, whose push lands them all.
+    lands_with = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
 
     objects = EntryQuerySet.as_manager()
 
@@ -107,7 +115,9 @@ class Entry(models.Model):
                 fields=["queue", "head_sha"], condition=_IS_LIVE, name="one_live_entry_per_commit"
             ),
             models.UniqueConstraint(
-                fields=["queue"], condition=models.Q(state="landing"), name="one_landing_at_a_time"
+                fields=["queue"],
+                condition=models.Q(state="landing", lands_with=None),
+                name="one_push_at_a_time",
             ),
         ]
         indexes = [models.Index(fields=["queue", "branch"], name="entries_by_branch")]

@@ -23,6 +23,18 @@ class Queue(models.Model):
     approval_policy = models.JSONField(null=True)
     # From the config. None until that has been read.
     window = models.PositiveSmallIntegerField(null=True)
+    # 0 where there are no commands and no checks, and so no train.
+    batch = models.PositiveSmallIntegerField(default=0, db_default=0)
+    isolation = models.CharField(max_length=10, default="verified", db_default="verified")
+    # How often the batch and the window have been halved after failures.
+    shrinkage = models.PositiveSmallIntegerField(default=0, db_default=0)
+    # When a verification last passed.
+    passed_at = models.DateTimeField(null=True)
+    # The entries that were carried untested, until the target has been verified with them.
+    carried = ArrayField(models.BigIntegerField(), default=list, db_default=[])
+    target_due_at = models.DateTimeField(null=True)
+    # What that verification found, if it failed.
+    target_problem = models.TextField(blank=True, db_default="")
     forge_policy = models.JSONField(default=dict)
     config_problem = models.TextField(blank=True)
     remote_problem = models.TextField(blank=True)

@@ -7,7 +7,7 @@ from accounts.actors import SERVICE
 from queues.engine.findings import Finding
 from queues.engine.kinds.base import Allocation
 from queues.engine.pipeline import commits
-from queues.landing import clearance, scheduling, tracking, transitions
+from queues.landing import clearance, pausing, scheduling, tracking, transitions
 from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
@@ -114,7 +114,7 @@ def _record_merge(entry: Entry, candidate: Candidate | None, made: str, *, is_te
         )
         hint = "Run `factoryops check` and the tests on the target, then `factoryops resume`."
         transitions.add_findings(entry, [Finding("untested_merge", message, hint).as_warning()])
-        transitions.pause(entry.queue, WHOLE_QUEUE, f"{message} {hint}")
+        pausing.pause(entry.queue, WHOLE_QUEUE, f"{message} {hint}")
     allocations = entry.candidate.allocations if entry.candidate else []
     transitions.end(entry, State.LANDED, None, SERVICE, commit=made, allocations=allocations, **how)
 

@@ -3,7 +3,7 @@
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, Refusal
 from accounts.models import Role
-from queues.landing import scheduling, transitions
+from queues.landing import pausing, scheduling, transitions
 from queues.landing.planner import WHOLE_QUEUE
 from queues.models import Queue
 
@@ -17,7 +17,7 @@ def pause(actor: Actor, queue: Queue, *, reason: str, lane: str = WHOLE_QUEUE) -
         if lane not in (WHOLE_QUEUE, *queue.lanes):
             lanes = ", ".join(queue.lanes) or "not known until something is submitted"
             raise Refusal(f"There is no lane {lane!r}. The lanes are {lanes}.", code="unknown_lane")
-        transitions.pause(queue, lane, reason, actor)
+        pausing.pause(queue, lane, reason, actor)
 
 
 def resume(actor: Actor, queue: Queue, *, lane: str | None = None, reason: str = "") -> None:

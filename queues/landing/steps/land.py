@@ -52,7 +52,7 @@ def _carry(job: Job, candidate: Candidate, change: Change, tip: str) -> str | No
     if obstacle:
         return obstacle
     carried = carry.carried_commit(Tree(git, candidate.sha), own, Tree(git, tip))
-    candidate.tested_sha, candidate.base_sha, candidate.sha = candidate.sha, tip, carried
+    candidate.original_sha, candidate.base_sha, candidate.sha = candidate.sha, tip, carried
     return None
 
 
