@@ -19,6 +19,9 @@ from registry.remotes.waiting import waiting_for_remote
 
 LISTING_LIMIT_SECONDS = 30
 _PINS = "refs/pins/"
+_TAGS = "refs/tags/*"
+_TAG = re.compile(r"refs/tags/[^^]+")
+_FETCH_OPTIONS = ["--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"]
 _FORBIDDEN_IN_BRANCH = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^(@|HEAD)?$"
 )
@@ -71,6 +74,15 @@ class Mirror:
         ref = f"refs/heads/{branch}"
         commit = self.list_refs(ref).get(ref)
         return commit if commit is None or self.holds(commit) else self._fetch(ref)
+
+    def fetch_tags(self) -> None:
+        """Make the tags here the remote's, for commands that run `git describe`."""
+        listed = self.list_refs(_TAGS)
+        held = self.git.run("show-ref", "--tags", allow=(0, 1)).stdout.decode(errors="replace")
+        wanted = {f"{id_} {ref}" for ref, id_ in listed.items() if _TAG.fullmatch(ref)}
+        if wanted != set(held.split("\n")[:-1]):
+            with self._lock():
+                self._exchange("fetch", [*_FETCH_OPTIONS, "--prune"], [f"+{_TAGS}:{_TAGS}"])
 
     def holds(self, commit: str) -> bool:
         return commit in self.held([commit])
@@ -139,8 +151,7 @@ class Mirror:
         # Hashed, because "a" and "a/b" cannot both be refs, and branches come and go.
         local = f"refs/fetched/{hashlib.sha256(source.encode()).hexdigest()[:2]}"
         with self._lock():
-            options = ["--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"]
-            self._exchange("fetch", options, [f"+{source}:{local}"])
+            self._exchange("fetch", _FETCH_OPTIONS, [f"+{source}:{local}"])
             return self.git.text("rev-parse", local)
 
     def _exchange(
@@ -178,6 +189,6 @@ class Mirror:
                 fcntl.flock(file, fcntl.LOCK_EX)
             # Refs and config change only under this lock, so these were left by a killed git.
             folder = self.git.directory
-            for leftover in (*folder.glob("*.lock"), *folder.glob("refs/*/*.lock")):
+            for leftover in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
                 leftover.unlink(missing_ok=True)
             yield

@@ -37,7 +37,8 @@ def run_commands(
         "FACTORYOPS_TASK_ID": contract.task_id,
     }
     with bench.checkout(candidate, writable_install=True) as workspace:
-        add_git_history(workspace, change, candidate)
+        branch = change.target_name.removeprefix("origin/")
+        add_git_history(workspace, candidate, change.onto, branch, submitted=change.head)
         # Measured first, since a test could change the files.
         for name in measured:
             yield _measure(workspace, name, allowed[name], config.budgets[name], env)
