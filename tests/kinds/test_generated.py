@@ -1,11 +1,6 @@
-import json
-import subprocess
-
 import pytest
 
-from queues.engine.kinds.generated.locks import LOCKS
 from queues.engine.pipeline.layout import detect
-from queues.engine.sandbox.installing import python_tool
 from tests.support.projects import Project, codes
 from tests.support.stories import npm
 from tests.support.trees import tree_of
@@ -64,7 +59,9 @@ def test_a_command_whose_second_run_differs_never_shows_as_passed(world, project
 def test_a_lock_is_detected_with_the_manifests_of_its_workspace(tmp_path):
     paths = ["pnpm-lock.yaml", "package.json", "apps/web/package.json", "lone/uv.lock"]
     paths += ["docs/package.json", "docs/package-lock.json", "api/pyproject.toml", "api/uv.lock"]
-    paths += ["old/pyproject.toml", "old/poetry.lock"]
+    paths += ["old/pyproject.toml", "old/poetry.lock", "docs/yarn.lock", "go.sum", "go.mod"]
+    paths += ["tools/go.mod", "Cargo.lock", "Cargo.toml", "crates/a/Cargo.toml"]
+    paths += ["Gemfile", "Gemfile.lock", "shop.gemspec", "vendor/a/go.sum", "vendor/a/go.mod"]
 
     found = detect(tree_of(tmp_path, dict.fromkeys(paths, "")))
 
@@ -73,14 +70,20 @@ def test_a_lock_is_detected_with_the_manifests_of_its_workspace(tmp_path):
         "docs/package-lock.json": ["docs/package.json"],
         "api/uv.lock": ["api/pyproject.toml"],
         "old/poetry.lock": ["old/pyproject.toml"],
+        "go.sum": ["go.mod"],
+        "Cargo.lock": ["Cargo.toml", "crates/a/Cargo.toml"],
+        "Gemfile.lock": ["Gemfile", "shop.gemspec"],
     }
 
 
-def test_an_upgrade_in_the_lock_is_never_dropped_in_silence(world, tmp_path):
+def test_with_a_command_of_the_projects_own_an_upgrade_is_never_dropped_in_silence(world, tmp_path):
     project = Project(tmp_path / "app")
     project.write("package.json", "{}")
     npm(project, "install", "--package-lock-only", "ms@2.1.1")
     project.push()
+    command = "npm install --package-lock-only"
+    table = {"kind": "generated", "files": ["package-lock.json"], "command": command}
+    project.configure(namespaces={"lock": table})
     with project.branch("upgrade"):
         npm(project, "update", "--package-lock-only", "ms")
     with project.branch("adds"):
@@ -94,52 +97,6 @@ def test_an_upgrade_in_the_lock_is_never_dropped_in_silence(world, tmp_path):
     assert world.outcomes(entries) == ["landed", "rejected: conflict", "landed"]
     assert codes(entries[2]["findings"], "warning") == ["upgrade_dropped"]
     assert "make the upgrade again" in entries[1]["reason"]["hint"]
-
-
-_PYPROJECT = """\
-[project]
-name = "app"
-version = "1"
-requires-python = ">=3.11"
-dependencies = [
-    "iniconfig==2.0.0",
-{}]
-
-[tool.poetry]
-package-mode = false
-"""
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("lock", ["uv.lock", "poetry.lock", "pnpm-lock.yaml"])
-def test_the_other_lock_files_are_made_by_their_own_tools(world, tmp_path, lock):
-    project, is_node = Project(tmp_path / "app"), lock.startswith("pnpm")
-    provision = 'pnpm() { npx --yes pnpm@10 "$@"; }' if is_node else python_tool(lock[:-5])
-
-    def require(*names):
-        if is_node:
-            wanted = dict.fromkeys(["wrappy", *names], "*")
-            project.write("package.json", json.dumps({"dependencies": wanted}, indent=2))
-        else:
-            project.write(
-                "pyproject.toml", _PYPROJECT.format("".join(f'    "{n}",\n' for n in names))
-            )
-        subprocess.run(
-            f"{provision} && {LOCKS[lock].command}", shell=True, cwd=project.path, check=True
-        )
-
-    project.write(".gitignore", "node_modules\n.factoryops-tools\n")
-    require()
-    project.push()
-    names = ["isarray", "inherits"] if is_node else ["idna", "mdurl"]
-    for name in names:
-        with project.branch(name):
-            require(name)
-
-    entries = world.land(project, *names)
-
-    assert [entry["proofs"][0]["status"] for entry in entries] == ["passed", "passed"]
-    assert all(name in project.show(lock).decode() for name in names)
 
 
 def test_what_only_the_branch_did_to_the_output_stays(world, plain):

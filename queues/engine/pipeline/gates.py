@@ -37,7 +37,10 @@ _PROTECTED = Patterns(
 )
 # They say where a package manager sends its tokens, or give it code to run.
 _NEAR_SECRETS = Patterns(
-    ["**/{.npmrc,.yarnrc,.yarnrc.yml,.yarn,.pnpmfile.cjs,pnpm-workspace.yaml,bunfig.toml}"]
+    [
+        "**/{.npmrc,.yarnrc,.yarnrc.yml,.yarn,.pnpmfile.cjs,pnpm-workspace.yaml,bunfig.toml}",
+        "**/{.cargo,rust-toolchain,rust-toolchain.toml}",
+    ]
 )
 
 

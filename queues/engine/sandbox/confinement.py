@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -20,10 +21,15 @@ _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM_SETTINGS = (
     *("alternatives", "ca-certificates", "fonts", "ld.so.cache", "localtime", "os-release"),
+    # Without its settings, Debian's PHP loads no extension.
+    "php",
     *("pki/ca-trust", "pki/tls/certs", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf"),
 )
 _NETWORK_SETTINGS = ("hosts", "nsswitch.conf", "resolv.conf")
-_TOOLCHAIN_PROGRAMS = ("node", "npm", "pnpm", "yarn", "bun", "python3", "go")
+_TOOLCHAIN_PROGRAMS = (
+    *("node", "npm", "pnpm", "yarn", "bun", "python3", "go"),
+    *("cargo", "bundle", "php", "composer"),
+)
 _CERTIFICATE_VARIABLES = (
     *("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
     *("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NPM_CONFIG_CAFILE", "npm_config_cafile"),
@@ -35,7 +41,7 @@ _DOWNLOAD_VARIABLES = (
     *("ALL_PROXY", "all_proxy", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_NATIVE_TLS"),
     *("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY", "BUN_CONFIG_REGISTRY"),
     *("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_PYTHON_INSTALL_MIRROR", "UV_SYSTEM_CERTS", "GOPROXY"),
-    *("PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT"),
+    *("PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT", "pnpm_config_registry"),
 )
 # Projects validate their environment, so nothing is added that a CI service would not set.
 _COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "TZ": "UTC"}
@@ -90,6 +96,7 @@ class Unconfined:
             env = {**command.env, **os.environ, **command.overrides}
         else:
             machine = {"PATH": os.environ.get("PATH", os.defpath), "HOME": temporary}
+            machine["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
             env = {**machine, "TMPDIR": temporary, **_variables(command)}
         env["PATH"] = _with_tools(env.get("PATH", os.defpath), command.root / "tree")
         return Launch(command.argv, command.root / "tree" / command.cwd, env)
@@ -192,7 +199,7 @@ def _found_toolchains() -> list[Path]:
     """The install folders of programs from outside the system, such as nvm's Node.js."""
     toolchains = []
     for name in _TOOLCHAIN_PROGRAMS:
-        found = Path(shutil.which(name) or "/").resolve()
+        found = _real_program(shutil.which(name) or "/")
         top = found.parent.parent
         # The folder above ~/bin or ~/.local/bin holds far more than a toolchain.
         is_personal = (Path.home() / ".local").is_relative_to(top)
@@ -200,6 +207,16 @@ def _found_toolchains() -> list[Path]:
         if found.parent.name == "bin" and not (is_personal or is_system):
             toolchains.append(top)
     return toolchains
+
+
+@cache
+def _real_program(path: str) -> Path:
+    """rustup's stand-ins need its home, which is not shown: it lies beside Cargo's tokens."""
+    rustup = Path(path).with_name("rustup") if path.endswith("/cargo") else None
+    if rustup and rustup.exists() and rustup.samefile(path):
+        argv = [str(rustup), "which", "cargo"]
+        path = subprocess.run(argv, cwd="/", capture_output=True, text=True).stdout.strip() or "/"
+    return Path(path).resolve()
 
 
 def _with_tools(path: str, tree: Path) -> str:

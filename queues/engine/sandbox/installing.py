@@ -51,6 +51,8 @@ _OUTAGE = re.compile(
     r"|ERR_PNPM_FETCH_429|ERR_PNPM_META_FETCH_FAIL|50[234] (Bad Gateway|Service|Gateway)"
     r"|SELF_SIGNED_CERT_IN_CHAIN|UNABLE_TO_GET_ISSUER_CERT\w*|UNABLE_TO_VERIFY_LEAF_SIGNATURE"
     r"|CERTIFICATE_VERIFY_FAILED|invalid peer certificate"
+    r"|Could(n't| not) resolve host|spurious network error|dial tcp|curl error (6|7|28)"
+    r"|Could not (fetch specs from|reach host)"
     r"|Temporary failure in name resolution|No space left on device)\b"
 )
 _REFUSAL = re.compile(
@@ -112,7 +114,7 @@ class SetupPlan:
     def steps(self, tree: Tree) -> list[Step]:
         managers = self._managers(tree)
         if self.configured is not None:
-            words = _paths_named(self.configured)
+            words = paths_named(self.configured)
             fetched = [manager.provision for manager in managers if manager.program in words]
             return [Step(self.configured, " && ".join(filter(None, fetched)))]
         return [
@@ -145,7 +147,7 @@ class SetupPlan:
     @property
     def own_inputs(self) -> globs.Patterns:
         """What the config names, as opposed to the usual manifests."""
-        return globs.Patterns(self.extra_inputs, literal=_paths_named(self.configured or ""))
+        return globs.Patterns(self.extra_inputs, literal=paths_named(self.configured or ""))
 
     def inputs(self, tree: Tree) -> list[str]:
         usual = [f"**/{name}" for name in _MANIFESTS]
@@ -169,10 +171,10 @@ class SetupPlan:
 
 def folders_entered(commands: Sequence[str]) -> list[str]:
     """As with `cd web` or `npm --prefix web`."""
-    return _paths_named(" ".join(_ENTERED.findall("\n".join(commands))))
+    return paths_named(" ".join(_ENTERED.findall("\n".join(commands))))
 
 
-def _paths_named(command: str) -> list[str]:
+def paths_named(command: str) -> list[str]:
     """Each word of it that could be a path in the tree."""
     words = re.findall(r"[\w./@+-]+", command)
     return [posixpath.normpath(word) for word in words if globs.stays_inside(word)]

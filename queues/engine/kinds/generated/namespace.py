@@ -1,8 +1,8 @@
 """The `generated` kind: files that a command makes from others, and that no merge can get right."""
 
-import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -18,19 +18,14 @@ from queues.engine.config import (
     patterns_at,
     validate,
 )
-from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, listing
-from queues.engine.hints import restack_command
+from queues.engine.findings import CommandFailed, Finding, Severity, Unavailable, listing
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus, Settlement, is_own_code
 from queues.engine.kinds.generated import locks
-from queues.engine.sandbox.confinement import TOOLS
-from queues.engine.sandbox.installing import NO_EXTRAS, raise_outage, run_install
-from queues.engine.sandbox.process import Result
-from queues.engine.sandbox.workspace import Workspace, failure
+from queues.engine.kinds.generated.generating import Generator
+from queues.engine.kinds.generated.relocking import Relocking
 from queues.engine.workbench import Workbench, blame_by, excuse_if_certain
 from registry import globs
 from registry.remotes.tree import Edits, Tree
-
-_NEVER_OUTPUT = (".git", ".venv", TOOLS, "__pycache__", "node_modules")
 
 
 class GeneratedTable(Table):
@@ -57,19 +52,27 @@ class GeneratedNamespace(Namespace):
         if options.sources is not None:
             self.sources = patterns_at(name, "sources", self.workdir, options.sources)
         elif self.lock:
-            self.sources = globs.Patterns(literal=locks.sources_of(tree, first, self.lock))
+            self.sources = locks.sources_of(tree, first, self.lock)
         if not (options.command or self.lock):
             raise ConfigError(f"`namespaces.{name}` needs the `command` that writes its files.")
-        self._first = first
         self.shown = options.command or (self.lock.shown if self.lock else "")
+        self._generator = Generator(
+            self.files,
+            self.workdir,
+            first if self.lock else None,
+            options.command,
+            self.shown,
+            downloads=bool(self.lock) if options.network is None else options.network,
+            is_set_up=not self.lock if options.setup is None else options.setup,
+        )
 
     @classmethod
     def detect(cls, tree: Tree) -> list["GeneratedNamespace"]:
         found = []
-        for path in sorted({*tree.paths_with("lock"), *tree.paths_with("shrinkwrap")}):
-            folder, lock = globs.parent(path), locks.lock_at(path)
-            if lock and is_own_code(path) and tree.has_file(globs.join(folder, lock.manifest)):
-                table = GeneratedTable(workdir=folder, files=[posixpath.basename(path)])
+        sieved = (path for part in ("lock", "shrinkwrap", ".sum") for path in tree.paths_with(part))
+        for path in sorted(set(sieved)):
+            if locks.lock_at(path) and is_own_code(path) and locks.is_in_use(tree, path):
+                table = GeneratedTable(workdir=globs.parent(path), files=[posixpath.basename(path)])
                 found.append(cls(path, table, tree))
         return found
 
@@ -85,6 +88,9 @@ class GeneratedNamespace(Namespace):
 
     def settled_paths(self, tree: Tree) -> set[str]:
         return set(self.files.select(tree.files))
+
+    def declared_paths(self, tree: Tree) -> set[str]:
+        return {*self.settled_paths(tree), *self._generator.also_written}
 
     def bodies(self, tree: Tree) -> set[str]:
         return set()
@@ -104,23 +110,26 @@ class GeneratedNamespace(Namespace):
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         own = self.files.select(change.paths)
         as_written: Edits = {path: change.head.files.get(path) for path in own}
-        is_contested = self.is_touched_by(change.base.changed_paths(change.onto))
+        theirs = change.base.changed_paths(change.onto)
         is_same = all(change.onto.files.get(path) == blob for path, blob in as_written.items())
-        is_removed = not self.settled_paths(change.head)
+        has_sources = bool(self.sources.select(change.paths))
         if (
-            not (own and is_contested)
-            or is_removed
-            or (is_same and not self.sources.select(change.paths))
+            not (self.is_touched_by(theirs) and self.settled_paths(change.head))
+            # Two manifests that each fit a lock file may not fit it together.
+            or not (own or (self.lock and self.settled_paths(merged)))
+            or (is_same and not has_sources)
+            or (self.lock and not (has_sources or self.files.select(theirs)))
         ):
             return Settlement(as_written)
-        if self.lock and not self.sources.select(change.paths):
-            return self._carry_upgrade(change, as_written)
-        edits = self._regenerate(change, merged, bench)
+        made = self._regenerate(change, merged, bench)
+        if any(finding.code == "not_regenerated" for finding in made.findings):
+            return made
+        written = {path: made.edits[path] for path in self.files.select(made.edits)}
+        if not (changed := own or self._stale(change.onto, written)):
+            return Settlement()
         message = f"Both sides changed {self.name}, so `{self.shown}` was run on the merge."
-        note = Finding("regenerated", message, "", own[0], Severity.INFO)
-        return Settlement(
-            edits, findings=[note, *_dropped_upgrades(change, merged.edit(edits), own)]
-        )
+        note = Finding("regenerated", message, "", changed[0], Severity.INFO)
+        return replace(made, findings=[note, *made.findings])
 
     def uncontested(self, change: Change) -> Edits:
         """The branch's copy of each file that only the branch has changed."""
@@ -129,6 +138,20 @@ class GeneratedNamespace(Namespace):
         return {path: change.head.files.get(path) for path in own}
 
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
+        return self._if_available(lambda: self._prove(change, candidate, bench))
+
+    def examine(self, tree: Tree, bench: Workbench) -> Proof:
+        return self._if_available(lambda: self._judged(self._try(tree, bench)))
+
+    def _if_available(self, prove: Callable[[], Proof]) -> Proof:
+        try:
+            return prove()
+        except Unavailable as lack:
+            if not self.lock or self.lock.is_fetched:
+                raise
+            return Proof(self.name, ProofStatus.NOT_RUN, str(lack))
+
+    def _prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         if not self.settled_paths(candidate):
             return Proof(self.name, ProofStatus.NOT_RUN, "Its files are not there.")
         mine = self._try(candidate, bench)
@@ -149,13 +172,10 @@ class GeneratedNamespace(Namespace):
         detail = f"Proofs have stopped. The target does not pass either: {old.detail}"
         return Proof(self.name, ProofStatus.NOT_RUN, detail, [f.as_old() for f in old.findings])
 
-    def examine(self, tree: Tree, bench: Workbench) -> Proof:
-        return self._judged(self._try(tree, bench))
-
     def _try(self, tree: Tree, bench: Workbench) -> list[str] | CommandFailed:
         """The files that are stale, or how the command failed."""
         try:
-            return self._stale(tree, self._generate(tree, bench))
+            return self._stale(tree, self._generator.generate(tree, bench, is_proof=True))
         except CommandFailed as failed:
             return failed
 
@@ -168,7 +188,7 @@ class GeneratedNamespace(Namespace):
         fault = Finding("stale_output", message, f"Run `{self.shown}`, and commit.", stale[0])
         return Proof(self.name, ProofStatus.FAILED, message, [fault])
 
-    def _regenerate(self, change: Change, merged: Tree, bench: Workbench) -> Edits:
+    def _regenerate(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         # A lock file follows from its manifests, so its draft is final unless they have changed.
         inputs = self.sources.select(merged.files) if self.lock else merged.files
         blobs = tuple(merged.files[path] for path in inputs)
@@ -176,24 +196,19 @@ class GeneratedNamespace(Namespace):
         if key not in bench.remembered:
             # These stay, since a command need not delete or upgrade.
             kept = self.uncontested(change)
-            with blame_by(lambda: self._generate(change.onto, bench)):
-                bench.remembered[key] = kept | self._generate(merged.edit(kept), bench)
-        edits: Edits = bench.remembered[key]
-        return edits
+            made = self._make(change, merged.edit(kept), bench)
+            bench.remembered[key] = replace(made, edits=kept | made.edits)
+        settlement: Settlement = bench.remembered[key]
+        return settlement
 
-    def _carry_upgrade(self, change: Change, as_written: Edits) -> Settlement:
-        """The command would start from the target's copy, and so undo the branch's whole change."""
-        if not self.files.select(change.base.changed_paths(change.onto)):
-            return Settlement(as_written)
-        message = (
-            f"The branch changes {listing(as_written)} and no manifest, and {change.target_name} "
-            "has changed it too. Making it afresh would drop the branch's change."
-        )
-        hint = (
-            f"Run `git restore --source={change.target_name} {' '.join(as_written)}`, commit, run "
-            f"`{restack_command(change)}`, and make the upgrade again."
-        )
-        raise Rejected(Finding("conflict", message, hint, min(as_written)))
+    def _make(self, change: Change, start: Tree, bench: Workbench) -> Settlement:
+        generator = self._generator
+        if self.lock and generator.lock_path:
+            relocking = Relocking(generator, self.lock, generator.lock_path, change)
+            is_upgrade_only = not self.sources.select(change.paths)
+            return relocking.settle(start, bench, is_upgrade_only=is_upgrade_only)
+        with blame_by(lambda: generator.generate(change.onto, bench)):
+            return Settlement(generator.generate(start, bench))
 
     def _stale(self, tree: Tree, made: Edits) -> list[str]:
         def significant_content(path: str, blob_id: str | None) -> object:
@@ -208,62 +223,3 @@ class GeneratedNamespace(Namespace):
             for p, old, new in pairs
             if old != new and significant_content(p, old) != significant_content(p, new)
         )
-
-    def _generate(self, tree: Tree, bench: Workbench) -> Edits:
-        options, is_lock = self.options, self.lock is not None
-        downloads = is_lock if options.network is None else options.network
-        is_set_up = not is_lock if options.setup is None else options.setup
-        with (
-            bench.checkout(tree, writable_install=True) if is_set_up else bench.bare_checkout(tree)
-        ) as workspace:
-            result = self._run(tree, workspace, downloads)
-            if not result.ok:
-                if downloads:
-                    raise_outage(result)
-                hint = f"Merge the target, run `{self.shown}`, and commit what mends it."
-                raise failure(result, what=f"`{self.shown}`", code="verify_failed", hint=hint)
-            old = self.settled_paths(tree)
-            made = {
-                path: workspace.read(path)
-                for path in {*old, *self.files.select(_files_in(workspace))}
-            }
-            runnable = {
-                path for path in made if made[path] and os.access(workspace.tree / path, os.X_OK)
-            }
-        return {
-            path: None
-            if content is None
-            else tree.store(content, "100755" if path in runnable else "100644")
-            for path, content in made.items()
-            if tree.has_file(path) or (path not in old and content is not None)
-        }
-
-    def _run(self, tree: Tree, workspace: Workspace, downloads: bool) -> Result:
-        own, title = self.options.command, f"generate: {self.shown}"
-        command = own or locks.script_for(tree, self._first)
-        # Resolving a private package takes the same token as installing it.
-        if downloads and not (own or self.options.setup):
-            return run_install(command, workspace, title)
-        cwd = self.workdir if own else "."
-        argv = ["/bin/sh", "-c", command]
-        return workspace.run(argv, title=title, cwd=cwd, env=NO_EXTRAS, downloads=downloads)
-
-
-def _dropped_upgrades(change: Change, settled: Tree, paths: Sequence[str]) -> Iterator[Finding]:
-    trees = (change.base, change.head, settled)
-    for path in (path for path in paths if all(tree.has_file(path) for tree in trees)):
-        old, written, now = (locks.versions(path, tree.read(path)) for tree in trees)
-        if dropped := [f"{n} {v}" for n, v in written.items() if v != old.get(n, v) == now.get(n)]:
-            message = (
-                f"Making {path} afresh has dropped the branch's upgrade to {listing(dropped)}."
-            )
-            hint = "Make it again in a change of its own."
-            yield Finding("upgrade_dropped", message, hint, path, Severity.WARNING)
-
-
-def _files_in(workspace: Workspace) -> list[str]:
-    found: list[str] = []
-    for folder, children, names in os.walk(workspace.tree):
-        children[:] = [name for name in children if name not in _NEVER_OUTPUT]
-        found += (os.path.relpath(os.path.join(folder, name), workspace.tree) for name in names)
-    return found
