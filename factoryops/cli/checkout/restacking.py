@@ -10,9 +10,10 @@ from queues.engine.change import Change
 from queues.engine.findings import Finding, Rejected, listing, reject_errors
 from queues.engine.hints import restack_hint
 from queues.engine.kinds.base import Allocation, Proof
-from queues.engine.merge.trees import Merge, merge, with_targets_copy
+from queues.engine.merge.trees import Merge, with_targets_copy
 from queues.engine.pipeline import gates, regenerating, staging, verifying
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.merging import merge_change
 from registry.remotes.tree import Tree
 
 _STATE_FILE = "FACTORYOPS_RESTACK"
@@ -62,7 +63,7 @@ def start(
     layout = Layout.read(change.onto)
     findings = gates.gate(change, layout)
     reject_errors(findings)
-    merged = merge(change, layout.touched(change.paths), layout.config.merge, is_judged=True)
+    merged = merge_change(change, layout, is_judged=True)
     if merged.conflicts:
         return _leave_conflicts(checkout, change, merged, regenerate)
     result, tree = _settle(

@@ -24,6 +24,10 @@ class OwnsFiles(Protocol):
         """Further files that the merge leaves as the target's, in this change only."""
         return set()
 
+    def before_merge(self, change: Change) -> Edits:
+        """The branch's files without what `settle` answers for, so that git merges the rest."""
+        return {}
+
     def declared_paths(self, tree: Tree) -> set[str]:
         """The files that `settle` may write."""
         return self.settled_paths(tree)

@@ -22,6 +22,7 @@ _BUILT_IN = {
     "sql": "sql.namespace:SqlNamespace",
     "sequence": "sequence.namespace:SequenceNamespace",
     "counter": "counter.namespace:CounterNamespace",
+    "version": "version.namespace:VersionNamespace",
     "generated": "generated.namespace:GeneratedNamespace",
     "exclusive": "exclusive:ExclusiveNamespace",
 }

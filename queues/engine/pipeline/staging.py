@@ -11,9 +11,9 @@ from queues.engine.kinds.base import Allocation, Namespace, Settlement
 from queues.engine.kinds.generated.drafts import with_drafts
 from queues.engine.merge import mentions
 from queues.engine.merge.duplicates import repeats_from_merge
-from queues.engine.merge.trees import merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect
+from queues.engine.pipeline.merging import merge_change
 from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
@@ -38,8 +38,8 @@ def _stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[
     findings = gates.waive(gates.gate(change, layout), waived)
     reject_errors(findings)
     config = layout.config
-    is_judged = bool(config.queue.verify or config.queue.checks)
-    merged = merge(change, layout.touched(change.paths), config.merge, is_judged=is_judged)
+    is_judged = bool(config.verify_commands or config.queue.checks)
+    merged = merge_change(change, layout, is_judged=is_judged)
     findings += [*merged.findings(change), *_carried_in(change, merged.tree, layout)]
     reject_errors(findings)
     return settle(change, merged.tree, layout, bench, findings, waived)

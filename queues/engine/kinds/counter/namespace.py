@@ -38,14 +38,15 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+RegularExpression = Annotated[Text, Field(min_length=1, max_length=1024), AfterValidator(_compiles)]
+
+
 class CounterTable(Table):
     kind: Literal["counter"] = "counter"
     workdir: RelativePath = "."
     files: Annotated[list[Pattern], Field(min_length=1)]
     # None reads .proto files, in which each message and enum counts for itself.
-    pattern: (
-        Annotated[Text, Field(min_length=1, max_length=1024), AfterValidator(_compiles)] | None
-    ) = None
+    pattern: RegularExpression | None = None
     scope: Literal["overall", "file"] = "overall"
 
 
