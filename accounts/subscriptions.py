@@ -34,6 +34,7 @@ TOPICS = {
     },
     "stalled": Q(action="queue.stalled"),
     "rewound": Q(action="queue.rewound"),
+    "target_red": Q(action="queue.target_red"),
     "paused": Q(action="queue.paused"),
     "blocked": Q(action="work_item.blocked"),
 }

@@ -25,14 +25,14 @@ _VERIFYING_PATIENCE_SECONDS = 10
 
 class Slots:
     def __init__(self, count: int, patience: float) -> None:
-        self._count, self._patience = count, patience
+        self.count, self._patience = count, patience
         self._changed = threading.Condition()
         # By task: since when it has waited for a remote, or None while it works.
         self._holders: dict[object, float | None] = {}
 
     def acquire(self, task: object) -> None:
         with self._changed:
-            while task not in self._holders and len(self._holders) >= self._count:
+            while task not in self._holders and len(self._holders) >= self.count:
                 if stalled := self._stalled_task():
                     del self._holders[stalled]
                 else:
@@ -68,6 +68,10 @@ class Slots:
 class _TaskSlot:
     slots: Slots
     task: object
+
+    @property
+    def count(self) -> int:
+        return self.slots.count
 
     def lending(self) -> AbstractContextManager[None]:
         return self.slots.lending(self.task)

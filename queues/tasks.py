@@ -4,7 +4,7 @@ from celery import shared_task
 
 from accounts import subscriptions
 from accounts.web.idempotency import forget_old_answers
-from queues.landing import monitoring, scheduling, worker
+from queues.landing import monitoring, scheduling, target_check, worker
 from queues.pulls import polling
 from queues.pulls.gate import PullRequestGate
 from queues.services import health
@@ -36,6 +36,11 @@ def take_step(entry_id: int, step: str) -> None:
 @shared_task
 def verify_next() -> None:
     worker.verify_next(PullRequestGate())
+
+
+@shared_task
+def verify_target(queue_id: int) -> None:
+    target_check.verify_target(queue_id)
 
 
 @shared_task

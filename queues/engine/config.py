@@ -95,13 +95,13 @@ class QueueConfig(Table):
 
     @property
     def is_strict(self) -> bool:
-        """What a forge has seen binds to one commit, so it cannot be carried to another."""
-        return self.isolation == "strict" or self.needs_forge
+        """The forge merges a pull request onto whatever is there, so nothing may come between."""
+        return self.isolation == "strict" or self.merges_on_forge
 
     @property
-    def room(self) -> int:
-        """Nothing can stack on a commit that the forge has yet to make."""
-        return 1 if self.merges_on_forge else self.window
+    def carries_untested(self) -> bool:
+        """What a forge has checked is one commit, and holds for no other."""
+        return self.isolation == "namespace" and not self.needs_forge
 
     def forge_policy(self) -> dict[str, Any]:
         """The keys that work with the forge needs, which reads no tree."""
@@ -138,6 +138,22 @@ class Config(Table):
         """Of the queue and of every scope."""
         scoped = (command for scope in self.scopes.values() for command in scope.verify)
         return list(dict.fromkeys([*self.queue.verify, *scoped]))
+
+    @property
+    def batch(self) -> int:
+        """0 where there is nothing to run on a batch."""
+        if self.queue.merges_on_forge:
+            return 1
+        return self.queue.batch if self.verify_commands or self.queue.checks else 0
+
+    @property
+    def window(self) -> int:
+        # Nothing can stack on a commit that the forge has yet to make.
+        if self.queue.merges_on_forge:
+            return 1
+        # Room for two batches to be verified while the next two are staged.
+        is_set = "window" in self.queue.model_fields_set
+        return self.queue.window if is_set else max(self.queue.window, 4 * self.batch)
 
 
 TableType = TypeVar("TableType", bound=Table)

@@ -77,8 +77,8 @@ def locate(queue: Queue, git: Git, head: str, tip: str, *, entry_id: int | None 
 def mark_landed(entry: Entry, arrival: Arrival) -> None:
     entry.candidate = candidate = entry.candidates.filter(sha=arrival.commit).last()
     how = {}
-    if candidate and candidate.original_sha:
-        how = {"tested": candidate.original_sha}
+    if (run := entry.verification) and run.passed_at and run.sha != arrival.commit:
+        how = {"tested": run.sha}
     elif not candidate and arrival.is_own:
         how = {"message": "The target's history shows that it has landed already."}
     elif not candidate:
@@ -94,6 +94,14 @@ def mark_landed(entry: Entry, arrival: Arrival) -> None:
         allocations=allocations,
         **how,
     )
+
+
+def names_of(queue: Queue, commits: Sequence[str]) -> list[str]:
+    """For a message: the entry that each commit of the target landed, if any."""
+    landed = queue.entries.filter(outcome__landed_sha__in=commits).order_by("-pk")
+    rows = landed.values_list("outcome__landed_sha", "pk", "branch")
+    names = {commit: f"entry {entry_id} ({branch})" for commit, entry_id, branch in rows}
+    return [names.get(commit, f"the commit {commit[:10]}") for commit in commits]
 
 
 def _mainline(git: Git, span: str) -> list[_MainlineCommit]:

@@ -19,7 +19,7 @@ from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.sandbox.process import Stopped
-from queues.landing import scheduling, slots, transitions
+from queues.landing import batches, scheduling, slots, transitions
 from queues.models import Entry, EntryClaim
 from queues.states import State, Step
 
@@ -102,7 +102,10 @@ class Claim:
 
 @transaction.atomic
 def claim(entry_id: int, step: Step) -> Claim | None:
-    """None unless that very step is due now, which makes a late or repeated task harmless."""
+    """None unless that very step is due now, which makes a late or repeated task harmless.
+
+    Where a batch begins with the entry, the claim is on the last one of that batch.
+    """
     queue_id = Entry.objects.live().filter(pk=entry_id).values_list("queue", flat=True).first()
     if queue_id is None or shutting_down.is_set():
         return None
@@ -110,13 +113,15 @@ def claim(entry_id: int, step: Step) -> Claim | None:
     decision = scheduling.advance(queue).get(entry_id)
     if decision is None or decision.step is not step:
         return None
-    entry, now = (
-        queue.entries.with_candidate().select_related("stacked_on").get(pk=entry_id),
-        clock.now(),
-    )
-    is_capped = step is Step.VERIFY and not entry.is_emergency
-    if is_capped and not slots.has_room(queue.target.repository_id):
+    entries = queue.entries.with_candidate().select_related("stacked_on")
+    entry, now = entries.get(pk=entry_id), clock.now()
+    free_slots = slots.free_for(queue.target.repository_id) if step is Step.VERIFY else 1
+    if not (free_slots or entry.is_emergency):
         return None
+    if decision.choice:
+        batch = decision.choice.take(free_slots)
+        entry = entries.get(pk=batch.entries[-1])
+        batches.begin(entry, batch, decision.choice.bisects)
     if entry.claim.expires_at is not None:
         transitions.note(entry, "resumed", message="The worker that had it fell silent.")
     row = entry.claim
@@ -128,7 +133,7 @@ def claim(entry_id: int, step: Step) -> Claim | None:
         entry.placed_at = entry.placed_at or now
         entry.first_staged_at = entry.first_staged_at or now
         transitions.move(entry, State.STAGING)
-    elif step is Step.VERIFY:
-        entry.verifications += 1
-        entry.save(update_fields=["verifications"])
+    elif decision.choice:
+        # The next batch is due for the next slot.
+        scheduling.advance(queue)
     return Claim(entry, step, row.fence)

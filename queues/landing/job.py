@@ -1,6 +1,6 @@
 """What a claimed step works with: the mirror, the change, the sandbox and the log."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from queues.engine.config import CONFIG_FILE, ConfigError
 from queues.engine.contract.verdicts import Verdict, enforce
 from queues.engine.findings import Finding, Rejected, TargetBroken, Unavailable, printable
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.suite import Suite
 from queues.engine.sandbox import confinement
 from queues.engine.sandbox.installing import CachedInstaller
 from queues.engine.sandbox.process import Result
@@ -103,10 +104,13 @@ class Job:
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
 
+    def obtain_base(self, commit: str) -> None:
+        if not self.mirror.obtain(commit, ref=self.queue.target.ref):
+            raise RemoteUnavailable(f"The remote no longer has the commit {commit[:10]}.")
+
     def change(self, onto: str = "") -> Change:
         entry, target, onto = self.entry, self.queue.target, onto or self.base
-        if not self.mirror.obtain(onto, ref=target.ref):
-            raise RemoteUnavailable(f"The remote no longer has the commit {onto[:10]}.")
+        self.obtain_base(onto)
         self.obtain_head()
         change = Change.between(
             self.mirror.git,
@@ -133,6 +137,9 @@ class Job:
         except ConfigError as error:
             raise Rejected(error.finding) from None
         return work(layout, self._workbench(layout))
+
+    def suite(self, layout: Layout, bench: Workbench, commands: Sequence[str]) -> Suite:
+        return Suite(layout, bench, commands, self.queue.target.branch)
 
     def enforce_contract(self, verdicts: list[Verdict], *, earlier: list[dict[str, str]]) -> None:
         """Store them, in place of any earlier ones on the same fields, and raise if one fails."""

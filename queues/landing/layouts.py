@@ -65,11 +65,13 @@ def _cached_reader(git: Git) -> Callable[[str], TargetLayout]:
 
 
 def adopt(queue: Queue, found: TargetLayout) -> None:
-    queue.config_problem, queue.window = found.problem, found.layout.config.queue.room
+    config = found.layout.config
+    queue.config_problem, queue.window, queue.batch = found.problem, config.window, config.batch
+    queue.carries_untested = config.queue.carries_untested
     if not found.problem or queue.approval_policy is None:
-        queue.approval_policy = found.layout.config.approvals.model_dump(exclude_defaults=True)
+        queue.approval_policy = config.approvals.model_dump(exclude_defaults=True)
         queue.namespaces = found.namespaces
-        queue.forge_policy = found.layout.config.queue.forge_policy()
+        queue.forge_policy = config.queue.forge_policy()
     if queue.layout_digest == found.digest:
         return
     queue.layout_digest, queue.lanes = found.digest, found.layout.all_lanes
@@ -80,6 +82,7 @@ def adopt(queue: Queue, found: TargetLayout) -> None:
             found.layout.lanes(entry.paths),
             found.layout.concerned(entry.paths),
         )
-        entry.save(update_fields=["lanes", "namespaces"])
+        entry.scopes = found.layout.lane_scopes(entry.paths)
+        entry.save(update_fields=["lanes", "namespaces", "scopes"])
         if entry.lanes != old_lanes:
             transitions.note(entry, "lanes_changed", lanes=entry.lanes)

@@ -9,7 +9,7 @@ from django.conf import settings
 from accounts import clock
 from accounts.models import Event
 from queues.engine.findings import printable
-from queues.landing import scheduling, staging_branches, tracking, transitions
+from queues.landing import scheduling, staging_branches, task_queues, tracking, transitions
 from queues.landing.approvals.judging import refresh_waiting
 from queues.models import Queue
 from queues.states import State
@@ -54,12 +54,23 @@ def _check(queue: Queue) -> None:
     with scheduling.changing(queue.pk) as queue:
         refresh_waiting(queue)
         _note_stall(queue)
+        _have_target_verified(queue)
         is_silent = queue.tip_seen_at is None or clock.now() - queue.tip_seen_at > _DOWN_AFTER
         queue.is_remote_down = tip is None and is_silent
         queue.remote_problem, pause = problem, IDLE_CHECK_EVERY if was_idle else CHECK_EVERY
-        is_done = (was_idle and not problem) or queue.target.repository.removed_at
+        is_done = (
+            was_idle and not (problem or queue.carried)
+        ) or queue.target.repository.removed_at
         queue.check_due_at = None if is_done else clock.now() + pause
         queue.save()
+
+
+def _have_target_verified(queue: Queue) -> None:
+    """The caller holds its lock, and saves it."""
+    now = clock.now()
+    if queue.carried and (queue.target_due_at or now) <= now:
+        queue.target_due_at = now + IDLE_CHECK_EVERY
+        task_queues.enqueue_target_verification(queue.pk)
 
 
 def _delete_old_refs(queue: Queue, mirror: Mirror) -> None:

@@ -1,89 +1,22 @@
 """Decide what each live entry of one queue does next. No I/O, and no clock of its own.
 
 All lanes share one order. Going down it, an entry steps aside (it waits, and leaves its lanes),
-works on the target, works on the candidate of an entry ahead, or stands in line.
+works on the target, works on the candidate of an entry ahead, or stands in line. Once its proofs
+have passed, `train` plans its verification.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Set
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from queues.landing.snapshots import Decision, EntrySnapshot, QueueSnapshot
+from queues.landing.train import plan_train
 from queues.states import State, Step
 
 WHOLE_QUEUE = ""
 PRIORITY_STEP = timedelta(minutes=10)
-
-
-@dataclass(frozen=True)
-class EntrySnapshot:
-    """What the planner knows of an entry."""
-
-    id: int
-    state: State
-    branch: str
-    lanes: Collection[str]
-    submitted_at: datetime
-    priority: int = 0
-    # When it was first staged.
-    placed_at: datetime | None = None
-    is_claimed: bool = False
-    not_before: datetime | None = None
-    candidate: int | None = None
-    # The candidate that its work stands on, until that has landed.
-    stacked_on: int | None = None
-    # The last commit of the target onto which its candidate was found to carry.
-    fits_tip: str = ""
-    verified_at: datetime | None = None
-    # Whose fault that is stays open until all that is beneath it has landed.
-    has_failed: bool = False
-    # It changes the rules, which those behind it must read from the target.
-    changes_rules: bool = False
-    needs_approval: bool = False
-    # By someone else's hold on one of its namespaces.
-    is_held: bool = False
-    # The target's commit that was found to be broken.
-    broken_tip: str = ""
-    # It has met too many errors of ours, and waits for someone to have it tried again.
-    is_given_up: bool = False
-    # How often a carry was refused.
-    overtaken: int = 0
-    # Needed only of those that are overtaken or verified, and only while any is overtaken.
-    paths: Set[str] = frozenset()
-    # The code under which the forge's rules have it wait.
-    forge_wait: str = ""
-    # The rest of its verification is the forge's, and needs no worker.
-    is_at_forge: bool = False
-    # It goes first, whatever is paused or held.
-    is_emergency: bool = False
-    # It goes first, but for emergencies.
-    is_revert: bool = False
-
-
-@dataclass(frozen=True)
-class QueueSnapshot:
-    tip: str
-    now: datetime
-    paused_lanes: Collection[str] = ()
-    window: int = 1
-    is_remote_down: bool = False
-
-
-@dataclass(frozen=True)
-class Decision:
-    entry: int
-    # The code under which it waits.
-    wait: str | None = None
-    # Whether it goes back to `queued`, dropping any candidate.
-    requeue: bool = False
-    step: Step | None = None
-    # 1 is the head of its lanes.
-    position: int | None = None
-    # The candidate on which it is to be staged. None is the target.
-    stacked_on: int | None = None
-    # Its failure has turned out to be its own.
-    reject: bool = False
 
 
 class _Place(NamedTuple):
@@ -103,23 +36,23 @@ class _Lanes:
         self._stacks: dict[int, tuple[int | None, set[int]]] = {}
 
     def place_of(self, entry: EntrySnapshot) -> _Place:
-        position = 1 + max(self._lengths[lane] for lane in _lanes_of(entry))
+        position = 1 + max(self._lengths[lane] for lane in entry.lane_keys)
         if top := self._top_for(entry):
             return _Place(position, True, top[0])
         return _Place(position, not self._ahead_of(entry), None)
 
     def add(self, entry: EntrySnapshot, *, is_requeued: bool) -> None:
-        self._lengths.update(_lanes_of(entry))
+        self._lengths.update(entry.lane_keys)
         # Those behind one that has failed expect it to go, and keep no number free for it.
         if entry.has_failed and not is_requeued:
             return
         if entry.candidate is not None and not (is_requeued or entry.changes_rules):
             _candidate, held = self._top_for(entry) or (None, set())
             self._stacks[entry.id] = entry.candidate, {*held, entry.id}
-        self._last |= dict.fromkeys(_lanes_of(entry), entry.id)
+        self._last |= dict.fromkeys(entry.lane_keys, entry.id)
 
     def _ahead_of(self, entry: EntrySnapshot) -> set[int]:
-        return {self._last[lane] for lane in _lanes_of(entry) if lane in self._last}
+        return {self._last[lane] for lane in entry.lane_keys if lane in self._last}
 
     def _top_for(self, entry: EntrySnapshot) -> tuple[int | None, set[int]] | None:
         ahead = self._ahead_of(entry)
@@ -129,25 +62,31 @@ class _Lanes:
 
 def plan(entries: Iterable[EntrySnapshot], queue: QueueSnapshot) -> list[Decision]:
     ordered, lanes = sorted(entries, key=_rank), _Lanes()
+    pushing = {entry.id for entry in ordered if entry.state is State.LANDING}
+    in_train: set[int | None] = {None}
     decisions = {}
     for entry in ordered:
         if code := _reason_to_wait(entry, queue):
             decisions[entry.id] = Decision(entry.id, wait=code)
-        else:
-            decisions[entry.id] = _next_step(entry, lanes.place_of(entry), queue)
-            lanes.add(entry, is_requeued=decisions[entry.id].requeue)
+            continue
+        if entry.awaits_verdict:
+            decisions[entry.id] = Decision(entry.id, position=1)
+            continue
+        decision = _next_step(entry, lanes.place_of(entry), queue)
+        if entry.lands_with and entry.lands_with not in pushing:
+            decision = replace(decision, requeue=True)
+        elif entry.is_proven and not decision.requeue and entry.stacked_on in in_train:
+            in_train.add(entry.candidate)
+            decision = replace(decision, joins_train=entry.train_place is None)
+        decisions[entry.id] = decision
+        lanes.add(entry, is_requeued=decision.requeue)
 
-    heads = [entry for entry in ordered if decisions[entry.id].position == 1]
-    lander = None if queue.is_remote_down else _choose_lander(heads, decisions)
+    decisions |= plan_train(ordered, decisions, queue)
+    lander = None if queue.is_remote_down else _choose_lander(ordered, decisions)
     return [
         replace(decision, step=None) if decision.step is Step.LAND and key != lander else decision
         for key, decision in decisions.items()
     ]
-
-
-def _lanes_of(entry: EntrySnapshot) -> list[tuple[str, str]]:
-    """Two commits of one branch keep their order, whatever lanes they are in."""
-    return [("branch", entry.branch), *(("lane", name) for name in entry.lanes)]
 
 
 def order_in_line(submitted_at: Any, priority: Any, entry_id: Any) -> tuple[Any, Any]:
@@ -156,7 +95,7 @@ def order_in_line(submitted_at: Any, priority: Any, entry_id: Any) -> tuple[Any,
 
 
 def _rank(entry: EntrySnapshot) -> tuple[int, datetime, int]:
-    if (entry.is_emergency or entry.is_revert) and entry.state is not State.LANDING:
+    if entry.is_urgent and entry.state is not State.LANDING:
         return 1 if entry.is_emergency else 2, entry.submitted_at, entry.id
     if entry.placed_at is not None:
         return 0 if entry.state is State.LANDING else 3, entry.placed_at, entry.id
@@ -177,7 +116,7 @@ def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
         return "target_broken"
     if entry.is_given_up:
         return "internal_error"
-    if entry.state is State.WAITING and _is_backing_off(entry, queue):
+    if entry.state is State.WAITING and entry.is_backing_off(queue.now):
         return "unavailable"
     if queue.is_remote_down and entry.candidate is None and not entry.is_claimed:
         return "unavailable"
@@ -189,13 +128,15 @@ def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot) -> Dec
     is_displaced = has_begun and not (place.has_base and entry.stacked_on == place.stacked_on)
     requeue = entry.state is State.WAITING or is_displaced
     decision = Decision(entry.id, None, requeue, None, place.position, place.stacked_on)
-    if (entry.is_claimed and not requeue) or _is_backing_off(entry, queue):
+    if (entry.is_claimed and not requeue) or entry.is_backing_off(queue.now):
         return decision
     if requeue or entry.candidate is None:
         # What failed to stage on others is tried again only when it is alone.
         room = 1 if entry.has_failed and not requeue else queue.window
         is_due = place.has_base and place.position <= room
         return replace(decision, step=Step.STAGE if is_due else None)
+    if entry.is_proven:
+        return decision
     if entry.has_failed:
         return replace(decision, reject=place.position == 1 and entry.fits_tip == queue.tip)
     if entry.verified_at is None:
@@ -203,18 +144,38 @@ def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot) -> Dec
     return replace(decision, step=Step.LAND if place.position == 1 else None)
 
 
-def _choose_lander(heads: list[EntrySnapshot], decisions: dict[int, Decision]) -> int | None:
-    """One at a time: whoever has begun, or else the earliest verified."""
-    ready = [e for e in heads if e.verified_at is not None and not decisions[e.id].requeue]
+def _choose_lander(
+    entries: Sequence[EntrySnapshot], decisions: Mapping[int, Decision]
+) -> int | None:
+    """One push at a time: whoever has begun, or else the earliest verified."""
+    staying = [e for e in entries if decisions[e.id].position and not decisions[e.id].requeue]
+    ready = [entry for entry in staying if entry.verified_at and not entry.lands_with]
     if begun := [entry for entry in ready if entry.state is State.LANDING or entry.is_claimed]:
         return begun[0].id
     due = [entry for entry in ready if decisions[entry.id].step is Step.LAND]
+    heads = (entry for entry in entries if decisions[entry.id].position == 1)
     # Otherwise a slow entry could be overtaken for ever.
-    if sheltered := next((e for e in heads if e.overtaken or e.is_emergency), None):
-        due = [e for e in due if e is sheltered or e.paths.isdisjoint(sheltered.paths)]
+    shielded = (e for e in heads if (e.overtaken or e.is_emergency) and not e.has_failed)
+    if sheltered := next(shielded, None):
+        due = [entry for entry in due if not _overtakes(entry, sheltered, staying, decisions)]
     due.sort(key=lambda entry: (not entry.is_emergency, entry.verified_at or entry.submitted_at))
     return due[0].id if due else None
 
 
-def _is_backing_off(entry: EntrySnapshot, queue: QueueSnapshot) -> bool:
-    return entry.not_before is not None and entry.not_before > queue.now
+def _overtakes(
+    lander: EntrySnapshot,
+    sheltered: EntrySnapshot,
+    entries: Sequence[EntrySnapshot],
+    decisions: Mapping[int, Decision],
+) -> bool:
+    landing = {lander.id, *decisions[lander.id].beneath}
+    if sheltered.id in landing:
+        return False
+    if lander.id in decisions[sheltered.id].beneath:
+        runs = (entry.verification for entry in entries if entry.verification)
+        # It has been put on top of this one with no conflict, or cannot be before this one lands.
+        has_fitted = any(run.is_assembled and sheltered.id in run.batch for run in runs)
+        beneath = (entry for entry in entries if entry.id in decisions[sheltered.id].beneath)
+        if has_fitted or any(entry.changes_rules for entry in (sheltered, *beneath)):
+            return False
+    return any(entry.paths & sheltered.paths for entry in entries if entry.id in landing)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from queues.engine.findings import Finding, Rejected, listing
 from queues.engine.pipeline import races
-from queues.landing import tracking, transitions
+from queues.landing import arrivals, tracking, transitions
 from queues.landing.job import Job
 from queues.landing.layouts import TargetLayout
 from registry.remotes.git import GitError
@@ -28,7 +28,10 @@ def reject(job: Job, findings: Sequence[Finding]) -> None:
             obstacle = job.obstacle(job.entry.paths, seen)
         tip = seen
     with job.claim.writing() as entry:
-        if entry.candidate:
+        # What fails in the train because of others is found out before it comes to this.
+        if entry.is_in_train and entry.is_open:
+            transitions.reject(entry, findings)
+        elif entry.candidate:
             transitions.fail(entry, findings)
         elif entry.stacked_on_id:
             transitions.try_alone_later(entry, findings[0].message)
@@ -60,7 +63,4 @@ def _changers_of(job: Job, paths: Sequence[str]) -> list[str]:
         *(f"{job.entry.head_sha}..{job.base}", "--"),
         *(f":(literal){path}" for path in paths[:_MOST_PATHS]),
     ).split()
-    landed = job.queue.entries.filter(outcome__landed_sha__in=commits).order_by("-pk")
-    rows = landed.values_list("outcome__landed_sha", "pk", "branch")
-    names = {commit: f"entry {entry_id} ({branch})" for commit, entry_id, branch in rows}
-    return [names.get(commit, f"the commit {commit[:10]}") for commit in commits]
+    return arrivals.names_of(job.queue, commits)

@@ -1,7 +1,7 @@
 """The lock on a queue, and carrying out the planner's decisions under it."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -11,17 +11,11 @@ from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.findings import Finding
-from queues.landing import backoff, ledger, pausing, task_queues, transitions
+from queues.landing import backoff, batches, ledger, pausing, shrinking, task_queues, transitions
 from queues.landing.approvals.judging import why_it_waits
-from queues.landing.planner import (
-    WHOLE_QUEUE,
-    Decision,
-    EntrySnapshot,
-    QueueSnapshot,
-    order_in_line,
-    plan,
-)
-from queues.models import Entry, EntryClaim, Pause, Queue, Reservation
+from queues.landing.planner import WHOLE_QUEUE, order_in_line, plan
+from queues.landing.snapshots import Decision, EntrySnapshot, QueueSnapshot, VerificationSnapshot
+from queues.models import Entry, EntryClaim, Pause, Queue, Reservation, Verification
 from queues.models.entries import EntryQuerySet
 from queues.states import State, Step
 
@@ -77,9 +71,7 @@ def advance(queue: Queue) -> dict[int, Decision]:
     may_all_wait = pauses or holds or queue.is_remote_down
     entries = live_entries(queue) if may_all_wait else _at_the_front(queue)
     decisions = _plan(queue, entries, now, pauses, holds)
-    if failed := [entry for entry in entries if decisions[entry.pk].reject]:
-        for entry in failed:
-            transitions.reject(entry, list(map(Finding.from_dict, entry.pending_failure or ())))
+    if _change_what_is_planned_on(queue, entries, decisions):
         return advance(queue)
     for entry in entries:
         decision = decisions[entry.pk]
@@ -87,6 +79,8 @@ def advance(queue: Queue) -> dict[int, Decision]:
             _keep_waiting(entry, decision.wait, pauses, holds)
         elif decision.requeue:
             _requeue(entry)
+        elif decision.drops_verification:
+            batches.drop_verification(entry)
         _enqueue(entry, decision.step, now)
     if entries and queue.check_due_at is None:
         queue.check_due_at = now
@@ -107,11 +101,28 @@ def tick() -> None:
             logger.exception("Queue %s could not be advanced", queue_id)
 
 
+def _change_what_is_planned_on(
+    queue: Queue, entries: Sequence[Entry], decisions: Mapping[int, Decision]
+) -> bool:
+    """Returns whether there was any such decision, after which the others no longer hold."""
+    by_id = {entry.pk: entry for entry in entries}
+    rejected = [by_id[key] for key, decision in decisions.items() if decision.reject]
+    suspects = [by_id[key] for key, decision in decisions.items() if decision.is_suspect]
+    joining = [by_id[key] for key, decision in decisions.items() if decision.joins_train]
+    for entry in rejected:
+        transitions.reject(entry, list(map(Finding.from_dict, entry.pending_failure or ())))
+    for entry in suspects:
+        batches.suspect(entry)
+    if joining:
+        batches.join(queue, joining)
+    return bool(rejected or suspects or joining)
+
+
 def _at_the_front(queue: Queue) -> list[Entry]:
     """Of those that only stand in the same lanes, the first blocks all that the others would."""
-    live = queue.entries.live()
+    live, alike = queue.entries.live(), ("lanes", "scopes")
     order = order_in_line(F("submitted_at"), F("priority"), F("pk"))
-    first = live.filter(_ONLY_IN_LINE).order_by("lanes", *order).distinct("lanes")
+    first = live.filter(_ONLY_IN_LINE).order_by(*alike, *order).distinct(*alike)
     return _without_large_fields(live.filter(~_ONLY_IN_LINE | Q(pk__in=first.values("pk"))))
 
 
@@ -128,15 +139,22 @@ def _plan(
     holds: list[Reservation],
 ) -> dict[int, Decision]:
     # In shadow mode nothing lands, so each entry is judged on the target alone.
-    window = 1 if queue.target.repository.is_shadow else queue.window or 1
+    is_shadow, policy = queue.target.repository.is_shadow, queue.forge_policy
     situation = QueueSnapshot(
-        queue.tip, now, {pause.lane for pause in pauses}, window, queue.is_remote_down
+        *(queue.tip, now, {pause.lane for pause in pauses}),
+        window=1 if is_shadow else shrinking.window_now(queue.window or 1, queue.shrinkage),
+        is_remote_down=queue.is_remote_down,
+        batch=shrinking.batch_now(queue.batch, queue.shrinkage),
+        is_carrying=is_shadow or queue.carries_untested,
+        check_slots=policy.get("check_slots") if policy.get("checks") and not is_shadow else None,
+        passed_at=queue.passed_at,
     )
     paths = {}
     if any(entry.overtaken or entry.is_emergency for entry in entries):
         rivals = queue.entries.live().filter(
             Q(overtaken__gt=0)
             | Q(is_emergency=True)
+            | Q(candidate__is_proven=True)
             | Q(candidate__verification__passed_at__isnull=False)
         )
         paths = {
@@ -167,12 +185,19 @@ def _snapshot(
         lanes=entry.lanes,
         submitted_at=entry.submitted_at,
         priority=entry.priority,
+        scopes=entry.scopes,
+        borrowed_lanes=entry.borrowed_lanes,
         placed_at=entry.placed_at,
         is_claimed=claim.expires_at is not None and claim.expires_at > now,
         not_before=claim.not_before,
         candidate=entry.candidate_id,
         stacked_on=entry.stacked_on_id,
         fits_tip=candidate.fits_tip if candidate else "",
+        is_proven=bool(candidate and candidate.is_proven),
+        train_place=candidate.train_place if candidate else None,
+        returns_soon=entry.was_in_train and not (entry.namespaces or entry.work_item_id),
+        verification=_run_snapshot(entry.verification),
+        lands_with=entry.lands_with_id,
         has_failed=entry.pending_failure is not None,
         changes_rules=bool(entry.protected_paths),
         paths=paths,
@@ -186,6 +211,18 @@ def _snapshot(
         is_revert=entry.reverts_id is not None,
         forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
         is_at_forge=bool(candidate and candidate.is_at_forge),
+    )
+
+
+def _run_snapshot(run: Verification | None) -> VerificationSnapshot | None:
+    # Outside the train, a verification only records that there was nothing left to run.
+    if run is None or run.started_at is None:
+        return None
+    return VerificationSnapshot(
+        *(run.pk, run.batch, run.stands_on, run.started_at),
+        is_assembled=bool(run.sha),
+        has_failed=run.failure is not None,
+        suspected_at=run.suspected_at,
     )
 
 

@@ -26,7 +26,7 @@ class Layer:
 
 def layers_of(queue: Queue) -> dict[int, Layer]:
     """The candidates of its live entries, by id."""
-    staged = queue.entries.live().exclude(candidate=None).select_related("candidate")
+    staged = queue.entries.live().exclude(candidate=None).with_candidate()
     rows = staged.defer("findings", "verdicts", "review_facts", "approvals")
     return {row.candidate.pk: Layer(row, row.candidate) for row in rows if row.candidate}
 
@@ -74,7 +74,9 @@ def obstacles(
     due = [
         key
         for key, layer in layers.items()
-        if layer.candidate.fits_tip != tip and layer.entry.state == State.VERIFYING
+        if layer.candidate.fits_tip != tip
+        and layer.entry.state == State.VERIFYING
+        and not layer.entry.awaits_verdict
     ]
     if layout.config.queue.is_strict:
         # What stands on an outdated candidate goes with it.

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from queues.models import Candidate, Queue
+from queues.models import Entry, Queue
 from registry.connections import host_of, link_of
 from registry.remotes.forges.types import Refused
 from registry.remotes.mirror import Mirror
@@ -11,18 +11,20 @@ _HEADS = "refs/heads/"
 _BASE = "-base"
 
 
-def name(queue: Queue, candidate: Candidate) -> str:
-    return f"{queue.staging_prefix}{candidate.entry_id}-{candidate.pk}"
+def name(queue: Queue, entry: Entry) -> str:
+    assert entry.verification is not None
+    return f"{queue.staging_prefix}{entry.pk}-{entry.verification.pk}"
 
 
-def push(queue: Queue, mirror: Mirror, candidate: Candidate) -> None:
-    _make(mirror, name(queue, candidate), candidate.sha)
+def push(queue: Queue, mirror: Mirror, entry: Entry) -> None:
+    assert entry.verification is not None
+    _make(mirror, name(queue, entry), entry.verification.sha)
 
 
-def push_base(queue: Queue, mirror: Mirror, candidate: Candidate) -> None:
+def push_base(queue: Queue, mirror: Mirror, entry: Entry, base: str) -> None:
     """So that CI says whether a failure is the target's own."""
-    mirror.obtain(candidate.base_sha, ref=queue.target.ref)
-    _make(mirror, name(queue, candidate) + _BASE, candidate.base_sha)
+    mirror.obtain(base, ref=queue.target.ref)
+    _make(mirror, name(queue, entry) + _BASE, base)
 
 
 def tidy(queue: Queue, mirror: Mirror) -> None:
@@ -33,10 +35,9 @@ def tidy(queue: Queue, mirror: Mirror) -> None:
     refs = {
         ref: sha for ref, sha in mirror.list_refs(f"{prefix}*").items() if ref.startswith(prefix)
     }
-    for entry in queue.entries.live().exclude(candidate=None).select_related("candidate"):
-        assert entry.candidate is not None
+    for entry in queue.entries.live().exclude(candidate__verification=None).with_candidate():
         for ending in ("", _BASE):
-            refs.pop(_HEADS + name(queue, entry.candidate) + ending, None)
+            refs.pop(_HEADS + name(queue, entry) + ending, None)
     if not refs:
         return
     host = host_of(repository)

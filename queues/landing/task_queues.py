@@ -25,6 +25,10 @@ def enqueue_verification() -> None:
     _after_commit("verify_next", [], VERIFYING)
 
 
+def enqueue_target_verification(queue_id: int) -> None:
+    _after_commit("verify_target", [queue_id], VERIFYING)
+
+
 def enqueue_check(queue_id: int) -> None:
     _after_commit("look_at_target", [queue_id], CONTROL)
 

@@ -10,7 +10,17 @@ from django.db.models.functions import Greatest
 from accounts import clock
 from accounts.errors import TryLater
 from queues.engine.findings import printable
-from queues.landing import arrivals, backoff, layouts, rewinds, scheduling, stacking, transitions
+from queues.landing import (
+    arrivals,
+    backoff,
+    batches,
+    layouts,
+    rewinds,
+    scheduling,
+    stacking,
+    transitions,
+    untested,
+)
 from queues.landing.approvals.facts import asks_for_approvals
 from queues.landing.layouts import TargetLayout
 from queues.models import Candidate, Queue, queue_for
@@ -19,6 +29,7 @@ from registry.connections import link_of, mirror_of
 from registry.ownership import codeowners_import
 from registry.remotes.git import GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.tree import Tree
 from registry.selectors import find_target
 
 
@@ -29,6 +40,8 @@ class _News:
     arrived: Mapping[int, arrivals.Arrival] = field(default_factory=dict)
     # By candidate that has yet to be held against this tip: why it is outdated, if it is.
     obstacles: Mapping[int, str | None] = field(default_factory=dict)
+    # Those that a push from outside has changed. Empty stands for all, None for no such push.
+    pushed_scopes: Collection[str] | None = None
     rewind: rewinds.Rewind | None = None
     restored: Collection[int] = ()
     # The tip was read before one that the queue has seen since.
@@ -75,8 +88,10 @@ def observe(
     owners = layout.owners() if layout and queue.target.is_default else None
     with scheduling.changing(queue.pk) as locked:
         if news.arrived:
-            for entry in locked.entries.live().with_candidate().filter(pk__in=news.arrived):
+            arrived = locked.entries.live().with_candidate().filter(pk__in=news.arrived)
+            for entry in arrived.order_by("candidate__train_place", "pk"):
                 arrivals.mark_landed(entry, news.arrived[entry.pk])
+                untested.note_landing(locked, entry)
         # A slow refresh must not undo what a later one saw.
         if news.is_stale or seen_at < (locked.tip_seen_at or seen_at):
             return
@@ -89,7 +104,10 @@ def observe(
                 layouts.adopt(locked, layout)
             if owners:
                 codeowners_import.follow(locked.target.repository, owners)
+            has_moved = locked.tip != tip
             _move_to(locked, tip, seen_at)
+            if has_moved and news.pushed_scopes is not None:
+                batches.drop_outdated(locked, news.pushed_scopes)
             _drop_outdated(locked, news.obstacles)
             return
     # Another refresh has moved the queue meanwhile, perhaps to a commit that this tip lacks.
@@ -106,6 +124,8 @@ def _read_news(queue: Queue, mirror: Mirror, last: str, tip: str, *, is_thorough
             news.rewind = rewinds.Rewind(last, tip, rewinds.find_dropped(queue, mirror, last, tip))
             # Two reads that overlap can end in either order, which looks just like a rewind.
             news.is_stale = mirror.fetch_branch(queue.target.branch) != tip
+        if queue.batch and not _is_own_push(queue, last, tip):
+            news.pushed_scopes = _scopes_between(mirror, last, tip)
     if last != tip or is_thorough:
         news.arrived = arrivals.find(queue, git, tip, None if is_thorough else gained)
     unfitted = queue.entries.live().filter(state=State.VERIFYING).exclude(candidate__fits_tip=tip)
@@ -114,6 +134,21 @@ def _read_news(queue: Queue, mirror: Mirror, last: str, tip: str, *, is_thorough
         layers = {key: layer for key, layer in layers.items() if layer.entry.pk not in news.arrived}
         news.obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
     return news
+
+
+def _is_own_push(queue: Queue, last: str, tip: str) -> bool:
+    landing = queue.entries.filter(state=State.LANDING)
+    pairs = list(landing.values_list("candidate__base_sha", "candidate__sha"))
+    return last in (base for base, _sha in pairs) and tip in (sha for _base, sha in pairs)
+
+
+def _scopes_between(mirror: Mirror, last: str, tip: str) -> list[str] | None:
+    layout = TargetLayout.at(mirror.git, tip).layout
+    if layout.config.queue.carries_untested:
+        return None
+    if layout.config.queue.needs_forge or not (last and mirror.holds(last)):
+        return []
+    return layout.scopes.touched(Tree(mirror.git, last).changed_paths(Tree(mirror.git, tip)))
 
 
 def _compare(mirror: Mirror, last: str, tip: str) -> tuple[set[str] | None, bool]:

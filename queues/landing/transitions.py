@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import BigIntegerField, F, Field, Func, Value
+from django.db.models.functions import Cast
+
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding, printable
 from queues.landing import ledger, task_queues
-from queues.models import Entry, EntryClaim, EntryOutcome, Queue
+from queues.models import Entry, EntryClaim, EntryOutcome, Queue, Verification
 from queues.states import State
 from workitems.services import landing as work
 
@@ -69,7 +72,7 @@ def requeue(entry: Entry, why: str, actor: Actor = SERVICE) -> None:
     """Start again, keeping its place."""
     entry.claim.broken_tip = ""
     release(entry)
-    entry.candidate = entry.stacked_on = entry.pending_failure = None
+    entry.candidate = entry.stacked_on = entry.pending_failure = entry.lands_with = None
     move(entry, State.QUEUED, actor=actor, message=printable(why))
 
 
@@ -79,17 +82,19 @@ def overtake(entry: Entry, obstacle: str = "") -> None:
 
 
 def pass_verification(entry: Entry) -> None:
-    candidate = entry.candidate
+    candidate, now = entry.candidate, clock.now()
     assert candidate is not None
     if verification := candidate.verification:
-        verification.passed_at = clock.now()
+        verification.passed_at = now
         verification.save(update_fields=["passed_at"])
     else:
-        candidate.verify_by(passed_at=clock.now())
+        verification = entry.queue.verifications.create(sha=candidate.sha, passed_at=now)
+        candidate.verification = verification
+        candidate.save(update_fields=["verification"])
     release(entry)
     entry.reason = None
     entry.save()
-    note(entry, "verified", commit=candidate.sha)
+    note(entry, "verified", commit=verification.sha)
     if entry.is_shadow:
         end(entry, State.WOULD_LAND, allocations=candidate.allocations)
 
@@ -126,7 +131,7 @@ def wait(entry: Entry, reason: Finding) -> None:
     """Step out of its lanes. It returns behind those that are staged by then."""
     release(entry)
     entry.candidate = entry.stacked_on = entry.pending_failure = entry.placed_at = None
-    entry.overtaken = 0
+    entry.overtaken, entry.borrowed_lanes, entry.was_in_train = 0, [], False
     move(entry, State.WAITING, reason)
 
 
@@ -159,6 +164,11 @@ def end(
         ledger.record_landing(entry)
     if state is State.LANDED and entry.candidate:
         entry.queue.entries.live().filter(stacked_on=entry.candidate).update(stacked_on=None)
+    if state is State.LANDED and entry.candidate and entry.is_in_train:
+        live = entry.queue.entries.live().values("candidate__verification")
+        landed = Cast(Value(entry.candidate.pk), BigIntegerField())
+        rest = Func(F("stands_on"), landed, function="array_remove", output_field=Field())
+        Verification.objects.filter(pk__in=live).update(stands_on=rest)
     if entry.work_item_id is None:
         return
     # Any that build on this one can now be judged.

@@ -1,20 +1,31 @@
 """Take one step of one entry, and act on its outcome."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
-from queues.landing import backoff, claims, outcomes, rejecting, slots, task_queues, transitions
+from queues.landing import (
+    assembly,
+    backoff,
+    batches,
+    claims,
+    outcomes,
+    rejecting,
+    slots,
+    task_queues,
+    transitions,
+)
 from queues.landing.job import ForgeGate, Job
 from queues.landing.outcomes import Cause, Outcome, TryAgain
+from queues.landing.steps.blame import blame
 from queues.landing.steps.land import land
+from queues.landing.steps.prove import prove
 from queues.landing.steps.stage import stage
 from queues.landing.steps.verify import verify
 from queues.models import Entry
 from queues.states import Step
 
 logger = logging.getLogger(__name__)
-
-_STEPS = {Step.STAGE: stage, Step.VERIFY: verify, Step.LAND: land}
 
 
 def take_step(entry_id: int, step: Step, gate: ForgeGate) -> bool:
@@ -39,11 +50,23 @@ def verify_next(gate: ForgeGate) -> None:
 
 def _run(job: Job) -> Outcome:
     try:
-        return _STEPS[job.claim.step](job)
+        return _work_for(job)(job)
+    except assembly.Obstructed as obstructed:
+        assembly.make_way(job, obstructed)
+        return outcomes.Done()
     except claims.ClaimLost:
         raise
     except Exception as error:
         return outcomes.of_exception(error)
+
+
+def _work_for(job: Job) -> Callable[[Job], Outcome]:
+    """All that runs a repository's commands on a candidate is the step `verify`."""
+    if job.claim.step is not Step.VERIFY:
+        return stage if job.claim.step is Step.STAGE else land
+    if job.entry.awaits_verdict:
+        return blame
+    return verify if job.entry.is_in_train else prove
 
 
 def _act_on(job: Job, outcome: Outcome) -> None:
@@ -73,6 +96,9 @@ def _try_again(entry: Entry, step: Step, outcome: TryAgain) -> None:
             # Handed back at once, so that the next worker need not wait for the claim to lapse.
             transitions.release(entry)
         case Cause.OUTAGE:
+            # One of a batch may be what kills the command, or lacks a program.
+            if step is Step.VERIFY and entry.verification and len(entry.verification.batch) > 1:
+                batches.shrink(entry.queue)
             backoff.after_outage(entry, step, outcome.reason)
         case Cause.CANDIDATE_LOST if entry.candidate or not entry.stacked_on_id:
             transitions.requeue(entry, outcome.message)

@@ -28,11 +28,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="candidate",
-            name="needs_train",
-            field=models.BooleanField(db_default=False, default=False),
-        ),
-        migrations.AddField(
-            model_name="candidate",
             name="train_place",
             field=models.PositiveIntegerField(null=True),
         ),
@@ -89,8 +84,8 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="queue",
-            name="isolation",
-            field=models.CharField(db_default="verified", default="verified", max_length=10),
+            name="carries_untested",
+            field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AddField(
             model_name="queue",

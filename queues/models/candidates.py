@@ -27,7 +27,7 @@ class Verification(models.Model):
     # For each scope that it covers, a digest of the scope's files and of the config.
     fingerprints = models.JSONField(default=dict, db_default={})
     started_at = models.DateTimeField(null=True)
-    # finding and, unless the forge reported it, command and obstacle.
+    # finding and, unless the forge reported it, commands, obstacle and since.
     failure = models.JSONField(null=True)
     passed_at = models.DateTimeField(null=True)
     # When it was left to the forge, under `forge_policy`.
@@ -39,6 +39,12 @@ class Verification(models.Model):
 
     def __str__(self) -> str:
         return f"Verification of {self.sha[:10]}"
+
+    @property
+    def suspected_at(self) -> datetime | None:
+        """When the first run began that failed here with its last entry in it."""
+        since = (self.failure or {}).get("since")
+        return datetime.fromisoformat(since) if since else None
 
 
 class Candidate(models.Model):
@@ -57,8 +63,7 @@ class Candidate(models.Model):
     # namespace, old and new.
     allocations = models.JSONField(default=list)
     proofs = models.JSONField(default=list)
-    # Whether `verify` commands or checks must pass after its proofs.
-    needs_train = models.BooleanField(default=False, db_default=False)
+    # Its proofs have passed, and `verify` commands or checks are still to come.
     is_proven = models.BooleanField(default=False, db_default=False)
     # Rises with each candidate that joins the queue's train.
     train_place = models.PositiveIntegerField(null=True)
@@ -85,7 +90,8 @@ class Candidate(models.Model):
 
     @property
     def is_at_forge(self) -> bool:
-        return self.verification is not None and self.verification.passed_at is None
+        run = self.verification
+        return run is not None and run.sent_at is not None and not (run.passed_at or run.failure)
 
     @property
     def forge_policy(self) -> dict[str, Any]:
@@ -94,11 +100,6 @@ class Candidate(models.Model):
     @property
     def checks(self) -> list[dict[str, str]]:
         return list(self.verification.checks) if self.verification else []
-
-    def verify_by(self, **fields: Any) -> None:
-        """Give it a new verification, of its own commit."""
-        self.verification = Verification.objects.create(sha=self.sha, **fields)
-        self.save(update_fields=["verification"])
 
 
 def own_heads(queue_id: int, head: str) -> set[str]:

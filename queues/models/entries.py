@@ -15,6 +15,7 @@ from registry.connections import link_of
 from workitems.models import WorkItem
 
 if TYPE_CHECKING:
+    from queues.models.candidates import Verification
     from queues.models.pulls import PullRequest
 
 ENTRY_STATES = [(state.value, state.value) for state in State]
@@ -144,6 +145,20 @@ class Entry(models.Model):
     def is_open(self) -> bool:
         """Whether it can still be changed from outside."""
         return self.is_live and self.state != State.LANDING
+
+    @property
+    def verification(self) -> "Verification | None":
+        return self.candidate.verification if self.candidate else None
+
+    @property
+    def is_in_train(self) -> bool:
+        return self.candidate is not None and self.candidate.train_place is not None
+
+    @property
+    def awaits_verdict(self) -> bool:
+        """It has failed on what is now the target, so no later landing bears on it."""
+        run = self.verification
+        return bool(self.pending_failure and run and run.failure and not run.stands_on)
 
     @property
     def source_ref(self) -> str:

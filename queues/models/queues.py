@@ -25,8 +25,8 @@ class Queue(models.Model):
     window = models.PositiveSmallIntegerField(null=True)
     # 0 where there are no commands and no checks, and so no train.
     batch = models.PositiveSmallIntegerField(default=0, db_default=0)
-    isolation = models.CharField(max_length=10, default="verified", db_default="verified")
-    # How often the batch and the window have been halved after failures.
+    carries_untested = models.BooleanField(default=False, db_default=False)
+    # How often the batch and the window have been cut after failures, less the passes since.
     shrinkage = models.PositiveSmallIntegerField(default=0, db_default=0)
     # When a verification last passed.
     passed_at = models.DateTimeField(null=True)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from accounts import clock
 from queues.engine.findings import Finding, listing
-from queues.landing import backoff, transitions
+from queues.landing import backoff, batches, transitions
 from queues.models import Entry, Verification
 from queues.pulls import checks
 from queues.pulls.syncing import ForgeSnapshot, wait_for_target
@@ -15,7 +15,7 @@ from registry.remotes.forges.types import Outcome, Result
 
 def take_results(entry: Entry, snapshot: ForgeSnapshot, on_base: Sequence[Result]) -> bool:
     """Whether its checks have passed. `on_base` is needed after a failure on the target itself."""
-    verification, results = _verification_of(entry), snapshot.results
+    verification, results = batches.verification_of(entry), snapshot.results
     verification.checks = checks.as_rows(results)
     verification.save(update_fields=["checks"])
     if failed := checks.having(Outcome.FAILED, results):
@@ -27,26 +27,31 @@ def take_results(entry: Entry, snapshot: ForgeSnapshot, on_base: Sequence[Result
 
 
 def is_overdue(entry: Entry, key: str = "checks_timeout") -> bool:
-    verification = entry.candidate.verification if entry.candidate else None
+    verification = entry.verification
     if verification is None or verification.sent_at is None:
         return False
     return clock.now() - verification.sent_at > timedelta(seconds=verification.forge_policy[key])
 
 
-def _verification_of(entry: Entry) -> Verification:
-    assert entry.candidate is not None
-    assert entry.candidate.verification is not None
-    return entry.candidate.verification
+def stands_on_others(entry: Entry) -> bool:
+    return bool(entry.stacked_on_id or batches.verification_of(entry).stands_on)
+
+
+def _fail(entry: Entry, finding: Finding) -> None:
+    # One that an earlier version sent to the forge is in no train.
+    if entry.is_in_train:
+        return batches.fail(entry, finding)
+    return transitions.fail(entry, [finding])
 
 
 def _blame(entry: Entry, failed: Sequence[Result], on_base: Sequence[Result]) -> None:
     where = f"its merge with {entry.queue.target.branch}"
     # What is beneath it lands only if it passes, and only then is this one rejected.
-    if entry.stacked_on_id:
-        return transitions.fail(entry, [checks.failure(failed[0], where)])
+    if stands_on_others(entry):
+        return _fail(entry, checks.failure(failed[0], where))
     for result, base in zip(failed, on_base, strict=False):
         if base.outcome is Outcome.PASSED:
-            return transitions.fail(entry, [checks.failure(result, where)])
+            return _fail(entry, checks.failure(result, where))
     if on_base and len(broken := checks.having(Outcome.FAILED, on_base)) == len(failed):
         return wait_for_target(entry, broken[0])
     if is_overdue(entry):
@@ -60,12 +65,17 @@ def _wait_for(entry: Entry, unmet: Sequence[Result], *, is_busy: bool) -> None:
     # A job that waits for others may appear only when they have ended.
     is_stalled = bool(missing) and not is_busy
     if is_stalled and is_overdue(entry, "checks_appear_within"):
-        Verification.objects.filter(pk=_verification_of(entry).pk).update(checks_never_came=True)
+        Verification.objects.filter(pk=batches.verification_of(entry).pk).update(
+            checks_never_came=True
+        )
         message = f"No check named {listing(result.name for result in missing)} has appeared."
-        backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, _hint(entry)))
+        for member in batches.members(entry):
+            backoff.step_aside(member, Step.VERIFY, Finding("unavailable", message, _hint(entry)))
     elif is_overdue(entry):
         message = f"Time ran out while it waited for {checks.described(unmet)}."
         hint = "Raise `checks_timeout`, or list what is skipped by design in `skippable_checks`."
+        # One of the batch may be what hangs.
+        batches.shrink(entry.queue)
         backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, hint))
 
 

@@ -12,6 +12,7 @@ from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
 from queues.landing.planner import WHOLE_QUEUE
+from queues.landing.stacking import Layer
 from queues.models import Candidate, Entry, PullRequest, own_heads
 from queues.pulls.branch_rules import Mergeability
 from queues.states import State
@@ -64,7 +65,7 @@ def land(job: Job) -> Outcome:
     # The rules may require this status, so that nobody else can merge.
     PullRequest.objects.filter(pk=entry.pull.pk).update(status="")
     forge.set_status(candidate.offered_sha, "success", "Landing")
-    if not clearance.begin_landing(job, candidate):
+    if not clearance.begin_landing(job, [Layer(entry, candidate)]):
         return Done()
     # The API takes no expected base, so the gap after this refresh is kept as short as can be.
     if _has_moved(job, candidate):

@@ -9,7 +9,15 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Least, Now
 
 from queues.engine.findings import Finding, printable
-from queues.landing import backoff, scheduling, staging_branches, task_queues, tracking, transitions
+from queues.landing import (
+    backoff,
+    batches,
+    scheduling,
+    staging_branches,
+    task_queues,
+    tracking,
+    transitions,
+)
 from queues.models import Entry
 from queues.pulls import checks, ci, merging, reporting, syncing
 from queues.pulls.intake import Intake
@@ -116,16 +124,13 @@ class _Round:
     def _on_base(self, entry: Entry, snapshot: syncing.ForgeSnapshot) -> list[Result]:
         """Asked only when it decides whose fault a failure is."""
         candidate = entry.candidate
-        if (
-            not candidate
-            or entry.stacked_on_id
-            or not checks.having(Outcome.FAILED, snapshot.results)
-        ):
+        has_failed = checks.having(Outcome.FAILED, snapshot.results)
+        if not (candidate and candidate.is_at_forge and has_failed) or ci.stands_on_others(entry):
             return []
-        found = syncing.required(candidate, self._forge.results(candidate.base_sha))
+        found = syncing.required(candidate, self._forge.results(candidate.fits_tip))
         pairs = zip(snapshot.results, found, strict=True)
         if any(a.outcome is Outcome.FAILED and b.outcome in _NO_VERDICT for a, b in pairs):
-            staging_branches.push_base(entry.queue, self._mirror, candidate)
+            staging_branches.push_base(entry.queue, self._mirror, entry, candidate.fits_tip)
         return found
 
 
@@ -141,8 +146,7 @@ def _take(entry: Entry, snapshot: syncing.ForgeSnapshot, on_base: list[Result]) 
     is_offered = pull is not None and pull.head == candidate.offered_sha
     must_offer = syncing.config_of(entry).merges_on_forge and not is_offered
     if not (must_offer or wait):
-        backoff.after_success(entry, Step.VERIFY)
-        transitions.pass_verification(entry)
+        batches.succeed(entry)
     elif candidate.offered_sha and ci.is_overdue(entry):
         message = "Its settled commit could not be pushed to the pull request's branch."
         hint = "Let FactoryOps push to that branch."

@@ -32,6 +32,7 @@ class ForgeSnapshot:
     pull_id: int | None
     requests: int
     candidate_id: int | None
+    verification_id: int | None
     # The required checks on that candidate.
     results: Sequence[Result] = ()
     # Whether any job at all runs on it.
@@ -49,8 +50,8 @@ def read_forge(
         return None
     forge, candidate, row = forge or forge_of(link), entry.candidate, entry.pull
     rules = rules or forge.rules(entry.queue.target.branch)
-    is_checked = candidate is not None and bool(candidate.forge_policy.get("checks"))
-    found = forge.results(candidate.sha) if candidate and is_checked else []
+    run = entry.verification
+    found = forge.results(run.sha) if run and run.forge_policy.get("checks") else []
     # Last but for its reviews, so that a withdrawal is seen as late as can be.
     pull = forge.pull(row.number) if row else None
     # A commit of ours speaks for it only while that is the one to be merged.
@@ -72,6 +73,7 @@ def read_forge(
             row.pk if row else None,
             row.request_count if row else 0,
             entry.candidate_id,
+            run.pk if run else None,
         ),
         broken=on_base[0] if {result.outcome for result in on_base} == {Outcome.FAILED} else None,
         results=required(candidate, found) if candidate else [],
@@ -94,11 +96,9 @@ def config_of(entry: Entry) -> QueueConfig:
 
 def is_current(entry: Entry, snapshot: ForgeSnapshot) -> bool:
     pull = (entry.pull.pk, entry.pull.request_count) if entry.pull else (None, 0)
-    return (*pull, entry.candidate_id) == (
-        snapshot.pull_id,
-        snapshot.requests,
-        snapshot.candidate_id,
-    )
+    work = (entry.candidate_id, entry.verification.pk if entry.verification else None)
+    read = (snapshot.pull_id, snapshot.requests, snapshot.candidate_id, snapshot.verification_id)
+    return (*pull, *work) == read
 
 
 def apply(entry: Entry, snapshot: ForgeSnapshot) -> Finding | None:
@@ -122,7 +122,7 @@ def apply(entry: Entry, snapshot: ForgeSnapshot) -> Finding | None:
 def wait_for_target(entry: Entry, failure: Result) -> None:
     assert entry.candidate is not None
     said = checks.failure(failure, "the target, without this change, too").message
-    transitions.wait_for_target(entry, entry.candidate.base_sha, TargetBroken(said).finding)
+    transitions.wait_for_target(entry, entry.candidate.fits_tip, TargetBroken(said).finding)
 
 
 def apply_rules(entry: Entry, mergeability: Mergeability) -> Finding | None:
@@ -187,8 +187,7 @@ def count_request(row: PullRequest, **values: object) -> None:
 
 def _unverify(candidate: Candidate) -> None:
     verification = candidate.verification
-    assert verification is not None
-    if verification.sent_at:
+    if verification and verification.sent_at:
         verification.passed_at = None
         verification.save(update_fields=["passed_at"])
     else:

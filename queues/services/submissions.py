@@ -189,6 +189,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         is_shadow=repository.is_shadow,
         run=submission.run or (previous.run if previous else ""),
         lanes=submission.layout.lanes(submission.paths),
+        scopes=submission.layout.lane_scopes(submission.paths),
         namespaces=submission.layout.concerned(submission.paths),
         protected_paths=protected_among(
             queue, submission.paths, submission.layout, submission.facts

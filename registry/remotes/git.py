@@ -165,11 +165,13 @@ class Git:
         message: str,
         author: Person | None = SERVICE,
         committer: Person | None = SERVICE,
+        date: str = "",
     ) -> str:
         """Write a commit and move no ref. A person of None is the one git is configured with."""
         people = {
             **(author.variables("AUTHOR") if author else {}),
             **(committer.variables("COMMITTER") if committer else {}),
+            **({"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}),
         }
         options = [part for parent in parents for part in ("-p", parent)]
         return self.text(

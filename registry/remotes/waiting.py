@@ -6,6 +6,10 @@ from typing import Protocol
 
 
 class Slot(Protocol):
+    @property
+    def count(self) -> int:
+        """How many slots its worker has."""
+
     def lending(self) -> AbstractContextManager[None]:
         """If this takes long, another task may take the slot. This one then goes on without."""
 

@@ -1,7 +1,8 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from queues.landing.planner import EntrySnapshot, QueueSnapshot, plan
+from queues.landing.planner import plan
+from queues.landing.snapshots import EntrySnapshot, QueueSnapshot
 from queues.states import State, Step
 
 START = datetime(2030, 1, 1, tzinfo=UTC)

@@ -8,7 +8,7 @@ from django.db import transaction
 from accounts import clock
 from queues import tasks
 from queues.landing import claims, scheduling, slots
-from queues.models import Candidate, Entry, Queue, Verification
+from queues.models import Entry, Queue
 from queues.states import Step
 from tests.support.projects import Project, codes
 
@@ -308,16 +308,3 @@ def test_planning_the_front_of_each_lane_gives_the_steps_that_planning_all_would
 
     assert max(sizes) >= 4
     assert not Entry.objects.live()
-
-
-def test_one_verification_can_cover_a_whole_stack(world, plain):
-    plain.configure(queue={"verify": ["true"]})
-    lower, upper = (world.submit(plain, plain.file_branch(name)) for name in ("lower", "upper"))
-    world.step(lower, "stage")
-    world.step(upper, "stage", "verify")
-
-    Candidate.objects.update(verification=Verification.objects.get())
-    world.pass_time()
-
-    assert world.outcomes([lower, upper]) == ["landed", "landed"]
-    assert world.admin.get("repositories/plain/report/").json()["verifications"] == 1

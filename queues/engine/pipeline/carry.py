@@ -36,15 +36,17 @@ def obstacle(layout: Layout, own: Collection[str], drift: Sequence[str]) -> str 
     )
 
 
-def carried_commit(candidate: Tree, own: Collection[str], tip: Tree) -> str:
-    git = candidate.git
-    shown = git.run("show", "--no-patch", "--format=%an%x00%ae%x00%P%x00%B", candidate.revision)
-    name, email, parents, message = shown.stdout.decode(errors="replace").split("\0", 3)
+def carried_commit(candidate: Tree, own: Collection[str], tip: Tree, tested: str = "") -> str:
+    """The same arguments give the same commit, so any worker can make again what has passed."""
+    git, form = candidate.git, "--format=%an%x00%ae%x00%cI%x00%P%x00%B"
+    shown = git.run("show", "--no-patch", form, candidate.revision).stdout.decode(errors="replace")
+    name, email, date, parents, message = shown.split("\0", 4)
     return git.commit(
         _with_files_of(candidate, own, tip).name,
         parents=[tip.revision, *parents.split()[1:]],
-        message=f"{message.rstrip()}\n{TESTED_TRAILER}: {candidate.revision}\n",
+        message=f"{message.rstrip()}\n" + (f"{TESTED_TRAILER}: {tested}\n" if tested else ""),
         author=Person(name, email),
+        date=date,
     )
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from queues.engine.config import CONFIG_FILE, Config, ConfigError, read_config, suggestion
 from queues.engine.kinds import KINDS
 from queues.engine.kinds.base import Namespace
+from queues.engine.pipeline.scopes import Scopes
 from queues.engine.sandbox.installing import Installer, SetupPlan
 from queues.engine.sandbox.workspace import Runner
 from queues.engine.workbench import Workbench
@@ -64,17 +66,28 @@ class Layout:
             return self.all_lanes
         return _lane_names(self.touched(paths)) or [GENERAL_LANE]
 
+    @cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.config)
+
+    def lane_scopes(self, paths: Sequence[str]) -> list[str]:
+        """Changes to different ones need not wait for each other."""
+        return [] if self.config.queue.is_strict else self.scopes.touched(paths)
+
+    def needs_train(self, paths: Sequence[str]) -> bool:
+        return self.config.queue.needs_forge or bool(self.scopes.commands_for(paths))
+
     def workbench(self, runner: Runner, installer: Installer) -> Workbench:
         queue = self.config.queue
         with_node = (namespace for namespace in self.namespaces if namespace.ecosystem == "node")
         workdirs = [".", *(namespace.workdir for namespace in with_node)]
-        later_commands = [*queue.verify, queue.prepare or ""]
+        later_commands = [*self.config.verify_commands, queue.prepare or ""]
         return Workbench(
             replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
             installer,
             SetupPlan(queue.setup, workdirs, queue.setup_inputs, later_commands),
             prepare=queue.prepare,
-            installs_partly=not queue.verify,
+            installs_partly=not self.config.verify_commands,
         )
 
 

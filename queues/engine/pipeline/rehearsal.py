@@ -9,8 +9,9 @@ from queues.engine.findings import CommandFailed, Fault, listing
 from queues.engine.kinds.base import Namespace, ProofStatus
 from queues.engine.kinds.samples import Files, next_migration
 from queues.engine.merge.trees import with_targets_copy
-from queues.engine.pipeline import staging, verifying
+from queues.engine.pipeline import staging
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.suite import Suite
 from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
 from queues.engine.workbench import Workbench
 from registry.diagnosis import Check, Starting
@@ -36,13 +37,13 @@ _VERIFY_HINT = (
 def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | Starting]:
     for finding in warn_of_uncovered_folders(tree.files, layout):
         yield Check("namespaces", "warning", finding.message, finding.hint)
-    queue = layout.config.queue
-    if not (queue.verify or queue.checks):
+    commands = layout.config.verify_commands
+    if not (commands or layout.config.queue.checks):
         detail = (
             "Nothing is verified: none of the project's tests or linters runs before a landing."
         )
         yield Check("verify", "warning", detail, _NOTHING_VERIFIED_HINT)
-    if queue.verify or any(namespace.ecosystem == "node" for namespace in layout.namespaces):
+    if commands or any(namespace.ecosystem == "node" for namespace in layout.namespaces):
         yield Starting("Installing packages")
         yield (setup := _tried("setup", lambda: _install(tree, layout, bench), _SETUP_HINT))
         if setup.status != "ok":
@@ -56,8 +57,8 @@ def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | S
         if not any(check.status == "error" for check in checks):
             working.append(namespace)
     is_verified = False
-    if queue.verify:
-        yield Starting(f"Running {listing(queue.verify)}")
+    if commands:
+        yield Starting(f"Running {listing(commands)}")
         verified = _tried("verify", lambda: _verify(tree, tree, layout, bench), _VERIFY_HINT)
         yield verified
         is_verified = verified.status == "ok"
@@ -67,14 +68,14 @@ def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | S
 def _install(tree: Tree, layout: Layout, bench: Workbench) -> None:
     """No more than a landing would: without `verify`, only the migration tools' workspaces."""
     tools = {namespace.workdir for namespace in layout.namespaces if namespace.ecosystem == "node"}
-    for workdir in [None] if layout.config.queue.verify else sorted(tools):
+    for workdir in [None] if layout.config.verify_commands else sorted(tools):
         with bench.checkout(tree, only=workdir):
             pass
 
 
 def _verify(tree: Tree, base: Tree, layout: Layout, bench: Workbench) -> None:
     change = Change(tree, base, base, (base.revision,), "")
-    verifying.run_verify_commands(change, tree, layout, bench)
+    Suite(layout, bench, layout.config.verify_commands, "").judge(change, tree, base)
 
 
 def _renumberings(

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from queues.engine.change import Change
 from queues.engine.contract.judging import judge
-from queues.engine.pipeline import staging, verifying
+from queues.engine.pipeline import staging
 from queues.engine.pipeline.commits import commit_candidate
 from queues.engine.pipeline.layout import Layout
 from queues.engine.workbench import Workbench
@@ -26,6 +26,7 @@ from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.layouts import TargetLayout
 from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
+from queues.landing.steps import prove
 from queues.landing.work_items import own_commits, require_own_work
 from queues.states import State, Step
 from registry.remotes.mirror import RemoteUnavailable
@@ -97,10 +98,11 @@ def stage(job: Job) -> Outcome:
         backoff.after_success(entry, Step.STAGE)
         transitions.release(entry)
         transitions.move(entry, State.VERIFYING, base=job.base, commit=sha, allocations=allocations)
-        if not (job.contract or verifying.has_work(change, layout)):
-            entry.verifications += 1
-            transitions.pass_verification(entry)
-        elif entry.queue.tip != tip:
+        needs_train = layout.needs_train(sorted(changed))
+        if not (job.contract or layout.touched(change.paths)):
+            entry.verifications += not needs_train
+            prove.finish(entry, needs_train=needs_train)
+        if entry.queue.tip != tip and not entry.candidate.verified_at:
             task_queues.enqueue_check(entry.queue_id)
     return Done()
 
@@ -127,17 +129,18 @@ def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[st
     """
     lanes, paths = layout.lanes(change.paths), [*change.paths, *further]
     facts = gather(job.queue, change, layout, [*further, *ReviewFacts.of(job.entry).further_paths])
+    scopes = layout.lane_scopes([*change.paths, *facts.further_paths])
     with job.claim.holding() as entry:
         entry.namespaces = layout.concerned(change.paths)
         protected = {*entry.protected_paths, *protected_among(entry.queue, paths, layout, facts)}
-        is_moved = lanes != entry.lanes
+        is_moved = (lanes, scopes) != (entry.lanes, entry.scopes)
         entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)
-        entry.review_facts = facts.as_dict()
+        entry.scopes, entry.review_facts = scopes, facts.as_dict()
         entry.save()
         Judge(entry.queue).refresh(entry)
         if is_moved:
             entry.placed_at = None
-            transitions.requeue(entry, f"Its lanes are now {', '.join(lanes)}.")
+            transitions.requeue(entry, f"Its lanes are now {', '.join([*lanes, *scopes])}.")
         if is_moved or entry.needs_approval or entry.namespaces != job.entry.namespaces:
             scheduling.advance(entry.queue)
     return is_moved or entry.needs_approval
