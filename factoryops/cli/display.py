@@ -11,7 +11,7 @@ from factoryops.cli.output import console, print_findings, print_verdicts, say
 from factoryops.sdk.entries import Allocation, Entry
 from factoryops.sdk.queues import Durations, Queue, Report
 from factoryops.sdk.work_items import WorkItem
-from queues.engine.findings import printable
+from queues.engine.findings import printable, with_markers
 
 _STATE_STYLES = {
     "landed": "green",
@@ -75,6 +75,23 @@ def print_progress(entry: Entry) -> None:
     say(f"Entry {entry['id']} ({entry['branch']}): ", state, f" ({note})" if note else "")
 
 
+def print_diffs(entry: Entry) -> None:
+    """Of each file that was merged beyond git, and each hunk that is left."""
+    shown = [found for found in entry["findings"] if "diff" in found or found.get("hunks")]
+    for finding in shown:
+        rung = f"merged by the {finding['rung']} rung" if "rung" in finding else "conflicts"
+        say((finding["path"], "bold"), f": {rung}")
+        for line in finding.get("diff", "").splitlines():
+            say((line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")))
+        for hunk in finding.get("hunks", ()):
+            say((f"At line {hunk['line']} of the branch:", "cyan"))
+            say(with_markers(hunk))
+        if finding.get("truncated"):
+            say(("The rest is too long to show.", "dim"))
+    if not shown:
+        say("No file was merged beyond git, and no lines conflict.")
+
+
 def print_entry(entry: Entry) -> None:
     print_progress(entry)
     if pull := entry.get("pull_request"):
@@ -91,6 +108,8 @@ def print_entry(entry: Entry) -> None:
         say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
     reason = entry["reason"]
     print_findings(f for f in entry["findings"] if not reason or f["message"] != reason["message"])
+    if any("diff" in finding or finding.get("hunks") for finding in entry["findings"]):
+        say(f"`factoryops status {entry['id']} --diff` shows the lines.")
     print_verdicts(verdict for verdict in entry["verdicts"] if verdict["status"] != "failed")
     for proof in entry["proofs"]:
         say(

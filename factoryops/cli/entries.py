@@ -95,9 +95,16 @@ def status(
     wait: Wait = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Show the lines that were merged, or that conflict.")
+    ] = False,
 ) -> None:
     """Show the live entries and the latest ended ones, or one entry in full."""
+    if diff and (entry is None or wait):
+        raise CannotRun("--diff needs an entry's number, and does not go with --wait.")
     with Api.from_environment() as api:
+        if entry is not None and diff:
+            return print_answer(api.entries.get(entry), as_json, display.print_diffs)
         if entry is not None:
             return _report_outcome(api, api.entries.get(entry), wait, timeout, as_json)
         if wait:

@@ -1,6 +1,6 @@
 import math
 import time
-from typing import cast
+from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -16,9 +16,22 @@ class Allocation(TypedDict):
     new: str
 
 
+class Hunk(TypedDict):
+    line: int
+    base: str
+    target: str
+    branch: str
+
+
 class Finding(Reason):
     severity: str
     path: str
+    # Of a file that was merged beyond git.
+    rung: NotRequired[str]
+    diff: NotRequired[str]
+    # Of one that conflicts.
+    hunks: NotRequired[list[Hunk]]
+    truncated: NotRequired[bool]
 
 
 class Proof(TypedDict):

@@ -93,9 +93,20 @@ class WaitQuery(serializers.Serializer[Any]):
     )
 
 
+class HunkSerializer(serializers.Serializer[Any]):
+    line = serializers.IntegerField(help_text="Where it begins in the branch's version.")
+    base = serializers.CharField(allow_blank=True)
+    target = serializers.CharField(allow_blank=True)
+    branch = serializers.CharField(allow_blank=True)
+
+
 class FindingSerializer(ReasonSerializer):
     severity = serializers.CharField()
     path = serializers.CharField()
+    rung = serializers.CharField(required=False, help_text="Of a file that was merged beyond git.")
+    diff = serializers.CharField(required=False, help_text="From git's conflict to what landed.")
+    hunks = HunkSerializer(many=True, required=False, help_text="Of a file that conflicts.")
+    truncated = serializers.BooleanField(required=False, help_text="Of the diff or the hunks.")
 
 
 class AllocationSerializer(serializers.Serializer[Any]):

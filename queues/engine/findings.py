@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
+from typing import Any
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_DETAILS = ("rung", "diff", "hunks", "truncated")
 
 
 class Severity(StrEnum):
@@ -29,12 +31,15 @@ class Finding:
     is_old: bool = field(default=False, compare=False)
     # The branch's merge base, if it only lost a race to what has landed since.
     stale_base: str = field(default="", compare=False)
+    # Further keys of its JSON, for a file that was merged or that conflicts.
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def from_dict(cls, fields: Mapping[str, str]) -> "Finding":
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Finding":
         severity = Severity(fields["severity"])
         finding = cls(fields["code"], fields["message"], fields["hint"], fields["path"], severity)
-        return replace(finding, stale_base=fields.get("stale_base", ""))
+        details = {name: fields[name] for name in _DETAILS if name in fields}
+        return replace(finding, stale_base=fields.get("stale_base", ""), details=details)
 
     @property
     def is_error(self) -> bool:
@@ -47,10 +52,10 @@ class Finding:
         message = f"Already on the base: {self.message}"
         return replace(self, severity=Severity.INFO, message=message, is_old=True)
 
-    def as_dict(self) -> dict[str, str]:
+    def as_dict(self) -> dict[str, Any]:
         shown = ("code", "message", "hint", "path", "severity")
         race = {"stale_base": self.stale_base} if self.stale_base else {}
-        return {name: printable(getattr(self, name)) for name in shown} | race
+        return {name: printable(getattr(self, name)) for name in shown} | race | {**self.details}
 
 
 class Fault(Exception):
@@ -133,6 +138,14 @@ def printable(text: str) -> str:
     """Text that is safe to store and to show in a terminal."""
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def with_markers(hunk: Mapping[str, Any]) -> str:
+    """One of a conflict's `hunks`, as git would show it."""
+    target, base, branch = (
+        hunk[side] and hunk[side].removesuffix("\n") + "\n" for side in ("target", "base", "branch")
+    )
+    return f"<<<<<<< target\n{target}||||||| base\n{base}=======\n{branch}>>>>>>> branch"
 
 
 def listing(items: Iterable[str], most: int = 6) -> str:

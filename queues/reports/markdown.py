@@ -45,12 +45,14 @@ def as_markdown(report: Report) -> str:
         )
         for override in report.overrides
     ]
+    hot_files = [(file.path, file.merged, file.rejected) for file in report.hot_files]
     parts = [
         f"# Report on {code(report.repository)}",
         "\n".join(f"- {name}: {_cell(count)}" for name, count in counts),
         *_table("Seconds of waiting", ("Namespace", "Landed", "Median", "90th", "99th"), waits),
         *_table("Timeline", ("From (UTC)", "Landed", "Rejected", ""), _bars(report)),
         *_table("Numbers given", ("Namespace", "Branch", "As written", "Landed as"), numbers),
+        *_table("Files that conflict most", ("File", "Merged", "Rejected"), hot_files),
         *_table("Rejections", ("Entry", "Branch", "Code", "Why"), rejections),
         *_table("Emergencies and waivers", ("Entry", "Branch", "What", "Who, and why"), overrides),
     ]

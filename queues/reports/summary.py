@@ -7,11 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from django.db.models import Q, QuerySet
+
+from queues.engine.pipeline.merged_files import MERGED_CODES
 from queues.models import Entry
 from queues.states import State
 from registry.models import Repository
 
 _SPANS = 24
+_MOST_HOT_FILES = 10
+# Entries from before the ladder have only the last.
+_MERGED = (*MERGED_CODES, "insertions_merged")
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,14 @@ class Span:
 
 
 @dataclass(frozen=True)
+class HotFile:
+    path: str
+    # Entries that landed with a conflict in it merged, and that were rejected for one.
+    merged: int
+    rejected: int
+
+
+@dataclass(frozen=True)
 class Report:
     repository: str
     landed: int
@@ -91,12 +105,14 @@ class Report:
     # In shadow mode.
     would_land: int = 0
     rejected_by_cause: dict[str, int] = field(default_factory=dict)
-    # Files in which both sides' insertions were kept.
+    # Files that were merged beyond git.
     conflicts_merged: int = 0
     verifications_per_landing: float | None = None
     timeline: list[Span] = field(default_factory=list)
     # Landings that a force-push has since taken off the target. `landed` leaves them out.
     rewound: int = 0
+    # Those that conflict most.
+    hot_files: list[HotFile] = field(default_factory=list)
 
 
 def report_on(
@@ -112,10 +128,9 @@ def report_on(
     )
     rows = rows.filter(**{name: value for name, value in chosen.items() if value})
     entries = list(rows.defer("changed_paths", "findings").order_by("outcome__ended_at", "pk"))
-    merged = rows.landed().filter(findings__contains=[{"code": "insertions_merged"}])
-    findings_of_merges = (
-        finding for findings in merged.values_list("findings", flat=True) for finding in findings
-    )
+    merged = _paths_with(rows.landed(), _MERGED)
+    left = _paths_with(rows.filter(state=State.REJECTED), ["conflict"])
+    hottest = sorted((merged + left).items(), key=lambda pair: (-pair[1], pair[0]))
     verifications = sum(entry.verifications for entry in entries)
     spent = sum(entry.verifications for entry in entries if not entry.is_live)
     causes = (
@@ -155,12 +170,24 @@ def report_on(
         ],
         would_land=states[State.WOULD_LAND],
         rejected_by_cause=dict(Counter(causes).most_common()),
-        conflicts_merged=sum(
-            finding["code"] == "insertions_merged" for finding in findings_of_merges
-        ),
+        conflicts_merged=merged.total(),
+        hot_files=[
+            HotFile(path, merged[path], left[path]) for path, _ in hottest[:_MOST_HOT_FILES]
+        ],
         verifications_per_landing=round(spent / len(landed), 2) if landed else None,
         timeline=_timeline(entries),
         rewound=states[State.LANDED] - len(landed),
+    )
+
+
+def _paths_with(entries: QuerySet[Entry], codes: Sequence[str]) -> Counter[str]:
+    """For each file, how many entries have a finding on it with one of these codes."""
+    tests = (Q(findings__contains=[{"code": code}]) for code in codes)
+    rows = entries.filter(Q(*tests, _connector=Q.OR)).values_list("findings", flat=True)
+    return Counter(
+        path
+        for findings in rows.iterator(chunk_size=100)
+        for path in {found["path"] for found in findings if found["code"] in codes} - {"", "."}
     )
 
 

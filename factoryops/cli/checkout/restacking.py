@@ -13,6 +13,7 @@ from queues.engine.kinds.base import Allocation, Proof
 from queues.engine.merge.trees import Merge, with_targets_copy
 from queues.engine.pipeline import gates, regenerating, staging, verifying
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.merged_files import findings_of
 from queues.engine.pipeline.merging import merge_change
 from registry.remotes.tree import Tree
 
@@ -67,7 +68,7 @@ def start(
     if merged.conflicts:
         return _leave_conflicts(checkout, change, merged, regenerate)
     result, tree = _settle(
-        checkout, change, merged.tree, [*findings, *merged.findings(change)], prove, regenerate
+        checkout, change, merged.tree, [*findings, *findings_of(merged, change)], prove, regenerate
     )
     is_merged = git.is_ancestor(onto, of=head)
     if not is_merged or tree.id != change.head.id:
@@ -158,7 +159,8 @@ def _leave_conflicts(
     if ours := sorted({*unmerged, *merged.merged} - merged.conflicts.keys()):
         checkout.write({path: merged.tree.files.get(path) for path in ours})
         git.run("update-index", "--add", "--remove", "--", *ours)
-    return Restacked(findings=[replace(merged.findings(change)[0], hint=_CONTINUE_HINT)])
+    first, *others = findings_of(merged, change)
+    return Restacked(findings=[replace(first, hint=_CONTINUE_HINT), *others])
 
 
 def _refuse_markers(resolved: Tree, change: Change) -> None:

@@ -13,6 +13,7 @@ from queues.engine.merge import mentions
 from queues.engine.merge.duplicates import repeats_from_merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect
+from queues.engine.pipeline.merged_files import findings_of
 from queues.engine.pipeline.merging import merge_change
 from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
 from queues.engine.workbench import Workbench
@@ -40,7 +41,7 @@ def _stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[
     config = layout.config
     is_judged = bool(config.verify_commands or config.queue.checks)
     merged = merge_change(change, layout, is_judged=is_judged)
-    findings += [*merged.findings(change), *_carried_in(change, merged.tree, layout)]
+    findings += [*findings_of(merged, change), *_carried_in(change, merged.tree, layout)]
     reject_errors(findings)
     return settle(change, merged.tree, layout, bench, findings, waived)
 
