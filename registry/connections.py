@@ -28,12 +28,13 @@ def mirror_of(repository: Repository) -> Mirror:
     return Mirror(mirror_folder(repository.name), remote, is_read_only=repository.is_shadow)
 
 
-def secrets_of(repository: Repository) -> dict[str, str]:
+def secrets_of(repository: Repository, *, for_resolver: bool = False) -> dict[str, str]:
+    options = f"--repo {repository}{' --resolver' * for_resolver}"
     return {
         secret.name: _secret(
-            secret.encrypted_value, fix=f"factoryops secret set {secret} --repo {repository}"
+            secret.encrypted_value, fix=f"factoryops secret set {secret} {options}"
         )
-        for secret in repository.secrets.order_by("name")
+        for secret in repository.secrets.filter(is_for_resolver=for_resolver).order_by("name")
     }
 
 

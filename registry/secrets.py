@@ -1,4 +1,4 @@
-"""The secrets with which a repository's private packages are installed. None is ever shown."""
+"""The secrets for a repository's private packages, and for its resolver. None is ever shown."""
 
 import re
 
@@ -6,7 +6,7 @@ from django.db import transaction
 
 from accounts import audit, encryption
 from accounts.actors import Actor
-from accounts.errors import Malformed, NotFound, Refusal
+from accounts.errors import Conflict, Malformed, NotFound, Refusal
 from accounts.models import Role
 from registry import signals
 from registry.models import Repository
@@ -18,21 +18,36 @@ _NAME = re.compile(r"(?!(PATH|HOME|TMPDIR|ENV|BASH_ENV)$|LD_|GCONV_)[A-Za-z_][A-
 
 
 @transaction.atomic
-def set_secret(actor: Actor, repository: Repository, *, name: str, value: str) -> None:
+def set_secret(
+    actor: Actor, repository: Repository, *, name: str, value: str, resolver: bool = False
+) -> None:
     actor.require(Role.ADMIN, to="set secrets", repository=repository.name)
     if not _NAME.fullmatch(name):
         raise Malformed("A secret is named like NPM_TOKEN, and not like a variable of the system.")
     if max(map(len, value.splitlines()), default=0) < SHORTEST_VALUE:
         hint = "What is no secret, such as a user name, goes into `env` in .factoryops.toml."
         raise Malformed(f"A secret has at least {SHORTEST_VALUE} characters.", hint)
+    # A forgotten flag would otherwise hand the resolver's key to every install.
+    if repository.secrets.filter(name=name, is_for_resolver=not resolver).exists():
+        holder, hint = ("`setup`", "Leave out") if resolver else ("the resolver", "Add")
+        hint += " `--resolver`, or remove the secret first."
+        raise Conflict(f"{name} is a secret of {holder}.", hint, code="secret_in_use")
     # More paths need approval once there is a secret, and an entry may be waiting for this one.
     signals.secret_set.send(None, actor=actor, repository=repository, name=name)
     repository.secrets.update_or_create(
-        name=name, defaults={"encrypted_value": encryption.encrypt(value)}
+        name=name,
+        defaults={"encrypted_value": encryption.encrypt(value), "is_for_resolver": resolver},
     )
     if repository.secrets.count() > MOST_SECRETS:
         raise Refusal(f"A repository may have {MOST_SECRETS} secrets.", code="too_many_secrets")
-    audit.record(actor, "secret.set", repository.subject, repository=repository.name, name=name)
+    audit.record(
+        actor,
+        "secret.set",
+        repository.subject,
+        repository=repository.name,
+        name=name,
+        resolver=resolver,
+    )
 
 
 @transaction.atomic

@@ -19,7 +19,7 @@ _MOST_SECRET_BYTES = 20_000
 Name = Annotated[str, typer.Argument(help="The variable, such as NPM_TOKEN.")]
 
 commands = typer.Typer(
-    name="secret", help="Variables for installing a repository's private packages."
+    name="secret", help="Variables for a repository's private packages, or for its resolver."
 )
 
 
@@ -34,13 +34,15 @@ def set_secret(
         ),
     ] = None,
     as_json: AsJson = False,
+    resolver: Annotated[
+        bool, typer.Option("--resolver", help="Give it to the resolver instead.")
+    ] = False,
 ) -> None:
     """Give `setup`, and nothing else, a variable for private packages."""
     with Api.from_environment() as api:
         repository = chosen_repository(api, repo)
-        _show(
-            api.repositories.set_secret(repository, name, read_secret(secret_file, name)), as_json
-        )
+        value = read_secret(secret_file, name)
+        _show(api.repositories.set_secret(repository, name, value, resolver=resolver), as_json)
 
 
 @commands.command("list")
@@ -73,5 +75,7 @@ def read_secret(file: Path | None, variable: str) -> str:
 
 
 def _show(repository: Repository, as_json: bool) -> None:
-    words = f"The secrets of {repository['name']}: {', '.join(repository['secrets']) or 'none'}."
-    print_answer({"secrets": repository["secrets"]}, as_json, words)
+    names, resolvers = repository["secrets"], repository.get("resolver_secrets", [])
+    shown = ", ".join(name + " (the resolver's)" * (name in resolvers) for name in names)
+    answer = {"secrets": names} | ({"resolver_secrets": resolvers} if resolvers else {})
+    print_answer(answer, as_json, f"The secrets of {repository['name']}: {shown or 'none'}.")

@@ -28,6 +28,8 @@ class Repository(TypedDict):
     targets: list[str]
     shadow: bool
     secrets: list[str]
+    # Those of them that only the resolver gets.
+    resolver_secrets: NotRequired[list[str]]
     forge: ForgeLink | None
     # Only when it is new.
     webhook_secret: NotRequired[str]
@@ -70,8 +72,10 @@ class Repositories(Resource[Repository]):
     def remove(self, name: str, *, reason: str | None = None, force: bool = False) -> Removal:
         return cast(Removal, self._act(name, "remove", reason=reason, force=force))
 
-    def set_secret(self, name: str, variable: str, value: str) -> Repository:
-        return self._act(name, "secrets", name=variable, value=value)
+    def set_secret(
+        self, name: str, variable: str, value: str, *, resolver: bool = False
+    ) -> Repository:
+        return self._act(name, "secrets", name=variable, value=value, resolver=resolver or None)
 
     def remove_secret(self, name: str, variable: str) -> Repository:
         return self._act(name, "secrets-remove", name=variable)

@@ -113,6 +113,8 @@ class MergeConfig(Table):
     level: Literal["syntax", "insertions", "git"] = "syntax"
     never: list[Pattern] = []
     resolver: Annotated[Text, Field(min_length=1)] | None = None
+    resolver_network: bool = True
+    resolver_timeout: int = Field(default=600, ge=1, le=86_400)
 
 
 class Scope(Table):

@@ -9,6 +9,7 @@ from django.db.models.functions import Cast
 from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding, printable
+from queues.engine.pipeline.merged_files import naming_merged
 from queues.landing import ledger, task_queues
 from queues.models import Entry, EntryClaim, EntryOutcome, Queue, Verification
 from queues.states import State
@@ -118,6 +119,7 @@ def try_alone_later(entry: Entry, why: str) -> None:
 
 def reject(entry: Entry, findings: Sequence[Finding]) -> None:
     entry.findings = entry.findings if entry.candidate else []
+    findings = [naming_merged(findings[0], entry.findings), *findings[1:]]
     add_findings(entry, findings)
     end(entry, State.REJECTED, findings[0])
 

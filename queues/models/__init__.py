@@ -5,6 +5,7 @@ from queues.models.logs import LiveLog, Log
 from queues.models.pulls import EntryForgeState, PullRequest
 from queues.models.queues import Pause, Queue, queue_for
 from queues.models.reservations import Reservation
+from queues.models.resolutions import Resolution
 
 __all__ = [
     "Approval",
@@ -20,6 +21,7 @@ __all__ = [
     "Pulse",
     "Queue",
     "Reservation",
+    "Resolution",
     "Verification",
     "own_heads",
     "queue_for",

@@ -1,8 +1,10 @@
 """The text of a pull request's one comment. Whatever came from a user goes into code, as it is."""
 
+import html
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
+from queues.engine.findings import with_markers
 from queues.markdown import block, code
 from queues.models import Entry
 from queues.states import State
@@ -12,6 +14,9 @@ MARKER = "<!-- factoryops -->"
 PROGRESS = "<!-- progress -->"
 
 _MOST_ROWS = 20
+# A forge limits a comment's length.
+_MOST_DIFFS = 8
+_MOST_FILES = 50
 _HEADINGS = {
     State.WAITING: "Waiting",
     State.LANDED: "Landed",
@@ -37,12 +42,12 @@ def about_entry(entry: Entry, position: int | None, label: str) -> str:
         if finding["code"] == "untested_merge"
     )
     if entry.state == State.REJECTED:
-        parts += [*_checks(entry), _again(label)]
+        parts += [*_checks(entry), *_conflicts(entry), _again(label)]
     if not entry.is_live:
-        return "\n\n".join([*parts, *_numbers(entry, "became")])
+        return "\n\n".join([*parts, *_numbers(entry, "became"), *_merged(entry)])
     place = f", at position {position}" if position else ""
     progress = [f"{PROGRESS}\nIt is {entry.state}{place}.", *_numbers(entry, "will become")]
-    return "\n\n".join([*parts, *progress, *_checks(entry)])
+    return "\n\n".join([*parts, *progress, *_checks(entry), *_merged(entry)])
 
 
 def about_refusal(refusal: Mapping[str, str], label: str) -> str:
@@ -71,6 +76,28 @@ def _numbers(entry: Entry, verb: str) -> Iterator[str]:
             f"- {code(move['old'])} {verb} {code(move['new'])} in {code(move['namespace'])}"
             for move in moved
         )
+
+
+def _merged(entry: Entry) -> Iterator[str]:
+    notes = [finding for finding in entry.findings if "rung" in finding]
+    if notes:
+        rows = [f"- {code(n['path'])}: {n['rung']}" for n in notes[:_MOST_FILES]]
+        rows += [f"- and {len(notes) - len(rows)} more"] * (len(notes) > len(rows))
+        yield "\n".join(["Merged beyond git, and by which rung:", *rows])
+    for note in notes[:_MOST_DIFFS]:
+        yield _folded("From git's conflict to the result", note["path"], note["diff"])
+
+
+def _conflicts(entry: Entry) -> Iterator[str]:
+    for finding in [each for each in entry.findings if each.get("hunks")][: _MOST_DIFFS // 2]:
+        hunks = "\n\n".join(map(with_markers, finding["hunks"]))
+        yield _folded("What conflicts", finding["path"], hunks)
+
+
+def _folded(summary: str, path: str, text: str) -> str:
+    # A summary is HTML, and not Markdown.
+    name = f"<code>{html.escape(' '.join(path.split())[:300])}</code>"
+    return f"<details><summary>{summary}: {name}</summary>\n\n{_block(text)}\n\n</details>"
 
 
 def _checks(entry: Entry) -> Iterator[str]:

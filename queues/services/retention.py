@@ -12,7 +12,7 @@ from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.sandbox.workspace import remove_folder
-from queues.models import Entry, LiveLog, Log
+from queues.models import Entry, LiveLog, Log, Resolution
 from registry.connections import mirror_folder, mirror_of
 from registry.models import Repository
 from registry.remotes.git import GitError
@@ -26,6 +26,7 @@ _LONGEST_SUBMISSION = timedelta(hours=1)
 
 def forget_old_logs() -> None:
     LiveLog.objects.filter(entry__outcome__ended_at__isnull=False).delete()
+    Resolution.objects.filter(entry__outcome__ended_at__isnull=False).delete()
     if (days := settings.FACTORYOPS_LOG_DAYS) > 0:
         Log.objects.filter(entry__outcome__ended_at__lt=Now() - timedelta(days=days)).delete()
 

@@ -65,6 +65,7 @@ class SecretName(Input):
 
 class SecretInput(SecretName):
     value = serializers.CharField(max_length=20_000)
+    resolver = serializers.BooleanField(required=False, help_text="For it, and not for `setup`.")
 
 
 class TargetInput(Input):
@@ -77,13 +78,14 @@ class RepositorySerializer(serializers.ModelSerializer[Repository]):
     forge = ForgeSerializer(allow_null=True)
     shadow = serializers.BooleanField(source="is_shadow")
     secrets = serializers.SerializerMethodField(help_text="Their names.")
+    resolver_secrets = serializers.SerializerMethodField(help_text="Those that are the resolver's.")
     webhook_secret = serializers.CharField(required=False, help_text="Only when it is new.")
 
     class Meta:
         model = Repository
         fields = (
             *("id", "name", "url", "target", "targets", "created_at"),
-            *("forge", "webhook_secret", "shadow", "secrets"),
+            *("forge", "webhook_secret", "shadow", "secrets", "resolver_secrets"),
         )
 
     def get_target(self, repository: Repository) -> str:
@@ -91,6 +93,9 @@ class RepositorySerializer(serializers.ModelSerializer[Repository]):
 
     def get_secrets(self, repository: Repository) -> list[str]:
         return sorted(secret.name for secret in repository.secrets.all())
+
+    def get_resolver_secrets(self, repository: Repository) -> list[str]:
+        return sorted(secret.name for secret in repository.secrets.all() if secret.is_for_resolver)
 
     def get_targets(self, repository: Repository) -> list[str]:
         return sorted(target.branch for target in repository.targets.all())
@@ -161,7 +166,7 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     @extend_schema(request=SecretInput)
     @action(["POST"], detail=True)
     def secrets(self, request: Request, name: str) -> Response:
-        """Give `setup` a variable, such as a registry's token. It is never shown again."""
+        """Give `setup` or the resolver a variable, such as a token. It is never shown again."""
         return self._after(secrets.set_secret, SecretInput.read(request.data))
 
     @extend_schema(request=SecretName)

@@ -65,11 +65,12 @@ class Target(models.Model):
 
 
 class Secret(models.Model):
-    """A variable that only the repository's `setup` is given."""
+    """A variable that only the repository's `setup` is given, or else only its resolver."""
 
     repository = models.ForeignKey(Repository, models.PROTECT, related_name="secrets")
     name = models.CharField(max_length=100)
     encrypted_value = models.TextField()
+    is_for_resolver = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [

@@ -99,6 +99,9 @@ def restack(
     regenerate: Annotated[
         bool, typer.Option("--regenerate", help="Have drizzle-kit write the SQL again too.")
     ] = False,
+    resolve: Annotated[
+        bool, typer.Option("--resolver/--no-resolver", help="Run the config's resolver, if any.")
+    ] = True,
 ) -> None:
     """Merge REF into this branch, renumber the branch's migrations and commit."""
     if [onto is not None, resume, abort].count(True) != 1:
@@ -112,7 +115,9 @@ def restack(
         if onto is None:
             result = restacking.resume(checkout, prove=prove, regenerate=regenerate)
         else:
-            result = restacking.start(checkout, onto, prove=prove, regenerate=regenerate)
+            result = restacking.start(
+                checkout, onto, prove=prove, regenerate=regenerate, resolve=resolve
+            )
     except Rejected as rejected:
         result = restacking.Restacked(findings=rejected.findings)
     moved = [item for item in result.allocations if item.old != item.new]

@@ -13,8 +13,8 @@ from queues.engine.kinds.base import Allocation, Proof
 from queues.engine.merge.trees import Merge, with_targets_copy
 from queues.engine.pipeline import gates, regenerating, staging, verifying
 from queues.engine.pipeline.layout import Layout
-from queues.engine.pipeline.merged_files import findings_of
 from queues.engine.pipeline.merging import merge_change
+from queues.engine.pipeline.resolving import Resolver
 from registry.remotes.tree import Tree
 
 _STATE_FILE = "FACTORYOPS_RESTACK"
@@ -46,7 +46,12 @@ class Restacked:
 
 
 def start(
-    checkout: Checkout, target_name: str, *, prove: bool, regenerate: bool = False
+    checkout: Checkout,
+    target_name: str,
+    *,
+    prove: bool,
+    regenerate: bool = False,
+    resolve: bool = True,
 ) -> Restacked:
     git = checkout.git
     if any(checkout.git_file(name).exists() for name in _OTHER_OPERATIONS):
@@ -64,12 +69,12 @@ def start(
     layout = Layout.read(change.onto)
     findings = gates.gate(change, layout)
     reject_errors(findings)
-    merged = merge_change(change, layout, is_judged=True)
+    resolver = Resolver(checkout.workbench(layout).runner) if resolve else None
+    merged, told = merge_change(change, layout, is_judged=True, resolver=resolver)
     if merged.conflicts:
-        return _leave_conflicts(checkout, change, merged, regenerate)
-    result, tree = _settle(
-        checkout, change, merged.tree, [*findings, *findings_of(merged, change)], prove, regenerate
-    )
+        _leave_conflicts(checkout, change, merged, regenerate)
+        return Restacked(findings=[replace(told[0], hint=_CONTINUE_HINT), *told[1:]])
+    result, tree = _settle(checkout, change, merged.tree, [*findings, *told], prove, regenerate)
     is_merged = git.is_ancestor(onto, of=head)
     if not is_merged or tree.id != change.head.id:
         parents = [head] if is_merged else [head, onto]
@@ -145,9 +150,7 @@ def _settle(
     return result, staged.tree
 
 
-def _leave_conflicts(
-    checkout: Checkout, change: Change, merged: Merge, regenerate: bool
-) -> Restacked:
+def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge, regenerate: bool) -> None:
     """Start git's own merge, and resolve for the author all that is not theirs to resolve."""
     git, onto = checkout.git, change.onto.revision
     said = git.run("merge", "--no-commit", "--no-ff", onto, allow=(0, 1, 2))
@@ -159,8 +162,6 @@ def _leave_conflicts(
     if ours := sorted({*unmerged, *merged.merged} - merged.conflicts.keys()):
         checkout.write({path: merged.tree.files.get(path) for path in ours})
         git.run("update-index", "--add", "--remove", "--", *ours)
-    first, *others = findings_of(merged, change)
-    return Restacked(findings=[replace(first, hint=_CONTINUE_HINT), *others])
 
 
 def _refuse_markers(resolved: Tree, change: Change) -> None:

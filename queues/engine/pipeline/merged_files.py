@@ -1,5 +1,6 @@
 """What people are told of a merge: each file's rung and diff, and the hunks that are left."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,8 @@ _CHARACTERS_IN_ALL = 200_000
 _CHARACTERS_A_FILE = 20_000
 _MOST_HUNKS = 20
 _MOST_DETAILED = 200
+_LABEL = re.compile(r"^(-<{7}|->{7}) [0-9a-f]{40,64}", re.MULTILINE)
+_SIDES = {"<": "target", ">": "branch"}
 _FAILED_COMMANDS = ("verify_failed", "timeout", "setup_failed")
 
 
@@ -54,6 +57,8 @@ def _diff(git: Git, file: MergedFile, room: int) -> dict[str, Any]:
         blobs = (git.write_blob(_as_utf8(content)) for content in (file.by_git, file.result))
         shown = git.run("diff", *options, *blobs).stdout.decode(errors="replace")
         text = printable(shown[shown.find("\n@@") + 1 :])
+        # git labels the sides with commits that were made only for the merge.
+        text = _LABEL.sub(lambda marker: f"{marker[1]} {_SIDES[marker[1][1]]}", text)
     is_cut = not room or len(text) > room
     return {"rung": str(file.rung), "diff": text[:room], "truncated": is_cut}
 

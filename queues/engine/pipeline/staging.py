@@ -13,8 +13,8 @@ from queues.engine.merge import mentions
 from queues.engine.merge.duplicates import repeats_from_merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect
-from queues.engine.pipeline.merged_files import findings_of
 from queues.engine.pipeline.merging import merge_change
+from queues.engine.pipeline.resolving import Resolver
 from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
@@ -27,23 +27,24 @@ class Staged:
     findings: Sequence[Finding]
 
 
-def stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[str] = ()) -> Staged:
+def stage(
+    change: Change,
+    layout: Layout,
+    bench: Workbench,
+    waived: Collection[str] = (),
+    resolver: Resolver | None = None,
+) -> Staged:
     try:
-        staged = _stage(change, layout, bench, waived)
+        findings = gates.waive(gates.gate(change, layout), waived)
+        reject_errors(findings)
+        is_judged = bool(layout.config.queue.checks or layout.scopes.commands_for(change.paths))
+        merged, told = merge_change(change, layout, is_judged=is_judged, resolver=resolver)
+        findings += [*told, *_carried_in(change, merged.tree, layout)]
+        reject_errors(findings)
+        staged = settle(change, merged.tree, layout, bench, findings, waived)
     except Rejected as rejection:
         raise Rejected(*gates.summarize_old(rejection.findings, change)) from None
     return replace(staged, findings=gates.summarize_old(staged.findings, change))
-
-
-def _stage(change: Change, layout: Layout, bench: Workbench, waived: Collection[str]) -> Staged:
-    findings = gates.waive(gates.gate(change, layout), waived)
-    reject_errors(findings)
-    config = layout.config
-    is_judged = bool(config.verify_commands or config.queue.checks)
-    merged = merge_change(change, layout, is_judged=is_judged)
-    findings += [*findings_of(merged, change), *_carried_in(change, merged.tree, layout)]
-    reject_errors(findings)
-    return settle(change, merged.tree, layout, bench, findings, waived)
 
 
 def settle(

@@ -35,7 +35,7 @@ def protected_among(
     """Those whose change needs an administrator's approval."""
     found = gates.protected_paths(paths)
     near = gates.near_secrets(paths, layout)
-    if near and queue.target.repository.secrets.exists():
+    if near and queue.target.repository.secrets.filter(is_for_resolver=False).exists():
         found = sorted({*found, *near})
     return sorted({*map(printable, found), *facts.removed_tests})
 

@@ -26,6 +26,7 @@ from queues.landing.claims import ClaimLost
 from queues.landing.job import Job
 from queues.landing.layouts import TargetLayout
 from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
+from queues.landing.resolving import resolver_for
 from queues.landing.steps import prove
 from queues.landing.work_items import own_commits, require_own_work
 from queues.states import State, Step
@@ -66,7 +67,8 @@ def stage(job: Job) -> Outcome:
     def work(layout: Layout, bench: Workbench) -> tuple[staging.Staged, Layout]:
         if job.contract:
             job.enforce_contract(list(judge(job.contract, change, layout)), earlier=[])
-        return staging.stage(change, layout, bench, entry.waived), layout
+        resolver = resolver_for(job, layout, bench)
+        return staging.stage(change, layout, bench, entry.waived, resolver), layout
 
     staged, layout = job.with_config(change, work)
     # A merge follows renames, so it can change files that the branch's own diff does not name.
