@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import psutil
 import typer
@@ -41,7 +41,9 @@ class Part(StrEnum):
 class Service:
     def __init__(self, api: Client, folder: Path) -> None:
         self._api, self.folder, self._names = api, folder, (f"run{at}" for at in count())
+        # Of the last run.
         self._entries: list[int] = []
+        self.seconds = 0.0
 
     def processes(self) -> dict[str, psutil.Process]:
         pids = Home(self.folder / "home").stack.read()["children"]
@@ -89,7 +91,13 @@ class Service:
 
     def land(self, work: Workload, branches: int | None = None) -> float:
         """From the first submission until the last landing."""
-        api, remote, names = self._api, self.fresh_remote(work), work.branches[:branches]
+        entries = self.submit_and_wait(work, work.branches[:branches])
+        if unlanded := [entry["id"] for entry in entries if entry["state"] != "landed"]:
+            raise RuntimeError(f"The entries {unlanded} did not land")
+        return self.seconds
+
+    def submit_and_wait(self, work: Workload, names: list[str]) -> list[dict[str, Any]]:
+        api, remote = self._api, self.fresh_remote(work)
         api.post("repositories/", name=remote.stem, url=str(remote))
         started = time.perf_counter()
         entries = [api.post("entries/", repository=remote.stem, branch=name) for name in names]
@@ -99,18 +107,15 @@ class Service:
                 pass
             if not api.get("entries/", live=True, limit=1)["results"]:
                 break
-        seconds = time.perf_counter() - started
-        report = api.get(f"repositories/{remote.stem}/report/")
-        if [report["landed"], report["verifications"]] != [len(names)] * 2:
-            raise RuntimeError(f"{report['landed']} landed, {report['verifications']} verified")
-        return seconds
+        self.seconds = time.perf_counter() - started
+        return [api.get(f"entries/{key}/") for key in self._entries]
 
 
 @contextmanager
-def service() -> Iterator[Service]:
+def service(slots: int = BRANCHES, **variables: str) -> Iterator[Service]:
     with tempfile.TemporaryDirectory() as folder, exclusive_use(home := Home(Path(folder, "home"))):
-        own = {"FACTORYOPS_BROKER_URL": "", "FACTORYOPS_DATABASE_URL": ""}
-        stack = Stack(home, port=0, workers=BRANCHES, variables=own, tell=lambda _line: None)
+        own = {"FACTORYOPS_BROKER_URL": "", "FACTORYOPS_DATABASE_URL": "", **variables}
+        stack = Stack(home, port=0, workers=slots, variables=own, tell=lambda _line: None)
         with stack.running(), Client.of_stack(home) as api:
             yield Service(api, Path(folder))
 

@@ -43,12 +43,13 @@ class Workload:
 class Plain(Workload):
     """Each branch adds a file that is in no namespace."""
 
-    def __init__(self, folder: Path, *, branches: int, files: int = 100) -> None:
+    def __init__(self, folder: Path, *, branches: int, files: int = 100, config: str = "") -> None:
         super().__init__(folder)
         self.branches = [f"work{at}" for at in range(branches)]
         head = "commit refs/heads/{}\ncommitter b <b@b.invalid> 0 +0000\ndata 0\n"
         file = "M 644 inline {0}\ndata <<E\n{0}\nE\n"
         stream = [head.format("main"), *(file.format(f"d{n // 100}/f{n}") for n in range(files))]
+        stream += [f"M 644 inline .factoryops.toml\ndata <<E\n{config}E\n"] * bool(config)
         for name in self.branches:
             stream += [head.format(name), "from refs/heads/main\n", file.format(f"new/{name}")]
         self.git("fast-import", stdin="".join(stream).encode())

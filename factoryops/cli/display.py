@@ -66,7 +66,11 @@ def note_on(entry: Entry) -> str:
         return entry["reason"]["code"]
     if entry["state"] == "queued" and entry["position"]:
         return f"position {entry['position']}"
-    return ", ".join(map(_renumbering, entry["allocations"]))
+    notes = list(map(_renumbering, entry["allocations"]))
+    if entry["state"] == "verifying" and (batch := entry.get("batch")):
+        is_bisected = batch["is_bisection"] or batch["outcome"] == "failed"
+        notes.append("bisecting" if is_bisected else f"in a batch of {len(batch['entries'])}")
+    return ", ".join(notes)
 
 
 def print_progress(entry: Entry) -> None:
@@ -161,6 +165,8 @@ def print_item(item: WorkItem) -> None:
 def print_report(report: Report) -> None:
     counts = f"{report['landed']} landed, {report['rejected']} rejected"
     counts += f", {report['renumbered']} renumbered, {report['verifications']} verifications"
+    if report.get("batches"):
+        counts += f" ({report['batches']} of batches, {report['bisections']} to bisect them)"
     counts += f", {report['live']} live"
     if report["would_land"]:
         counts += f", {report['would_land']} would_land"

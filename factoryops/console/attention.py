@@ -41,6 +41,8 @@ def _all() -> Iterator[AttentionItem]:
     entries, in_queues = _list("queues_entry") + "?state__exact=waiting", _list("queues_queue")
     broken = live.filter(reason__code="target_broken").order_by("queue", "pk").distinct("queue")
     yield _summarize("Broken targets", broken, _of_its_queue, in_queues)
+    red = queues.exclude(target_problem="").select_related("target__repository")
+    yield _summarize("Targets that are red after a carry", red, _red_target, in_queues)
     troubled = queues.exclude(remote_problem="", config_problem="", stalled_at=None)
     yield _summarize(
         "Stuck queues", troubled.select_related("target__repository"), _trouble, in_queues

@@ -52,6 +52,12 @@ class Check(TypedDict):
     url: str
 
 
+class Batch(TypedDict):
+    entries: list[int]
+    outcome: str
+    is_bisection: bool
+
+
 class EntrySummary(TypedDict):
     """Enough to follow an entry."""
 
@@ -77,6 +83,7 @@ class Entry(EntrySummary):
     proofs: list[Proof]
     verdicts: list[Verdict]
     checks: list[Check]
+    batch: Batch | None
     rewound_at: str | None
     previous_attempt: int | None
     next_attempt: int | None

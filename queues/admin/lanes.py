@@ -9,12 +9,13 @@ from datetime import datetime, timedelta
 from accounts import clock
 from accounts.actors import Actor
 from queues.admin.actions import offered
-from queues.landing import scheduling
-from queues.models import Entry, Pause, Queue
+from queues.landing import scheduling, shrinking
+from queues.models import Entry, Pause, Queue, Verification
 from queues.states import State
 
 MOST_ROWS = 100
 _LANDINGS_CONSIDERED = 100
+_RUNS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class Lane:
     length: int = 0
 
 
+@dataclass(frozen=True)
+class Train:
+    batch: int
+    # The latest first, each with its outcome.
+    runs: list[tuple[Verification, str]]
+
+
 def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
     now, pauses = clock.now(), {pause.lane: pause for pause in queue.pauses.all()}
     entries = queue.entries.live().for_display().defer("findings").in_bulk()
@@ -49,6 +57,16 @@ def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
                 so_far = _span(now - entry.submitted_at)
                 lane.places.append(Place(entry, position, so_far, left, offered(actor, entry)))
     return list(lanes.values())
+
+
+def train_of(queue: Queue) -> Train:
+    in_hand = set(queue.entries.live().values_list("candidate__verification", flat=True))
+    latest = queue.verifications.exclude(started_at=None).order_by("-pk")[:_RUNS_SHOWN]
+    runs = [
+        (run, "stopped" if run.outcome == "running" and run.pk not in in_hand else run.outcome)
+        for run in latest
+    ]
+    return Train(shrinking.batch_now(queue.batch, queue.shrinkage), runs)
 
 
 def _usual_times(queue: Queue) -> dict[str, timedelta]:

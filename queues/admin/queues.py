@@ -16,7 +16,7 @@ from accounts.models import Role
 from accounts.web.fields import UtcDateTimeField
 from accounts.web.service_admin import ServiceAdmin, actor_of, page_of, timeline
 from queues.admin.actions import ACTIONS, offered, perform
-from queues.admin.lanes import lanes_of
+from queues.admin.lanes import lanes_of, train_of
 from queues.models import Pause, Queue, queue_for
 from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
@@ -95,6 +95,7 @@ class QueueAdmin(ServiceAdmin):
             broken=queue.entries.live().filter(reason__code="target_broken").first(),
             stopped_proofs=selectors.stopped_proofs(queue),
             lanes=lanes_of(queue, actor),
+            train=train_of(queue),
             ended=[
                 (entry, offered(actor, entry))
                 for entry in ended.order_by("-outcome__ended_at")[:10]

@@ -145,6 +145,12 @@ class CheckSerializer(serializers.Serializer[Any]):
     url = serializers.CharField()
 
 
+class BatchSerializer(serializers.Serializer[Any]):
+    entries = serializers.ListField(source="batch", child=serializers.IntegerField())
+    outcome = serializers.CharField(help_text="running, passed or failed.")
+    is_bisection = serializers.BooleanField(help_text="It is a part of a batch that failed.")
+
+
 class EntrySerializer(serializers.ModelSerializer[Entry]):
     repository = serializers.CharField(source="queue.repository_name")
     target = serializers.CharField(source="queue.target.branch")
@@ -153,7 +159,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     position = serializers.SerializerMethodField()
     landed_sha = serializers.SerializerMethodField()
     tested_sha = serializers.SerializerMethodField(
-        help_text="The commit that was verified. It differs from `landed_sha` after a carry."
+        help_text="The commit that was verified. After a carry or in a batch, not `landed_sha`."
     )
     allocations = AllocationSerializer(many=True)
     findings = FindingSerializer(many=True)
@@ -161,7 +167,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     proofs = serializers.SerializerMethodField()
     approvals = ApprovalSerializer(many=True, help_text="Those that owners must give.")
     pull_request = PullRequestSerializer(source="pull", allow_null=True)
-    checks = serializers.SerializerMethodField(help_text="The forge's, on its candidate.")
+    checks = CheckSerializer(many=True, help_text="The forge's, on its batch.")
+    batch = BatchSerializer(allow_null=True, help_text="Null if it is verified alone.")
     next_attempt = serializers.IntegerField(allow_null=True, default=None)
     ended_at = serializers.DateTimeField(allow_null=True)
     rewound_at = serializers.DateTimeField(
@@ -178,7 +185,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
             *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
             *("emergency", "override", "shadow", "run", "rewound_at"),
-            *("previous_attempt", "next_attempt"),
+            *("previous_attempt", "next_attempt", "scopes", "batch"),
         )
 
     def get_position(self, entry: Entry) -> int | None:
@@ -192,12 +199,8 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
         return entry.landed_sha or None
 
     def get_tested_sha(self, entry: Entry) -> str | None:
-        candidate = entry.candidate
-        return candidate.staged_sha if candidate and candidate.verified_at else None
-
-    @extend_schema_field(CheckSerializer(many=True))
-    def get_checks(self, entry: Entry) -> Any:
-        return entry.candidate.checks if entry.candidate else []
+        run = entry.verification or entry.last_verification
+        return run.sha if run and run.passed_at else None
 
     @extend_schema_field(ProofSerializer(many=True))
     def get_proofs(self, entry: Entry) -> Any:
@@ -225,7 +228,7 @@ class QueueSerializer(serializers.ModelSerializer[Queue]):
         model = Queue
         fields = (
             *("id", "repository", "target", "tip", "tip_seen_at", "lanes", "pauses"),
-            *("config_problem", "remote_problem"),
+            *("config_problem", "remote_problem", "target_problem"),
         )
 
 

@@ -30,6 +30,8 @@ def begin(top: Entry, batch: Batch, bisects: int | None) -> None:
         started_at=clock.now(),
     )
     top.candidate.save(update_fields=["verification"])
+    top.last_verification = top.candidate.verification
+    top.queue.entries.filter(pk__in=batch.entries).update(last_verification=top.last_verification)
 
 
 def members(top: Entry) -> list[Entry]:
@@ -93,6 +95,9 @@ def shrink(queue: Queue) -> None:
 def drop_verification(entry: Entry) -> None:
     """It stays in the train. A worker that has it stops."""
     Candidate.objects.filter(pk=entry.candidate_id or 0).update(verification=None)
+    entry.queue.entries.live().filter(last_verification=entry.verification).update(
+        last_verification=None
+    )
     transitions.release(entry)
 
 

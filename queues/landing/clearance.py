@@ -63,7 +63,7 @@ def _is_member_clear(entry: Entry, commits: Collection[str], forge_allows: Forge
 
 def _record_intent(entry: Entry, layer: Layer, top: Entry, warnings: Sequence[Finding]) -> None:
     candidate = layer.candidate
-    candidate.verification = top.verification
+    candidate.verification = entry.last_verification = top.verification
     candidate.save(update_fields=["original_sha", "base_sha", "sha", "verification"])
     entry.candidate, entry.lands_with = candidate, None if entry is top else top
     transitions.add_findings(entry, warnings)

@@ -6,7 +6,7 @@ have passed, `train` plans its verification.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -62,7 +62,7 @@ class _Lanes:
 
 def plan(entries: Iterable[EntrySnapshot], queue: QueueSnapshot) -> list[Decision]:
     ordered, lanes = sorted(entries, key=_rank), _Lanes()
-    pushing = {entry.id for entry in ordered if entry.state is State.LANDING}
+    pushing = {None, *(entry.id for entry in ordered if entry.state is State.LANDING)}
     in_train: set[int | None] = {None}
     decisions = {}
     for entry in ordered:
@@ -72,10 +72,8 @@ def plan(entries: Iterable[EntrySnapshot], queue: QueueSnapshot) -> list[Decisio
         if entry.awaits_verdict:
             decisions[entry.id] = Decision(entry.id, position=1)
             continue
-        decision = _next_step(entry, lanes.place_of(entry), queue)
-        if entry.lands_with and entry.lands_with not in pushing:
-            decision = replace(decision, requeue=True)
-        elif entry.is_proven and not decision.requeue and entry.stacked_on in in_train:
+        decision = _next_step(entry, lanes.place_of(entry), queue, pushing)
+        if entry.is_proven and not decision.requeue and entry.stacked_on in in_train:
             in_train.add(entry.candidate)
             decision = replace(decision, joins_train=entry.train_place is None)
         decisions[entry.id] = decision
@@ -123,10 +121,10 @@ def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
     return None
 
 
-def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot) -> Decision:
+def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot, pushing: Set[int | None]) -> Decision:
     has_begun = entry.state in (State.STAGING, State.VERIFYING) or entry.has_failed
     is_displaced = has_begun and not (place.has_base and entry.stacked_on == place.stacked_on)
-    requeue = entry.state is State.WAITING or is_displaced
+    requeue = entry.state is State.WAITING or is_displaced or entry.lands_with not in pushing
     decision = Decision(entry.id, None, requeue, None, place.position, place.stacked_on)
     if (entry.is_claimed and not requeue) or entry.is_backing_off(queue.now):
         return decision

@@ -73,8 +73,13 @@ def requeue(entry: Entry, why: str, actor: Actor = SERVICE) -> None:
     """Start again, keeping its place."""
     entry.claim.broken_tip = ""
     release(entry)
-    entry.candidate = entry.stacked_on = entry.pending_failure = entry.lands_with = None
+    _drop_candidate(entry)
     move(entry, State.QUEUED, actor=actor, message=printable(why))
+
+
+def _drop_candidate(entry: Entry) -> None:
+    entry.candidate = entry.stacked_on = entry.pending_failure = None
+    entry.lands_with = entry.last_verification = None
 
 
 def overtake(entry: Entry, obstacle: str = "") -> None:
@@ -132,7 +137,8 @@ def add_findings(entry: Entry, findings: Sequence[Finding]) -> None:
 def wait(entry: Entry, reason: Finding) -> None:
     """Step out of its lanes. It returns behind those that are staged by then."""
     release(entry)
-    entry.candidate = entry.stacked_on = entry.pending_failure = entry.placed_at = None
+    _drop_candidate(entry)
+    entry.placed_at = None
     entry.overtaken, entry.borrowed_lanes, entry.was_in_train = 0, [], False
     move(entry, State.WAITING, reason)
 

@@ -50,6 +50,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="entry",
+            name="last_verification",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="queues.verification",
+            ),
+        ),
+        migrations.AddField(
+            model_name="entry",
             name="reverts",
             field=models.ForeignKey(
                 null=True,

@@ -5,6 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
+from queues.engine.findings import listing
 from queues.models.entries import Entry
 from queues.models.queues import Queue
 
@@ -39,6 +40,23 @@ class Verification(models.Model):
 
     def __str__(self) -> str:
         return f"Verification of {self.sha[:10]}"
+
+    @property
+    def is_bisection(self) -> bool:
+        return self.bisects_id is not None
+
+    @property
+    def outcome(self) -> str:
+        return "passed" if self.passed_at else "failed" if self.failure else "running"
+
+    @property
+    def summary(self) -> str:
+        """For an entry of its batch."""
+        numbers = listing(map(str, self.batch), most=16)
+        whom = f"entries {numbers}" if len(self.batch) > 1 else "this entry alone"
+        what = "A part of a failed batch" if self.bisects_id else "Its batch"
+        told = {"passed": "has passed", "running": "is being verified", "failed": "has failed"}
+        return f"{what}, {whom}, {told[self.outcome]}."
 
     @property
     def suspected_at(self) -> datetime | None:
@@ -96,10 +114,6 @@ class Candidate(models.Model):
     @property
     def forge_policy(self) -> dict[str, Any]:
         return dict(self.verification.forge_policy) if self.verification else {}
-
-    @property
-    def checks(self) -> list[dict[str, str]]:
-        return list(self.verification.checks) if self.verification else []
 
 
 def own_heads(queue_id: int, head: str) -> set[str]:

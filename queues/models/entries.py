@@ -36,7 +36,13 @@ class EntryQuerySet(models.QuerySet["Entry"]):
 
     def for_display(self) -> "EntryQuerySet":
         """With all that a page or an answer shows of each, and without its paths."""
-        related = ("queue__target__repository", "submitter", "outcome", "forge_state__pull")
+        related: tuple[str, ...] = (
+            "queue__target__repository",
+            "submitter",
+            "outcome",
+            "forge_state__pull",
+        )
+        related += ("last_verification",)
         later = Entry.objects.filter(previous_attempt=models.OuterRef("pk")).order_by("-pk")
         rows = self.with_candidate().select_related(*related).defer("changed_paths")
         return rows.annotate(next_attempt=models.Subquery(later.values("pk")[:1]))
@@ -104,6 +110,10 @@ class Entry(models.Model):
     # How often a carry was refused.
     overtaken = models.PositiveIntegerField(default=0)
     was_in_train = models.BooleanField(default=False, db_default=False)
+    # The latest that had its candidate in the batch. It may be another entry's.
+    last_verification = models.ForeignKey(
+        "Verification", models.PROTECT, null=True, related_name="+"
+    )
     # The last entry of its batch, whose push lands them all.
     lands_with = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
 
@@ -149,6 +159,17 @@ class Entry(models.Model):
     @property
     def verification(self) -> "Verification | None":
         return self.candidate.verification if self.candidate else None
+
+    @property
+    def batch(self) -> "Verification | None":
+        """Its latest verification, unless that was of it alone from the start."""
+        run = self.last_verification
+        return run if run and (len(run.batch) > 1 or run.bisects_id) else None
+
+    @property
+    def checks(self) -> list[dict[str, str]]:
+        run = self.verification or self.last_verification
+        return list(run.checks) if run else []
 
     @property
     def is_in_train(self) -> bool:

@@ -17,6 +17,9 @@ def as_markdown(report: Report) -> str:
         ("Collisions settled", report.renumbered),
         ("Conflicts merged", report.conflicts_merged),
         ("Verifications for each landing", report.verifications_per_landing),
+        ("Batches", report.batches),
+        ("Batches that failed", report.failed_batches),
+        ("Verifications to bisect them", report.bisections),
     ]
     namespaces = report.namespaces.items()
     waits = [

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from queues.engine.pipeline.merged_files import MERGED_CODES
-from queues.models import Entry
+from queues.models import Entry, Verification
 from queues.states import State
 from registry.models import Repository
 
@@ -111,6 +112,11 @@ class Report:
     timeline: list[Span] = field(default_factory=list)
     # Landings that a force-push has since taken off the target. `landed` leaves them out.
     rewound: int = 0
+    # Of the verifications: those that several entries shared, and those of a failed batch's parts.
+    batches: int = 0
+    failed_batches: int = 0
+    largest_batch: int = 0
+    bisections: int = 0
     # Those that conflict most.
     hot_files: list[HotFile] = field(default_factory=list)
 
@@ -177,6 +183,7 @@ def report_on(
         verifications_per_landing=round(spent / len(landed), 2) if landed else None,
         timeline=_timeline(entries),
         rewound=states[State.LANDED] - len(landed),
+        **_batch_counts(repository, {entry.pk for entry in entries}),
     )
 
 
@@ -189,6 +196,19 @@ def _paths_with(entries: QuerySet[Entry], codes: Sequence[str]) -> Counter[str]:
         for findings in rows.iterator(chunk_size=100)
         for path in {found["path"] for found in findings if found["code"] in codes} - {"", "."}
     )
+
+
+def _batch_counts(repository: Repository, entry_ids: set[int]) -> dict[str, Any]:
+    rows = Verification.objects.filter(queue__target__repository=repository).exclude(sha="")
+    shared = rows.filter(Q(batch__len__gt=1) | Q(bisects__isnull=False))
+    runs = [run for run in shared.only("batch", "bisects", "failure") if run.batch[-1] in entry_ids]
+    batches = [run for run in runs if not run.is_bisection]
+    return {
+        "batches": len(batches),
+        "failed_batches": sum(run.failure is not None for run in batches),
+        "largest_batch": max((len(run.batch) for run in batches), default=0),
+        "bisections": len(runs) - len(batches),
+    }
 
 
 def _is_on_target(entry: Entry) -> bool:

@@ -101,7 +101,8 @@ def test_through_every_fault_each_entry_ends_once_and_as_it_should(service, plai
     (stacks, redis), chance = service, random.Random(count)
     with plain.on_main():
         plain.write("migrations/0000_start.sql", "")
-    plain.configure(queue={"verify": ["sleep 2; ! grep -rqx bad ."]})
+    plain.configure(queue={"verify": ["sleep 2; ! grep -rqx --exclude-dir=.git bad ."]})
+    plain.git("config", "core.logAllRefUpdates", "true", cwd=plain.remote)
     faults = Faults(stacks, redis, plain, chance)
     planned = [fault for _ in range(rounds) for fault in faults.each_once()]
 
@@ -134,6 +135,8 @@ def test_through_every_fault_each_entry_ends_once_and_as_it_should(service, plai
     assert {end["state"] for end in replaced} <= {"superseded", "landed"}
     assert_target_holds_what_landed(plain, authors.twists, ends)
     assert_each_landed_once(plain, authors.twists, [*ends.values(), *replaced])
+    assert_each_push_had_passed(plain, [*ends.values(), *replaced])
+    assert any(end["batch"] for end in ends.values())
     assert all(any(stack.home.glob("mirrors/*/objects/??")) for stack in stacks)
     eventually(lambda: not plain.git("for-each-ref", "refs/factoryops", cwd=plain.remote))
 
@@ -160,3 +163,13 @@ def assert_each_landed_once(project, twists, ends):
     assert set(ours) <= {end["id"] for end in landed}
     for end in landed:
         assert ours[end["id"]] in ((0, 1) if twists[end["branch"]] == "merged by hand" else (1,))
+
+
+def assert_each_push_had_passed(project, ends):
+    """The remote's own log of the target has every commit that it has pointed at."""
+    form = "--format=%H %(trailers:key=FactoryOps-Entry,valueonly,separator=)"
+    log = project.git("log", "--walk-reflogs", form, "main", cwd=project.remote)
+    ours = [fields[0] for fields in map(str.split, log.splitlines()) if len(fields) == 2]
+    passed = {end["tested_sha"] for end in ends} - {None}
+    assert ours
+    assert set(ours) <= passed

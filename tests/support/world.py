@@ -104,6 +104,13 @@ class World:
             getattr(tasks, task)(*arguments)
         raise AssertionError(f"The queue never came to rest: {list(Entry.objects.values())}")
 
+    def line_up(self, project, *branches, **more):
+        """Submit and stage them all, so that they are ready for `verify` at once."""
+        entries = [self.submit(project, branch, **more) for branch in branches]
+        for entry in entries:
+            self.step(entry, "stage")
+        return entries
+
     def pass_time(self):
         """Let every claim, pause and look fall due, and have beat tick."""
         past = Now() - timedelta(minutes=1)
