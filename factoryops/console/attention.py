@@ -106,6 +106,10 @@ def _of_its_queue(entry: Entry) -> Row:
     return page_of(entry.queue), str(entry.queue), _why(entry)
 
 
+def _red_target(queue: Queue) -> Row:
+    return page_of(queue), str(queue), queue.target_problem
+
+
 def _trouble(queue: Queue) -> Row:
     stall = "Entries stand in line, and none has ended for a long time."
     return page_of(queue), str(queue), queue.remote_problem or queue.config_problem or stall

@@ -121,7 +121,9 @@ def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
     return None
 
 
-def _next_step(entry: EntrySnapshot, place: _Place, queue: QueueSnapshot, pushing: Set[int | None]) -> Decision:
+def _next_step(
+    entry: EntrySnapshot, place: _Place, queue: QueueSnapshot, pushing: Set[int | None]
+) -> Decision:
     has_begun = entry.state in (State.STAGING, State.VERIFYING) or entry.has_failed
     is_displaced = has_begun and not (place.has_base and entry.stacked_on == place.stacked_on)
     requeue = entry.state is State.WAITING or is_displaced or entry.lands_with not in pushing

@@ -34,6 +34,8 @@ def about_entry(entry: Entry, position: int | None, label: str) -> str:
     parts = [f"{MARKER}\n**{heading(entry)}** (FactoryOps, entry {entry.pk})"]
     if entry.state == State.LANDED:
         parts.append(f"It is on {code(entry.queue.target.branch)} as {entry.landed_sha}.")
+    batch = [entry.batch.summary] if entry.batch else []
+    parts += batch if entry.state == State.LANDED else []
     if entry.reason:
         parts += _reason(entry.reason)
     parts += (
@@ -47,7 +49,7 @@ def about_entry(entry: Entry, position: int | None, label: str) -> str:
         return "\n\n".join([*parts, *_numbers(entry, "became"), *_merged(entry)])
     place = f", at position {position}" if position else ""
     progress = [f"{PROGRESS}\nIt is {entry.state}{place}.", *_numbers(entry, "will become")]
-    return "\n\n".join([*parts, *progress, *_checks(entry), *_merged(entry)])
+    return "\n\n".join([*parts, *progress, *batch, *_checks(entry), *_merged(entry)])
 
 
 def about_refusal(refusal: Mapping[str, str], label: str) -> str:
@@ -101,7 +103,7 @@ def _folded(summary: str, path: str, text: str) -> str:
 
 
 def _checks(entry: Entry) -> Iterator[str]:
-    rows = entry.candidate.checks[:_MOST_ROWS] if entry.candidate else []
+    rows = entry.checks[:_MOST_ROWS]
     if rows:
         yield "\n".join(f"- {code(row['name'])}: {_linked(row)}" for row in rows)
 

@@ -29,6 +29,7 @@ def test_lanes_share_a_run_of_ci_and_the_commit_that_passed_lands(site, bot):
     assert [entry["lanes"] for entry in entries] == [["migrations"], ["general"], ["general"]]
     assert {entry["checks"][0]["name"] for entry in entries} == {CHECK}
     bot.run_dry()
+    bot.world.pass_time()
 
     assert [bot.outcome(number) for number in numbers] == ["landed"] * 4
     assert (site.tip(), Verification.objects.count(), site.staged()) == (commit, 2, {})
