@@ -66,6 +66,17 @@ def test_bun_gets_a_nested_copy_of_a_dependency_but_not_of_a_peer(table, nested)
     assert places == {"core": "core@2.0.0", "plugin": "plugin@1.0.0", **nested}
 
 
+def test_what_a_package_bundles_stays_beneath_it_in_bun():
+    lock = {"workspaces": {"": {"name": "shop", "dependencies": {"a": "1", "b": "1"}}}}
+    lock["packages"] = {
+        "a": ["a@1.0.0", "", {"dependencies": {"b": "1"}}, "sha512-"],
+        "b": ["b@1.0.0", "", {}, "sha512-"],
+        "a/b": ["b@1.0.0", "", {"bundled": True}, "sha512-"],
+    }
+
+    assert json.loads(BUN.write(BUN.read(json.dumps(lock)), "")) == lock
+
+
 @pytest.mark.parametrize("name", sorted(LOCKS))
 @pytest.mark.parametrize("text", [b"<<<<<<< a\nx\n=======\n>>>>>>> b\n", b"[" * 100_000], ids=len)
 def test_what_is_no_lock_file_has_no_pins(name, text):

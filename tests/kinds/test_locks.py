@@ -70,6 +70,7 @@ def test_each_sides_pins_land_with_no_trace_of_the_mirror(world, registry, proje
     project.pull()
     project.run(project.tool.check)
     assert project.git("diff") == ""
+    assert b'"name": "workspace"' not in project.show(project.tool.lock)
 
 
 @pytest.mark.parametrize("tool", ["cargo", *long(*sorted(TOOLS.keys() - {"cargo"}))])

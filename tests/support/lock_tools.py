@@ -107,7 +107,8 @@ class LockedProject(Project):
             return "".join(template.format(each) + "\n" for each in names)
 
         if name in MANAGERS:
-            manifest = {"name": "shop", "private": True}
+            # With no name, npm writes that of the folder into its lock file.
+            manifest = {"private": True} | ({} if name == "npm" else {"name": "shop"})
             # pnpm 12 would look itself up in the registry.
             if name != "pnpm-12" and (package := MANAGERS[name][0]):
                 manifest["packageManager"] = f"{name.split('-')[0]}@{package.rpartition('@')[2]}"

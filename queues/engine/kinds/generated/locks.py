@@ -31,7 +31,7 @@ class Lock:
     writes_manifest: bool = False
     # Such a manifest could read the repository's secrets.
     is_manifest_code: bool = False
-    # A pattern for where the tool notes its own version, which others would then have to use.
+    # A pattern for what the tool takes from the machine. It stays as the authors had it.
     signature: bytes = b""
 
     @property
@@ -45,6 +45,8 @@ _NPM = Lock(
     "npm install --package-lock-only",
     "npm install --package-lock-only --ignore-scripts",
     json_locks.NPM,
+    # A package with no name is given that of the folder.
+    signature=rb'\A\{\s*"name": "[^"]*"',
 )
 _BUN = Lock(
     "package.json",

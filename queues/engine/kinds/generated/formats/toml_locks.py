@@ -14,7 +14,6 @@ Package = dict[str, Any]
 # Cargo locks one version of each such range.
 _COMPATIBLE = re.compile(r"(?:0\.)*[0-9]*")
 _UV_KEPT = ("name", "version", "source", "resolution-markers", "sdist", "wheels")
-_UV_ASKED = ("dependencies", "optional-dependencies", "dev-dependencies", "metadata")
 
 
 def _read(
@@ -60,7 +59,7 @@ def _read_uv(text: str) -> Entries:
     return _read(
         text,
         lambda package: package.get("resolution-markers"),
-        lambda package: [package.get(key) for key in _UV_ASKED],
+        lambda package: package.get("metadata"),
     )
 
 
