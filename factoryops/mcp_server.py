@@ -12,7 +12,7 @@ from pydantic import Field
 from factoryops.client import Json
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
-from factoryops.sdk.entries import EntrySummary, Log
+from factoryops.sdk.entries import EntrySummary, Log, RevertSummary
 from factoryops.sdk.reservations import Reservation
 from factoryops.sdk.work_items import Claim, Receipt, Renewal, WorkItemState
 
@@ -111,6 +111,13 @@ def read_failures(entry: int) -> list[Log]:
             -_MOST_LOGS:
         ]
     return [{**log, "output": log["output"][-_MOST_OUTPUT:]} for log in failed]
+
+
+@server.tool()
+def revert_entry(entry: int, reason: str) -> RevertSummary:
+    """Queue the undoing of an entry that you landed. Its migrations stay, as `revert` tells."""
+    with _api() as api:
+        return api.entries.revert(entry, reason=reason)
 
 
 @server.tool()

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from django.db.models import Count, Min
+from django.db.models import Count, Min, Q
 from django.http import HttpRequest, HttpResponse
 from drf_spectacular.utils import extend_schema
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
@@ -64,7 +64,7 @@ class _Facts(Collector):
     def _queues(self) -> Iterator[Metric]:
         queues = Queue.objects.filter(target__repository__removed_at=None)
         rows = self._actor.visible(queues, "target__repository__name").annotate(
-            paused=Count("pauses")
+            paused=Count("pauses", filter=Q(pauses__has_begun=True))
         )
         facts = list(rows.select_related("target__repository"))
         names = {queue.pk: (queue.repository_name, queue.target.branch) for queue in facts}

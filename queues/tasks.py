@@ -7,7 +7,7 @@ from accounts.web.idempotency import forget_old_answers
 from queues.landing import monitoring, scheduling, target_check, worker
 from queues.pulls import polling
 from queues.pulls.gate import PullRequestGate
-from queues.services import health
+from queues.services import health, pauses
 from queues.services.reservations import expire_reservations
 from queues.services.retention import forget_old_logs
 from queues.states import Step
@@ -18,6 +18,7 @@ from workitems.services.leasing import expire_leases
 @shared_task
 def tick() -> None:
     health.pulse(health.BEAT)
+    pauses.keep_time()
     scheduling.tick()
     polling.tick()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import Prefetch, Q, QuerySet
+from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.db.models.functions import Now
 
 from accounts.actors import Actor
@@ -50,7 +50,9 @@ def binding_item(actor: Actor, repository: Repository, branch: str) -> WorkItem 
     own = Q(holder=actor.account)
     bound = own & Q(ended_at=None)
     if not actor.has(Role.ADMIN):
-        bound |= (own | Q(branch=branch)) & ~Q(item__state__in=FINISHED)
+        # It may have ended and been reopened since, as by a revert.
+        ended = Intent.objects.filter(item=OuterRef("item"), ended_at__gte=OuterRef("claimed_at"))
+        bound |= ((own & ~Exists(ended)) | Q(branch=branch)) & ~Q(item__state__in=FINISHED)
         still_at_it = own & Q(expires_at__gt=Now())
         bound |= (still_at_it | Q(branch=branch)) & Q(item__state=ItemState.CANCELLED)
     leases = Lease.objects.filter(

@@ -108,6 +108,10 @@ def print_entry(entry: Entry) -> None:
         say(f"The attempt before it was entry {earlier}.")
     if later := entry.get("next_attempt"):
         say(f"The next attempt is entry {later}.")
+    if revert := entry.get("revert"):
+        say(f"It reverts entry {entry['reverts']}. {revert['note']}".strip())
+    if undoing := entry.get("reverted_by"):
+        say(f"Its revert is entry {undoing}.")
     if entry["landed_sha"] and not entry.get("rewound_at"):
         say(f"It is on {entry['target']} as {entry['landed_sha'][:10]}.")
     reason = entry["reason"]
@@ -126,9 +130,11 @@ def print_entry(entry: Entry) -> None:
 
 def print_trouble(queue: Queue) -> None:
     name = (f"{queue['repository']} {queue['target']}: ", "yellow")
-    for paused in queue["pauses"]:
-        what = f"lane {paused['lane']} is paused" if paused["lane"] else "paused"
-        say(name, f"{what} by {paused['paused_by']}: {paused['reason']}")
+    for verb, pauses in (("is", queue["pauses"]), ("will be", queue.get("scheduled_pauses", []))):
+        for paused in pauses:
+            what = f"lane {paused['lane']} {verb}" if paused["lane"] else verb.removeprefix("is")
+            when = f" (pause {paused['id']}, {paused['when']})" if paused.get("when") else ""
+            say(name, f"{what} paused by {paused['paused_by']}: {paused['reason']}{when}".lstrip())
     for problem in filter(None, (queue["remote_problem"], queue["config_problem"])):
         say(name, problem)
 

@@ -161,6 +161,21 @@ def retry(
 
 
 @commands.command()
+def revert(
+    entry: EntryId,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="It goes into the commit.")],
+    emergency: Annotated[bool, typer.Option("--emergency", help="Past pauses and holds.")] = False,
+    wait: Wait = False,
+    timeout: Timeout = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue the undoing of a landed entry, ahead of the rest. Its migrations stay."""
+    with Api.from_environment() as api:
+        queued = api.entries.revert(entry, reason=reason, emergency=emergency or None)
+        _report_outcome(api, queued, wait, timeout, as_json)
+
+
+@commands.command()
 def approve(entry: EntryId, reason: Why = None, as_json: AsJson = False) -> None:
     """Approve an entry's commit: as an owner, or for protected files as an administrator."""
     with Api.from_environment() as api:

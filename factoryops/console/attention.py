@@ -51,7 +51,7 @@ def _all() -> Iterator[AttentionItem]:
     yield _summarize("Entries that met an error of FactoryOps", failed, _entry, entries)
     stuck = live.filter(reason__code="unavailable")
     yield _summarize("Entries that wait for an outage to end", stuck, _entry, entries)
-    pauses = Pause.objects.select_related("queue__target__repository")
+    pauses = Pause.objects.filter(has_begun=True).select_related("queue__target__repository")
     yield _summarize("Paused", pauses, _pause, _list("queues_pause"))
     yield _summarize(
         "Approvals waiting", live.filter(reason__code="needs_approval"), _entry, entries
@@ -116,7 +116,11 @@ def _trouble(queue: Queue) -> Row:
 
 
 def _pause(pause: Pause) -> Row:
-    return page_of(pause.queue), str(pause), f"{pause.paused_by}: {pause.reason}"
+    return (
+        page_of(pause.queue),
+        f"{pause} {pause.when}".strip(),
+        f"{pause.paused_by}: {pause.reason}",
+    )
 
 
 def _item(item: WorkItem) -> Row:

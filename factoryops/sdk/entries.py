@@ -71,7 +71,18 @@ class EntrySummary(TypedDict):
     ended_at: str | None
 
 
-class Entry(EntrySummary):
+class Revert(TypedDict):
+    reason: str
+    kept_paths: list[str]
+    note: str
+
+
+class RevertSummary(EntrySummary):
+    reverts: int | None
+    revert: Revert | None
+
+
+class Entry(RevertSummary):
     repository: str
     target: str
     branch: str
@@ -87,6 +98,7 @@ class Entry(EntrySummary):
     rewound_at: str | None
     previous_attempt: int | None
     next_attempt: int | None
+    reverted_by: int | None
 
 
 class Log(TypedDict):
@@ -162,6 +174,10 @@ class Entries(Resource[Entry]):
     def retry(self, entry: int, *, newest: bool | None = None) -> Entry:
         """With `newest`, it submits the commit that the branch is at now."""
         return self._act(entry, "retry", newest=newest)
+
+    def revert(self, entry: int, *, reason: str, emergency: bool | None = None) -> Entry:
+        """The new entry that undoes it. Its `revert` names the migrations that stay."""
+        return self._act(entry, "revert", reason=reason, emergency=emergency)
 
     def approve(self, entry: int, *, reason: str | None = None) -> Entry:
         return self._act(entry, "approve", reason=reason)

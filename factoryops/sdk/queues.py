@@ -9,15 +9,22 @@ from factoryops.sdk.base import Reason, Resource
 
 
 class Pause(TypedDict):
+    id: int
     lane: str
     reason: str
     paused_by: str
+    starts_at: str | None
+    until: str | None
+    weekly: bool
+    time_zone: str
+    when: str
 
 
 class Queue(TypedDict):
     repository: str
     target: str
     pauses: list[Pause]
+    scheduled_pauses: list[Pause]
     config_problem: str
     remote_problem: str
 
@@ -73,6 +80,8 @@ class Report(TypedDict):
     rejected: int
     renumbered: int
     verifications: int
+    batches: int
+    bisections: int
     live: int
     would_land: int
     namespaces: dict[str, NamespaceReport]
@@ -90,14 +99,36 @@ class Queues(Resource[Queue]):
         return self._all(repository=repository)
 
     def pause(
-        self, repository: str, *, reason: str, target: str | None = None, lane: str | None = None
+        self,
+        repository: str,
+        *,
+        reason: str,
+        target: str | None = None,
+        lane: str | None = None,
+        starts_at: str | None = None,
+        until: str | None = None,
+        weekly: bool = False,
+        time_zone: str | None = None,
     ) -> Queue:
-        return self._act(repository, "pause", target=target, lane=lane, reason=reason)
+        """The times are in ISO 8601 or as people type them, such as "Fri 16:00" or "2h"."""
+        times = {"starts_at": starts_at, "until": until, "time_zone": time_zone}
+        where = {"target": target, "lane": lane}
+        return self._act(
+            repository, "pause", reason=reason, weekly=weekly or None, **where, **times
+        )
 
     def resume(
-        self, repository: str, *, target: str | None = None, lane: str | None = None
+        self,
+        repository: str,
+        *,
+        target: str | None = None,
+        lane: str | None = None,
+        pause: int | None = None,
+        remove: bool = False,
     ) -> Queue:
-        return self._act(repository, "resume", target=target, lane=lane)
+        """With `remove`, that pause is called off even if it is weekly or yet to begin."""
+        which = {"target": target, "lane": lane, "pause": pause}
+        return self._act(repository, "resume", remove=remove or None, **which)
 
     def diagnose(
         self,

@@ -1,3 +1,3 @@
-from queues.admin import entries, queues, reservations
+from queues.admin import entries, pauses, queues, reservations
 
-__all__ = ["entries", "queues", "reservations"]
+__all__ = ["entries", "pauses", "queues", "reservations"]

@@ -9,7 +9,7 @@ from accounts.models import Role
 from queues.landing import backoff
 from queues.models import Entry
 from queues.pulls.gate import PullRequestGate
-from queues.services import entries, retries
+from queues.services import entries, retries, reverts
 from queues.states import State
 
 
@@ -22,6 +22,10 @@ class EntryAction:
 
 def _retry(actor: Actor, entry: Entry, reason: str, *, newest: bool = False) -> Entry:
     return retries.prepare(actor, entry, PullRequestGate(), reason, newest=newest)()[0]
+
+
+def _revert(actor: Actor, entry: Entry, reason: str) -> Entry:
+    return reverts.prepare(actor, entry, PullRequestGate(), reason)()[0]
 
 
 def _controls(actor: Actor, entry: Entry) -> bool:
@@ -40,6 +44,11 @@ def _may_submit_newest(actor: Actor, entry: Entry) -> bool:
     return _may_resubmit(actor, entry) and not is_anothers_work
 
 
+def _may_revert(actor: Actor, entry: Entry) -> bool:
+    is_on_target = entry.state == State.LANDED and not entry.rewound_at
+    return _controls(actor, entry) and is_on_target and not getattr(entry, "revert_entry", None)
+
+
 ACTIONS = {
     "approve": EntryAction(
         entries.approve,
@@ -55,6 +64,7 @@ ACTIONS = {
     "cancel": EntryAction(
         entries.cancel, lambda actor, entry: _controls(actor, entry) and entry.is_open
     ),
+    "revert": EntryAction(_revert, _may_revert),
 }
 
 
@@ -66,4 +76,5 @@ def perform(name: str, actor: Actor, entry: Entry, reason: str) -> str:
     """Returns what to tell the user."""
     result = ACTIONS[name].run(actor, entry, reason)
     result.refresh_from_db(fields=["state"])
-    return f"{result} is {result.state}."
+    note = result.revert.note if name == "revert" else ""
+    return f"{result} is {result.state}. {note}".strip()

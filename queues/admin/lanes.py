@@ -30,7 +30,7 @@ class Place:
 @dataclass
 class Lane:
     name: str
-    pause: Pause | None
+    pauses: list[Pause] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
     length: int = 0
 
@@ -43,14 +43,16 @@ class Train:
 
 
 def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
-    now, pauses = clock.now(), {pause.lane: pause for pause in queue.pauses.all()}
+    now = clock.now()
     entries = queue.entries.live().for_display().defer("findings").in_bulk()
     decisions, usual = scheduling.decide(queue, list(entries.values()), now), _usual_times(queue)
-    lanes = {name: Lane(name, pauses.get(name)) for name in (*queue.lanes, *filter(None, pauses))}
+    lanes = {name: Lane(name) for name in queue.lanes}
+    for pause in (pause for pause in queue.pauses.all() if pause.lane):
+        lanes.setdefault(pause.lane, Lane(pause.lane)).pauses.append(pause)
     for decision in sorted(decisions.values(), key=lambda decided: decided.position is None):
         entry, position = entries[decision.entry], decision.position
         for name in entry.lanes:
-            lane = lanes.setdefault(name, Lane(name, None))
+            lane = lanes.setdefault(name, Lane(name))
             lane.length += 1
             if lane.length <= MOST_ROWS:
                 left = _expected(entry, position, usual.get(name), queue.window or 1, now)

@@ -1,4 +1,4 @@
-"""Queues with their reports, and pauses."""
+"""Queues with their reports."""
 
 from dataclasses import asdict
 from typing import Any
@@ -17,19 +17,12 @@ from accounts.web.fields import UtcDateTimeField
 from accounts.web.service_admin import ServiceAdmin, actor_of, page_of, timeline
 from queues.admin.actions import ACTIONS, offered, perform
 from queues.admin.lanes import lanes_of, train_of
-from queues.models import Pause, Queue, queue_for
+from queues.models import Queue
 from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
 from queues.services import entries, pauses, repairs, selectors
 from queues.states import LIVE
-from registry.admin.repositories import target_field
-
-
-class PauseForm(forms.Form):
-    target = target_field()
-    lane = forms.CharField(max_length=1024, required=False, help_text="Empty for the whole queue.")
-    reason = forms.CharField(max_length=2000, help_text="Every waiting entry shows it.")
 
 
 class ActForm(forms.Form):
@@ -37,6 +30,7 @@ class ActForm(forms.Form):
 
     button = forms.CharField()
     entry = forms.IntegerField(min_value=1, max_value=2**62, required=False)
+    pause = forms.IntegerField(min_value=1, max_value=2**62, required=False)
     lane = forms.CharField(max_length=1024, required=False, strip=False)
     branch = forms.CharField(max_length=255, required=False)
     priority = forms.IntegerField(required=False)
@@ -67,7 +61,8 @@ class QueueAdmin(ServiceAdmin):
 
     @admin.display(description="Paused")
     def is_paused(self, queue: Queue) -> str:
-        return ", ".join(pause.lane or "all lanes" for pause in queue.pauses.all()) or "no"
+        lanes = {pause.lane or "all lanes" for pause in queue.pauses.all() if pause.has_begun}
+        return ", ".join(sorted(lanes)) or "no"
 
     def trouble(self, queue: Queue) -> str:
         return queue.remote_problem or queue.config_problem or "none seen"
@@ -91,7 +86,7 @@ class QueueAdmin(ServiceAdmin):
             "admin/queues/queue.html",
             title=str(queue),
             queue=queue,
-            pause=next((pause for pause in queue.pauses.all() if not pause.lane), None),
+            pauses=[pause for pause in queue.pauses.all() if not pause.lane],
             broken=queue.entries.live().filter(reason__code="target_broken").first(),
             stopped_proofs=selectors.stopped_proofs(queue),
             lanes=lanes_of(queue, actor),
@@ -128,6 +123,7 @@ def _act(
     *,
     button: str,
     entry: int | None,
+    pause: int | None,
     lane: str,
     branch: str,
     priority: int | None,
@@ -138,8 +134,11 @@ def _act(
             pauses.pause(actor, queue, lane=lane, reason=reason)
             return "Paused."
         case "resume":
-            pauses.resume(actor, queue, lane=lane, reason=reason)
-            return "Resumed."
+            pauses.resume(actor, queue, lane=None if pause else lane, pause=pause, reason=reason)
+            return "That pause has ended."
+        case "remove pause":
+            pauses.resume(actor, queue, pause=pause, remove=True, reason=reason)
+            return "That pause is removed."
         case "repair":
             submit = repairs.prepare(actor, queue, PullRequestGate(), reason=reason, branch=branch)
             return f"The repair is {submit()}."
@@ -152,26 +151,3 @@ def _act(
     if button not in ACTIONS:
         raise BadRequest
     return perform(button, actor, row, reason)
-
-
-@admin.register(Pause)
-class PauseAdmin(ServiceAdmin):
-    when_empty = "Nothing is paused."
-    list_display = ("__str__", "reason", "paused_by", "created_at")
-    list_select_related = ("queue__target__repository",)
-    actions = ("resume",)
-    add_form = PauseForm
-    add_title = "Pause"
-
-    def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
-        queue = queue_for(values.pop("target"))
-        pauses.pause(actor_of(request), queue, **values)
-        return self.done(request, "Paused.", queue)
-
-    @admin.action(description="Resume", permissions=["administrator"])
-    def resume(self, request: HttpRequest, rows: QuerySet[Pause]) -> None:
-        def end(actor: Actor, pause: Pause) -> str:
-            pauses.resume(actor, pause.queue, lane=pause.lane, reason=self.reason_given(request))
-            return f"{pause} is resumed."
-
-        self.for_each(request, rows, end)

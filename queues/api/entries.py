@@ -15,12 +15,13 @@ from queues.api.serializers import (
     LogSerializer,
     PriorityInput,
     RetryInput,
+    RevertInput,
     SubmissionInput,
     WaitQuery,
 )
 from queues.models import Entry
 from queues.pulls.gate import PullRequestGate
-from queues.services import entries, retries, selectors, submissions
+from queues.services import entries, retries, reverts, selectors, submissions
 from queues.states import ENDED, LIVE, State
 
 
@@ -85,6 +86,17 @@ class EntryViews(mixins.ListModelMixin, ApiViews):
         asked = RetryInput.read(request.data)
         retry = retries.prepare(self.actor, self.get_object(), PullRequestGate(), **asked)
         return self.once(lambda: self._afresh(*retry()))
+
+    @extend_schema(request=RevertInput, responses={200: EntrySerializer, 201: EntrySerializer})
+    @action(["POST"], detail=True)
+    def revert(self, request: Request, pk: str) -> Response:
+        """Queue the undoing of a landed entry, ahead of the rest. Its migrations stay.
+
+        The answer is the new entry, or with status 200 the revert that is queued already.
+        """
+        asked = RevertInput.read(request.data)
+        revert = reverts.prepare(self.actor, self.get_object(), PullRequestGate(), **asked)
+        return self.once(lambda: self._afresh(*revert()))
 
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)

@@ -70,13 +70,13 @@ class RepositoryQueueViews(NamedRepositoryViews):
     @extend_schema(request=PauseInput)
     @action(["POST"], detail=True)
     def pause(self, request: Request, name: str) -> Response:
-        """Stop a target's queue, or one lane of it."""
+        """Stop a target's queue, or one lane of it: now or later, and once or weekly."""
         return self._on_queue(pauses.pause, PauseInput.read(request.data))
 
     @extend_schema(request=ResumeInput)
     @action(["POST"], detail=True)
     def resume(self, request: Request, name: str) -> Response:
-        """End one lane's pause, or all of a target's."""
+        """End one pause, one lane's, or all of a target's that are in force."""
         return self._on_queue(pauses.resume, ResumeInput.read(request.data))
 
     @extend_schema(
@@ -124,7 +124,7 @@ class RepositoryQueueViews(NamedRepositoryViews):
         submit = repairs.prepare(self.actor, queue, PullRequestGate(), **asked)
         return self.once(lambda: Response(EntrySerializer(submit()).data, 201))
 
-    def _on_queue(self, service: Callable[..., None], asked: dict[str, Any]) -> Response:
+    def _on_queue(self, service: Callable[..., object], asked: dict[str, Any]) -> Response:
         queue = queue_for(find_target(self.get_object(), asked.pop("target", None)))
 
         def act() -> Response:

@@ -4,7 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from accounts.web.parsing import Input, ReasonInput, ReasonSerializer
-from queues.models import Entry, Log, Pause, Queue
+from queues.models import Entry, Log, Pause, Queue, RevertDetails
 from queues.services import selectors
 from workitems.api.serializers import VerdictSerializer
 
@@ -36,6 +36,11 @@ class RetryInput(ReasonInput):
     )
 
 
+class RevertInput(Input):
+    reason = serializers.CharField(max_length=2000)
+    emergency = serializers.BooleanField(required=False, help_text="Past pauses and holds.")
+
+
 class PriorityInput(ReasonInput):
     priority = serializers.IntegerField()
 
@@ -50,8 +55,17 @@ class DoctorInput(TargetChoice):
     )
 
 
-class ResumeInput(TargetChoice):
+class LaneChoice(TargetChoice):
     lane = serializers.CharField(max_length=1024, required=False)
+
+
+class ResumeInput(LaneChoice):
+    pause = serializers.IntegerField(
+        min_value=1, max_value=2**62, required=False, help_text="Only the pause with this id."
+    )
+    remove = serializers.BooleanField(
+        required=False, help_text="Call that pause off, even one that is weekly or yet to begin."
+    )
 
 
 class RepairInput(TargetChoice):
@@ -81,8 +95,18 @@ class RemovalSerializer(serializers.Serializer[Any]):
     to_undo = serializers.ListField(child=serializers.CharField(), help_text="What is left to you.")
 
 
-class PauseInput(ResumeInput):
+class PauseInput(LaneChoice):
     reason = serializers.CharField(max_length=2000)
+    starts_at = serializers.CharField(
+        max_length=100, required=False, help_text="In ISO 8601, or such as `Fri 16:00`."
+    )
+    until = serializers.CharField(
+        max_length=100, required=False, help_text="Likewise, or a length such as `2h`."
+    )
+    weekly = serializers.BooleanField(required=False)
+    time_zone = serializers.CharField(
+        max_length=64, required=False, help_text="Such as Europe/Berlin. By default, UTC."
+    )
 
 
 class WaitQuery(serializers.Serializer[Any]):
@@ -151,6 +175,17 @@ class BatchSerializer(serializers.Serializer[Any]):
     is_bisection = serializers.BooleanField(help_text="It is a part of a batch that failed.")
 
 
+class RevertSerializer(serializers.ModelSerializer[RevertDetails]):
+    kept_paths = serializers.ListField(
+        child=serializers.CharField(), help_text="The migrations and their sources, which stay."
+    )
+    note = serializers.CharField(help_text="That in words. Empty if nothing stays.")
+
+    class Meta:
+        model = RevertDetails
+        fields = ("reason", "kept_paths", "note")
+
+
 class EntrySerializer(serializers.ModelSerializer[Entry]):
     repository = serializers.CharField(source="queue.repository_name")
     target = serializers.CharField(source="queue.target.branch")
@@ -170,6 +205,10 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     checks = CheckSerializer(many=True, help_text="The forge's, on its batch.")
     batch = BatchSerializer(allow_null=True, help_text="Null if it is verified alone.")
     next_attempt = serializers.IntegerField(allow_null=True, default=None)
+    revert = RevertSerializer(allow_null=True, help_text="If it `reverts` another entry.")
+    reverted_by = serializers.IntegerField(
+        source="revert_entry", allow_null=True, help_text="Its revert, queued or landed."
+    )
     ended_at = serializers.DateTimeField(allow_null=True)
     rewound_at = serializers.DateTimeField(
         allow_null=True, help_text="When its landing was found to be gone from the target."
@@ -185,7 +224,15 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
             *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
             *("emergency", "override", "shadow", "run", "rewound_at"),
-            *("previous_attempt", "next_attempt", "scopes", "batch"),
+            *(
+                "previous_attempt",
+                "next_attempt",
+                "reverts",
+                "revert",
+                "reverted_by",
+                "scopes",
+                "batch",
+            ),
         )
 
     def get_position(self, entry: Entry) -> int | None:
@@ -214,22 +261,37 @@ class LogSerializer(serializers.ModelSerializer[Log]):
 
 
 class PauseSerializer(serializers.ModelSerializer[Pause]):
+    weekly = serializers.BooleanField(source="is_weekly")
+    when = serializers.CharField(help_text="Its times in words, in its own time zone.")
+
     class Meta:
         model = Pause
-        fields = ("lane", "reason", "paused_by", "created_at")
+        fields = (
+            *("id", "lane", "reason", "paused_by", "created_at"),
+            *("starts_at", "until", "weekly", "time_zone", "when"),
+        )
 
 
 class QueueSerializer(serializers.ModelSerializer[Queue]):
     repository = serializers.CharField(source="repository_name")
     target = serializers.CharField(source="target.branch")
-    pauses = PauseSerializer(many=True)
+    pauses = serializers.SerializerMethodField(help_text="Those in force.")
+    scheduled_pauses = serializers.SerializerMethodField(help_text="Those yet to begin.")
 
     class Meta:
         model = Queue
         fields = (
             *("id", "repository", "target", "tip", "tip_seen_at", "lanes", "pauses"),
-            *("config_problem", "remote_problem", "target_problem"),
+            *("scheduled_pauses", "config_problem", "remote_problem", "target_problem"),
         )
+
+    @extend_schema_field(PauseSerializer(many=True))
+    def get_pauses(self, queue: Queue) -> Any:
+        return [PauseSerializer(pause).data for pause in queue.pauses.all() if pause.has_begun]
+
+    @extend_schema_field(PauseSerializer(many=True))
+    def get_scheduled_pauses(self, queue: Queue) -> Any:
+        return [PauseSerializer(pause).data for pause in queue.pauses.all() if not pause.has_begun]
 
 
 class DiagnosisSerializer(serializers.Serializer[Any]):

@@ -9,7 +9,7 @@ from django.conf import settings
 from accounts import clock
 from accounts.models import Event
 from queues.engine.findings import printable
-from queues.landing import scheduling, staging_branches, task_queues, tracking, transitions
+from queues.landing import reverts, scheduling, staging_branches, task_queues, tracking, transitions
 from queues.landing.approvals.judging import refresh_waiting
 from queues.models import Queue
 from queues.states import State
@@ -75,11 +75,12 @@ def _have_target_verified(queue: Queue) -> None:
 
 def _delete_old_refs(queue: Queue, mirror: Mirror) -> None:
     # Listed before the entries are read, so a ref that is pushed meanwhile is never among these.
-    refs = mirror.list_refs(f"{queue.ref_prefix}*")
+    refs = mirror.list_refs(f"{queue.ref_prefix}*", reverts.BRANCH_PATTERN)
     for pk, fence, ref in queue.entries.live().values_list("pk", "claim__fence", "candidate__ref"):
         refs.pop(ref, None)
         refs.pop(queue.candidate_ref(pk, fence), None)
     own = {ref: (sha, "") for ref, sha in refs.items() if ref.startswith(queue.ref_prefix)}
+    own |= {ref: (refs[ref], "") for ref in reverts.spent_branches(queue, mirror.git, refs)}
     if own and not mirror.is_read_only:
         with suppress(RemoteUnavailable):
             mirror.push(own)

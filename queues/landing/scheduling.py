@@ -246,8 +246,7 @@ def _keep_waiting(
         reason = why_it_waits(entry)
     elif code == "paused":
         pause = next(pause for pause in pauses if pause.lane in (WHOLE_QUEUE, *entry.lanes))
-        hint = f"An administrator runs `factoryops resume --repo {entry.queue.repository_name}`."
-        reason = Finding(code, f"{pause} was paused by {pause.paused_by}: {pause.reason}", hint)
+        reason = pausing.as_reason(pause)
     elif code == "held" and (hold := ledger.hold_against(entry, holds)):
         hint = f"It goes on when the hold ends, or after `factoryops reserve release {hold.pk}`."
         reason = Finding(code, f"{hold.holder} holds {hold.namespace}.", hint)

@@ -10,7 +10,7 @@ from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
 from queues.engine.findings import Finding, printable
 from queues.engine.pipeline.merged_files import naming_merged
-from queues.landing import ledger, task_queues
+from queues.landing import ledger, reverts, task_queues
 from queues.models import Entry, EntryClaim, EntryOutcome, Queue, Verification
 from queues.states import State
 from workitems.services import landing as work
@@ -177,6 +177,9 @@ def end(
         landed = Cast(Value(entry.candidate.pk), BigIntegerField())
         rest = Func(F("stands_on"), landed, function="array_remove", output_field=Field())
         Verification.objects.filter(pk__in=live).update(stands_on=rest)
+    if state is State.LANDED and entry.reverts:
+        note(entry.reverts, "reverted", by=entry.pk, commit=entry.landed_sha)
+        reverts.tell_work_item(entry)
     if entry.work_item_id is None:
         return
     # Any that build on this one can now be judged.

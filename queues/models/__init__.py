@@ -2,10 +2,12 @@ from queues.models.candidates import Candidate, Verification, own_heads
 from queues.models.entries import Approval, Entry, EntryClaim, EntryOutcome
 from queues.models.health import Pulse
 from queues.models.logs import LiveLog, Log
+from queues.models.pauses import Pause
 from queues.models.pulls import EntryForgeState, PullRequest
-from queues.models.queues import Pause, Queue, queue_for
+from queues.models.queues import Queue, queue_for
 from queues.models.reservations import Reservation
 from queues.models.resolutions import Resolution
+from queues.models.reverts import RevertDetails
 
 __all__ = [
     "Approval",
@@ -22,6 +24,7 @@ __all__ = [
     "Queue",
     "Reservation",
     "Resolution",
+    "RevertDetails",
     "Verification",
     "own_heads",
     "queue_for",

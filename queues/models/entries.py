@@ -44,8 +44,13 @@ class EntryQuerySet(models.QuerySet["Entry"]):
         )
         related += ("last_verification",)
         later = Entry.objects.filter(previous_attempt=models.OuterRef("pk")).order_by("-pk")
-        rows = self.with_candidate().select_related(*related).defer("changed_paths")
-        return rows.annotate(next_attempt=models.Subquery(later.values("pk")[:1]))
+        undoing = Entry.objects.filter(reverts=models.OuterRef("pk"))
+        undoing = (undoing.live() | undoing.landed()).order_by("-pk")
+        rows = self.with_candidate().select_related(*related, "revert").defer("changed_paths")
+        return rows.annotate(
+            next_attempt=models.Subquery(later.values("pk")[:1]),
+            revert_entry=models.Subquery(undoing.values("pk")[:1]),
+        )
 
 
 class Entry(models.Model):

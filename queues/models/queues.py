@@ -2,7 +2,6 @@ import uuid
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
-from django.db.models.functions import Now
 
 from registry.models import Target
 
@@ -67,24 +66,6 @@ class Queue(models.Model):
     def staging_prefix(self) -> str:
         """Of the branches on which the forge's CI sees candidates."""
         return f"factoryops/staging/{self.key.hex[:12]}/"
-
-
-class Pause(models.Model):
-    queue = models.ForeignKey(Queue, models.CASCADE, related_name="pauses")
-    lane = models.TextField(blank=True, help_text="Empty for the whole queue.")
-    reason = models.TextField()
-    paused_by = models.CharField(max_length=150)
-    created_at = models.DateTimeField(db_default=Now())
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["queue", "lane"], name="one_pause_per_lane")]
-
-    def __str__(self) -> str:
-        return f"Lane {self.lane} of {self.queue}" if self.lane else str(self.queue)
-
-    @property
-    def subject(self) -> str:
-        return self.queue.subject
 
 
 def queue_for(target: Target) -> Queue:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import transaction
+from django.db.models import Q
 from django.db.models.functions import Now
 
 from accounts import audit
@@ -114,9 +115,8 @@ def _delete_refs(repository: Repository, queues: list[Queue]) -> list[str]:
     """Another installation may have refs on the same remote, under other keys."""
     mirror = mirror_of(repository)
     prefixes = tuple(p for q in queues for p in (q.ref_prefix, f"refs/heads/{q.staging_prefix}"))
-    proposed = Entry.objects.filter(
-        queue__in=queues, branch__in=(codeowners_export.BRANCH, repairs.BRANCH)
-    )
+    is_ours = Q(branch__in=(codeowners_export.BRANCH, repairs.BRANCH)) | Q(reverts__isnull=False)
+    proposed = Entry.objects.filter(is_ours, queue__in=queues)
     pushed = {(f"refs/heads/{entry.branch}", entry.head_sha) for entry in proposed}
     listed = mirror.list_refs("refs/heads/factoryops/*", "refs/factoryops/*")
     own = {

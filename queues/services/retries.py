@@ -6,8 +6,9 @@ from dataclasses import replace
 from accounts.actors import Actor
 from accounts.errors import Conflict, Refusal
 from queues.landing import backoff, scheduling, tracking, transitions
+from queues.landing.reverts import is_as_written
 from queues.models import Entry, EntryClaim, own_heads
-from queues.services import sources, submissions
+from queues.services import reverts, sources, submissions
 from queues.services.submissions import ForgeRules, Submission
 from queues.states import State
 from registry.remotes.forges.types import Pull
@@ -23,6 +24,9 @@ def prepare(
         raise Conflict(f"{entry} has landed.", code="already_ended")
     if entry.is_live and not newest:
         return lambda: (_wake(actor, entry, reason), False)
+    if entry.reverts and is_as_written(entry) and not newest:
+        # Its branch may have been tidied away, so it is written again.
+        return reverts.prepare(actor, entry.reverts, rules, entry.revert.reason)
     pinned = _pin_newest(actor, entry, rules) if newest else _pin_again(entry, rules)
     # The item of a rewound landing has ended, and its contract was met.
     if not entry.rewound_at:

@@ -21,7 +21,7 @@ from queues.landing.approvals.facts import ReviewFacts, gather
 from queues.landing.approvals.judging import Judge
 from queues.landing.approvals.requirements import protected_among
 from queues.landing.layouts import TargetLayout
-from queues.models import Entry, EntryClaim, Queue
+from queues.models import Entry, EntryClaim, Queue, RevertDetails
 from queues.services import sources, work
 from queues.states import State
 from registry.ownership.maintainer_selectors import has_retired, require_fit_for_work
@@ -44,6 +44,13 @@ class ForgeRules(Protocol):
 
         That ties an entry to its pull request and to the forge's rules, with the queue locked.
         """
+
+
+@dataclass(frozen=True)
+class Revert:
+    of: Entry
+    reason: str
+    kept_paths: list[str]
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,8 @@ class Submission:
     is_vouched_for: bool = True
     is_emergency: bool = False
     run: str = ""
+    # Where FactoryOps itself has written the commit, to undo a landing.
+    revert: Revert | None = None
 
 
 def pin(
@@ -113,6 +122,7 @@ def pin(
             work_item=work_item,
             fence=fence or 0,
         )
+        work.refuse_reverted_work(queue, mirror.git, branch=branch, head=head, item_id=work_item)
         if not _is_repeat(pinned.landed, pinned):
             work.refuse_other_work(
                 actor, queue, mirror.git, head=head, tip=pinned.tip, item_id=work_item
@@ -173,6 +183,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     # Cancelling is how an administrator takes back an approval or a waiver.
     is_revoked = earlier is not None and earlier.state == State.CANCELLED and not own_approval
     kept = None if is_revoked else earlier
+    revert = submission.revert or _mended_revert(actor, previous)
     entry = Entry(
         newest_at=submission.newest_at,
         queue=queue,
@@ -183,6 +194,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         priority=submission.priority or 0,
         retry_of=earlier,
         previous_attempt=previous,
+        reverts=revert.of if revert else None,
         waived=kept.waived if kept else sorted(set(submission.waive)),
         is_emergency=submission.is_emergency or bool(kept and kept.is_emergency and own_approval),
         override=kept.override if kept else _override(actor, submission),
@@ -201,13 +213,18 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
     _bind_to_work(actor, entry, submission)
     entry.save()
     EntryClaim.objects.create(entry=entry)
+    if revert:
+        RevertDetails.objects.create(
+            entry=entry, reason=revert.reason, kept_paths=revert.kept_paths
+        )
+        transitions.note(revert.of, "revert_queued", actor, by=entry.pk, reason=revert.reason)
     if submission.bind_to_forge:
         submission.bind_to_forge(entry)
     Judge(queue).refresh(entry)
     details = {"branch": entry.branch, "commit": entry.head_sha, "lanes": entry.lanes}
     given = {"priority": entry.priority, "waived": entry.waived, "reason": submission.reason}
     given |= {"retry_of": entry.retry_of_id, "previous_attempt": entry.previous_attempt_id}
-    given |= {"work_item": entry.work_item_id}
+    given |= {"work_item": entry.work_item_id, "reverts": entry.reverts_id}
     given |= {"pull_request": entry.pull and entry.pull.number, "emergency": entry.is_emergency}
     transitions.note(entry, "submitted", actor, **details, **{k: v for k, v in given.items() if v})
     older = queue.entries.live().filter(branch=entry.branch).exclude(pk=entry.pk)
@@ -226,9 +243,20 @@ def _previous_attempt(queue: Queue, submission: Submission) -> Entry | None:
     return None if last is None or (is_done and not last.rewound_at) else last
 
 
+def _mended_revert(actor: Actor, previous: Entry | None) -> Revert | None:
+    """A revert's branch that someone has mended is still that revert."""
+    if previous is None or previous.reverts is None:
+        return None
+    others = previous.reverts.reverted_by.exclude(pk=previous.pk)
+    is_theirs = previous.submitter == actor.user or actor.has(Role.DISPATCHER)
+    if not is_theirs or others.live().exists() or others.landed().exists():
+        return None
+    return Revert(previous.reverts, previous.revert.reason, previous.revert.kept_paths)
+
+
 def _bind_to_work(actor: Actor, entry: Entry, submission: Submission) -> None:
     item_id, fence, earlier = submission.work_item, submission.fence, submission.retry_of
-    if earlier and earlier.rewound_at:
+    if submission.revert or (earlier and earlier.rewound_at):
         return None
     if item_id is None:
         is_needed = submission.layout.config.queue.require_work_item
@@ -283,9 +311,8 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if is_unapproved and actor.has(Role.ADMIN) and submission.is_vouched_for:
         entry.approved_by = actor.name
         transitions.note(entry, "approved", actor, commit=entry.head_sha)
-    if submission.is_emergency and not entry.is_emergency:
-        entry.is_emergency, entry.override = True, _override(actor, submission)
-        transitions.note(entry, "emergency", actor, reason=submission.reason)
+    if submission.is_emergency:
+        declare_emergency(actor, entry, submission.reason)
     if added := sorted(set(submission.waive) - set(entry.waived)):
         entry.override = _override(actor, submission)
         entry.waived = sorted([*entry.waived, *added])
@@ -297,6 +324,13 @@ def _amend(actor: Actor, entry: Entry, submission: Submission) -> None:
     if submission.bind_to_forge and entry.pull is None:
         submission.bind_to_forge(entry)
     entry.save()
+
+
+def declare_emergency(actor: Actor, entry: Entry, reason: str) -> None:
+    """The caller holds its queue's lock, and saves it."""
+    if not entry.is_emergency:
+        entry.is_emergency, entry.override = True, f"{actor.name}: {reason}"
+        transitions.note(entry, "emergency", actor, reason=reason)
 
 
 def _override(actor: Actor, submission: Submission) -> str:

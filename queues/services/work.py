@@ -1,10 +1,14 @@
 """Who must name a work item when they submit."""
 
+from django.db.models import Q
+
 from accounts.actors import Actor
 from accounts.errors import Refusal
 from accounts.models import Role
+from queues.landing import reverts
 from queues.landing.work_items import cancelled_work, own_commits
 from queues.models import Queue
+from queues.states import State
 from registry.remotes.git import Git
 from workitems.models import ItemState, WorkItem
 from workitems.selectors import binding_item, items_behind
@@ -27,6 +31,20 @@ def refuse_other_work(
         if item.state == ItemState.CANCELLED and item.pk != item_id:
             fault = cancelled_work(item)
             raise Refusal(fault.message, fault.hint, code=fault.code)
+
+
+def refuse_reverted_work(
+    queue: Queue, git: Git, *, branch: str, head: str, item_id: int | None
+) -> None:
+    """To git its commits have landed, so the branch would land without what they added."""
+    same_work = Q(branch=branch) | Q(head_sha=head) | Q(work_item=item_id or 0)
+    undone = queue.entries.landed().filter(same_work, reverted_by__state=State.LANDED)
+    for entry in undone.distinct():
+        revert, is_undone = reverts.last_revert(entry)
+        is_stale = is_undone and not git.is_ancestor(revert.landed_sha, of=head)
+        if is_stale and git.is_ancestor(entry.head_sha, of=head):
+            message = f"The branch holds the work of {entry}, which {revert} has reverted."
+            raise Refusal(message, reverts.how_to_redo(revert), code="reverted")
 
 
 def require_no_item(actor: Actor, queue: Queue, branch: str, *, is_always_needed: bool) -> None:

@@ -114,7 +114,7 @@ def test_each_folder_gets_the_config_that_writes_it(tmp_path, script, config):
 @pytest.mark.parametrize(
     ("queue", "cure"),
     [
-        ({"verify": ["git log"]}, "does not ask git"),
+        ({"verify": ["true"], "prepare": "git log"}, "does not ask git"),
         ({"verify": ["sleep 60"], "timeout": 1}, "Raise `timeout`"),
         ({"verify": ["python3 -S -c 'import django'"]}, "`uv run`"),
         ({"verify": ["no-such-program || exit 1"]}, "FACTORYOPS_SANDBOX_PATHS"),
@@ -150,13 +150,13 @@ def test_a_branch_that_fails_alone_is_excused_only_where_the_cause_is_certain(wo
         plain.write("package.json", "{}")
         plain.write("test.sh", "")
     plain.configure(queue={"verify": ["sh test.sh"]})
-    asks_git = plain.file_branch("asks-git", "test.sh", "git log")
+    asks_git = plain.file_branch("asks-git", "test.sh", "git fetch origin")
     addon = "echo 'Error: Could not locate the bindings file. Tried:'; false"
 
     entries = world.land(plain, asks_git, plain.file_branch("addon", "test.sh", addon))
 
     assert world.outcomes(entries) == ["rejected: verify_failed", "verifying: unavailable"]
-    assert "has no .git" in entries[0]["reason"]["hint"]
+    assert "has no remote" in entries[0]["reason"]["hint"]
     assert 'setup = "npm install"' in entries[1]["reason"]["hint"]
 
 

@@ -46,6 +46,24 @@ def test_entries_queues_and_reservations(run, world, plain):
     assert run(f"reserve release {number}").endswith("is released.")
 
 
+def test_timed_pauses_and_reverts(run, world, plain, monkeypatch):
+    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Asia/Tokyo")
+    said = run("pause --reason Later --from 'tomorrow 23:00' --until 1h --weekly")
+    assert "will be paused by admin: Later" in said
+    assert "00:00 Asia/Tokyo, and every week" in said
+    assert "It could be" in run("pause --reason Soon --until 1/2/2030", status=2)
+    pause = said.partition("(pause ")[2].partition(",")[0]
+    assert run(f"resume --pause {pause} --remove") == "plain main is running."
+
+    with plain.branch("both"):
+        plain.write("migrations/001_start.sql", "")
+        plain.write("code.txt", "")
+    (landed,) = world.land(plain, "both")
+    said = run(f"revert {landed['id']} --reason Broken")
+    assert "never removed, so these stay: migrations/001_start.sql." in said
+    assert json.loads(run(f"status {landed['id']} --json"))["reverted_by"] == landed["id"] + 1
+
+
 def test_work_items(run, tmp_path):
     (file := tmp_path / "task.json").write_text(json.dumps(contract("T-1")))
     assert "It is not dispatched" in run(f"work import {file}")

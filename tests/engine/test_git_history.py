@@ -132,3 +132,17 @@ def test_an_author_may_have_only_part_of_the_repository(plain, commit, ask, tmp_
     (subjects,) = ask(head, head, "git log --format=%s", git=git)
 
     assert subjects.split() == (["c"] if option == "--depth=1" else ["c", "b"])
+
+
+def test_verify_commands_can_ask_what_has_changed(world, plain):
+    asked = "git describe --tags main; git diff --name-only $FACTORYOPS_BASE_SHA; git status -s"
+    plain.configure(queue={"verify": [asked]})
+    plain.git("push", "origin", "main:refs/tags/v1")
+
+    entries = world.land(plain, *map(plain.file_branch, ("a", "b", "c")))
+
+    logs = [world.admin.get(f"entries/{entry['id']}/logs/").json()["results"] for entry in entries]
+    outputs = [log["output"].split() for each in logs for log in each]
+    assert world.outcomes(entries) == ["landed"] * 3
+    assert {described.partition("-")[0] for described, *_paths in outputs} == {"v1"}
+    assert [path for _described, *paths in outputs for path in paths] == ["a.txt", "b.txt", "c.txt"]

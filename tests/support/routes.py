@@ -9,6 +9,7 @@ POSTS = {
     "entries/": ("agent", {"repository": "plain", "branch": "docs"}),
     "entries/{id}/cancel/": ("agent", {}),
     "entries/{id}/retry/": ("agent", {}),
+    "entries/{id}/revert/": ("agent", {"reason": "x"}),
     "entries/{id}/prioritize/": ("dispatcher", {"priority": 1}),
     "entries/{id}/approve/": ("admin", {}),
     "areas/": ("admin", {"repository": "plain", "name": "new"}),

@@ -14,6 +14,7 @@ from accounts.actors import SERVICE
 from accounts.models import Event
 from queues import tasks
 from queues.landing import task_queues
+from queues.landing.reverts import last_revert
 from queues.models import Candidate, Entry, EntryClaim, Queue
 from queues.states import ENDED, State
 from registry.remotes.git import Git
@@ -130,7 +131,8 @@ class World:
                 _assert_on_target_if_landed(entry, project)
         for item in WorkItem.objects.all():
             entries = {entry.state for entry in item.entries.all()}
-            assert (item.state == "landed") == ("landed" in entries)
+            in_effect = [not last_revert(e)[1] for e in item.entries.filter(state=State.LANDED)]
+            assert (item.state == "landed") == any(in_effect)
             assert (item.state == "submitted") == bool(entries - set(ENDED))
             assert (item.state == "leased") == item.leases.filter(ended_at=None).exists()
         for queue in Queue.objects.all():

@@ -5,7 +5,7 @@ from accounts.errors import Conflict, Refusal
 from accounts.models import Role
 from registry.ownership.maintainer_selectors import has_retired
 from workitems import store
-from workitems.models import ItemState, WorkItem
+from workitems.models import Intent, ItemState, WorkItem
 from workitems.services import leasing, states
 
 
@@ -41,6 +41,28 @@ def complete(item_id: int, repository_id: int, *, entry: int) -> None:
     store.end_intent(item)
     states.move(item, ItemState.LANDED, SERVICE, entry=entry)
     states.reconsider_dependents(item)
+
+
+def reopen_landed(item_id: int, repository_id: int, reason: states.Reason, *, key: str) -> None:
+    """Its work has been reverted, so it is dispatched again as it last was."""
+    states.lock_graph(repository_id)
+    item = states.lock_for_service(item_id)
+    if item.state != ItemState.LANDED:
+        return
+    last = Intent.objects.filter(item=item.id).latest("pk")
+    store.add_intent(item, last.dispatcher_id, key, last.payload)
+    # The next to claim it is handed this, as a rejection would be.
+    WorkItem.objects.filter(pk=item.id).update(rejection=reason)
+    item.failed_attempts = 0
+    states.move(item, states.resting_state(item), SERVICE, reason)
+    states.reconsider_dependents(item)
+
+
+def complete_if_idle(item_id: int, repository_id: int, *, entry: int) -> None:
+    """Its reverted work is back. Whoever has begun to do it again is left to finish."""
+    states.lock_graph(repository_id)
+    if states.lock_for_service(item_id).state in (ItemState.DRAFT, ItemState.READY):
+        complete(item_id, repository_id, entry=entry)
 
 
 def set_aside(item_id: int, *, entry: int) -> None:

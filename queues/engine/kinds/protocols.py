@@ -28,6 +28,10 @@ class OwnsFiles(Protocol):
         """The branch's files without what `settle` answers for, so that git merges the rest."""
         return {}
 
+    def after_revert(self, landing: Change, undone: Tree) -> Edits:
+        """What of a landing must stay although the rest is undone. Migrations stay anyway."""
+        return {}
+
     def declared_paths(self, tree: Tree) -> set[str]:
         """The files that `settle` may write."""
         return self.settled_paths(tree)

@@ -56,8 +56,12 @@ _SIGNS = {
         f"Have it write in the tree or in $TMPDIR, or move that step into `prepare` {_WHERE}.",
     ),
     r"(?i:not a git repository)": Obstacle(
-        "The copy in which commands run has no .git",
-        "Use a form of the command that does not ask git, such as one that checks all files.",
+        "The copy has no .git until `verify` runs",
+        "Move that step into `verify`, or use a form of the command that does not ask git.",
+    ),
+    r"'origin' does not appear to be a git repository|No such remote:? 'origin'": Obstacle(
+        "The copy's .git has no remote",
+        "Leave the fetch out. $FACTORYOPS_BASE_SHA and the target's branch are there already.",
     ),
     r"ECONNREFUSED \S+:(5432|3306)\b|port 5432 failed|Can't (reach database|connect to .*MySQL)"
     r"|\.s\.PGSQL\.5432": Obstacle(

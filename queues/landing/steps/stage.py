@@ -13,6 +13,7 @@ from queues.landing import (
     arrivals,
     backoff,
     ledger,
+    reverts,
     scheduling,
     stacking,
     task_queues,
@@ -57,6 +58,7 @@ def stage(job: Job) -> Outcome:
     commits = own_commits(alone.git, head=entry.head_sha, tip=tip)
     with job.claim.holding() as entry:
         require_own_work(entry, commits)
+        reverts.require_landing(entry, commits)
     if stack:
         job.base = stacking.base_on(stack, job.mirror, tip)
         change = job.change()

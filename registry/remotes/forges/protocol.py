@@ -68,6 +68,8 @@ class Forge(Host, Protocol):
 
     def pull(self, number: int) -> Pull: ...
 
+    def open_pull(self, branch: str, *, into: str, title: str, body: str) -> Pull: ...
+
     def reviews(self, number: int) -> list[Review]:
         """Only those that count: not dismissed, and by someone who may write."""
 

@@ -61,6 +61,10 @@ class RestForge(ABC):
     def pull(self, number: int) -> Pull:
         return self._pull(self._api.get(f"{self._repo}/pulls/{number}"))
 
+    def open_pull(self, branch: str, *, into: str, title: str, body: str) -> Pull:
+        fields = {"head": branch, "base": into, "title": title, "body": body}
+        return self._pull(self._api.send("POST", f"{self._repo}/pulls", **fields))
+
     def may_write(self, login: str) -> bool:
         if login not in self._writers:
             answer = {"permission": "none"}

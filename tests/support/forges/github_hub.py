@@ -45,7 +45,9 @@ class Hub:
         history = self.git("rev-list", "main").split()
         for pull in pulls:
             own, head = f"refs/pull/{pull['number']}/head", pull["head"]
-            if head["repo"] is _REPO and head["sha"] != refs[f"refs/heads/{head['ref']}"]:
+            if head["repo"] is _REPO and f"refs/heads/{head['ref']}" not in refs:
+                pull["state"] = "closed"
+            elif head["repo"] is _REPO and head["sha"] != refs[f"refs/heads/{head['ref']}"]:
                 head["sha"] = refs[f"refs/heads/{head['ref']}"]
                 is_strict = self.rule("pull_request").get("dismiss_stale_reviews_on_push")
                 for review in pull["reviews"] if is_strict else ():
@@ -146,6 +148,11 @@ class Hub:
         return [
             self._shown(pull) for pull in self.pulls.values() if pull["state"] == given["state"]
         ]
+
+    def pulls_create(self, given):
+        pull = self.pulls[self.add_pull(given["head"], given["title"], draft=False, fork=False)]
+        pull["user"] = {"login": BOT}
+        return 201, self._shown(pull)
 
     def pulls_get(self, given):
         return (

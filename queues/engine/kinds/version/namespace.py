@@ -67,6 +67,14 @@ class VersionNamespace(TableNamespace[VersionTable]):
                 edits[path] = _stored(change.head, path, rest)
         return edits
 
+    def after_revert(self, landing: Change, undone: Tree) -> Edits:
+        """It may have been released, so its number is not given again."""
+        edits: Edits = {}
+        for bump in self._bumps(landing):
+            edits[bump.path] = self._with_version(undone, bump.path, bump.branch)
+            edits |= {path: landing.head.files[path] for path, _ in self._sections(landing, bump)}
+        return edits
+
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         edits: Edits = {}
         given: dict[tuple[str, str], None] = {}
