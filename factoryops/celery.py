@@ -25,6 +25,8 @@ _EVERY_SECONDS = {
 }
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "factoryops.settings")
+# Django's checks load every page and route, which a worker has no use for.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 # Celery lets these override its config, and in a user's shell they mean their own broker.
 for _name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
     os.environ.pop(f"CELERY_{_name}", None)

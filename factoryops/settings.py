@@ -8,8 +8,10 @@ from typing import Any
 
 import environ
 
-from factoryops import variables
+from factoryops import garbage, variables
 from factoryops.home import Home
+
+garbage.collect_less_often()
 
 env = environ.Env()
 env.prefix = "FACTORYOPS_"

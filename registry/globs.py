@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable
+from functools import cached_property
 
 from wcmatch import glob
 
@@ -12,9 +13,13 @@ class Patterns:
     def __init__(self, patterns: Iterable[str] = (), *, literal: Iterable[str] = ()) -> None:
         """`literal` paths are taken as they are, brackets and stars included."""
         self.patterns = tuple(patterns)
-        self.written = written = [*self.patterns, *map(escape, literal)]
-        covering = ["**" if text == "." else f"{text}/**" for text in written]
-        self._matcher = glob.compile([*written, *covering], flags=_FLAGS, limit=100_000)
+        self.written = [*self.patterns, *map(escape, literal)]
+
+    @cached_property
+    def _matcher(self) -> glob.WcMatcher[str]:
+        # Not before it is needed: patterns in a module would slow down every command's start.
+        covering = ["**" if text == "." else f"{text}/**" for text in self.written]
+        return glob.compile([*self.written, *covering], flags=_FLAGS, limit=100_000)
 
     def __contains__(self, path: str) -> bool:
         return self._matcher.match(path)

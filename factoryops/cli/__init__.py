@@ -1,8 +1,11 @@
 import io
 import sys
 
+from factoryops import garbage
+
 
 def main() -> None:
+    garbage.collect_less_often()
     # A terminal that cannot show a character is no reason to fail.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -9,6 +9,7 @@ from django.db import OperationalError
 from accounts import clock
 from queues import tasks
 from queues.engine.pipeline import staging, verifying
+from queues.engine.pipeline.suite import Suite
 from queues.landing import rejecting
 from queues.models import EntryClaim, Queue
 from queues.services import retries
@@ -26,7 +27,7 @@ def failing(monkeypatch, module, name, error):
     """Returns the list of calls."""
     calls = []
 
-    def fail(*arguments):
+    def fail(*arguments, **_options):
         calls.append(arguments)
         raise error
 
@@ -35,7 +36,7 @@ def failing(monkeypatch, module, name, error):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(staging, "stage"), (verifying, "prove"), (rejecting, "reject")]
+    ("module", "name"), [(staging, "stage"), (Suite, "run_for"), (rejecting, "reject")]
 )
 def test_a_bug_of_ours_ends_as_internal_error_after_three_tries(
     world, plain, monkeypatch, caplog, client, module, name

@@ -30,7 +30,7 @@ def test_what_is_committed_installs_and_runs_outside_the_checkout(tmp_path, monk
     if source == "wheel":
         run(python, "-m", "pip", "wheel", "--no-deps", wanted)
         (wanted,) = tmp_path.glob("factoryops-*.whl")
-    run(python, "-m", "pip", "install", wanted)
+    run(python, "-m", "pip", "install", "--no-compile", wanted)
 
     run(python.with_name("factoryops"), "demo", "--exit")
 
