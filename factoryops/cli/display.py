@@ -205,9 +205,11 @@ def print_report(report: Report) -> None:
         )
         for override in report["overrides"]
     ]
+    hot = [(file["path"], file["merged"], file["rejected"]) for file in report.get("hot_files", ())]
     for headings, rows in (
         (["Namespace", "Landed", "Median wait", "Longest", "Median to land", "Longest"], waits),
         (["Namespace", "Entry", "Branch", "As written", "Landed as"], numbers),
+        (["File that conflicts", "Merged", "Rejected"], hot),
         (["Entry", "Branch", "Rejected for", "Why"], rejections),
         (["Entry", "Branch", "Override", "By whom, and why"], overrides),
     ):

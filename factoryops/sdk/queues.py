@@ -74,6 +74,12 @@ class Override(TypedDict):
     reason: str
 
 
+class HotFile(TypedDict):
+    path: str
+    merged: int
+    rejected: int
+
+
 class Report(TypedDict):
     repository: str
     landed: int
@@ -87,6 +93,7 @@ class Report(TypedDict):
     namespaces: dict[str, NamespaceReport]
     rejections: list[Rejection]
     overrides: list[Override]
+    hot_files: list[HotFile]
     markdown: str
 
 

@@ -173,3 +173,20 @@ def test_an_address_that_cannot_be_restored_has_the_command_run_without_the_mirr
     world.land(plain, "b", "c")
 
     assert plain.show("uv.lock") == b"public/ a = 1 b = 1 c = 1\n"
+
+
+@pytest.mark.long
+def test_a_package_that_neither_side_locked_comes_from_the_projects_own_index(
+    world, registry, project_with
+):
+    project = project_with("uv")
+    with project.branch("adds"):
+        project.require("gone", "old", "right")
+    with project.branch("forgets"):
+        project.require("gone", "left", "old")
+        project.git("checkout", "uv.lock")
+
+    world.land(project, "adds", "forgets")
+
+    assert f'"{registry.url}/wheels/left-1.0.0'.encode() in project.show("uv.lock")
+    assert registry.mirror.encode() not in project.show("uv.lock")

@@ -54,6 +54,8 @@ def test_the_entry_its_page_the_command_and_the_report_agree(
         {"path": "notes.txt", "merged": 0, "rejected": 1},
     ]
     assert "| `notes.txt` | 0 | 1 |" in report["markdown"]
+    printed = CliRunner().invoke(app, ["report", "--repo", "plain"]).stdout
+    assert "codes.txt 1 0 notes.txt 0 1" in " ".join(printed.split())
 
 
 def test_long_hunks_are_cut_and_say_so(world, plain):

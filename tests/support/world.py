@@ -20,7 +20,7 @@ from queues.states import ENDED, State
 from registry.remotes.git import Git
 from workitems.models import WorkItem
 
-_METADATA = re.compile(r"\.sql$|/meta/|/(migrations\.js|atlas\.sum|max_migration\.txt)$")
+_METADATA = re.compile(r"\.(sql|lock)$|/meta/|/(migrations\.js|atlas\.sum|max_migration\.txt)$")
 
 
 class Caller:

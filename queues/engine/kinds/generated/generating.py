@@ -48,7 +48,10 @@ class Generator:
         self, tree: Tree, bench: Workbench, *, sides: Sequence[Tree] = (), is_proof: bool = False
     ) -> Edits:
         """`sides` hold the lock files that authors made, where `tree` does not."""
-        edits = self._attempt(tree, bench, is_proof, has_mirrors=True)
+        edits = self._attempt(tree, bench, is_proof)
+        # A proof does not compare addresses.
+        if is_proof and self.lock and self.lock.format:
+            return edits
         path = self.lock_path
         if not (path and (made := edits.get(path))) or made == tree.files.get(path):
             return edits
@@ -62,16 +65,16 @@ class Generator:
         if self.lock and self.lock.format:
             text = mirrors.restored(path, text, known, hosts)
         if mirrors.names_any(text, hosts):
-            return self._attempt(tree, bench, is_proof, has_mirrors=False)
+            return self._attempt(tree, bench, is_proof, mirrors.switched_off("".join(known[:1])))
         return edits | {path: tree.store(text.encode("latin-1"), made.mode)}
 
-    def _attempt(self, tree: Tree, bench: Workbench, is_proof: bool, *, has_mirrors: bool) -> Edits:
+    def _attempt(self, tree: Tree, bench: Workbench, is_proof: bool, unset: str = "") -> Edits:
         with (
             bench.checkout(tree, writable_install=True)
             if self.is_set_up
             else bench.bare_checkout(tree)
         ) as workspace:
-            self._require_success(self._run(tree, workspace, is_proof, has_mirrors))
+            self._require_success(self._run(tree, workspace, is_proof, unset))
             old = set(self.files.select(tree.files))
             paths = {*old, *self.files.select(_files_in(workspace))}
             made = {
@@ -88,9 +91,8 @@ class Generator:
             if tree.has_file(path) or (path not in old and content is not None)
         }
 
-    def _run(self, tree: Tree, workspace: Workspace, is_proof: bool, has_mirrors: bool) -> Result:
-        title = f"generate{'' if has_mirrors else ', without the mirror'}: {self.shown}"
-        unset = "" if has_mirrors else f"unset {' '.join(mirrors.VARIABLES)}"
+    def _run(self, tree: Tree, workspace: Workspace, is_proof: bool, unset: str) -> Result:
+        title = f"generate{', without the mirror' if unset else ''}: {self.shown}"
         if self.command:
             script, cwd = "\n".join(filter(None, [unset, self.command])), self.workdir
         else:

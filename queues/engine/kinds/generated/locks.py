@@ -108,7 +108,7 @@ LOCKS = {
     "composer.lock": Lock(
         "composer.json",
         "composer update --lock",
-        "COMPOSER_ROOT_VERSION=${COMPOSER_ROOT_VERSION:-dev-main} composer update no/package "
+        "COMPOSER_NO_AUDIT=1 composer update no/package "
         "--no-install --no-scripts --no-plugins --no-interaction --ignore-platform-req='ext-*'",
         json_locks.COMPOSER,
         has_workspaces=False,

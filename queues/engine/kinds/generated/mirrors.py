@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
@@ -31,6 +32,13 @@ def foreign_hosts(known: Sequence[str]) -> list[str]:
         if host not in _PUBLIC_HOSTS
         and not any(f"{host}{path.rstrip('/')}" in text for text in known)
     ]
+
+
+def switched_off(targets_lock: str) -> str:
+    """A shell command. A project that is locked to one index alone stays with that."""
+    indexes = set(_UV_INDEX.findall(targets_lock))
+    own = f" && export UV_DEFAULT_INDEX={shlex.quote(min(indexes))}" if len(indexes) == 1 else ""
+    return f"unset {' '.join(VARIABLES)}{own}"
 
 
 def names_any(text: str, hosts: Iterable[str]) -> bool:
