@@ -63,7 +63,7 @@ def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
 
 def train_of(queue: Queue) -> Train:
     in_hand = set(queue.entries.live().values_list("candidate__verification", flat=True))
-    latest = queue.verifications.exclude(started_at=None).order_by("-pk")[:_RUNS_SHOWN]
+    latest = queue.verifications.exclude(batch=[]).order_by("-pk")[:_RUNS_SHOWN]
     runs = [
         (run, "stopped" if run.outcome == "running" and run.pk not in in_hand else run.outcome)
         for run in latest

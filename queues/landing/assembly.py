@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import pairwise
 
 from accounts import clock
@@ -63,10 +64,11 @@ def make_way(job: Job, obstructed: Obstructed) -> None:
             transitions.overtake(entry, obstructed.why)
             return
         # Those behind it in its own lanes stay behind it.
-        behind = rows.filter(lanes__overlap=entry.lanes, placed_at__gt=entry.placed_at)
-        behind.update(placed_at=None)
+        now, later = clock.now(), rows.filter(placed_at__gt=entry.placed_at).order_by("placed_at")
+        for place, behind in enumerate(later.filter(lanes__overlap=entry.lanes), 1):
+            rows.filter(pk=behind.pk).update(placed_at=now + timedelta(microseconds=place))
         entry.borrowed_lanes = sorted({*entry.borrowed_lanes, *other.lanes} - {*entry.lanes})
-        entry.placed_at, entry.overtaken = clock.now(), 0
+        entry.placed_at, entry.overtaken = now, 0
         transitions.requeue(entry, f"It is merged onto {other}. {obstructed.why}")
 
 
@@ -93,9 +95,10 @@ def _carried(
             if not _shares_lane(entry, other.entry) and carry.obstacle(layout, own, paths)
         )
         raise Obstructed(layer, why, next(rivals, None))
-    # The same files may hide another history, as after a rewind.
+    # The same files may hide another history, as after a rewind, or where two share a commit.
     if now.base.revision != was.base.revision:
-        raise Obstructed(layer, "The branch now leaves it at another commit.")
+        others = (one.entry for one in reversed(beneath) if not _shares_lane(entry, one.entry))
+        raise Obstructed(layer, "The branch now leaves it at another commit.", next(others, None))
     return carry.carried_commit(staged, own, now.onto, tested)
 
 

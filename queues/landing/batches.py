@@ -18,7 +18,6 @@ def join(queue: Queue, entries: Sequence[Entry]) -> None:
     last = queue.entries.live().aggregate(last=Max("candidate__train_place"))["last"] or 0
     for place, entry in enumerate(entries, last + 1):
         Candidate.objects.filter(pk=entry.candidate_id or 0).update(train_place=place)
-    queue.entries.filter(pk__in=[entry.pk for entry in entries]).update(was_in_train=True)
 
 
 def begin(top: Entry, batch: Batch, bisects: int | None) -> None:
@@ -58,8 +57,9 @@ def succeed(top: Entry) -> None:
     for entry in members(top)[:-1]:
         transitions.note(entry, "verified", commit=run.sha, batch=run.batch)
     queue.passed_at = run.passed_at
+    queue.sound_at = max(filter(None, (queue.sound_at, run.started_at)), default=None)
     queue.shrinkage -= bool(queue.shrinkage and not run.bisects_id)
-    queue.save(update_fields=["passed_at", "shrinkage"])
+    queue.save(update_fields=["passed_at", "sound_at", "shrinkage"])
 
 
 def fail(top: Entry, failure: CommandFailed | Finding) -> None:
@@ -68,12 +68,12 @@ def fail(top: Entry, failure: CommandFailed | Finding) -> None:
     if isinstance(failure, Finding):
         run.failure = {"finding": failure.as_dict()}
     else:
-        since = (run.bisects.suspected_at if run.bisects else None) or run.started_at
+        since = (run.bisects.suspected_at if run.bisects else None) or clock.now()
         run.failure = {
             "finding": failure.finding.as_dict(),
             "commands": list(commands_reached(failure)),
             "obstacle": asdict(failure.obstacle) if failure.obstacle else None,
-            "since": since.isoformat() if since else None,
+            "since": since.isoformat(),
         }
     run.save(update_fields=["failure"])
     transitions.release(top)

@@ -104,6 +104,12 @@ class Job:
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
 
+    def fetch_tags(self) -> None:
+        """The tags last seen will do, so that an outage costs no candidate."""
+        if not self.queue.is_remote_down:
+            with suppress(RemoteUnavailable):
+                self.mirror.fetch_tags()
+
     def obtain_base(self, commit: str) -> None:
         if not self.mirror.obtain(commit, ref=self.queue.target.ref):
             raise RemoteUnavailable(f"The remote no longer has the commit {commit[:10]}.")

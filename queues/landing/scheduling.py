@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 ENQUEUE_AGAIN_AFTER = timedelta(seconds=10)
 # A check that is lost, or hangs, is asked for again after this. One that ends sets its own time.
 CHECK_AGAIN_AFTER = timedelta(seconds=30)
+# So long a batch waits for entries that were in the train, and are being merged again.
+_RETURN_WITHIN = timedelta(seconds=10)
 _ONLY_IN_LINE = Q(
     state=State.QUEUED,
     placed_at=None,
@@ -148,6 +150,7 @@ def _plan(
         is_carrying=is_shadow or queue.carries_untested,
         check_slots=policy.get("check_slots") if policy.get("checks") and not is_shadow else None,
         passed_at=queue.passed_at,
+        sound_at=queue.sound_at,
     )
     paths = {}
     if any(entry.overtaken or entry.is_emergency for entry in entries):
@@ -195,7 +198,7 @@ def _snapshot(
         fits_tip=candidate.fits_tip if candidate else "",
         is_proven=bool(candidate and candidate.is_proven),
         train_place=candidate.train_place if candidate else None,
-        returns_soon=entry.was_in_train and not (entry.namespaces or entry.work_item_id),
+        returns_soon=_returns_soon(entry, now),
         verification=_run_snapshot(entry.verification),
         lands_with=entry.lands_with_id,
         has_failed=entry.pending_failure is not None,
@@ -212,6 +215,11 @@ def _snapshot(
         forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
         is_at_forge=bool(candidate and candidate.is_at_forge),
     )
+
+
+def _returns_soon(entry: Entry, now: datetime) -> bool:
+    is_recent = entry.left_train_at is not None and now - entry.left_train_at < _RETURN_WITHIN
+    return is_recent and not (entry.namespaces or entry.work_item_id)
 
 
 def _run_snapshot(run: Verification | None) -> VerificationSnapshot | None:

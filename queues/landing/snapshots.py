@@ -19,7 +19,7 @@ class VerificationSnapshot:
     started_at: datetime
     is_assembled: bool = True
     has_failed: bool = False
-    # When the first verification began that failed here with this entry in its batch.
+    # When a verification first failed here with this entry in its batch.
     suspected_at: datetime | None = None
 
 
@@ -112,8 +112,9 @@ class QueueSnapshot:
     is_carrying: bool = False
     # How many verifications the forge may have at once. None without checks.
     check_slots: int | None = None
-    # When a verification last passed.
+    # When a verification last passed, and when the latest began that has.
     passed_at: datetime | None = None
+    sound_at: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -211,8 +211,8 @@ class _Train:
     def _expects_a_pass(self, entry: EntrySnapshot) -> bool:
         """A pass without it shows that the machine is sound, which saves a run on the target."""
         since = entry.verification.suspected_at if entry.verification else None
-        passed_at = self._queue.passed_at
-        if since is None or passed_at is None or passed_at > since:
+        sound_at = self._queue.sound_at
+        if since is None or sound_at is None or sound_at > since:
             return False
         others = self._related(entry, [*self._entries.values(), *self._returning])
         is_only_failure = len(self._awaiting_verdict) == 1 and not self._has_failure(self._runs)

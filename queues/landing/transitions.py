@@ -78,6 +78,8 @@ def requeue(entry: Entry, why: str, actor: Actor = SERVICE) -> None:
 
 
 def _drop_candidate(entry: Entry) -> None:
+    if entry.is_in_train:
+        entry.left_train_at = clock.now()
     entry.candidate = entry.stacked_on = entry.pending_failure = None
     entry.lands_with = entry.last_verification = None
 
@@ -139,7 +141,7 @@ def wait(entry: Entry, reason: Finding) -> None:
     release(entry)
     _drop_candidate(entry)
     entry.placed_at = None
-    entry.overtaken, entry.borrowed_lanes, entry.was_in_train = 0, [], False
+    entry.overtaken, entry.borrowed_lanes = 0, []
     move(entry, State.WAITING, reason)
 
 

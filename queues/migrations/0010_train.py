@@ -77,8 +77,13 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="entry",
-            name="was_in_train",
-            field=models.BooleanField(db_default=False, default=False),
+            name="left_train_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="queue",
+            name="sound_at",
+            field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
             model_name="queue",

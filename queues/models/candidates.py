@@ -60,7 +60,7 @@ class Verification(models.Model):
 
     @property
     def suspected_at(self) -> datetime | None:
-        """When the first run began that failed here with its last entry in it."""
+        """When a run first failed here that had its last entry in the batch."""
         since = (self.failure or {}).get("since")
         return datetime.fromisoformat(since) if since else None
 

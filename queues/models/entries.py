@@ -114,7 +114,7 @@ class Entry(models.Model):
     placed_at = models.DateTimeField(null=True)
     # How often a carry was refused.
     overtaken = models.PositiveIntegerField(default=0)
-    was_in_train = models.BooleanField(default=False, db_default=False)
+    left_train_at = models.DateTimeField(null=True)
     # The latest that had its candidate in the batch. It may be another entry's.
     last_verification = models.ForeignKey(
         "Verification", models.PROTECT, null=True, related_name="+"

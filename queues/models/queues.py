@@ -27,8 +27,9 @@ class Queue(models.Model):
     carries_untested = models.BooleanField(default=False, db_default=False)
     # How often the batch and the window have been cut after failures, less the passes since.
     shrinkage = models.PositiveSmallIntegerField(default=0, db_default=0)
-    # When a verification last passed.
+    # When a verification last passed, and when the latest began that has.
     passed_at = models.DateTimeField(null=True)
+    sound_at = models.DateTimeField(null=True)
     # The entries that were carried untested, until the target has been verified with them.
     carried = ArrayField(models.BigIntegerField(), default=list, db_default=[])
     target_due_at = models.DateTimeField(null=True)

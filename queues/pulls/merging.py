@@ -37,7 +37,7 @@ def offer(entry: Entry, mirror: Mirror, mergeability: Mergeability) -> None:
         if own is None:
             return None
         if pull.is_fork and wanted != pull.head:
-            return transitions.fail(own, [_needs_restack(own)])
+            return transitions.reject(own, [_needs_restack(own)])
         # Recorded first, so that the push is never taken for the author's.
         Candidate.objects.filter(pk=candidate.pk).update(offered_sha=wanted)
         if not candidate.offered_sha:

@@ -8,7 +8,7 @@ from django.db import OperationalError
 
 from accounts import clock
 from queues import tasks
-from queues.engine.pipeline import staging, verifying
+from queues.engine.pipeline import staging
 from queues.engine.pipeline.suite import Suite
 from queues.landing import rejecting
 from queues.models import EntryClaim, Queue
@@ -107,7 +107,8 @@ def test_a_week_without_its_forge_costs_an_entry_few_rows(world, plain):
 
     assert world.outcome(entry["id"]) == "waiting: unavailable"
     assert len(delays) < 80
-    assert rows() - before < 400
+    # A candidate, a verification and its events.
+    assert rows() - before <= 6 * len(delays)
     assert max(delays[:22]) <= timedelta(minutes=2)
 
 
@@ -139,7 +140,7 @@ def test_a_step_that_succeeds_forgets_its_outages(world, plain, monkeypatch):
         for _ in range(3):
             world.pass_time()
     assert world.outcome(entry) == "waiting: unavailable"
-    failing(monkeypatch, verifying, "prove", OperationalError())
+    failing(monkeypatch, Suite, "run_for", OperationalError())
 
     world.pass_time()
 

@@ -7,7 +7,10 @@ import pytest
 from accounts.models import Event
 from queues import tasks
 from queues.landing import claims
+from queues.landing.job import Job
+from queues.landing.steps.verify import verify
 from queues.models import Entry, Queue
+from queues.pulls.gate import PullRequestGate
 from queues.states import Step
 from tests.queue.test_faults import Killed, at_the_landing_push
 from tests.support.projects import codes
@@ -259,6 +262,50 @@ def test_a_machine_that_breaks_after_a_pass_rejects_nobody(world, plain, suite):
     world.settle()
 
     assert world.outcomes(entries) == ["waiting: target_broken"] * 3
+
+
+def test_a_pass_that_overlaps_a_failure_does_not_vouch_for_the_machine(
+    world, plain, suite, settings
+):
+    settings.FACTORYOPS_MOST_VERIFICATIONS = 2
+    suite.configure(batch=1)
+    first, second = world.line_up(plain, *files(plain, 2))
+    early, late = (claims.claim(entry, Step.VERIFY) for entry in (first, second))
+    verify(Job(early, PullRequestGate()))
+    suite.break_machine()
+    verify(Job(late, PullRequestGate()))
+
+    world.settle()
+
+    assert world.outcomes([first, second]) == ["landed", "waiting: target_broken"]
+
+
+def test_lanes_that_share_a_commit_which_changes_nothing_any_more_both_land(world, plain, suite):
+    suite.configure()
+    shared = plain.file_branch("shared", "files/shared")
+    branches = [
+        plain.file_branch("a", "migrations/002_a.sql", start=shared),
+        plain.file_branch("b", start=shared),
+    ]
+    with plain.on_main():
+        plain.write("files/shared", "text\n")
+        plain.write("other", "")
+    entries = world.line_up(plain, *branches)
+    prove(world, entries)
+
+    world.settle()
+
+    assert world.outcomes(entries) == ["landed", "landed"]
+
+
+def test_an_outage_of_the_remote_costs_no_verification(world, plain, suite):
+    suite.configure()
+    entries = world.line_up(plain, *files(plain, 2))
+    away = plain.remote.rename(plain.remote.with_name("away"))
+    world.step(entries[0], "verify")
+    away.rename(plain.remote)
+
+    assert suite.results == ["pass"]
 
 
 def test_namespace_isolation_says_what_it_carried_and_who_turned_the_target_red(

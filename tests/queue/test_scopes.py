@@ -76,3 +76,19 @@ def test_a_scope_that_is_broken_on_the_target_stops_no_other(world, plain, suite
     branches = [plain.file_branch(name, f"{name}/new") for name in ("api", "web")]
 
     assert world.outcomes(world.land(plain, *branches)) == ["waiting: target_broken", "landed"]
+
+
+def test_a_scope_with_no_commands_outdates_nothing(world, plain, suite):
+    web = {"paths": ["web/**"], "verify": [suite.recorded("true", "web")]}
+    suite.configure({"web": web, "docs": {"paths": ["docs/**"]}})
+    with plain.branch("both"):
+        plain.write("web/page", "")
+        plain.write("docs/page", "")
+    (both,) = world.line_up(plain, "both")
+    world.step(both, "verify")
+    with plain.on_main():
+        plain.write("docs/other", "")
+
+    world.settle()
+
+    assert (world.outcome(both), ran(suite)) == ("landed", ["web"])

@@ -50,6 +50,7 @@ class Simulation:
     ids: int = 0
     shrinkage: int = 0
     passed_at: datetime | None = None
+    sound_at: datetime | None = None
     instants: int = 0
     is_changed: bool = False
 
@@ -119,7 +120,8 @@ class Simulation:
         rows = [work.row for work in self.live.values()]
         window = shrinking.window_now(self.window, self.shrinkage)
         situation = QueueSnapshot(self.tip, self.now, window=window, passed_at=self.passed_at)
-        situation = replace(situation, batch=shrinking.batch_now(self.batch, self.shrinkage))
+        batch = shrinking.batch_now(self.batch, self.shrinkage)
+        situation = replace(situation, batch=batch, sound_at=self.sound_at)
         decisions = plan(rows, situation)
         assert self.second % 8 or plan(reversed(rows), situation) == decisions
         if sum(self.tidy(each) for each in decisions if each.wait or each.requeue):
@@ -199,7 +201,7 @@ class Simulation:
             (run.suspected_at for run in failed if run.id == decision.choice.bisects), None
         )
         run = VerificationSnapshot(self.new_id(), batch.entries, batch.stands_on, self.now)
-        self.change(top.row.id, verification=replace(run, suspected_at=since or run.started_at))
+        self.change(top.row.id, verification=replace(run, suspected_at=since))
         top.tree = frozenset([*self.landed, *(work.row.id for work in (*beneath, top))])
         self.runs.append(top.tree)
         return self.start(top.row.id, self.verified, self.suite_seconds)
@@ -210,12 +212,13 @@ class Simulation:
             if rival := next((row for row in others if row.paths & work.row.paths), None):
                 row = work.row
                 assert not {*row.lanes, *row.borrowed_lanes} & {*rival.lanes}
-                for key, other in self.live.items():
-                    is_later = other.row.candidate and other.row.placed_at > row.placed_at
-                    if is_later and {*other.row.lanes} & {*row.lanes}:
-                        self.change(key, placed_at=None)
+                staged = (other.row for other in self.live.values() if other.row.candidate)
+                later = [one for one in staged if one.placed_at > row.placed_at]
                 borrowed = {*row.borrowed_lanes, *rival.lanes}
                 self.restart(row.id, borrowed_lanes=borrowed, placed_at=self.now, overtaken=0)
+                for one in sorted(later, key=lambda one: one.placed_at):
+                    if {*one.lanes} & {*row.lanes}:
+                        self.change(one.id, placed_at=self.now)
                 return True
         return False
 
@@ -241,16 +244,17 @@ class Simulation:
         run = work.row.verification
         parts = [(scope, self.part(work.tree, scope)) for scope in self.scopes_of(run.batch)]
         if any(self.is_red(part) for _scope, part in parts):
-            return self.change(number, verification=replace(run, has_failed=True))
+            failed = replace(run, has_failed=True, suspected_at=run.suspected_at or self.now)
+            return self.change(number, verification=failed)
         self.passed += parts
-        self.passed_at = self.now
-        self.shrinkage -= bool(self.shrinkage and run.suspected_at == run.started_at)
+        self.passed_at, self.sound_at = self.now, max(self.sound_at or START, run.started_at)
+        self.shrinkage -= bool(self.shrinkage and not run.suspected_at)
         return self.change(number, verified_at=self.passed_at)
 
     def begin_blame(self, number, work):
         base = work.tree - {number}
         assert base <= set(self.landed), "it was blamed with others beneath it"
-        is_vouched = self.passed_at and self.passed_at > work.row.verification.suspected_at
+        is_vouched = self.sound_at and self.sound_at > work.row.verification.suspected_at
         trees = [base] * (not (is_vouched and base)) + [frozenset([-number])] * bool(base)
         self.runs += trees
         return self.start(number, self.blamed, self.suite_seconds * len(trees))

@@ -33,7 +33,7 @@ class Scopes:
         return {
             name: self._digest(*(f"{tree.files[path]} {path}" for path in sorted(files[name])))
             for name in names
-            if name in files
+            if name in files and (self._config.queue.verify or self._config.scopes[name].verify)
         }
 
     def _divide(self, paths: Sequence[str]) -> dict[str, set[str]]:

@@ -37,7 +37,8 @@ def blame(job: Job) -> Outcome:
         if finding.code == "timeout" or not (clash := clashes.find_clash(change, suite)):
             return own
         message = f"It passes alone, but clashes with {_one_of(job, clash)}. {own.message}"
-        return replace(own, message=message, stale_base=change.base.revision)
+        hint = f"{own.hint} If the test is only flaky, run `factoryops retry {job.entry.pk}`."
+        return replace(own, message=message, hint=hint, stale_base=change.base.revision)
 
     return Rejected([job.with_config(change, work)])
 
@@ -52,10 +53,11 @@ def require_sound_target(
     def try_target() -> None:
         if _has_passed(job, fingerprints, since):
             return
+        started_at = clock.now()
         suite.run_on_target(target)
         if suite.commands == scopes.commands_for(job.entry.paths):
-            passes = job.queue.verifications
-            passes.create(sha=target.revision, fingerprints=fingerprints, passed_at=clock.now())
+            times = {"started_at": started_at, "passed_at": clock.now()}
+            job.queue.verifications.create(sha=target.revision, fingerprints=fingerprints, **times)
 
     try:
         with blame_by(try_target):
@@ -65,9 +67,9 @@ def require_sound_target(
 
 
 def _has_passed(job: Job, fingerprints: dict[str, str], since: datetime | None) -> bool:
-    """An old pass says nothing of a machine that has broken since, unless another has followed."""
+    """An old pass says nothing of a machine that has broken since, unless another began after."""
     passed = job.queue.verifications.exclude(passed_at=None).exclude(fingerprints={})
-    rows = passed.order_by("-pk").values_list("fingerprints", "passed_at")[:_PASSES_SEARCHED]
+    rows = passed.order_by("-pk").values_list("fingerprints", "started_at")[:_PASSES_SEARCHED]
     known = {pair for prints, _at in rows for pair in prints.items()}
     recent = {scope for prints, at in rows if not since or (at and at > since) for scope in prints}
     return known.issuperset(fingerprints.items()) and recent.issuperset(fingerprints)

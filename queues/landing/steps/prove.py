@@ -21,7 +21,7 @@ def prove(job: Job) -> Outcome:
     change, tree = job.change(), Tree(job.mirror.git, candidate.sha)
     paths = change.onto.changed_paths(tree)
     if job.contract:
-        job.mirror.fetch_tags()
+        job.fetch_tags()
 
     def work(layout: Layout, bench: Workbench) -> tuple[Sequence[Finding], bool]:
         proofs = list(verifying.prove(change, tree, layout, bench, job.entry.waived))

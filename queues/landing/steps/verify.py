@@ -20,7 +20,7 @@ def verify(job: Job) -> Outcome:
     first = next(at for at, layer in enumerate(layers) if layer.entry.pk in run.batch)
     base, commit = (Tree(job.mirror.git, commits[at]) for at in (first, -1))
     paths = base.changed_paths(commit)
-    job.mirror.fetch_tags()
+    job.fetch_tags()
 
     def work(layout: Layout, bench: Workbench) -> tuple[Sequence[Finding], QueueConfig]:
         if not job.entry.is_shadow:
