@@ -70,7 +70,7 @@ def start(
     findings = gates.gate(change, layout)
     reject_errors(findings)
     resolver = Resolver(checkout.workbench(layout).runner) if resolve else None
-    merged, told = merge_change(change, layout, is_judged=True, resolver=resolver)
+    merged, told = merge_change(change, layout, is_judged=True, is_proved=prove, resolver=resolver)
     if merged.conflicts:
         _leave_conflicts(checkout, change, merged, regenerate)
         return Restacked(findings=[replace(told[0], hint=_CONTINUE_HINT), *told[1:]])
@@ -153,7 +153,9 @@ def _settle(
 def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge, regenerate: bool) -> None:
     """Start git's own merge, and resolve for the author all that is not theirs to resolve."""
     git, onto = checkout.git, change.onto.revision
-    said = git.run("merge", "--no-commit", "--no-ff", onto, allow=(0, 1, 2))
+    said = git.run(
+        *_without_drivers(checkout), "merge", "--no-commit", "--no-ff", onto, allow=(0, 1, 2)
+    )
     if git.resolve("MERGE_HEAD") is None:
         raise CannotRun(f"git could not start the merge: {os.fsdecode(said.stderr).strip()}")
     state = {"onto": onto, "target_name": change.target_name, "regenerate": regenerate}
@@ -162,6 +164,30 @@ def _leave_conflicts(checkout: Checkout, change: Change, merged: Merge, regenera
     if ours := sorted({*unmerged, *merged.merged} - merged.conflicts.keys()):
         checkout.write({path: merged.tree.files.get(path) for path in ours})
         git.run("update-index", "--add", "--remove", "--", *ours)
+    for path in sorted(merged.conflicts.keys() - unmerged):
+        _mark_unmerged(checkout, merged, path)
+
+
+def _without_drivers(checkout: Checkout) -> list[str]:
+    """Options that put a merge by lines in place of each driver, any of which a branch may name."""
+    asked = ("config", "-z", "--name-only", "--get-regexp", r"^merge\..+\.driver$")
+    keys = os.fsdecode(checkout.git.run(*asked, allow=(0, 1)).stdout).split("\0")[:-1]
+    return [part for key in keys for part in ("-c", f"{key}=git merge-file %A %O %B")]
+
+
+def _mark_unmerged(checkout: Checkout, merged: Merge, path: str) -> None:
+    """git has merged the file, but its key is there twice, or the target forbids the merge."""
+    file, tree = merged.conflicts[path], merged.tree
+    if not (file.blobs and tree.has_file(path)):
+        return
+    base, target, branch = file.blobs
+    checkout.write(
+        {path: tree.store(file.marked, tree.files[path].mode) if file.marked else branch}
+    )
+    stages = enumerate((base, branch, target), start=1)
+    records = [f"0 {'0' * len(tree.id)}", *(f"{b.mode} {b.id} {n}" for n, b in stages if b)]
+    listed = os.fsencode("".join(f"{record}\t{path}\0" for record in records))
+    checkout.git.run("update-index", "-z", "--index-info", stdin=listed)
 
 
 def _refuse_markers(resolved: Tree, change: Change) -> None:

@@ -2,30 +2,24 @@
 
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
 
 from queues.engine.merge.results import Hunk
+from queues.engine.merge.sides import Sides
 from registry.remotes.git import Git
 from registry.text import decode_text
 
-_Version = TypeVar("_Version")
 _CONFLICT = re.compile(rb"^<{7,} [^\n]*\n.*?^>{7,} [^\n]*\n?", re.MULTILINE | re.DOTALL)
 # Longer than any marker that a file about merging would quote.
 _MARKER_SIZE = 41
 _HUNK = re.compile(
-    rb"^<{41} target\r?\n(.*?)^\|{41} base\r?\n(.*?)^={41}\r?\n(.*?)^>{41} branch\r?\n",
-    re.MULTILINE | re.DOTALL,
+    r"\r?\n(.*?)^\|{41} base\r?\n(.*?)^={41}\r?\n(.*?)^>{41} branch\r?\n", re.MULTILINE | re.DOTALL
 )
 _NEW_RANGE = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-
-
-class Sides(NamedTuple, Generic[_Version]):
-    base: _Version
-    target: _Version
-    branch: _Version
 
 
 def merge_lines(git: Git, sides: Sides[bytes], *options: str) -> bytes:
@@ -34,20 +28,46 @@ def merge_lines(git: Git, sides: Sides[bytes], *options: str) -> bytes:
         return git.run("merge-file", "--stdout", *labels, *options, *files, allow=range(128)).stdout
 
 
-def hunks_of(git: Git, sides: Sides[bytes]) -> list[Hunk]:
-    merged = merge_lines(git, sides, "--diff3", f"--marker-size={_MARKER_SIZE}")
-    found = list(_HUNK.finditer(merged))
-    # With its own side of each conflict, the merge differs from the branch only by clean changes.
-    as_branch = _HUNK.sub(lambda hunk: hunk[3], merged)
-    shifts = list(_shifts(git, as_branch, sides.branch))
-    hunks, line, position = [], 1, 0
-    for hunk in found:
-        line += merged.count(b"\n", position, hunk.start())
-        target, base, branch = (decode_text(part, "replace").text for part in hunk.groups())
-        shift = sum(by for after, by in shifts if after < line)
-        hunks.append(Hunk(line + shift, base, target, branch))
-        line, position = line + hunk[3].count(b"\n"), hunk.end()
-    return hunks
+@dataclass(frozen=True)
+class Stretches:
+    """git's merge of a text: the clean stretches, and between each two of them a conflict."""
+
+    clean: list[str]
+    conflicts: list[Sides[str]]
+
+    @classmethod
+    def of(cls, git: Git, sides: Sides[str]) -> "Stretches":
+        contents = Sides(*(text.encode(errors="surrogateescape") for text in sides))
+        merged = merge_lines(git, contents, "--diff3", f"--marker-size={_MARKER_SIZE}")
+        first, *rest = merged.decode(errors="surrogateescape").split(f"{'<' * _MARKER_SIZE} target")
+        clean, conflicts = [first], []
+        for text in rest:
+            if not (hunk := _HUNK.match(text)):
+                return cls(["", ""], [sides])
+            conflicts.append(Sides(hunk[2], hunk[1], hunk[3]))
+            clean.append(text[hunk.end() :])
+        return cls(clean, conflicts)
+
+    def narrowed(self, shorten: Callable[[str], str] = str) -> Sides[str]:
+        """Three versions that differ only in the conflicts."""
+        first, *rest = map(shorten, self.clean)
+        pairs = list(zip(self.conflicts, rest, strict=True))
+        return Sides(*(first + "".join(c[side] + text for c, text in pairs) for side in range(3)))
+
+    def hunks(self, git: Git, branch: str) -> list[Hunk]:
+        # With its own side of each conflict, the merge differs from the branch by clean changes.
+        texts = (text.encode(errors="surrogateescape") for text in (self.narrowed().branch, branch))
+        shifts = deque(_shifts(git, *texts))
+        hunks, line, shift = [], 1, 0
+        for before, conflict in zip(self.clean, self.conflicts, strict=False):
+            line += before.count("\n")
+            while shifts and shifts[0][0] < line:
+                shift += shifts.popleft()[1]
+            hunks.append(
+                Hunk(line + shift, *(re.sub("[\ud800-\udfff]", "\ufffd", t) for t in conflict))
+            )
+            line += conflict.branch.count("\n")
+        return hunks
 
 
 def lines_beyond(git: Git, by_git: bytes, result: bytes) -> list[str]:
@@ -57,6 +77,19 @@ def lines_beyond(git: Git, by_git: bytes, result: bytes) -> list[str]:
         first, size = max(int(start), 1), int(count or 1)
         ranges.append(f"{first}-{first + size - 1}" if size > 1 else str(first))
     return ranges
+
+
+def kept_once(sides: Sides[bytes], result: bytes) -> list[str]:
+    """The lines that both sides added, and that the result holds less often than they did."""
+    base, target, branch, kept = (
+        Counter(line.strip().rstrip(",") for line in decode_text(text, "replace").text.splitlines())
+        for text in (*sides, result)
+    )
+    return [
+        line
+        for line in (target - base) & (branch - base)
+        if re.search(r"\w", line) and kept[line] < target[line] + branch[line] - base[line]
+    ]
 
 
 def _shifts(git: Git, old: bytes, new: bytes) -> Iterator[tuple[int, int]]:

@@ -1,10 +1,12 @@
 """What became of each file that git could not merge, or merged wrongly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from queues.engine.findings import Finding, Severity, listing
+from queues.engine.merge.sides import Sides
+from registry.remotes.tree import Blob
 
 
 class Rung(StrEnum):
@@ -28,12 +30,20 @@ class MergedFile:
     result: bytes
     # The lines of `result` that git did not settle, such as "7" or "12-15".
     lines: Sequence[str]
+    # For insertions in a namespace's source, the lines that both sides added. Otherwise None.
+    kept_once: Sequence[str] | None = None
 
     @property
-    def note(self) -> Finding:
+    def notes(self) -> Iterator[Finding]:
+        if self.kept_once is not None:
+            outcome = "both insertions are kept"
+            if shared := listing((f"`{line[:80]}`" for line in self.kept_once), most=3):
+                outcome = f"what both added is kept once ({shared}), and the rest is kept from each"
+            message = f"Both sides inserted at the same place in {self.path}; {outcome}."
+            yield Finding("insertions_merged", message, "", self.path, Severity.INFO)
         where = f", at lines {listing(self.lines, most=100)}" if self.lines else ""
         message = f"{self.path} was merged {self.rule} ({self.rung} rung){where}."
-        return Finding("conflict_merged", message, "", self.path, Severity.INFO)
+        yield Finding("conflict_merged", message, "", self.path, Severity.INFO)
 
 
 @dataclass(frozen=True)
@@ -61,9 +71,10 @@ class ConflictedFile:
     marked: bytes | None = None
     # The target's .gitattributes or `merge.never` leaves it to people.
     is_withheld: bool = False
+    blobs: Sides[Blob | None] | None = None
 
     @property
     def description(self) -> str:
         lines = f"lines {listing(hunk.lines for hunk in self.hunks)}" if self.hunks else ""
-        details = "; ".join(filter(None, (self.reason, lines)))
-        return f"{self.path} ({details})" if details else self.path
+        where = f"{self.path} ({lines})" if lines else self.path
+        return f"{where}: {self.reason}" if self.reason else where

@@ -11,7 +11,12 @@ from queues.engine.pipeline.resolving import Resolver, Unresolved
 
 
 def merge_change(
-    change: Change, layout: Layout, *, is_judged: bool, resolver: Resolver | None = None
+    change: Change,
+    layout: Layout,
+    *,
+    is_judged: bool,
+    is_proved: bool = True,
+    resolver: Resolver | None = None,
 ) -> tuple[Merge, list[Finding]]:
     """`is_judged`: whether `verify`, `checks` or a person will look at the result.
 
@@ -21,7 +26,7 @@ def merge_change(
     for namespace in touched:
         if edits := namespace.before_merge(to_merge):
             to_merge = replace(to_merge, head=to_merge.head.edit(edits))
-    merged = merge(to_merge, touched, layout.config.merge, is_judged=is_judged)
+    merged = merge(to_merge, touched, layout.config.merge, is_judged=is_judged, is_proved=is_proved)
     try:
         if merged.conflicts and resolver and layout.config.merge.resolver:
             if not is_judged:

@@ -13,8 +13,9 @@ from typing import NamedTuple, Protocol
 
 from queues.engine.change import Change
 from queues.engine.findings import Rejected, listing
-from queues.engine.merge.lines import Sides, lines_beyond, merge_lines
+from queues.engine.merge.lines import lines_beyond, merge_lines
 from queues.engine.merge.results import ConflictedFile, MergedFile, Rung
+from queues.engine.merge.sides import Sides
 from queues.engine.merge.trees import Merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect

@@ -22,7 +22,8 @@ from queues.engine.kinds.generated import locks
 from queues.engine.kinds.generated.formats.entries import Entries, lost_pins, merge_entries
 from queues.engine.kinds.generated.generating import Generator, Outage
 from queues.engine.kinds.settlement import Settlement
-from queues.engine.merge.lines import Sides, merge_lines
+from queues.engine.merge.lines import merge_lines
+from queues.engine.merge.sides import Sides
 from queues.engine.workbench import Workbench, blame_by
 from registry.remotes.tree import Edits, Tree
 
