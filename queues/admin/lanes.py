@@ -45,11 +45,13 @@ class Train:
 def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
     now = clock.now()
     entries = queue.entries.live().for_display().defer("findings").in_bulk()
-    decisions, usual = scheduling.decide(queue, list(entries.values()), now), _usual_times(queue)
+    decisions, usual = scheduling.decide(queue, now), _usual_times(queue)
     lanes = {name: Lane(name) for name in queue.lanes}
     for pause in (pause for pause in queue.pauses.all() if pause.lane):
         lanes.setdefault(pause.lane, Lane(pause.lane)).pauses.append(pause)
-    for decision in sorted(decisions.values(), key=lambda decided: decided.position is None):
+    # One may have been submitted between the two reads.
+    shown = (decision for decision in decisions.values() if decision.entry in entries)
+    for decision in sorted(shown, key=lambda decided: decided.position is None):
         entry, position = entries[decision.entry], decision.position
         for name in entry.lanes:
             lane = lanes.setdefault(name, Lane(name))

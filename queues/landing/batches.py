@@ -14,10 +14,11 @@ from queues.models import Candidate, Entry, Queue, Verification
 from queues.states import State, Step
 
 
-def join(queue: Queue, entries: Sequence[Entry]) -> None:
+def join(queue: Queue, entry_ids: Sequence[int]) -> None:
     last = queue.entries.live().aggregate(last=Max("candidate__train_place"))["last"] or 0
-    for place, entry in enumerate(entries, last + 1):
-        Candidate.objects.filter(pk=entry.candidate_id or 0).update(train_place=place)
+    for place, entry_id in enumerate(entry_ids, last + 1):
+        current = queue.entries.filter(pk=entry_id).values("candidate")
+        Candidate.objects.filter(pk__in=current).update(train_place=place)
 
 
 def begin(top: Entry, batch: Batch, bisects: int | None) -> None:

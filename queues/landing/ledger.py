@@ -1,6 +1,6 @@
 """The one ledger of a queue's numbers, reserved or given at landing, and of its holds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 
 from django.db.models import Max
@@ -98,6 +98,8 @@ def holds_on(queue: Queue, now: datetime) -> list[Reservation]:
     return list(active.filter(expires_at__gt=now).select_related("holder").order_by("pk"))
 
 
-def hold_against(entry: Entry, holds: list[Reservation]) -> Reservation | None:
-    others = (hold for hold in holds if hold.holder_id != entry.submitter_id)
-    return next((hold for hold in others if hold.namespace in entry.namespaces), None)
+def hold_against(
+    submitter_id: int, namespaces: Collection[str], holds: list[Reservation]
+) -> Reservation | None:
+    others = (hold for hold in holds if hold.holder_id != submitter_id)
+    return next((hold for hold in others if hold.namespace in namespaces), None)

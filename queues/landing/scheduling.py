@@ -1,41 +1,27 @@
 """The lock on a queue, and carrying out the planner's decisions under it."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F, Q
 from django.db.models.functions import Now
 
 from accounts import clock
 from queues.engine.findings import Finding
-from queues.landing import backoff, batches, ledger, pausing, shrinking, task_queues, transitions
+from queues.landing import backoff, batches, ledger, pausing, snapshotting, task_queues, transitions
 from queues.landing.approvals.judging import why_it_waits
-from queues.landing.planner import WHOLE_QUEUE, order_in_line, plan
-from queues.landing.snapshots import Decision, EntrySnapshot, QueueSnapshot, VerificationSnapshot
-from queues.models import Entry, EntryClaim, Pause, Queue, Reservation, Verification
-from queues.models.entries import EntryQuerySet
-from queues.states import State, Step
+from queues.landing.planner import WHOLE_QUEUE, plan
+from queues.landing.snapshots import Decision
+from queues.models import Entry, EntryClaim, Pause, Queue, Reservation
+from queues.states import State
 
 logger = logging.getLogger(__name__)
 
 ENQUEUE_AGAIN_AFTER = timedelta(seconds=10)
 # A check that is lost, or hangs, is asked for again after this. One that ends sets its own time.
 CHECK_AGAIN_AFTER = timedelta(seconds=30)
-# So long a batch waits for entries that were in the train, and are being merged again.
-_RETURN_WITHIN = timedelta(seconds=10)
-_ONLY_IN_LINE = Q(
-    state=State.QUEUED,
-    placed_at=None,
-    claim__enqueued_at=None,
-    pending_failure__isnull=True,
-    forge_state__wait__isnull=True,
-    is_emergency=False,
-    reverts=None,
-    protected_paths=[],
-) & ~Q(approvals__contains=[{"is_met": False}])
 
 
 @contextmanager
@@ -57,13 +43,11 @@ def try_lock(queue_id: int) -> bool:
     return rows.filter(pk=queue_id).exists()
 
 
-def live_entries(queue: Queue) -> list[Entry]:
-    return _without_large_fields(queue.entries.live())
-
-
-def decide(queue: Queue, entries: Sequence[Entry], now: datetime) -> dict[int, Decision]:
+def decide(queue: Queue, now: datetime) -> dict[int, Decision]:
+    """For every live entry, and with nothing done about it."""
     pauses, holds = pausing.pauses_in_force(queue, now), ledger.holds_on(queue, now)
-    return _plan(queue, entries, now, pauses, holds)
+    entries = snapshotting.of_entries(queue, now, holds, only_front=False)
+    return {each.entry: each for each in plan(entries, snapshotting.of_queue(queue, now, pauses))}
 
 
 def advance(queue: Queue) -> dict[int, Decision]:
@@ -71,20 +55,23 @@ def advance(queue: Queue) -> dict[int, Decision]:
     now = clock.now()
     pauses, holds = pausing.pauses_in_force(queue, now), ledger.holds_on(queue, now)
     may_all_wait = pauses or holds or queue.is_remote_down
-    entries = live_entries(queue) if may_all_wait else _at_the_front(queue)
-    decisions = _plan(queue, entries, now, pauses, holds)
-    if _change_what_is_planned_on(queue, entries, decisions):
+    snapshots = snapshotting.of_entries(queue, now, holds, only_front=not may_all_wait)
+    decisions = {d.entry: d for d in plan(snapshots, snapshotting.of_queue(queue, now, pauses))}
+    if _change_what_is_planned_on(queue, decisions.values()):
         return advance(queue)
-    for entry in entries:
-        decision = decisions[entry.pk]
-        if decision.wait:
-            _keep_waiting(entry, decision.wait, pauses, holds)
-        elif decision.requeue:
+    released = [d.entry for d in decisions.values() if d.wait or d.requeue or d.drops_verification]
+    enqueued_at = {snapshot.id: snapshot.enqueued_at for snapshot in snapshots}
+    for entry in _load(queue, released):
+        if code := decisions[entry.pk].wait:
+            _keep_waiting(entry, code, pauses, holds)
+        elif decisions[entry.pk].requeue:
             _requeue(entry)
-        elif decision.drops_verification:
+        else:
             batches.drop_verification(entry)
-        _enqueue(entry, decision.step, now)
-    if entries and queue.check_due_at is None:
+        enqueued_at[entry.pk] = entry.claim.enqueued_at
+    for decision in decisions.values():
+        _enqueue(decision, enqueued_at[decision.entry], now)
+    if snapshots and queue.check_due_at is None:
         queue.check_due_at = now
         queue.save(update_fields=["check_due_at"])
     return decisions
@@ -103,135 +90,36 @@ def tick() -> None:
             logger.exception("Queue %s could not be advanced", queue_id)
 
 
-def _change_what_is_planned_on(
-    queue: Queue, entries: Sequence[Entry], decisions: Mapping[int, Decision]
-) -> bool:
+def _change_what_is_planned_on(queue: Queue, decisions: Collection[Decision]) -> bool:
     """Returns whether there was any such decision, after which the others no longer hold."""
-    by_id = {entry.pk: entry for entry in entries}
-    rejected = [by_id[key] for key, decision in decisions.items() if decision.reject]
-    suspects = [by_id[key] for key, decision in decisions.items() if decision.is_suspect]
-    joining = [by_id[key] for key, decision in decisions.items() if decision.joins_train]
-    for entry in rejected:
+    rejected = [decision.entry for decision in decisions if decision.reject]
+    suspects = [decision.entry for decision in decisions if decision.is_suspect]
+    joining = [decision.entry for decision in decisions if decision.joins_train]
+    for entry in _load(queue, rejected):
         transitions.reject(entry, list(map(Finding.from_dict, entry.pending_failure or ())))
-    for entry in suspects:
+    for entry in _load(queue, suspects):
         batches.suspect(entry)
     if joining:
         batches.join(queue, joining)
     return bool(rejected or suspects or joining)
 
 
-def _at_the_front(queue: Queue) -> list[Entry]:
-    """Of those that only stand in the same lanes, the first blocks all that the others would."""
-    live, alike = queue.entries.live(), ("lanes", "scopes")
-    order = order_in_line(F("submitted_at"), F("priority"), F("pk"))
-    first = live.filter(_ONLY_IN_LINE).order_by(*alike, *order).distinct(*alike)
-    return _without_large_fields(live.filter(~_ONLY_IN_LINE | Q(pk__in=first.values("pk"))))
-
-
-def _without_large_fields(entries: EntryQuerySet) -> list[Entry]:
+def _load(queue: Queue, entry_ids: Sequence[int]) -> list[Entry]:
+    if not entry_ids:
+        return []
     large = ("changed_paths", "findings", "verdicts", "review_facts", "forge_state__reviews")
-    return list(entries.with_candidate().defer(*large))
-
-
-def _plan(
-    queue: Queue,
-    entries: Sequence[Entry],
-    now: datetime,
-    pauses: Sequence[Pause],
-    holds: list[Reservation],
-) -> dict[int, Decision]:
-    # In shadow mode nothing lands, so each entry is judged on the target alone.
-    is_shadow, policy = queue.target.repository.is_shadow, queue.forge_policy
-    situation = QueueSnapshot(
-        *(queue.tip, now, {pause.lane for pause in pauses}),
-        window=1 if is_shadow else shrinking.window_now(queue.window or 1, queue.shrinkage),
-        is_remote_down=queue.is_remote_down,
-        batch=shrinking.batch_now(queue.batch, queue.shrinkage),
-        is_carrying=is_shadow or queue.carries_untested,
-        check_slots=policy.get("check_slots") if policy.get("checks") and not is_shadow else None,
-        passed_at=queue.passed_at,
-        sound_at=queue.sound_at,
+    return list(
+        queue.entries.with_candidate().defer(*large).filter(pk__in=entry_ids).order_by("pk")
     )
-    paths = {}
-    if any(entry.overtaken or entry.is_emergency for entry in entries):
-        rivals = queue.entries.live().filter(
-            Q(overtaken__gt=0)
-            | Q(is_emergency=True)
-            | Q(candidate__is_proven=True)
-            | Q(candidate__verification__passed_at__isnull=False)
-        )
-        paths = {
-            rival.pk: frozenset(rival.paths) for rival in rivals.only("queue", "changed_paths")
-        }
-    snapshots = (_snapshot(e, now, holds, paths.get(e.pk, frozenset())) for e in entries)
-    return {decision.entry: decision for decision in plan(snapshots, situation)}
 
 
-def _enqueue(entry: Entry, step: Step | None, now: datetime) -> None:
-    enqueued_at, claim = entry.claim.enqueued_at, EntryClaim.objects.filter(pk=entry.pk)
-    if step and (not enqueued_at or now - enqueued_at > ENQUEUE_AGAIN_AFTER):
-        claim.update(enqueued_at=now)
-        task_queues.enqueue_step(entry.pk, step)
-    elif enqueued_at and not step:
+def _enqueue(decision: Decision, enqueued_at: datetime | None, now: datetime) -> None:
+    if decision.step and (not enqueued_at or now - enqueued_at > ENQUEUE_AGAIN_AFTER):
+        EntryClaim.objects.filter(pk=decision.entry).update(enqueued_at=now)
+        task_queues.enqueue_step(decision.entry, decision.step)
+    elif enqueued_at and not decision.step:
         # That task will find nothing due, so the entry's next turn needs a new one.
-        claim.update(enqueued_at=None)
-
-
-def _snapshot(
-    entry: Entry, now: datetime, holds: list[Reservation], paths: frozenset[str]
-) -> EntrySnapshot:
-    candidate, claim = entry.candidate, entry.claim
-    return EntrySnapshot(
-        id=entry.pk,
-        state=State(entry.state),
-        branch=entry.branch,
-        lanes=entry.lanes,
-        submitted_at=entry.submitted_at,
-        priority=entry.priority,
-        scopes=entry.scopes,
-        borrowed_lanes=entry.borrowed_lanes,
-        placed_at=entry.placed_at,
-        is_claimed=claim.expires_at is not None and claim.expires_at > now,
-        not_before=claim.not_before,
-        candidate=entry.candidate_id,
-        stacked_on=entry.stacked_on_id,
-        fits_tip=candidate.fits_tip if candidate else "",
-        is_proven=bool(candidate and candidate.is_proven),
-        train_place=candidate.train_place if candidate else None,
-        returns_soon=_returns_soon(entry, now),
-        verification=_run_snapshot(entry.verification),
-        lands_with=entry.lands_with_id,
-        has_failed=entry.pending_failure is not None,
-        changes_rules=bool(entry.protected_paths),
-        paths=paths,
-        verified_at=candidate.verified_at if candidate else None,
-        needs_approval=entry.needs_approval,
-        is_held=ledger.hold_against(entry, holds) is not None,
-        broken_tip=claim.broken_tip,
-        is_given_up=backoff.is_given_up(claim),
-        overtaken=entry.overtaken,
-        is_emergency=entry.is_emergency,
-        is_revert=entry.reverts_id is not None,
-        forge_wait=entry.forge_wait["code"] if entry.forge_wait else "",
-        is_at_forge=bool(candidate and candidate.is_at_forge),
-    )
-
-
-def _returns_soon(entry: Entry, now: datetime) -> bool:
-    is_recent = entry.left_train_at is not None and now - entry.left_train_at < _RETURN_WITHIN
-    return is_recent and not (entry.namespaces or entry.work_item_id)
-
-
-def _run_snapshot(run: Verification | None) -> VerificationSnapshot | None:
-    # Outside the train, a verification only records that there was nothing left to run.
-    if run is None or run.started_at is None:
-        return None
-    return VerificationSnapshot(
-        *(run.pk, run.batch, run.stands_on, run.started_at),
-        is_assembled=bool(run.sha),
-        has_failed=run.failure is not None,
-        suspected_at=run.suspected_at,
-    )
+        EntryClaim.objects.filter(pk=decision.entry).update(enqueued_at=None)
 
 
 def _requeue(entry: Entry) -> None:
@@ -255,7 +143,9 @@ def _keep_waiting(
     elif code == "paused":
         pause = next(pause for pause in pauses if pause.lane in (WHOLE_QUEUE, *entry.lanes))
         reason = pausing.as_reason(pause)
-    elif code == "held" and (hold := ledger.hold_against(entry, holds)):
+    elif code == "held" and (
+        hold := ledger.hold_against(entry.submitter_id, entry.namespaces, holds)
+    ):
         hint = f"It goes on when the hold ends, or after `factoryops reserve release {hold.pk}`."
         reason = Finding(code, f"{hold.holder} holds {hold.namespace}.", hint)
     elif code == "unavailable" and entry.queue.is_remote_down:

@@ -36,6 +36,8 @@ class EntrySnapshot:
     # When it was first staged.
     placed_at: datetime | None = None
     is_claimed: bool = False
+    # When the workers were last told that a step is due.
+    enqueued_at: datetime | None = None
     not_before: datetime | None = None
     candidate: int | None = None
     # The candidate that its work stands on, until that has landed.

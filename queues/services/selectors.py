@@ -29,7 +29,7 @@ def await_end(entry: Entry, seconds: float) -> None:
 
 def positions(queue: Queue) -> dict[int, int | None]:
     """By live entry, in the queue's order. 1 is the head of its lanes; one that waits has None."""
-    decisions = scheduling.decide(queue, scheduling.live_entries(queue), clock.now())
+    decisions = scheduling.decide(queue, clock.now())
     return {entry_id: decision.position for entry_id, decision in decisions.items()}
 
 

@@ -59,6 +59,9 @@ def test_an_entry_that_is_at_the_forge_goes_through_the_split_of_its_row(site, b
     executor.migrate(executor.loader.graph.leaf_nodes())
 
     before[4]["verification_id"] = before[4]["id"]
+    # That version knew no train.
+    before[1] |= {"last_verification_id": None}
+    before[4] |= {"is_proven": False, "train_place": None}
     assert rows() == before
     site.set_check_run(staged, CHECK, "success")
     bot.poll()

@@ -299,7 +299,7 @@ def test_planning_the_front_of_each_lane_gives_the_steps_that_planning_all_would
         with transaction.atomic():
             front = scheduling.advance(scheduling.lock(queue.pk))
         queue.refresh_from_db()
-        whole = scheduling.decide(queue, scheduling.live_entries(queue), clock.now())
+        whole = scheduling.decide(queue, clock.now())
         due = [{key: one for key, one in plan.items() if one.step} for plan in (front, whole)]
         assert due[0] == due[1]
         sizes.append(len(whole) - len(front))

@@ -49,9 +49,10 @@ def test_branch_code_sees_only_its_copy_and_its_own_variables(
     world, plain, settings, postgres, monkeypatch, needs_sandbox
 ):
     monkeypatch.setenv("CLOUD_KEY", "the operator's")
-    hidden = [settings.FACTORYOPS_HOME, plain.remote, postgres["host"], ".git", __file__]
+    hidden = [settings.FACTORYOPS_HOME, plain.remote, postgres["host"], __file__]
     commands = [f"test ! -e '{path}'" for path in hidden]
     commands += ["! cat /proc/*/environ | grep -a CLOUD_KEY", "! touch /usr/x", 'test "$MODE" = ci']
+    commands += ['test -z "$(git remote)"', "test ! -e .git/objects/info/alternates"]
     plain.configure(queue={"verify": commands, "env": {"MODE": "ci"}})
 
     (entry,) = world.land(plain, plain.file_branch("docs"))
