@@ -199,6 +199,8 @@ def validate(table: type[TableType], values: Mapping[str, Any], *where: str) -> 
             key = ".".join([*where, *location])
             if problem["type"] == "extra_forbidden":
                 problems.append(f"unknown key `{key}`.{_nearest_key(table, location)}")
+            elif problem["type"] == "missing":
+                problems.append(f"`{key}` is missing.")
             else:
                 wrong = problem["msg"].removeprefix("Value error, ")
                 problems.append(f"`{key}` is {problem['input']!r:.80}: {wrong}.")
@@ -243,6 +245,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def _nearest_key(table: type[Table], location: list[str]) -> str:
     if table is Config and len(location) == 1 and location[0] in QueueConfig.model_fields:
         return " It belongs under [queue]."
+    if table is Config and location[0] == "queue" and location[-1] in Config.model_fields:
+        return " It belongs outside [queue]."
     if table is Config and location[0] == "scopes":
         return suggestion(location[-1], Scope.model_fields)
     owner: Any = table.model_fields[location[0]].annotation if len(location) > 1 else table

@@ -56,7 +56,8 @@ class Verification(models.Model):
         whom = f"entries {numbers}" if len(self.batch) > 1 else "this entry alone"
         what = "A part of a failed batch" if self.bisects_id else "Its batch"
         told = {"passed": "has passed", "running": "is being verified", "failed": "has failed"}
-        return f"{what}, {whom}, {told[self.outcome]}."
+        is_bisected = self.failure is not None and len(self.batch) > 1
+        return f"{what}, {whom}, {told[self.outcome]}{' and is being bisected' * is_bisected}."
 
     @property
     def suspected_at(self) -> datetime | None:

@@ -34,6 +34,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
         ("[qeue]", "Did you mean `queue`?"),
         ("verify = []", "It belongs under [queue]"),
         ("[queue]\nverify = 'npm test'", "`queue.verify`"),
+        ("[scopes.web]\npath = ['web']", "`scopes.web.paths` is missing"),
+        ("[queue.scopes.web]\npaths = ['web']", "It belongs outside"),
         ("[queue]\nwindow = '8'", "`queue.window` is '8'"),
         ("[queue]\nwindow =\xa08", "no-break space"),
         ("[queue]\ntimeout = 0", "`queue.timeout`"),

@@ -12,7 +12,7 @@ def suite(plain, tmp_path, monkeypatch):
     suite = RecordedSuite(plain, tmp_path, monkeypatch, "true")
     scopes = {
         name: {
-            "paths": [f"{name}/**"],
+            "paths": [f"./{name}/**"],
             "verify": [suite.recorded(f"! grep -rqsx bad {name}", name)],
         }
         for name in ("web", "api")

@@ -1,6 +1,7 @@
 """The parts of a monorepo that cannot break each other, and what each has to pass."""
 
 import hashlib
+import posixpath
 from collections.abc import Sequence
 
 from queues.engine.config import CONFIG_FILE, Config
@@ -14,7 +15,10 @@ _WHOLE = ""
 class Scopes:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._patterns = {name: Patterns(scope.paths) for name, scope in config.scopes.items()}
+        self._patterns = {
+            name: Patterns(map(posixpath.normpath, scope.paths))
+            for name, scope in config.scopes.items()
+        }
 
     def touched(self, paths: Sequence[str]) -> list[str]:
         """Empty only if the config declares none."""
