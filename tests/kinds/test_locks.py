@@ -6,13 +6,13 @@ import subprocess
 
 import pytest
 
-from queues.engine.kinds.generated.locks import entries_of
+from queues.engine.kinds.generated.locks import LOCKS, entries_of
 from tests.support.lock_tools import TOOLS, LockedProject, provide, registry_variables
 from tests.support.managers import long
 from tests.support.projects import codes
 from tests.support.registries import Registry
 
-QUICK = ("npm", "cargo")
+EVERY_TOOL = ["cargo", *long(*sorted(TOOLS.keys() - {"cargo"}))]
 EVERYTHING = {"gone": [], "left": ["shared"], "old": [], "right": ["shared"], "shared": []}
 
 
@@ -45,7 +45,7 @@ def pins(project):
     return {(entry.name.removeprefix("shop/"), entry.version) for entry in entries if entry.name}
 
 
-@pytest.mark.parametrize("tool", [*QUICK, *long(*sorted(TOOLS.keys() - QUICK))])
+@pytest.mark.parametrize("tool", EVERY_TOOL)
 def test_each_sides_pins_land_with_no_trace_of_the_mirror(world, registry, project_with, tool):
     project = project_with(tool)
     with project.branch("swaps"):
@@ -73,7 +73,7 @@ def test_each_sides_pins_land_with_no_trace_of_the_mirror(world, registry, proje
     assert b'"name": "workspace"' not in project.show(project.tool.lock)
 
 
-@pytest.mark.parametrize("tool", ["cargo", *long(*sorted(TOOLS.keys() - {"cargo"}))])
+@pytest.mark.parametrize("tool", EVERY_TOOL)
 def test_a_lock_file_that_lacks_a_package_is_stale(world, project_with, tool):
     project = project_with(tool)
     with project.branch("forgets"):
@@ -190,3 +190,27 @@ def test_a_package_that_neither_side_locked_comes_from_the_projects_own_index(
 
     assert f'"{registry.url}/wheels/left-1.0.0'.encode() in project.show("uv.lock")
     assert registry.mirror.encode() not in project.show("uv.lock")
+
+
+@pytest.mark.parametrize("tool", long("cargo", "npm", "uv"))
+def test_a_dependency_that_both_raise_is_locked_at_the_higher_version(
+    world, registry, project_with, tool
+):
+    project = project_with(tool)
+    manifest = LOCKS[project.tool.lock].manifest
+    for version in ("1.1.0", "1.2.0"):
+        registry.publish(version, old=[])
+        with project.branch(f"to-{version}"):
+            raised = re.sub(r"(old\D*)[\d.]+", rf"\g<1>{version}", project.read(manifest))
+            project.write(manifest, raised)
+            project.run(project.tool.relock)
+    registry.publish("1.3.0", old=[])
+
+    entries = world.land(project, "to-1.1.0", "to-1.2.0")
+
+    assert world.outcomes(entries) == ["landed", "landed"]
+    assert project.show(manifest).decode() == raised
+    assert (pins(project), codes(entries[1]["findings"], "warning")) == (
+        {("gone", "1.0.0"), ("old", "1.2.0")},
+        [],
+    )

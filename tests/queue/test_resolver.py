@@ -166,6 +166,15 @@ def test_what_goes_wrong_leaves_an_ordinary_conflict(plain, command, path, why):
     assert why in message
 
 
+@pytest.mark.parametrize(
+    ("result", "why"), [('{"a": 1,,}', "would not parse"), ('{"a": 1, "a": 2}', "the key a")]
+)
+def test_a_result_must_parse_and_hold_no_key_twice(plain, result, why):
+    colliding(plain, f"echo '{result}' > en.json", "en.json", '{"a": {}}\n')
+
+    assert why in merged(plain).partition("left en.json unsound")[2]
+
+
 def test_a_script_that_the_command_names_is_the_targets(plain):
     with plain.on_main():
         plain.write("resolve.sh", f"{THEIRS} notes.txt\n")

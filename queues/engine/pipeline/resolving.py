@@ -13,9 +13,11 @@ from typing import NamedTuple, Protocol
 
 from queues.engine.change import Change
 from queues.engine.findings import Rejected, listing
+from queues.engine.merge.ladder import FileMerge
 from queues.engine.merge.lines import lines_beyond, merge_lines
 from queues.engine.merge.results import ConflictedFile, MergedFile, Rung
 from queues.engine.merge.sides import Sides
+from queues.engine.merge.structure.nodes import Conflict
 from queues.engine.merge.trees import Merge
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect
@@ -164,6 +166,10 @@ class Resolver:
             # A page about merging may quote them, and a heading may be underlined like one.
             if len(_MARKER.findall(content)) > _markers_due(sides):
                 raise Unresolved(f"left conflict markers in {path}.")
+            try:
+                FileMerge(change.git, path, sides).check(content)
+            except Conflict as fault:
+                raise Unresolved(f"left {path} unsound: {fault}.") from None
         onto, parents = change.onto, [change.onto.revision, change.head.revision]
         head = Tree(change.git, change.git.commit(tree.name, parents=parents, message="Resolve"))
         merged = replace(change, head=head, base=onto, merge_bases=(onto.revision,))
