@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
+import tomli_w
 import typer
 
 from benchmarks.landing import Service, service
@@ -15,8 +16,8 @@ def land(ours: Service, name: str, batch: int, suite: float, bad: list[int]) -> 
     """The seconds, and how often the suite was started, whatever for."""
     runs, faulty = ours.folder / f"{name}.txt", [f"work{at}" for at in bad]
     absent = "".join(f" && test ! -e new/{branch}" for branch in faulty)
-    verify = f"git rev-parse HEAD: >> {runs} && sleep {suite}{absent}"
-    config = f"[queue]\nbatch = {batch}\nverify = [{verify!r}]\n"
+    verify = f"git rev-parse HEAD: >> '{runs}' && sleep {suite}{absent}"
+    config = tomli_w.dumps({"queue": {"batch": batch, "verify": [verify]}})
     work = Plain(ours.folder / name, branches=BRANCHES, config=config)
     entries = ours.submit_and_wait(work, work.branches)
     seconds = ours.seconds
