@@ -5,6 +5,7 @@ import re
 import subprocess
 import tomllib
 
+import pytest
 import tomli_w
 
 from factoryops.demo.shop import PROJECT
@@ -86,6 +87,7 @@ class Monorepo(Project):
             assert self.cli("repair").returncode == 0
 
 
+@pytest.mark.long
 def test_from_init_to_three_colliding_branches_landed(world, tmp_path):
     shop = Monorepo(tmp_path / "shop")
     shop.build()

@@ -237,14 +237,15 @@ def losses(old, new, where=""):
             elif key not in ALWAYS_MOVING or new[key] is None:
                 yield from losses(old[key], new[key], f"{where}/{key}")
     elif isinstance(old, list) and isinstance(new, list):
+        has_ids = all(isinstance(item, dict) and "id" in item for item in old)
         if old:
-            yield from losses(by_identity(old), by_identity(new), where)
+            yield from losses(by_identity(old, has_ids), by_identity(new, has_ids), where)
     elif old != new:
         yield f"{where} was {old!r}, and is {new!r}"
 
 
-def by_identity(items):
-    if all(isinstance(item, dict) and "id" in item for item in items):
+def by_identity(items, has_ids):
+    if has_ids:
         return {item["id"]: item for item in items}
     return {"length": len(items), **dict(enumerate(items))}
 
