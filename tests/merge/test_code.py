@@ -215,6 +215,27 @@ def test_the_targets_insertion_may_not_run_on_into_the_branchs(ladder, example):
         ladder.answer("a.js", *versions(example)[:3])
 
 
+def many(line, count=25):
+    return "".join(line.format(number) for number in range(count))
+
+
+@pytest.mark.parametrize(
+    ("example", "reason"),
+    [
+        (many("let a{0} = «T 1→2»;\nlet b{0} = «B 3→4»;\nx{0}();\ny{0}();\n", 3), "in 3 places"),
+        (f"«T {many('a{}();' + chr(10), 3)}→»«B b();\n»z();\n", "removes lines"),
+        ("«T save→store»(user, db);\n«B if (a) save(user, db);\n»", "adds one more"),
+        (
+            "let z = «T 1→2»;\n«B let b = api.get(url).body;\n»«T let t = api.get(url).body;\n»",
+            "one thing",
+        ),
+        (f"«S {many('let shared{};' + chr(10))}»«T let t;\n»«B let b;\n»", "a copy"),
+    ],
+)
+def test_a_merge_that_is_right_by_its_structure_alone_is_doubted(ladder, example, reason):
+    assert reason in ladder.refusal("a.ts", example)
+
+
 def test_an_edit_does_not_go_to_an_element_that_has_been_put_around_its_own(ladder):
     inner = "<div a={one} b={two}>text</div>"
     texts = inner, f"<div>{inner}</div>", inner.replace("<div", "<div c")
@@ -241,6 +262,20 @@ def test_imports_from_one_module_become_one_statement(ladder, path, texts):
     *sides, expected = (f"{text}z()\n" for text in texts)
 
     assert ladder.merge(path, *sides) == expected
+
+
+def test_go_is_lined_up_afresh_unless_its_authors_do_not_line_it_up(ladder):
+    def struct(*lines):
+        return "package a\n\ntype S struct {\n" + "".join(f"\t{x}\n" for x in lines) + "}\n"
+
+    base, branch = struct("ID int `a`"), struct("ID int  `a`", "On bool `c`")
+
+    assert ladder.merge(
+        "a.go", base, struct("ID    int    `a`", "Email string `b`"), branch
+    ) == struct("ID    int    `a`", "Email string `b`", "On    bool   `c`")
+    assert ladder.merge("a.go", base, struct("ID int `a`", "Email string `b`"), branch) == struct(
+        "ID int  `a`", "Email string `b`", "On bool `c`"
+    )
 
 
 def table(name, *columns):

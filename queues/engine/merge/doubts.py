@@ -33,7 +33,7 @@ class Doubts:
         self._tokens = [_TOKEN.findall(_COMMENT_LINE.sub("", t) if is_code else t) for t in texts]
 
     def of_any_merge(self) -> str | None:
-        return self._outdated_phrase() or self._copied_work()
+        return self._outdated_phrase(least=2) or self._copied_work()
 
     def of_edits(self, conflicts: Sequence[Sides[str]]) -> str | None:
         edited = [conflict for conflict in conflicts if conflict.base.strip()]
@@ -46,12 +46,12 @@ class Doubts:
         both = (phrase for phrase in target if phrase in branch and phrase not in base)
         if sum(result[p] > max(target[p], branch[p]) for p in both) > _MOST_SHARED_PHRASES:
             return "both sides seem to add one thing, each in its own way"
-        return None
+        return self._outdated_phrase(least=1)
 
-    def _outdated_phrase(self) -> str | None:
+    def _outdated_phrase(self, *, least: int) -> str | None:
         """As when one side gives every call an argument, and the other adds a call without it."""
         base, target, branch, result = self._phrases
-        for phrase in (phrase for phrase, count in base.items() if count > 1 and result[phrase]):
+        for phrase in (each for each, count in base.items() if count >= least and result[each]):
             counts = target[phrase], branch[phrase]
             if min(counts) == 0 and max(counts) > base[phrase] and any(map(_WORD.match, phrase)):
                 shown = " ".join(phrase)[:80]

@@ -179,6 +179,9 @@ class FileMerge:
         folded = Folded(self.stretches)
         try:
             text = folded.unfold(kind.merge(folded.sides))
+        except Unreadable:
+            return None
+        try:
             kind.check(self._sides, text)
         except Conflict:
             return None

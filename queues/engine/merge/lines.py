@@ -13,12 +13,10 @@ from queues.engine.merge.sides import Sides
 from registry.remotes.git import Git
 from registry.text import decode_text
 
-_CONFLICT = re.compile(rb"^<{7,} [^\n]*\n.*?^>{7,} [^\n]*\n?", re.MULTILINE | re.DOTALL)
+_CONFLICT = re.compile(rb"^<{7,} .*\n(?:(?![<>]{7,} ).*\n)*+>{7,} .*\n?", re.MULTILINE)
 # Longer than any marker that a file about merging would quote.
 _MARKER_SIZE = 41
-_HUNK = re.compile(
-    r"\r?\n(.*?)^\|{41} base\r?\n(.*?)^={41}\r?\n(.*?)^>{41} branch\r?\n", re.MULTILINE | re.DOTALL
-)
+_INNER_MARKER = re.compile(r"^(?:\|{41} base|={41}|>{41} branch)\r?\n", re.MULTILINE)
 _NEW_RANGE = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -42,10 +40,12 @@ class Stretches:
         first, *rest = merged.decode(errors="surrogateescape").split(f"{'<' * _MARKER_SIZE} target")
         clean, conflicts = [first], []
         for text in rest:
-            if not (hunk := _HUNK.match(text)):
+            parts = _INNER_MARKER.split(text.partition("\n")[2], maxsplit=3)
+            if len(parts) < 4:
                 return cls(["", ""], [sides])
-            conflicts.append(Sides(hunk[2], hunk[1], hunk[3]))
-            clean.append(text[hunk.end() :])
+            target, base, branch, after = parts
+            conflicts.append(Sides(base, target, branch))
+            clean.append(after)
         return cls(clean, conflicts)
 
     def narrowed(self, shorten: Callable[[str], str] = str) -> Sides[str]:

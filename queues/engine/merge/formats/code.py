@@ -6,7 +6,7 @@ from functools import partial
 
 from tree_sitter import Node as Syntax
 
-from queues.engine.merge.formats import code_names, grammars
+from queues.engine.merge.formats import code_names, go_columns, grammars
 from queues.engine.merge.formats.base import MIB, Format, Unreadable
 from queues.engine.merge.formats.code_shapes import kinds, shape_of
 from queues.engine.merge.formats.dangling import dangling_name
@@ -42,6 +42,10 @@ class Code(Format):
         if (target | branch) - base:
             raise Unreadable("it does not parse")
         return trees
+
+    def merge(self, sides: Sides[str]) -> str:
+        text = super().merge(sides)
+        return go_columns.aligned(text, sides[1:]) if self.path.endswith(".go") else text
 
     def check(self, sides: Sides[str], result: str) -> None:
         super().check(sides, result)

@@ -40,7 +40,7 @@ def parse(grammar: str, source: bytes) -> tree_sitter.Node:
         # Recovery from errors can take quadratic time. An early end of the input stops it.
         return source[offset : offset + _CHUNK_BYTES] if time.thread_time() < deadline else b""
 
-    parser = tree_sitter.Parser(_language(grammar))
+    parser = tree_sitter.Parser(language(grammar))
     parser.parse(read)
     if time.thread_time() >= deadline:
         raise Unreadable(f"it takes more than {_TIME_LIMIT_SECONDS} s to parse")
@@ -65,7 +65,7 @@ def misread_lines(root: tree_sitter.Node, source: bytes) -> Counter[bytes]:
 
 
 @cache
-def _language(grammar: str) -> tree_sitter.Language:
+def language(grammar: str) -> tree_sitter.Language:
     package, _, function = grammar.partition(".")
     module = importlib.import_module(f"tree_sitter_{package}")
     return tree_sitter.Language(getattr(module, function or "language")())
