@@ -5,8 +5,7 @@ from contextlib import suppress
 from queues.engine.change import Change
 from queues.engine.findings import Finding
 from queues.engine.hints import restack_hint
-from queues.engine.merge.formats import format_of
-from queues.engine.merge.formats.base import Unreadable
+from queues.engine.merge.structure.nodes import Conflict
 from queues.engine.merge.structure.repeats import Repeat, new_repeats
 from registry.globs import Patterns
 from registry.remotes.tree import Tree
@@ -33,11 +32,14 @@ def repeats_from_merge(
 
 
 def _repeats(path: str, *trees: Tree) -> list[Repeat]:
-    kind = format_of(path)
-    versions = {tree.files[path].id for tree in trees if tree.has_file(path)}
-    if kind and kind.is_code and len(versions) == len(trees):
+    if len({tree.files[path].id for tree in trees if tree.has_file(path)}) < len(trees):
+        return []
+    # Only here, since the parsers take a tenth of a second to import.
+    from queues.engine.merge.formats import format_of
+
+    if (kind := format_of(path)) and kind.is_code:
         contents = [tree.read(path) for tree in trees]
-        with suppress(Unreadable, RecursionError):
+        with suppress(Conflict, RecursionError):
             if max(map(len, contents)) <= kind.size_limit:
                 merged, *sides = (kind(path).read(decode_text(c, "replace").text) for c in contents)
                 return list(new_repeats(merged, sides))

@@ -8,7 +8,6 @@ from queues.engine.change import Change
 from queues.engine.config import MergeConfig
 from queues.engine.findings import Finding, listing
 from queues.engine.hints import restack_hint
-from queues.engine.merge.files import Contested
 from queues.engine.merge.plain_git import changed_by_both, merge_attributes, merge_trees
 from queues.engine.merge.results import ConflictedFile, MergedFile
 from registry.globs import Patterns
@@ -73,6 +72,9 @@ def merge(
         is_conflict = path in by_git.stages
         if not (is_conflict or tree.has_file(path)):
             continue
+        # Only here, since the parsers take a tenth of a second to import.
+        from queues.engine.merge.files import Contested
+
         outcome = Contested(
             tree,
             path,

@@ -13,7 +13,6 @@ from typing import NamedTuple, Protocol
 
 from queues.engine.change import Change
 from queues.engine.findings import Rejected, listing
-from queues.engine.merge.ladder import FileMerge
 from queues.engine.merge.lines import lines_beyond, merge_lines
 from queues.engine.merge.results import ConflictedFile, MergedFile, Rung
 from queues.engine.merge.sides import Sides
@@ -157,6 +156,9 @@ class Resolver:
         return json.dumps(task, indent=2).encode()
 
     def _require_sound(self, change: Change, tree: Tree, results: Mapping[str, bytes]) -> None:
+        # Only here, since the parsers take a tenth of a second to import.
+        from queues.engine.merge.ladder import FileMerge
+
         secrets = [max(value.splitlines(), key=len).encode() for value in self.secrets.values()]
         for path, content in results.items():
             trees = (change.base, change.onto, change.head)
