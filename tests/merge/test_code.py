@@ -18,6 +18,12 @@ INSERTIONS = {
     "a.ts: keys": "const o = {\n  z: 1«T ,\n  t: 2»«B ,\n  b»\n};\n",
     "a.ts: union": 'type K =\n  | "z"«T \n  | "t"»«B \n  | "b"»;\n',
     "a.ts: members": "interface I {\n  z: 1;\n«T   t(): 2;\n»«B   b?: 3;\n»}\n",
+    "a.ts: injected members": (
+        "class A {\n  constructor(\n«T     private t: T,\n»«B     private b: B,\n»  ) {}\n}\n"
+    ),
+    "a.rs: platforms": (
+        "fn z() {}\n«T #[cfg(unix)]\nfn f() {}\n»«B #[cfg(windows)]\nfn f() { z() }\n»"
+    ),
     "a.ts: enum": "enum E {\n  Z,\n«T   T,\n»«B   B,\n»}\n",
     "a.ts: decorators": (
         "class C {\n«T   @Get()\n  t() {}\n\n»«B   @Get()\n  b() {}\n\n»  @Get()\n  z() {}\n}\n"
@@ -170,6 +176,8 @@ def test_one_name_declared_twice_is_a_conflict_even_where_git_sees_none(ladder, 
     {
         "a.ts: one string": 'say("«T a→b» and «B c→d»");\n',
         "a.css: one length": ".a { top: «T 10→12»«B px→em»; }\n",
+        "a.ts: directive": '«T import t from "t";\n»«B "use client";\n»z();\n',
+        "a.py: future": "«T import t\n»«B from __future__ import annotations\n»z()\n",
         "a.ts: arguments": "call(z«T , t»«B , b»);\n",
         "a.ts: one route twice": "z();\n«T app.get(\"/a\", t);\n»«B app.get('/a', b);\n»",
         "a.ts: one variable twice": "z();\n«T x.y = 1;\n»«B x.y = 2;\n»",

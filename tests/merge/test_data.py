@@ -91,6 +91,7 @@ def test_one_key_with_two_values_is_a_conflict_that_names_it(ladder, path, examp
 
 @cases(
     {
+        "a.json: arguments": '["z"«T , "--t", "1"»«B , "--b", "1"»]',
         "a.json: numbers in a list": '{"size": [1«T , 2»«B , 3»]}',
         "a.json: one record twice": '[\n  {"id": 1}«T ,\n  {"id": 2, "a": 1}»«B ,\n  {"id": 2}»\n]',
         "a.yml: one variable twice": "env:\n  - Z=1\n«T   - A=1\n»«B   - A=2\n»",

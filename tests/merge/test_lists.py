@@ -46,6 +46,7 @@ def test_both_sides_entries_are_kept(ladder, path, example):
         "README.md: one row twice": f"{TABLE}«T | a | t |\n»«B | a | b |\n»",
         "README.md: row and column": "| A |«T  B |»\n|---|«T ---|»\n| z |«T  1 |»\n«B | b |\n»",
         "requirements.txt": "z\n«T Py_Yaml==5\n»«B py-yaml==6\n»",
+        "CHANGELOG.md": f"«T ## 1.1.0\n\n- T\n\n»«B ## 1.1.0\n\n- B\n\n»{OLD_RELEASE}",
         "notes.txt": "z\n«T t\n»«B b\n»",
     }
 )

@@ -1,15 +1,12 @@
 """A changelog: what a branch has added under Unreleased stays there, whatever is released."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from queues.engine.merge.formats.markdown import UNRELEASED, Markdown
+from queues.engine.merge.formats.markdown import RELEASE, UNRELEASED, Markdown
 from queues.engine.merge.sides import Sides
 from queues.engine.merge.structure.nodes import Conflict, Item, Node
-
-_RELEASE = re.compile(r"\d+\.\d|\d{4}-\d\d-\d\d")
 
 
 class Changelog(Markdown):
@@ -56,7 +53,7 @@ class Changelog(Markdown):
             section
             for section in _sections(target)
             if section.name not in known
-            and _RELEASE.search(section.name)
+            and RELEASE.search(section.name)
             and not UNRELEASED.match(section.name)
         ]
 

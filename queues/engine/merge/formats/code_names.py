@@ -64,6 +64,10 @@ _LAST = re.compile(
     r"(return|throw|raise|break|continue|goto)\b(?!\s*[:=(?]\s*[^(]|\s*[:=?,])"
     r"|(default|else|_|case\s+_|except)\s*(:|->|=>)"
 )
+# These mean something only at the very start: a directive, or a docstring.
+_DIRECTIVE = re.compile(r"""["']use \w|\"\"\"|\'\'\'""")
+# A parameter of a constructor that declares a member.
+_MEMBER = re.compile(r"(@\S+\s+)*(private|protected|public|readonly|val|var)\s")
 _NUMBER = re.compile(r"[-+]?[\d.][\w.]*|true|false|null|None|True|False|nil")
 _STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|:\w+)"""
 # A call by its first argument, an element by its first text, a record by its first field.
@@ -96,7 +100,9 @@ def describe_entry(node: Node, syntax: Syntax, parent: Syntax, grammar: str) -> 
     is_last = _LAST.match(node.text) and syntax.type not in ("pair", "property_signature")
     is_positional = parent.type in POSITIONAL and syntax.type not in ("keyword_argument", "pair")
     is_value = _NUMBER.fullmatch(node.text) or syntax.type == "jsx_text"
-    node.stacks = not (is_last or is_positional or is_value)
+    is_first = syntax.type == "expression_statement" and _DIRECTIVE.match(node.text)
+    is_positional = is_positional and not _MEMBER.match(node.text)
+    node.stacks = not (is_first or is_last or is_positional or is_value)
     node.leans = syntax.type in _CASES and node.text.endswith(":")
     if _SORTABLE.search(syntax.type) and parent.type not in POSITIONAL:
         node.sort_key = (node.name or node.text).strip("\"'")
@@ -115,7 +121,7 @@ def _is_reexport(syntax: Syntax) -> bool:
 
 
 def _describe_import(node: Node, syntax: Syntax, grammar: str) -> None:
-    node.is_import = True
+    node.is_import, node.stacks = True, syntax.type != "future_import_statement"
     words = " ".join(node.text.rstrip(";").split())
     module = syntax.child_by_field_name("source") or syntax.child_by_field_name("module_name")
     if module and any(
@@ -223,6 +229,9 @@ def _qualified(name: Syntax, syntax: Syntax, grammar: str) -> list[str]:
         marks = ["func"]
     elif syntax.type in _TYPES:
         marks = ["type"]
+    before = syntax.prev_named_sibling if grammar == "rust" else None
+    if before and text_of(before).startswith("#[cfg(") and "test" not in text_of(before):
+        marks.append(text_of(before))
     lists = (child for child in syntax.children if child.type in POSITIONAL)
     if grammar in _OVERLOADED and (parameters := next(lists, None)):
         types = (

@@ -18,6 +18,7 @@ _FRONT_MATTER = re.compile(r"---\r?\n.*?\n---\r?\n", re.DOTALL)
 _CELL = re.compile(r"(?:\\.|[^|\s\\])(?:\s*+(?:\\.|[^|\s\\]))*+|\|")
 _MARKER = re.compile(r"(?:[-+*]|(\d+)[.)])\s*(?:\[[ xX]\] )?")
 UNRELEASED = re.compile(r"\W*(unreleased|(upcoming|next)( release| version)?\W*$)", re.IGNORECASE)
+RELEASE = re.compile(r"\d+\.\d|\d{4}-\d\d-\d\d")
 _LISTS = ("bullet_list", "ordered_list")
 
 
@@ -81,7 +82,9 @@ class _Reader:
         title = self._block(*self._span(heading), "heading", is_entry=False)
         block = self._block(title.start, self._span((heading, *inside)[-1])[1], "section")
         node = block.node
-        node.name, node.can_join = heading.children[0].content, True
+        node.name = heading.children[0].content
+        # Two releases of one number are two values.
+        node.can_join = not RELEASE.search(node.name)
         node.is_preamble = bool(UNRELEASED.match(node.name))
         node.read_parts = lambda: self._parts(
             block.start, block.end, [title, *self._sections(inside)], "\n\n"

@@ -173,10 +173,7 @@ def _inserted(
     theirs = [twins.get(slot, slot) for slot in theirs]
     shared = set(ours) & set(theirs)
     is_nested = len(shared) == min(len(ours), len(theirs))
-    is_anonymous = any(
-        s.item.is_entry and not (s.node.name or s.node.label or s.node.is_distinct) for s in shared
-    )
-    if is_anonymous and not (is_nested or is_set):
+    if any(map(_is_anonymous, shared)) and not (is_nested or is_set):
         # Each side may need a statement of its own, however alike the two are.
         raise Conflict
     is_one_place = cluster[0][:2] == cluster[-1][:2] or any(
@@ -189,6 +186,13 @@ def _inserted(
     else:
         slots = _woven(ours, theirs, shared)
     return _sorted_among(slots, (ours, theirs), around, is_set)
+
+
+def _is_anonymous(slot: Slot) -> bool:
+    """A plain value counts too: two options in a list of arguments may each be followed by "1"."""
+    node = slot.node
+    is_known = node.name or node.is_distinct or (node.label and node.sort_key is None)
+    return slot.item.is_entry and not is_known
 
 
 def _twins(ours: Sequence[Slot], theirs: Sequence[Slot], keeps_rivals: bool) -> dict[Slot, Slot]:
