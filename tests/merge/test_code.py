@@ -24,6 +24,9 @@ INSERTIONS = {
     "a.rs: platforms": (
         "fn z() {}\n«T #[cfg(unix)]\nfn f() {}\n»«B #[cfg(windows)]\nfn f() { z() }\n»"
     ),
+    "a.ts: under a heading": "const r = [\n  z,\n  // Add routes here\n«T   t,\n»«B   ...b,\n»];\n",
+    "a.py: dataclass": "@dataclass\nclass C:\n    z: int\n«B     b: str\n»«T     t: int = 0\n»",
+    "a.py: defaults": "def f(z«T , t=1»«B , b=2»):\n    pass\n",
     "a.ts: enum": "enum E {\n  Z,\n«T   T,\n»«B   B,\n»}\n",
     "a.ts: decorators": (
         "class C {\n«T   @Get()\n  t() {}\n\n»«B   @Get()\n  b() {}\n\n»  @Get()\n  z() {}\n}\n"
@@ -178,6 +181,23 @@ def test_one_name_declared_twice_is_a_conflict_even_where_git_sees_none(ladder, 
         "a.css: one length": ".a { top: «T 10→12»«B px→em»; }\n",
         "a.ts: directive": '«T import t from "t";\n»«B "use client";\n»z();\n',
         "a.py: future": "«T import t\n»«B from __future__ import annotations\n»z()\n",
+        "a.py: labelled statement": 'z()\n«T t()\nrun("COMMIT")\n»«B b()\nrun("COMMIT")\n»',
+        "a.ts: two orders": "x = ['z'«T , 'a', 'b'»«B , 'b', 'a'»];\n",
+        "a.ts: a case regrouped": (
+            "switch (x) {\n  case 1:\n«T   case 2:\n»«B     b();\n»    z();\n}\n"
+        ),
+        "a.rb: private": (
+            "class C\n  Z = 1\n«T   private\n  def t\n  end\n»«B   def b\n  end\n»end\n"
+        ),
+        "a.py: main": 'z()\n«T if __name__ == "__main__":\n    t()\n»«B def b():\n    pass\n»',
+        "a.ts: catch-all": "r = [\n«T   { path: '*' },\n»«B   { path: '/b' },\n»];\n",
+        "a.ts: two defaults": "z();\n«T export { t as default };\n»«B export default b;\n»",
+        "a.ts: class and type": "z();\n«T export class A {}\n»«B export type A = 1;\n»",
+        "a.js: one route apart": '«T app.get("/a", t);\n»x();\ny();\nz();\n«B app.get("/a", b);\n»',
+        "a.go: one package name": (
+            'package a\nimport (\n«T \t"math/rand"\n»«B \t"crypto/rand"\n»)\n'
+        ),
+        "a.rs: one name": "use z::Z;\n«T use t::{Error, T};\n»«B use b::Error;\n»",
         "a.ts: arguments": "call(z«T , t»«B , b»);\n",
         "a.ts: one route twice": "z();\n«T app.get(\"/a\", t);\n»«B app.get('/a', b);\n»",
         "a.ts: one variable twice": "z();\n«T x.y = 1;\n»«B x.y = 2;\n»",
@@ -215,6 +235,7 @@ def test_an_edit_against_a_removal_or_another_edit_is_a_conflict(ladder, other):
     "example",
     [
         "switch (x) {\n«T   case 1:\n»«B   case 2:\n    return b;\n»  case 3:\n    z();\n}\n",
+        '«T import t from "t";\n»«B // @ts-nocheck\n»z();\n',
         "z();\n«T const t = y\n»«B [1].map(b)\n»",
     ],
 )

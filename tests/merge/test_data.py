@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from queues.engine.merge.ladder import FileMerge
+from queues.engine.merge.sides import Sides
 from queues.engine.merge.structure.nodes import Conflict
 from tests.merge.examples import cases, versions
 
@@ -31,6 +33,8 @@ MESSAGES = 'msgid ""\nmsgstr ""\n"Language: de\\n"\n\n#: app.py:1\nmsgid "Save"\
         ),
         "ci.yml: steps": "steps:\n- name: z\n  run: z\n«T - name: t\n  run: t\n»«B - name: b\n»",
         "ci.yml: levels": "z:\n  y: 1\n«B   b: 1\n»«T t: 1\n»",
+        "ci.yml: under a heading": "z:\n  y: 1\n  # Flags\n«T   t: 1\n»«B   b: 1\n»",
+        "ci.yml: last comment": "z:\n  y: 1\n«T   t: 1\n  # u: 2\n»«B b:\n  y: 1\n»",
         "ci.yml: flow": "on: [push«T , tag»«B , issue»]\n",
         "ci.yml: anchors and tags": "z: &z !Ref x\n«T t: *z\n»«B b: !Sub y\n»---\nz: 1\n",
         "Cargo.toml: sorted": (
@@ -92,6 +96,7 @@ def test_one_key_with_two_values_is_a_conflict_that_names_it(ladder, path, examp
 @cases(
     {
         "a.json: arguments": '["z"«T , "--t", "1"»«B , "--b", "1"»]',
+        "a.yml: one variable apart": "«T - MODE=a\n»- X=1\n- Y=1\n- Z=1\n«B - MODE=b\n»",
         "a.json: numbers in a list": '{"size": [1«T , 2»«B , 3»]}',
         "a.json: one record twice": '[\n  {"id": 1}«T ,\n  {"id": 2, "a": 1}»«B ,\n  {"id": 2}»\n]',
         "a.yml: one variable twice": "env:\n  - Z=1\n«T   - A=1\n»«B   - A=2\n»",
@@ -203,6 +208,33 @@ def test_of_two_raised_versions_the_higher_wins_within_one_major(ladder, path):
     for other in ("3.0.0", "2.0.9", "2.11.0-rc.1"):
         with pytest.raises(Conflict):
             merge("2.1.0", "2.9.0", other)
+
+
+def test_to_a_caret_each_minor_version_below_one_is_a_major(ladder):
+    with pytest.raises(Conflict):
+        ladder.answer(
+            "package.json", *(MANIFESTS["package.json"].format(f"0.{n}.0") for n in "123")
+        )
+
+
+@pytest.mark.parametrize(
+    ("path", "example", "result"),
+    [
+        ("a.py", "def f():\n«T     t()\n»«B     b()\n»    z()\n", b"def f():\nz()\n"),
+        ("a.json", '«T {"a": 1}»«B {"a": 2}»', b'{"a": 1,,'),
+        ("a.json", '{"a": «T 0→1»}', b'{"a": 1,}'),
+        ("a.json", '{"a": «T 0→1»}', b'{"a": \0'),
+        ("a.ts", "f(«T 0→1»);\n", b""),
+    ],
+)
+def test_a_merge_that_was_made_elsewhere_must_suit_the_files_own_tools(
+    ladder, path, example, result
+):
+    file = FileMerge(ladder.git, path, Sides(*(text.encode() for text in versions(example)[:3])))
+
+    file.check(file.contents.target)
+    with pytest.raises(Conflict):
+        file.check(result)
 
 
 def test_a_version_that_is_no_dependency_is_not_raised(ladder):

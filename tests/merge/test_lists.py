@@ -18,6 +18,10 @@ OLD_RELEASE = "## [1.0.0] - 2024-01-01\n\n### Added\n\n- Start\n"
         "requirements.txt": (
             "-r base.txt\nz==1\n«T t==1 \\\n    --hash=sha256:0\n»«B b>=2  # why\n»"
         ),
+        "requirements.txt: compiled": (
+            "a==1\n    # via x\n«B b==1\n    # via x\n»«T c==1\n    # via x\n»"
+        ),
+        ".env.example: under a heading": "Z=1\n\n# Flags\n«T T=1\n»«B B=1\n»",
         ".env.example": 'Z=1\n«T \n# Mail\nMAIL="a\nb"\n»«B \n# Optional\n# BUCKET=\n»',
         "go.mod": (
             "module m\n\nrequire (\n\ta.io/a v1.0.0\n«B \ta.io/b v1.0.0\n»«T \ta.io/c v1.0.0\n»)\n"
@@ -47,6 +51,7 @@ def test_both_sides_entries_are_kept(ladder, path, example):
         "README.md: row and column": "| A |«T  B |»\n|---|«T ---|»\n| z |«T  1 |»\n«B | b |\n»",
         "requirements.txt": "z\n«T Py_Yaml==5\n»«B py-yaml==6\n»",
         "CHANGELOG.md": f"«T ## 1.1.0\n\n- T\n\n»«B ## 1.1.0\n\n- B\n\n»{OLD_RELEASE}",
+        "README.md: short row": "| A |«T  B |»\n|---|«T ---|»\n| z |«T  1 |»\n«B | b |\n| c |\n»",
         "notes.txt": "z\n«T t\n»«B b\n»",
     }
 )
@@ -110,6 +115,16 @@ def test_an_entry_stays_under_unreleased_when_the_target_cuts_a_release(ladder, 
     sides = log(old), log(left, old), log(group("Added", "One", "Two", "Three", "B"))
 
     assert ladder.merge("CHANGELOG.md", *sides) == log(expected, old)
+
+
+def test_older_releases_come_through_a_merge_as_they_were(ladder):
+    history = "".join(f"\n## 0.{number}.0\n\n- Old\n" for number in range(9, 0, -1))
+    old = group("Added", "One")
+    sides = log(old), log("", old), log(group("Added", "One", "B"))
+
+    merged = ladder.merge("CHANGELOG.md", *(side + history for side in sides))
+
+    assert merged == log(group("Added", "B"), old) + history
 
 
 def test_a_correction_follows_its_entry_into_the_release(ladder):

@@ -1,7 +1,7 @@
 """Take one file down the rungs that read it: data, insertions, syntax. No tree or commit here."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -76,7 +76,7 @@ class FileMerge:
     def review(self, by_git: bytes) -> Answer | None:
         """For a file that git has merged. None if git's text stands."""
         try:
-            self.check(by_git)
+            self._check(by_git)
         except Conflict as fault:
             try:
                 return self.resolve()
@@ -86,6 +86,30 @@ class FileMerge:
 
     def check(self, result: bytes) -> None:
         """For a merge that was made elsewhere: it must parse, and hold no name twice."""
+        if not self.contents.base:
+            return replace(
+                self, contents=self.contents._replace(base=self.contents.target or b"\n")
+            ).check(result)
+        if not result.strip() and all(side.strip() for side in self.contents):
+            raise Conflict("it is empty")
+        if (kind := self._format) is None:
+            return None
+        try:
+            self._require_size(kind)
+            kind.read_sides(self._sides)
+        except (Unreadable, RecursionError):
+            return None
+        if len(result) > 2 * kind.size_limit:
+            raise Conflict("it has grown too large to be read")
+        try:
+            kind.check(self._sides, text := _read(result)[0])
+        except RecursionError:
+            raise Conflict("it is nested too deeply") from None
+        if not kind.suits_its_tools(self._sides, text):
+            raise Conflict("the merge would not parse")
+        return None
+
+    def _check(self, result: bytes) -> None:
         with suppress(Unreadable, RecursionError):
             if self._format:
                 self._require_size(self._format)
@@ -169,7 +193,7 @@ class FileMerge:
     def _checked(self, kind: Format, sides: Sides[str]) -> str:
         text = kind.merge(sides)
         kind.check(self._sides, text)
-        if not kind.keeps_changes(self._sides, text):
+        if not (kind.keeps_changes(self._sides, text) and _keeps_line_ends(self._sides, text)):
             raise Conflict
         return text
 
@@ -194,6 +218,18 @@ class FileMerge:
     def _answer(self, rung: Rung, kind: Format, text: str) -> Answer:
         spellings = zip(*(spelling for _, spelling in self._read), strict=True)
         return Answer(rung, kind.rule, Spelling(*(newer(*each) for each in spellings)).write(text))  # type: ignore[arg-type]
+
+
+def _keeps_line_ends(sides: Sides[str], result: str) -> bool:
+    """In a file that mixes them, a line can take its neighbour's."""
+    if not any("\r" in side for side in sides):
+        return True
+    known = {line for side in sides for line in side.split("\n")}
+    flipped = (
+        line[:-1] if line.endswith("\r") else f"{line}\r"
+        for line in set(result.split("\n")) - known
+    )
+    return known.isdisjoint(flipped)
 
 
 def _inserts(kind: Format, sides: Sides[str]) -> bool:

@@ -63,6 +63,10 @@ class Format(ABC):
                 name = ".".join((*repeat.place, repeat.name))
                 raise Conflict(f"both add {self.noun} {name[:200]}")
 
+    def suits_its_tools(self, sides: Sides[str], result: str) -> bool:
+        """False if a reader that is stricter than ours takes the sides, and not the result."""
+        return True
+
     def keeps_changes(self, sides: Sides[str], result: str) -> bool:
         """False if a second reading shows a change to be lost, or in another place."""
         return True

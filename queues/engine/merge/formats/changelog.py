@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from os.path import commonprefix
 
 from queues.engine.merge.formats.markdown import RELEASE, UNRELEASED, Markdown
 from queues.engine.merge.sides import Sides
@@ -11,6 +12,10 @@ from queues.engine.merge.structure.nodes import Conflict, Item, Node
 
 class Changelog(Markdown):
     def merge(self, sides: Sides[str]) -> str:
+        history = _history(*sides)
+        return self._merge(Sides(*(side.removesuffix(history) for side in sides))) + history
+
+    def _merge(self, sides: Sides[str]) -> str:
         if (found := self._after_release(sides)) is None:
             return super().merge(sides)
         old, new, added = found
@@ -29,6 +34,9 @@ class Changelog(Markdown):
         return None
 
     def check(self, sides: Sides[str], result: str) -> None:
+        history = _history(*sides, result)
+        sides = Sides(*(side.removesuffix(history) for side in sides))
+        result = result.removesuffix(history)
         if found := self._after_release(sides):
             section = _unreleased(self.read(result))
             if section is None or not _entries(found[2]) <= _entries(section):
@@ -56,6 +64,13 @@ class Changelog(Markdown):
             and RELEASE.search(section.name)
             and not UNRELEASED.match(section.name)
         ]
+
+
+def _history(*texts: str) -> str:
+    """The old releases with which all versions end. They need no reading."""
+    shared = commonprefix([text[::-1] for text in texts])[::-1]  # noqa: RUF071 (no paths)
+    second = shared.find("\n## ", shared.find("\n## ") + 1)
+    return shared[second:] if second >= 0 else ""
 
 
 def _items(node: Node) -> list[Item]:

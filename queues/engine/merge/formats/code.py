@@ -1,6 +1,6 @@
 """Source code, by its syntax tree."""
 
-import ast
+import re
 import warnings
 from functools import partial
 
@@ -16,6 +16,8 @@ from queues.engine.merge.structure.merging import Place
 from queues.engine.merge.structure.nodes import Conflict, Node
 from queues.engine.merge.structure.prose import by_sentence
 
+# A comment that counts only at the top of a file.
+_PRAGMA = re.compile(r"(#!|// ?@|/// <|//go:|# -\*-|# frozen_|/\*\*? (@|eslint)).*")
 _JOINED = kinds("import_clause named_imports export_clause scoped_use_list use_list body_statement")
 
 
@@ -52,10 +54,17 @@ class Code(Format):
         if self._readers[result].misread - self._readers[sides.base].misread:
             raise Conflict("the merge would not parse")
 
+    def suits_its_tools(self, sides: Sides[str], result: str) -> bool:
+        """The grammar lets much pass that Python does not, such as a wrong indentation."""
+        return not self.path.endswith(".py") or _compiles(result) or not all(map(_compiles, sides))
+
     def keeps_changes(self, sides: Sides[str], result: str) -> bool:
-        # The grammar lets much pass that Python does not, such as a wrong indentation.
-        if self.path.endswith(".py") and not _compiles(result) and all(map(_compiles, sides)):
+        if not self.suits_its_tools(sides, result):
             return False
+        for side in sides[1:]:
+            pragma = _PRAGMA.match(side)
+            if pragma and not (sides.base.startswith(pragma[0]) or result.startswith(pragma[0])):
+                return False
         roots = Sides(*(self._readers[text].root for text in sides))
         if name := dangling_name(roots, self._readers[result].root):
             raise Conflict(f"one side removes {name}, which the other begins to use")
@@ -92,7 +101,7 @@ class CodeReader(SyntaxReader):
 def _compiles(text: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
+            compile(text, "<merge>", "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True

@@ -68,7 +68,14 @@ _LAST = re.compile(
 _DIRECTIVE = re.compile(r"""["']use \w|\"\"\"|\'\'\'""")
 # A parameter of a constructor that declares a member.
 _MEMBER = re.compile(r"(@\S+\s+)*(private|protected|public|readonly|val|var)\s")
-_NUMBER = re.compile(r"[-+]?[\d.][\w.]*|true|false|null|None|True|False|nil")
+_NUMBER = re.compile(r"[-+]?\.?\d[\w.]*|true|false|null|None|True|False|nil")
+# Whatever follows one of these is private, runs too late, or is never matched.
+_CLOSING = re.compile(
+    r"""(private|protected)$|if __name__\b|.{0,40}?["']/?(\*\*?|:\w+\(\.\*\)\*?)["']"""
+)
+_ROUTE = re.compile(r"""@?\w+(?:\.|::)(?i:get|post|put|patch|delete)\(\s*["']/[^"'\n]*["']""")
+_DEFAULT_EXPORT = re.compile(r"export\s+default\b")
+_ORDERED_FIELDS = re.compile(r"@(\w+\.)?(dataclass|define)\b|class \w+\((\w+\.)?NamedTuple\)")
 _STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|:\w+)"""
 # A call by its first argument, an element by its first text, a record by its first field.
 _LABEL = re.compile(
@@ -89,7 +96,9 @@ def describe_entry(node: Node, syntax: Syntax, parent: Syntax, grammar: str) -> 
         node.name, node.is_import = " ".join(node.text.split()), True
         node.sort_key, node.declares = node.name.removeprefix("type "), [node.name.split()[-1]]
         return None
-    if names := [
+    if syntax.type == "export_statement" and (listed := list(_bound_names(syntax, ""))):
+        node.label, node.declares = "{", listed
+    elif names := [
         name for name in _names(syntax, parent, grammar) if name not in ("_", "func init")
     ]:
         node.name, node.declares = ", ".join(names), names
@@ -101,12 +110,40 @@ def describe_entry(node: Node, syntax: Syntax, parent: Syntax, grammar: str) -> 
     is_positional = parent.type in POSITIONAL and syntax.type not in ("keyword_argument", "pair")
     is_value = _NUMBER.fullmatch(node.text) or syntax.type == "jsx_text"
     is_first = syntax.type == "expression_statement" and _DIRECTIVE.match(node.text)
-    is_positional = is_positional and not _MEMBER.match(node.text)
+    is_named = _MEMBER.match(node.text) or syntax.type.endswith("default_parameter")
+    is_positional = is_positional and not is_named
+    is_last = is_last or bool(_CLOSING.match(node.text.replace("\n", " ", 2)))
+    node.declares = [*node.declares, *_other_claims(node, syntax)]
+    node.is_preamble = _is_required_field(syntax, parent)
     node.stacks = not (is_first or is_last or is_positional or is_value)
     node.leans = syntax.type in _CASES and node.text.endswith(":")
     if _SORTABLE.search(syntax.type) and parent.type not in POSITIONAL:
         node.sort_key = (node.name or node.text).strip("\"'")
     return None
+
+
+def _other_claims(node: Node, syntax: Syntax) -> Iterator[str]:
+    """What else only one of its siblings may be."""
+    if _DEFAULT_EXPORT.match(node.text):
+        yield "export default"
+    if re.match(r"(export )?(abstract )?(class|enum) ", node.text) and node.name:
+        yield f"type {node.name}"
+    route = _ROUTE.match(node.text)
+    if route and (node.text.startswith("@") or node.text[route.end() :].startswith(",")):
+        yield _unquoted(route[0]) + ")"
+    if syntax.type == "short_var_declaration":
+        names = text_of(syntax.child_by_field_name("left")).split(", ")
+        yield from (name for name in names if name not in ("_", "err", "ok"))
+
+
+def _is_required_field(syntax: Syntax, parent: Syntax) -> bool:
+    """Of a dataclass, where it may not follow one that has a default."""
+    field, holder = syntax.named_child(0) if syntax.named_child_count else None, parent.parent
+    if not (field and field.type == "assignment") or field.child_by_field_name("right"):
+        return False
+    if holder and holder.parent and holder.parent.type == "decorated_definition":
+        holder = holder.parent
+    return bool(_ORDERED_FIELDS.match(text_of(holder)))
 
 
 def describe_link(node: Node, *, starts_line: bool) -> None:
@@ -161,9 +198,13 @@ def _bound_names(syntax: Syntax, words: str) -> Iterator[str]:
         for part in clause_.named_children:
             inner = part.named_children if part.type == "named_imports" else [part]
             yield from (text_of(c).split()[-1] for c in inner if c.type != "comment")
+    elif syntax.type == "import_spec" and not syntax.child_by_field_name("name"):
+        yield re.sub(r"[/.]v\d+$", "", words.strip('"')).rpartition("/")[2]
+    elif syntax.type == "use_declaration":
+        yield from set(re.findall(r"\b(\w+) ?(?=[,}]|$)", words)) - {"self", "_"}
     elif names := syntax.children_by_field_name("name"):
         yield from (text_of(name).split()[-1] for name in names if text_of(name) not in "_.")
-    elif syntax.type == "import_spec" or words.endswith(("*", "}", ")", "_", '"', "'")):
+    elif words.endswith(("*", "}", ")", "_", '"', "'")):
         yield from [words] * (syntax.type != "import_declaration")
     elif syntax.type == "using_directive" or " static " in words:
         yield words

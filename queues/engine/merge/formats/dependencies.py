@@ -71,6 +71,8 @@ def higher(texts: Sides[str]) -> str | None:
     old, ours, theirs = (
         tuple(map(int, side[places[0]].split("."))) for side in (base, target, branch)
     )
-    if old >= min(ours, theirs) or ours[0] != theirs[0]:
+    # To a caret, each minor version below 1.0 is a major one.
+    major = 2 if ours[0] == 0 and base[places[0] - 1].endswith("^") else 1
+    if old >= min(ours, theirs) or ours[:major] != theirs[:major]:
         return None
     return texts.target if ours >= theirs else texts.branch

@@ -41,6 +41,9 @@ class Json(DataFormat):
     def merge(self, sides: Sides[str]) -> str:
         return Merger(self.settle, self.noun).merge(self.read_sides(_indented_alike(sides))).text
 
+    def suits_its_tools(self, sides: Sides[str], result: str) -> bool:
+        return _is_strict(result) or not all(map(_is_strict, sides))
+
     def check(self, sides: Sides[str], result: str) -> None:
         try:
             repeated = _repeated_keys(result)
@@ -137,6 +140,10 @@ def _decoded(text: str, decoder: json.JSONDecoder) -> tuple[str, Any]:
         raise Unreadable("it is not valid JSON") from None
     except RecursionError:
         raise Unreadable("it is nested too deeply") from None
+
+
+def _is_strict(text: str) -> bool:
+    return _decoded(text, _DECODER)[0] == text
 
 
 def _repeated_keys(text: str) -> Counter[str]:

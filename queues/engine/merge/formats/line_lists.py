@@ -52,10 +52,13 @@ class Ignores(LineList):
 
 class Requirements(LineList):
     noun = "the package"
-    entry = re.compile(r"(?m)^[ \t]*+([^#\s](?:[ \t]*+(?:\\\r?\n[ \t]*+)?[^#\s]|#)*+)")
+    # Indented comments, such as pip-compile's `# via`, belong to the entry above them.
+    entry = re.compile(
+        r"(?m)^[ \t]*+([^#\s](?:[ \t]*+(?:\\\r?\n[ \t]*+)?[^#\s]|#)*+(?:\r?\n[ \t]+#[^\r\n]*)*)"
+    )
 
     def describe(self, node: Node, found: re.Match[str]) -> None:
-        dependencies.describe_requirement(node, re.split(r"\s+(?:\\|--)", node.text)[0])
+        dependencies.describe_requirement(node, re.split(r"\s+(?:\\|--|#)", node.text)[0])
 
     def settle(self, place: Place, texts: Sides[str]) -> str | None:
         return dependencies.higher(texts) if len(place) == 1 else None

@@ -5,17 +5,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from queues.engine.merge.formats.base import MIB, Format, Unreadable
+from queues.engine.merge.sides import Sides
 from queues.engine.merge.structure.nodes import Item, Node, Order, Parts, between
 from queues.engine.merge.structure.prose import by_sentence
 
 _FRONT_MATTER = re.compile(r"---\r?\n.*?\n---\r?\n", re.DOTALL)
 _CELL = re.compile(r"(?:\\.|[^|\s\\])(?:\s*+(?:\\.|[^|\s\\]))*+|\|")
+_BAR = re.compile(r"(?<!\\)\|")
 _MARKER = re.compile(r"(?:[-+*]|(\d+)[.)])\s*(?:\[[ xX]\] )?")
 UNRELEASED = re.compile(r"\W*(unreleased|(upcoming|next)( release| version)?\W*$)", re.IGNORECASE)
 RELEASE = re.compile(r"\d+\.\d|\d{4}-\d\d-\d\d")
@@ -40,6 +42,10 @@ class Markdown(Format):
             text, names_rows=not self.keeps_rivals, splits_text=isinstance(self, Prose)
         )
         return Node(text, "section", read_parts=reader.document)
+
+    def keeps_changes(self, sides: Sides[str], result: str) -> bool:
+        """A new row may lack the column that the other side has added."""
+        return _ragged_rows(result) <= _ragged_rows(sides.target) + _ragged_rows(sides.branch)
 
     def finer(self) -> Format | None:
         return Prose(self.path, keeps_rivals=self.keeps_rivals)
@@ -157,6 +163,11 @@ class _Reader:
         pieces, tail = between(self.text[start:end], spans)
         items = [Item(node, is_entry, before) for before, node, is_entry in pieces]
         return Parts(items, Order.SEQUENCE, tail=tail, usual_gap=usual_gap)
+
+
+def _ragged_rows(text: str) -> int:
+    widths = [len(_BAR.findall(line)) * line.startswith("|") for line in text.split("\n")]
+    return sum(1 for above, width in pairwise(widths) if above and width and above != width)
 
 
 def _cells(row: str, is_rule: bool, splits_text: bool) -> Parts:

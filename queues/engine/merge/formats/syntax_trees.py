@@ -63,6 +63,10 @@ class SyntaxReader(ABC):
         """Whether it belongs to the node after it, as a comment does."""
         return "comment" in syntax.type
 
+    def with_last_comments(self, syntax: Syntax, end: int) -> int:
+        """Where it ends, with the comments after it that are its own."""
+        return end
+
     def children(self, syntax: Syntax) -> list[Syntax]:
         return [
             child
@@ -86,6 +90,7 @@ class SyntaxReader(ABC):
                 # The comments above its first entry lie outside it in the grammar.
                 line = self.source.find(b"\n", position, first) if pieces else position
                 first -= len(self.source[line:first].lstrip()) if line >= 0 else 0
+            last = min(self.with_last_comments(child.nodes[0], last), end)
             before = self._text(position, first)
             # A comma that begins a line would be taken for a comment.
             if first < position or re.search(r"\n\s*,", before):

@@ -22,6 +22,7 @@ _LISTS = {
 }
 _JOINED = ("block_mapping_pair", "flow_pair", "block_node", "flow_node")
 _ITEM = re.compile(r"(?:-\s+)?[\"']?([^\n=]*)")
+_VARIABLE = re.compile(r"""\A(?:- +)?["']?([A-Z][A-Z\d_]*)=""")
 _NUMBER = re.compile(r"[-+\d.\s]+")
 
 
@@ -49,12 +50,25 @@ class _Reader(SyntaxReader):
             return Shape([Child([child]) for child in children])
         return Shape([Child([child], child.is_named) for child in children], *_LISTS[syntax.type])
 
+    def with_last_comments(self, syntax: Syntax, end: int) -> int:
+        """Those that are indented as its entries are."""
+        is_entry = syntax.type in ("block_mapping_pair", "block_sequence_item")
+        if not (
+            is_entry or syntax.type in ("document", "block_node", "block_mapping", "block_sequence")
+        ):
+            return end
+        least = max(syntax.start_point.column + is_entry, 1)
+        own = re.compile(rb"[ \t]*+(?:#.*)?(?:(?:\n *+(?=\n))*+\n {%d,}#(?:.*\S)?)+" % least)
+        found = own.match(self.source, end)
+        return found.end() if found else end
+
     def describe(self, node: Node, child: Child, parent: Syntax, place: Place) -> Place:
         if key := text_of(child.nodes[0].child_by_field_name("key")).strip("\"'"):
             node.name, node.sort_key, node.declares, node.can_join = key, key, [key], True
             return (*place, key)
         if child.is_entry:
             node.label = _label(node.text)
+            node.declares = _VARIABLE.findall(node.text)
             node.stacks = not _NUMBER.fullmatch(node.text)
             node.sort_key = None if "\n" in node.text else node.label
         elif node.kind in _JOINED or node.kind.endswith("_mapping"):

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
+from queues.engine.merge.sides import Sides
 from queues.engine.merge.structure.nodes import (
+    COMMENT,
     Conflict,
     Item,
     Node,
@@ -15,6 +17,7 @@ from queues.engine.merge.structure.nodes import (
     has_same_comments,
     same,
     same_item,
+    set_loose,
 )
 
 # The place of an item in the base, and its place in the side.
@@ -62,8 +65,9 @@ def only_adds(base: Node, side: Node) -> bool:
         return True
     if base.kind != side.kind or base.parts is None or side.parts is None:
         return same(base, side)
-    old, new = base.parts.items, side.parts.items
-    kept, _ = pair_up(base.parts, side.parts)
+    before, after, _ = with_headings_loose(Sides(base.parts, side.parts, side.parts))
+    old, new = before.items, after.items
+    kept, _ = pair_up(before, after)
     added = (new[place] for _, run in stretches(kept, len(old), len(new)) for place in run)
     return (
         len(kept) == len(old)
@@ -71,6 +75,26 @@ def only_adds(base: Node, side: Node) -> bool:
         and all(has_same_comments(old[was], new[now]) for was, now in kept)
         and all(only_adds(old[was].node, new[now].node) for was, now in kept)
     )
+
+
+def with_headings_loose(sides: Sides[Parts]) -> Sides[Parts]:
+    """A comment that stays where it is while the entry beneath it changes heads a group."""
+
+    def owners(parts: Parts) -> dict[str, str]:
+        return {i.above.rstrip(): i.node.name or i.node.label for i in parts.entries if i.above}
+
+    def names(parts: Parts) -> set[str]:
+        return {item.node.name or item.node.label for item in parts.entries}
+
+    old = owners(sides.base)
+    loose = {item.node.text for item in sides.base.items if item.node.kind == COMMENT}
+    for parts in sides[1:] if old else ():
+        present, known = names(parts), names(sides.base)
+        for comment, owner in owners(parts).items():
+            was = old.get(comment, owner)
+            if was != owner and (was in present or owner in known):
+                loose.add(comment)
+    return Sides(*(set_loose(parts, loose) for parts in sides)) if loose else sides
 
 
 def wraps(base: Node, side: Node) -> bool:

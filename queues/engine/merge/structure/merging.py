@@ -5,18 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from queues.engine.merge.sides import Sides, newer
-from queues.engine.merge.structure.matching import wraps
+from queues.engine.merge.structure.matching import with_headings_loose, wraps
 from queues.engine.merge.structure.nodes import (
     COMMENT,
     DEPTH_LIMIT,
     Conflict,
     Item,
     Node,
-    Parts,
     same,
     same_item,
     same_words,
-    set_loose,
 )
 from queues.engine.merge.structure.ordering import Slot, align
 from queues.engine.merge.structure.prose import by_line
@@ -74,7 +72,7 @@ class Merger:
             old = base.parts
             if not base.name and (wraps(base, target) or wraps(base, branch)):
                 raise Conflict
-        sides = _with_headings_loose(Sides(old, target.parts, branch.parts))
+        sides = with_headings_loose(Sides(old, target.parts, branch.parts))
         slots = align(sides, keeps_rivals=self.keeps_rivals and bool(place))
         for slot in slots:
             if slot.is_removed:
@@ -144,25 +142,6 @@ def reads_back(merged: Node, read: Node) -> bool:
         for node in (merged, read)
     )
     return len(meant) == len(found) and all(map(reads_back, meant, found))
-
-
-def _with_headings_loose(sides: Sides[Parts]) -> Sides[Parts]:
-    """A comment that stays where it is while the entry beneath it changes heads a group."""
-
-    def owners(parts: Parts) -> dict[str, str]:
-        return {i.above.rstrip(): i.node.name or i.node.label for i in parts.entries if i.above}
-
-    def names(parts: Parts) -> set[str]:
-        return {item.node.name or item.node.label for item in parts.entries}
-
-    old, loose = owners(sides.base), set[str]()
-    for parts in sides[1:] if old else ():
-        present, known = names(parts), names(sides.base)
-        for comment, owner in owners(parts).items():
-            was = old.get(comment, owner)
-            if was != owner and (was in present or owner in known):
-                loose.add(comment)
-    return Sides(*(set_loose(parts, loose) for parts in sides)) if loose else sides
 
 
 def _fits(target: Node, branch: Node) -> bool:

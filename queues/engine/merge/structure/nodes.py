@@ -12,6 +12,7 @@ DEPTH_LIMIT = 200
 COMMENT = "comment"
 
 _WORD = re.compile(r"\w+")
+_COMMENT_LINE = re.compile(r"\S(?:[^\n]*\S)?")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 
 
@@ -167,9 +168,12 @@ def set_loose(parts: Parts, comments: set[str]) -> Parts:
     """With each of those comments as an entry of its own, and no longer as part of the next."""
     items = []
     for item in parts.items:
-        if (comment := item.above.rstrip()) in comments:
+        ends = (line.end() for line in _COMMENT_LINE.finditer(item.above))
+        if comment := next((item.above[:end] for end in ends if item.above[:end] in comments), ""):
             items.append(Item(Node(comment, COMMENT), True, item.gap))
-            item = replace(item, gap=item.above[len(comment) :], above="")
+            above = item.above[len(comment) :].lstrip()
+            gap = item.above[len(comment) : len(item.above) - len(above)]
+            item = replace(item, gap=gap, above=above)
         items.append(item)
     return replace(parts, items=items)
 

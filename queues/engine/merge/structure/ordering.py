@@ -88,6 +88,7 @@ def align(sides: Sides[Parts], *, keeps_rivals: bool) -> list[Slot]:
         position = end
     slots += old[position:]
     slots = _once_each(slots, is_set)
+    _refuse_regrouping(slots)
     return _sorted_like(sides, slots) if is_set else slots
 
 
@@ -172,7 +173,7 @@ def _inserted(
     twins = _twins(ours, theirs, keeps_rivals)
     theirs = [twins.get(slot, slot) for slot in theirs]
     shared = set(ours) & set(theirs)
-    is_nested = len(shared) == min(len(ours), len(theirs))
+    is_nested = _holds(ours, theirs) or _holds(theirs, ours)
     if any(map(_is_anonymous, shared)) and not (is_nested or is_set):
         # Each side may need a statement of its own, however alike the two are.
         raise Conflict
@@ -189,10 +190,10 @@ def _inserted(
 
 
 def _is_anonymous(slot: Slot) -> bool:
-    """A plain value counts too: two options in a list of arguments may each be followed by "1"."""
+    """A label is no identity for a short item: each side may need its own `"--port"`."""
     node = slot.node
-    is_known = node.name or node.is_distinct or (node.label and node.sort_key is None)
-    return slot.item.is_entry and not is_known
+    is_long = node.label and node.text.count("\n") > 1
+    return slot.item.is_entry and not (node.name or node.is_import or node.is_distinct or is_long)
 
 
 def _twins(ours: Sequence[Slot], theirs: Sequence[Slot], keeps_rivals: bool) -> dict[Slot, Slot]:
@@ -293,6 +294,26 @@ def _once_each(slots: list[Slot], is_set: bool) -> list[Slot]:
         if is_moved_apart and not (is_set or slot.node.is_import):
             raise Conflict
     return list(counts)
+
+
+def _refuse_regrouping(slots: Sequence[Slot]) -> None:
+    """One side has given a `case` a body or taken it away, and the other is at work beside it."""
+    for place, slot in enumerate(slots):
+        base = slot.versions[BASE]
+        for own, other in ((TARGET, BRANCH), (BRANCH, TARGET)):
+            item = slot.versions[own]
+            if base and item and item.node.leans != base.node.leans:
+                nearby = slots[max(place - 2, 0) : place + 3]
+                if any(
+                    _text(each, other) not in (_text(each, BASE), _text(each, own))
+                    for each in nearby
+                ):
+                    raise Conflict
+
+
+def _text(slot: Slot, side: int) -> str | None:
+    item = slot.versions[side]
+    return item.node.text if item else None
 
 
 def _sorted_like(sides: Sides[Parts], slots: list[Slot]) -> list[Slot]:
