@@ -103,12 +103,15 @@ def drop_verification(entry: Entry) -> None:
 
 
 def drop_outdated(queue: Queue, scopes: Collection[str]) -> None:
-    """After a push from outside. With no scopes named, it concerns every verification."""
+    """After a push from outside. With no scopes named, it concerns every verification.
+
+    The push may have mended what an entry has failed on, so a failure goes too.
+    """
     in_train = queue.entries.filter(state=State.VERIFYING, candidate__train_place__isnull=False)
     for entry in in_train.exclude(candidate__verification=None).with_candidate():
         run = verification_of(entry)
         is_apart = scopes and run.fingerprints and run.fingerprints.keys().isdisjoint(scopes)
-        if entry.awaits_verdict or is_apart:
+        if is_apart:
             continue
         if entry.pending_failure is None:
             drop_verification(entry)

@@ -36,6 +36,7 @@ TOOLS = [
     stories.Counter,
     stories.Npm,
     stories.Exclusive,
+    stories.Version,
 ]
 
 

@@ -150,3 +150,22 @@ class Exclusive:
 
     def assert_healthy(self, names):
         assert json.loads(self.project.show("dev/ACTIVE_TASK.json")) == {"task": names[-1]}
+
+
+class Version:
+    kind, lane, proof = "version", "release", None
+
+    def __init__(self, folder, _shared_folder):
+        self.project = Project.plain(folder)
+        with self.project.on_main():
+            self.project.write("VERSION", "1.4.0\n")
+        self.project.configure(namespaces={"release": {"kind": "version", "files": ["VERSION"]}})
+
+    def branch(self, name):
+        with self.project.branch(name):
+            self.project.write("VERSION", "1.4.1\n")
+            self.project.write(name, "")
+        return name
+
+    def assert_healthy(self, names):
+        assert self.project.show("VERSION") == f"1.4.{len(names)}\n".encode()
