@@ -1,6 +1,5 @@
 """The text of a pull request's one comment. Whatever came from a user goes into code, as it is."""
 
-import html
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
@@ -97,9 +96,9 @@ def _conflicts(entry: Entry) -> Iterator[str]:
 
 
 def _folded(summary: str, path: str, text: str) -> str:
-    # A summary is HTML, and not Markdown.
-    name = f"<code>{html.escape(' '.join(path.split())[:300])}</code>"
-    return f"<details><summary>{summary}: {name}</summary>\n\n{_block(text)}\n\n</details>"
+    # A summary is HTML, where a file's name could mention people.
+    body = _block(f"{path}\n\n{text}")
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
 def _checks(entry: Entry) -> Iterator[str]:

@@ -42,6 +42,7 @@ def follow(shop, hint):
     return done
 
 
+@pytest.mark.long
 def test_the_problem_reports_repository_is_brought_back_to_health(world, drizzle, postgres):
     shop, login = drizzle("postgresql"), {**postgres, "dbname": "deployed"}
     with shop.on_main():
@@ -93,6 +94,7 @@ def test_the_problem_reports_repository_is_brought_back_to_health(world, drizzle
         )
 
 
+@pytest.mark.long
 def test_what_repair_cannot_mend_gets_exact_steps_and_a_baseline(drizzle):
     shop = drizzle()
     grow_history(shop, 4)
@@ -132,6 +134,7 @@ def test_what_repair_cannot_mend_gets_exact_steps_and_a_baseline(drizzle):
     assert shop.cli("check", "--static", "--base=HEAD").returncode == 1, "a branch accepts nothing"
 
 
+@pytest.mark.long
 def test_a_baseline_cannot_accept_what_would_hide_everything_after_it(drizzle):
     shop = drizzle()
     shop.write(JOURNAL, "<<<<<<< ours\n")

@@ -128,6 +128,7 @@ def test_its_own_command_sees_the_targets_folder_and_then_the_candidates(world, 
     assert "sees ['001_start.sql']\n\nsees ['001_start.sql', '002_a.sql']" in log["output"]
 
 
+@pytest.mark.long
 def test_a_history_that_fails_is_proved_weakly_and_a_namespace_can_refuse_that(world, plain):
     first = "CREATE TABLE users (id int); GRANT ALL ON users TO app;"
     branch = sql_project(plain, first, reference="dump.sql")

@@ -51,6 +51,7 @@ def test_a_tool_gets_its_workspace_and_those_that_it_uses(tmp_path, shared_folde
 
 
 @pytest.mark.parametrize("manager", ["pnpm", *long("npm", "pnpm-12", "yarn", "yarn-4", "bun")])
+@pytest.mark.long
 def test_verify_gets_every_workspace_and_the_pinned_manager(
     world, tmp_path, shared_folder, manager
 ):

@@ -34,7 +34,11 @@ def formatters(tmp_path_factory):
 @pytest.mark.parametrize(
     ("config", "options", "write", "check"),
     [
-        ("biome.json", {"formatter": {"lineWidth": 120}}, "biome format --write", "biome check"),
+        pytest.param(
+            *("biome.json", {"formatter": {"lineWidth": 120}}),
+            *("biome format --write", "biome check"),
+            marks=pytest.mark.long,
+        ),
         (".prettierrc", {"tabWidth": 4, "printWidth": 120}, "prettier -w", "prettier --check"),
     ],
     ids=["biome", "prettier"],
@@ -80,6 +84,7 @@ def with_tabs(project, pattern):
         file.write_text(json.dumps(json.loads(file.read_text()), indent="\t") + "\n")
 
 
+@pytest.mark.long
 def test_new_snapshots_of_version_1_are_laid_out_like_the_old(tmp_path, shared_folder):
     shop = Drizzle1Project.start(tmp_path / "shop", shared_folder, "sqlite")
     with_tabs(shop, "drizzle/*/snapshot.json")

@@ -74,6 +74,7 @@ def test_a_branch_stacked_on_a_landed_one_lands_only_its_own_migration(world, dr
     shop.assert_kit_is_content()
 
 
+@pytest.mark.long
 def test_a_cherry_picked_migration_does_not_land_twice(world, drizzle):
     shop = drizzle()
     shop.table_branch("posts")
@@ -88,6 +89,7 @@ def test_a_cherry_picked_migration_does_not_land_twice(world, drizzle):
     assert "already_landed" in codes(copy["findings"], "info")
 
 
+@pytest.mark.long
 def test_wrong_stamps_ids_and_a_stale_snapshot_are_settled_with_a_warning(world, drizzle):
     shop = drizzle()
     for name, shift in (("early", -DAY_MS), ("late", DAY_MS)):
@@ -125,6 +127,7 @@ def test_what_lands_is_stamped_above_a_target_that_is_a_day_ahead(world, drizzle
 
 
 @pytest.mark.parametrize("prefix", ["timestamp", pytest.param("unix", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_migrations_with_time_prefixes_each_keep_their_snapshot(world, drizzle, prefix):
     shop = drizzle(kit=f'migrations: {{ prefix: "{prefix}" }}')
     # Far ahead, so that the real clock cannot part one landing from the next.
@@ -147,6 +150,7 @@ def test_migrations_with_time_prefixes_each_keep_their_snapshot(world, drizzle, 
     shop.assert_kit_is_content()
 
 
+@pytest.mark.long
 def test_old_damage_is_shown_and_blocks_nothing(world, drizzle):
     shop = drizzle()
     with shop.on_main():
@@ -173,6 +177,7 @@ def test_old_damage_is_shown_and_blocks_nothing(world, drizzle):
     assert "users.unmigrated" in told["message"]
 
 
+@pytest.mark.long
 def test_a_formatter_is_no_fault_and_can_be_run_after_settling(world, drizzle):
     shop = drizzle()
     shop.write("format.sh", "for file in drizzle/meta/*.json; do echo >> $file; done")
@@ -193,6 +198,7 @@ def test_a_formatter_is_no_fault_and_can_be_run_after_settling(world, drizzle):
     assert b"\t" in shop.show("drizzle/meta/0000_snapshot.json")
 
 
+@pytest.mark.long
 def test_a_monorepo_with_two_dialects_needs_no_config(world, tmp_path, node_modules):
     repo = Project.with_packages(tmp_path / "mono", node_modules)
     throws = 'if (!process.env.DATABASE_URL && !process.env.AUTHOR) throw new Error("no URL");\n'
@@ -227,6 +233,7 @@ def test_a_monorepo_with_two_dialects_needs_no_config(world, tmp_path, node_modu
     assert repo.show("apps/db/out/sqlite/migrate.ts") == b"// Changed.\n"
 
 
+@pytest.mark.long
 def test_the_bundle_for_expo_lists_the_final_numbers(world, drizzle):
     app = drizzle(kit='driver: "expo"')
 

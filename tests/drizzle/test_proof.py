@@ -71,6 +71,7 @@ def test_a_sqlite_rebuild_or_rename_that_harms_nobody_lands(world, drizzle):
     assert all(one["code"] != "data_loss" for entry in entries for one in entry["findings"])
 
 
+@pytest.mark.long
 def test_an_enum_rewrite_may_not_drop_a_label_that_another_branch_added(world, drizzle):
     shop = drizzle("postgresql", schema=ENUM)
     with shop.branch("adds"):

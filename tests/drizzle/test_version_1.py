@@ -39,6 +39,7 @@ def rename_name(shop):
 
 
 @pytest.mark.parametrize("dialect", ["postgresql", "sqlite"])
+@pytest.mark.long
 def test_a_rename_and_a_backfill_land_byte_for_byte_behind_a_later_branch(world, start, dialect):
     shop = start(dialect)
     backfill = "UPDATE users SET full_name = '100% é' WHERE full_name IS NULL;\r\n"
@@ -60,6 +61,7 @@ def test_a_rename_and_a_backfill_land_byte_for_byte_behind_a_later_branch(world,
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.long
 def test_repair_restores_the_last_snapshot_with_its_rename(start, dialect):
     shop = start(dialect)
     path = snapshot_of(rename_name(shop))

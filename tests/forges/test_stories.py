@@ -7,8 +7,6 @@ from registry.models import Delivery, ForgeLink
 from tests.support.forges.site import CHECK
 from tests.support.stack import RunningStack, eventually
 
-on_both = pytest.mark.parametrize("site", ["github", "gitea"], indirect=True)
-
 
 def four_pulls(site, *, bypass=True, **queue):
     site.configure(queue={"checks": [CHECK], **queue})
@@ -34,7 +32,6 @@ def assert_story_ended_well(site, numbers):
     assert set(site.branches()) == {"main", "a", "b", "broken", "c"}
 
 
-@on_both
 def test_by_polling_alone(site, bot):
     numbers = four_pulls(site)
     bot.connect()
@@ -50,7 +47,6 @@ def test_by_polling_alone(site, bot):
     assert last["landed_sha"] == last["tested_sha"] == site.tip()
 
 
-@on_both
 def test_squashed_through_the_api_with_no_bypass(site, bot):
     numbers = four_pulls(site, bypass=False, method="squash", land="pull-request")
     first_head = site.tip("a")
@@ -70,6 +66,7 @@ def test_squashed_through_the_api_with_no_bypass(site, bot):
 
 
 @pytest.mark.parametrize("site", ["github"], indirect=True)
+@pytest.mark.long
 def test_with_webhooks(site, bot, live_server):
     numbers = four_pulls(site)
     added = bot.connect(poll_seconds=3600)

@@ -196,6 +196,7 @@ def test_prisma_follows_a_link_and_parses_after_a_history_that_fails(world, tmp_
     assert "no such table: elsewhere" in entries[2]["proofs"][0]["detail"]
 
 
+@pytest.mark.long
 def test_django_follows_a_link_and_checks_models_after_a_history_that_fails(world, tmp_path):
     site = DjangoProject.start(tmp_path / "site")
     with site.on_main():
@@ -220,6 +221,7 @@ def test_django_follows_a_link_and_checks_models_after_a_history_that_fails(worl
     assert "elsewhere" in entries[3]["proofs"][0]["detail"]
 
 
+@pytest.mark.long
 def test_alembic_loads_new_revisions_after_a_history_that_fails(world, tmp_path):
     project = AlembicProject.start(tmp_path / "app")
     with project.on_main():

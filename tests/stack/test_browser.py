@@ -31,7 +31,9 @@ def test_an_operator_pauses_a_lane_watches_a_collision_land_and_finds_it_in_the_
         lane.get_by_role("row", name=re.compile("likes.*waiting.*A move")).wait_for()
         follow(lane.get_by_role("button", name="Resume"))
 
-        lane.get_by_role("row", name=re.compile("2 likes verifying.*003_likes")).wait_for()
+        lane.get_by_role(
+            "row", name=re.compile(r"2 likes entry \d+ verifying.*003_likes")
+        ).wait_for()
         lane.get_by_role("link", name="likes").focus()
         page.evaluate("document.getElementById('live').dataset.old = 1")
         page.locator("#live:not([data-old])").wait_for()

@@ -95,7 +95,10 @@ class Authors:
 
 @pytest.mark.parametrize(
     ("machines", "count", "rounds"),
-    [(2, 16, 1), (1, 16, 1), pytest.param(2, 500, 13, marks=pytest.mark.long)],
+    [
+        (2, 16, 1),
+        *(pytest.param(*run, marks=pytest.mark.long) for run in [(1, 16, 1), (2, 500, 13)]),
+    ],
 )
 def test_through_every_fault_each_entry_ends_once_and_as_it_should(service, plain, count, rounds):
     (stacks, redis), chance = service, random.Random(count)

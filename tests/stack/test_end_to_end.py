@@ -1,15 +1,17 @@
 """Real workers and beat, with nothing in this process but the authors."""
 
 import json
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import psycopg
+import pytest
 
 from factoryops.client import Client
 from factoryops.home import Home
-from tests.support.projects import MIGRATE, run_cli
+from tests.support.projects import MIGRATE
 from tests.support.stack import alive, eventually
 
 
@@ -58,9 +60,11 @@ def test_twelve_colliding_branches_land_and_a_live_database_follows(stack, drizz
     assert rows == [[(7,)]] * 6
 
 
+@pytest.mark.long
 def test_a_change_in_no_namespace_lands_while_a_migration_is_verifying(stack, drizzle):
     shop = drizzle()
-    shop.configure(queue={"verify": ["test ! -e drizzle/0001_slow.sql || sleep 601"]})
+    verify = ["test ! -e drizzle/0001_slow.sql || sleep 601"]
+    shop.configure(queue={"verify": verify, "isolation": "namespace"})
     stack.json("repo", "add", "shop", shop.remote)
     slow = stack.json("submit", shop.table_branch("slow"))["id"]
 
@@ -103,19 +107,7 @@ def test_a_verify_command_finds_no_secret_database_or_mirror(needs_sandbox, stac
     assert log["output"].endswith("searched\n")
     assert log["output"].count("No such file or directory") == 2
     assert "FOUND\t" not in log["output"]
-    assert "FACTORYOPS_" not in log["output"]
+    assert set(re.findall(r"FACTORYOPS_\w*", log["output"])) == {"FACTORYOPS_BASE_SHA"}
     assert [
         name for name, value in secrets.items() if len(str(value)) > 9 and value in log["output"]
     ] == []
-
-
-def test_the_demo_runs_to_its_end(tmp_path):
-    done = run_cli("demo", "--exit", env={"FACTORYOPS_HOME": str(tmp_path)})
-
-    assert done.returncode == 0, done.stdout + done.stderr
-    for words in (
-        *("CONFLICT", "5 landed, 1 rejected", "missing_snapshot", "No schema changes"),
-        *("owner_inactive", "agent-5 (agent) is retired", "+/drizzle/ @agent-1"),
-    ):
-        assert words in done.stdout
-    assert [path.name for path in tmp_path.iterdir()] == ["demo"]

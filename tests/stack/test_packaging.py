@@ -23,7 +23,9 @@ def test_check_starts_without_django(plain):
 def test_what_is_committed_installs_and_runs_outside_the_checkout(tmp_path, monkeypatch, source):
     def run(*argv):
         variables = os.environ | {"FACTORYOPS_HOME": str(tmp_path / "home")}
-        subprocess.run(argv, cwd=tmp_path, env=variables, check=True)
+        done = subprocess.run(argv, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     run(sys.executable, "-m", "venv", "own")
     python, wanted = tmp_path / "own/bin/python", f"git+{ROOT.as_uri()}"
@@ -32,8 +34,14 @@ def test_what_is_committed_installs_and_runs_outside_the_checkout(tmp_path, monk
         (wanted,) = tmp_path.glob("factoryops-*.whl")
     run(python, "-m", "pip", "install", "--no-compile", wanted)
 
-    run(python.with_name("factoryops"), "demo", "--exit")
+    said = run(python.with_name("factoryops"), "demo", "--exit")
 
+    for words in (
+        *("CONFLICT", "5 landed, 1 rejected", "missing_snapshot", "No schema changes"),
+        *("owner_inactive", "agent-5 (agent) is retired", "+/drizzle/ @agent-1"),
+    ):
+        assert words in said
+    assert [path.name for path in (tmp_path / "home").iterdir()] == ["demo"]
     monkeypatch.setattr(sys, "executable", str(python))
     with RunningStack(tmp_path) as stack, httpx.Client(base_url=stack.url, trust_env=False) as web:
         pages = ("/admin/login/", "/api/v1/docs/", "/static/accounts/live.js")

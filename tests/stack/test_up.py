@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 
 from tests.support.projects import run_cli
 from tests.support.stack import alive, eventually
@@ -57,6 +58,7 @@ def test_a_first_start_a_second_start_and_a_stop_that_lets_work_finish(stack, pl
     assert {("GET /admin/", "admin")} < {(line["message"], line.get("actor")) for line in logged}
 
 
+@pytest.mark.long
 def test_every_child_that_dies_is_started_again(stack, plain):
     stack.json("repo", "add", "plain", plain.remote)
     before = stack.facts["children"]
@@ -96,6 +98,7 @@ def test_a_port_that_is_taken_is_a_clear_error(tmp_path):
     assert (done.returncode, "--port" in done.stderr) == (2, True)
 
 
+@pytest.mark.long
 def test_the_command_line_from_token_to_report(stack, plain):
     plain.configure(queue={"verify": ["! cat bad.txt"]})
     assert stack.cli("repo", "add", "plain", plain.remote).returncode == 0
