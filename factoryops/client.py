@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import time
 import uuid
 from collections.abc import Container, Iterator
@@ -39,6 +40,7 @@ class Client:
             # A first submission waits for the whole repository to be fetched.
             timeout=httpx.Timeout(660, connect=10),
             trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),
+            verify=address.scheme == "https" or trusting_nobody(),
         )
 
     @classmethod
@@ -124,6 +126,11 @@ class Client:
     def _no_answer(self, error: httpx.TransportError) -> CannotRun:
         message = f"The server at {self._http.base_url.netloc.decode()} gave no answer: {error}"
         return CannotRun(message, _START_HINT, "no_server", retryable=True)
+
+
+def trusting_nobody() -> ssl.SSLContext:
+    """For plain HTTP, where httpx would spend 40 ms on loading certificates all the same."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def repository_route(name: str, rest: str = "") -> str:

@@ -1,3 +1,5 @@
+import atexit
+import gc
 import io
 import sys
 
@@ -6,6 +8,8 @@ from factoryops import garbage
 
 def main() -> None:
     garbage.collect_less_often()
+    # Or Python's last search for cycles takes a tenth of a short command's time.
+    atexit.register(gc.freeze)
     # A terminal that cannot show a character is no reason to fail.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

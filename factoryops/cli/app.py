@@ -1,37 +1,53 @@
-"""The command line, put together from each module's `commands`."""
+"""The command line. It lists the commands, and imports none of them."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from factoryops import __version__
-from factoryops.cli import (
-    areas,
-    backups,
-    doctor,
-    entries,
-    events,
-    forges,
-    maintainers,
-    notifications,
-    ownership,
-    queues,
-    repositories,
-    reservations,
-    secrets,
-    servers,
-    sweeps,
-    tokens,
-    work,
-)
-from factoryops.cli.checkout import commands as checkout
-from factoryops.cli.output import reporting
+from factoryops.cli import lazy
 
-_WITH_A_SERVER = "With a server"
-_WITH_NO_SERVER: dict[str, list[Callable[..., None]]] = {
-    "On any machine": [servers.demo, servers.up, doctor.doctor, backups.backup, backups.restore],
-    "In a git checkout": [checkout.init, checkout.check, checkout.restack, checkout.repair],
+# By the heading in `--help`: each command's name, where it is, and its line in that list.
+COMMANDS = {
+    "On any machine": [
+        ("demo", "servers:demo", "Land colliding migrations in a sample repository."),
+        ("up", "servers:up", "Run the database, the web server and the workers."),
+        ("doctor", "doctor:doctor", "Check this machine, and the server if there is one."),
+        ("backup", "backups:backup", "Write the embedded database and its secrets to a file."),
+        ("restore", "backups:restore", "Make the embedded database what a backup holds."),
+    ],
+    "In a git checkout": [
+        ("init", "checkout.initializing:init", "Write .factoryops.toml for this checkout."),
+        ("check", "checkout.commands:check", "Find faults in this checkout's namespaces."),
+        ("restack", "checkout.commands:restack", "Merge the target in, and renumber migrations."),
+        ("repair", "checkout.commands:repair", "Mend damaged migration metadata."),
+    ],
+    "With a server": [
+        ("submit", "entries:submit", "Queue a branch, or a pull request, for landing."),
+        ("status", "entries:status", "Show the queue, or one entry in full."),
+        ("logs", "entries:logs", "Print the output of an entry's commands."),
+        ("cancel", "entries:cancel", "Withdraw an entry that has not begun to land."),
+        ("retry", "entries:retry", "Try an ended or waiting entry again."),
+        ("revert", "entries:revert", "Queue the undoing of a landed entry."),
+        ("approve", "entries:approve", "Approve an entry's commit."),
+        ("prioritize", "entries:prioritize", "Move an entry up or down."),
+        ("pause", "queues:pause", "Stop landing on a target, or in one of its lanes."),
+        ("resume", "queues:resume", "End a pause."),
+        ("report", "queues:report", "Show waits, renumberings and rejections."),
+        ("events", "events:events", "Print the audit trail as JSON Lines, oldest first."),
+        ("mcp", "servers:mcp", "Offer an agent its tools over the Model Context Protocol."),
+        ("repo", "repositories:commands", "Register repositories and their targets."),
+        ("secret", "secrets:commands", "Variables for private packages, or for a resolver."),
+        ("forge", "forges:commands", "Connect a repository to GitHub or Gitea."),
+        ("work", "work:commands", "Tasks with contracts."),
+        ("reserve", "reservations:commands", "Reserve numbers, and hold namespaces."),
+        ("owners", "ownership:commands", "Who answers for each path."),
+        ("area", "areas:commands", "What can be owned: paths, a namespace or a name."),
+        ("maintainer", "maintainers:commands", "People, teams and agents, and their retirement."),
+        ("sweep", "sweeps:commands", "Run the rot or the retirement sweep now."),
+        ("notify", "notifications:commands", "Webhooks for when something needs a person."),
+        ("token", "tokens:commands", "Create, list and revoke API tokens."),
+    ],
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -55,24 +71,6 @@ def _main(
     """Land parallel branches, with migrations numbered as they land."""
 
 
-def _add(commands: typer.Typer) -> None:
-    """Commands with a name of their own become a group. The others stand at the top."""
-    for command in commands.registered_commands:
-        assert command.callback is not None
-        command.callback = reporting(command.callback)
-    if isinstance(commands.info.name, str):
-        app.add_typer(commands, no_args_is_help=True, rich_help_panel=_WITH_A_SERVER)
-        return
-    for command in commands.registered_commands:
-        command.rich_help_panel = _WITH_A_SERVER
-        app.registered_commands.append(command)
-
-
-for _panel, _functions in _WITH_NO_SERVER.items():
-    for _function in _functions:
-        app.command(rich_help_panel=_panel)(reporting(_function))
-for _module in (
-    *(entries, queues, events, servers, repositories, secrets, forges, work, reservations),
-    *(ownership, areas, maintainers, sweeps, notifications, tokens),
-):
-    _add(_module.commands)
+for _heading, _rows in COMMANDS.items():
+    for _row in _rows:
+        lazy.add(app, *_row, _heading)

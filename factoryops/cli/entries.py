@@ -36,10 +36,7 @@ Timeout = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop following after this long.")
 ]
 
-commands = typer.Typer()
 
-
-@commands.command()
 def submit(
     branch: Annotated[str | None, typer.Argument(help="A branch that is on the remote.")] = None,
     repo: Repo = None,
@@ -87,7 +84,6 @@ def submit(
         _report_outcome(api, entry, wait, timeout, as_json)
 
 
-@commands.command()
 def status(
     entry: Annotated[int | None, typer.Argument(help="One entry's number.")] = None,
     repo: Repo = None,
@@ -123,7 +119,6 @@ def status(
     return console().print(display.entries_table(entries))
 
 
-@commands.command()
 def logs(entry: EntryId, as_json: AsJson = False) -> None:
     """Print the output of every command that was run for an entry."""
     with Api.from_environment() as api:
@@ -136,14 +131,12 @@ def logs(entry: EntryId, as_json: AsJson = False) -> None:
     return None if rows else say("No command has been run for this entry.")
 
 
-@commands.command()
 def cancel(entry: EntryId, reason: Why = None, as_json: AsJson = False) -> None:
     """Withdraw an entry that has not begun to land."""
     with Api.from_environment() as api:
         print_answer(api.entries.cancel(entry, reason=reason), as_json, display.print_progress)
 
 
-@commands.command()
 def retry(
     entry: EntryId,
     newest: Annotated[
@@ -160,7 +153,6 @@ def retry(
         )
 
 
-@commands.command()
 def revert(
     entry: EntryId,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="It goes into the commit.")],
@@ -175,14 +167,12 @@ def revert(
         _report_outcome(api, queued, wait, timeout, as_json)
 
 
-@commands.command()
 def approve(entry: EntryId, reason: Why = None, as_json: AsJson = False) -> None:
     """Approve an entry's commit: as an owner, or for protected files as an administrator."""
     with Api.from_environment() as api:
         print_answer(api.entries.approve(entry, reason=reason), as_json, display.print_entry)
 
 
-@commands.command()
 def prioritize(
     entry: EntryId,
     priority: Annotated[int, typer.Option(help="Each level is ten minutes.")],

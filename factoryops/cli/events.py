@@ -11,10 +11,7 @@ from factoryops.sdk import Api
 from factoryops.sdk.accounts import EventFilter
 from factoryops.sdk.base import LARGEST_PAGE
 
-commands = typer.Typer()
 
-
-@commands.command()
 def events(
     repo: Annotated[str | None, typer.Option(metavar="NAME")] = None,
     actor: Annotated[str | None, typer.Option(metavar="NAME")] = None,

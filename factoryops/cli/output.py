@@ -11,9 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from factoryops.errors import CannotRun
-from queues.engine.config import ConfigError
 from queues.engine.findings import Fault, printable
-from registry.remotes.git import GitError
 
 FAULT_FOUND = 1
 COULD_NOT_RUN = 2
@@ -89,12 +87,10 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
             return command(*arguments, **options)
         except CannotRun as error:
             problem = {"code": error.code, "message": str(error), "hint": error.hint}
-        except (Fault, ConfigError) as error:
-            problem = {key: error.finding.as_dict()[key] for key in ("code", "message", "hint")}
-        except BrokenPipeError:
+        except (BrokenPipeError, typer.Exit):
             raise
-        except (GitError, OSError) as error:
-            problem = {"code": "cannot_run", "message": str(error), "hint": ""}
+        except Exception as error:
+            problem = _problem_of(error)
         if options.get("as_json"):
             print_json({"error": problem})
         say(("error: ", "bold red"), problem["message"], stderr=True)
@@ -103,3 +99,16 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
         raise typer.Exit(COULD_NOT_RUN)
 
     return guarded
+
+
+def _problem_of(error: Exception) -> dict[str, str]:
+    """An error that nobody expected is raised again."""
+    # Imported late, since commands that only call a server would pay for pydantic.
+    from queues.engine.config import ConfigError
+    from registry.remotes.git import GitError
+
+    if isinstance(error, Fault | ConfigError):
+        return {key: error.finding.as_dict()[key] for key in ("code", "message", "hint")}
+    if isinstance(error, GitError | OSError):
+        return {"code": "cannot_run", "message": str(error), "hint": ""}
+    raise error

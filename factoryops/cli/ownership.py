@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from factoryops.cli import display, ownership_display
-from factoryops.cli.checkout import owners as checkout
+from factoryops.cli import display, lazy, ownership_display
 from factoryops.cli.options import AreaId, EndedToo, Repo, Why, chosen_repository, require_known
 from factoryops.cli.output import (
     FAULT_FOUND,
@@ -26,8 +25,8 @@ RowId = Annotated[int, typer.Argument(metavar="ROW", help="Its number in `owners
 commands = typer.Typer(
     name="owners", help="Who answers for each path. `who` and `lint` need no server."
 )
-commands.command()(checkout.who)
-commands.command()(checkout.lint)
+lazy.add(commands, "who", "checkout.owners:who", "Show the owners of paths in this checkout.")
+lazy.add(commands, "lint", "checkout.owners:lint", "Find faults in this checkout's CODEOWNERS.")
 
 
 @commands.command("import")

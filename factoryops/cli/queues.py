@@ -14,10 +14,7 @@ from factoryops.sdk.queues import Queue
 
 Lane = Annotated[str | None, typer.Option(metavar="NAME", help="Only this lane.")]
 
-commands = typer.Typer()
 
-
-@commands.command()
 def pause(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Every waiting entry shows it.")],
     repo: Repo = None,
@@ -53,7 +50,6 @@ def pause(
     print_answer(queue, as_json, _print_queue)
 
 
-@commands.command()
 def resume(
     repo: Repo = None,
     target: TargetName = None,
@@ -72,7 +68,6 @@ def resume(
     print_answer(queue, as_json, _print_queue)
 
 
-@commands.command()
 def report(
     repo: Repo = None,
     as_json: AsJson = False,

@@ -20,8 +20,6 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")]
 
-commands = typer.Typer()
-
 
 class _AskedToStop(BaseException):
     pass
@@ -72,7 +70,6 @@ def demo(
                 _stay()
 
 
-@commands.command()
 def mcp() -> None:
     """Offer an agent its tools over the Model Context Protocol, on standard input and output."""
     if find_spec("mcp") is None:

@@ -1,21 +1,19 @@
 """`work …`: the commands on work items that need a server."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from accounts.jsontext import BadJson, parse_json
-from factoryops.cli import display, work_run
-from factoryops.cli.checkout import contracts
-from factoryops.cli.checkout.contracts import ContractFile, read_contract
+from factoryops.cli import display, lazy, work_run
 from factoryops.cli.options import Fence, Repo, Ttl, Why, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_answer, print_json, say
 from factoryops.cli.work_run import cancellation_of, claim_or_next
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
 from factoryops.sdk.work_items import LeaseTerms, WorkItemState
-from workitems.contracts import ContractError
 
 Item = Annotated[
     str, typer.Argument(envvar="FACTORYOPS_WORK_ITEM", help="The item's number, or its task id.")
@@ -29,12 +27,16 @@ commands = typer.Typer(
 
 @commands.command("import")
 def import_contract(
-    file: ContractFile,
+    file: Annotated[Path, typer.Argument(metavar="CONTRACT", help="A contract's JSON file.")],
     repo: Repo = None,
     dispatch: Annotated[bool, typer.Option("--dispatch", help="Dispatch it too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a work item of a contract, or replace its contract by a higher revision."""
+    # Imported late, since the other commands would pay for the engine.
+    from factoryops.cli.checkout.contracts import read_contract
+    from workitems.contracts import ContractError
+
     try:
         document, _contract = read_contract(file)
     except ContractError as error:
@@ -181,8 +183,10 @@ def cancel(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = 
     print_answer(changed, as_json, _print_state)
 
 
-for _command in (work_run.run, contracts.preflight, contracts.check_diff, contracts.schema):
-    commands.command()(_command)
+commands.command()(work_run.run)
+lazy.add(commands, "preflight", "checkout.contracts:preflight", "Is the contract sound?")
+lazy.add(commands, "check-diff", "checkout.contracts:check_diff", "Judge this checkout's work.")
+lazy.add(commands, "schema", "checkout.contracts:schema", "Print the JSON Schema of a contract.")
 
 
 def _parsed(payload: str | None) -> Any:

@@ -7,7 +7,6 @@ import typer
 
 from factoryops.cli.checkout import baseline, checking, repairing, restacking
 from factoryops.cli.checkout.annotations import annotation
-from factoryops.cli.checkout.initializing import init
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import (
     FAULT_FOUND,
@@ -20,8 +19,6 @@ from factoryops.errors import CannotRun
 from queues.engine.config import BASELINE_FILE
 from queues.engine.findings import Finding, Rejected, Severity, listing
 from queues.engine.kinds.base import Proof, ProofStatus
-
-__all__ = ["check", "init", "repair", "restack"]
 
 
 def check(
