@@ -11,10 +11,9 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 
 from queues.engine.change import Change
-from queues.engine.config import CONFIG_FILE, ConfigError
 from queues.engine.contract.verdicts import Verdict, enforce
-from queues.engine.findings import Finding, Rejected, TargetBroken, Unavailable, printable
-from queues.engine.pipeline.layout import Layout
+from queues.engine.findings import Finding, Rejected, printable
+from queues.engine.pipeline.layout import Layout, with_layout
 from queues.engine.pipeline.suite import Suite
 from queues.engine.sandbox import confinement
 from queues.engine.sandbox.installing import CachedInstaller
@@ -127,22 +126,12 @@ class Job:
         return replace(change, reserved=ledger.reserved_for(entry))
 
     def with_config(self, change: Change, work: Callable[[Layout, Workbench], Value]) -> Value:
-        """Work under the target's config. Only where that fails can an approved one mend it."""
         regain_slot()
-        try:
-            try:
-                layout = Layout.read(change.onto)
-            except ConfigError as error:
-                raise TargetBroken(f"On the target, {error.finding.message}") from None
-            return work(layout, self._workbench(layout))
-        except (TargetBroken, Unavailable):
-            if CONFIG_FILE not in change.paths or not self.entry.approved_by:
-                raise
-        try:
-            layout = Layout.read(change.head)
-        except ConfigError as error:
-            raise Rejected(error.finding) from None
-        return work(layout, self._workbench(layout))
+        return with_layout(
+            change,
+            lambda layout: work(layout, self._workbench(layout)),
+            is_approved=bool(self.entry.approved_by),
+        )
 
     def suite(self, layout: Layout, bench: Workbench, commands: Sequence[str]) -> Suite:
         return Suite(layout, bench, commands, self.queue.target.branch)

@@ -16,10 +16,11 @@ from queues.engine.sandbox.installing import CachedInstaller, SetupPlan
 from queues.engine.sandbox.package_managers import needs_more_than
 from queues.engine.sandbox.workspace import Runner, Workspace
 from queues.engine.workbench import Workbench
-from registry.remotes.git import SERVICE, Git, GitError
+from registry.remotes.git import SERVICE, Git, GitError, Person
 from registry.remotes.tree import Blob, Tree
 
 _MODULES = "node_modules"
+_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,16 @@ class Checkout:
         parents = [commit for name in ("HEAD", "MERGE_HEAD") if (commit := self.git.resolve(name))]
         return Tree(self.git, self.git.commit(tree, parents=parents, message="Working tree"))
 
-    def commit(self, tree: Tree, *, parents: list[str], message: str) -> str:
+    def is_mid_operation(self) -> bool:
+        return any(self.git_file(name).exists() for name in _OPERATIONS)
+
+    def committer(self) -> Person | None:
+        """None stands for the user, if git knows who that is."""
         is_known = self.git.run("var", "GIT_COMMITTER_IDENT", allow=(0, 128)).returncode == 0
-        person = None if is_known else SERVICE
+        return None if is_known else SERVICE
+
+    def commit(self, tree: Tree, *, parents: list[str], message: str) -> str:
+        person = self.committer()
         return self.git.commit(
             tree.id, parents=parents, message=message, author=person, committer=person
         )
@@ -87,14 +95,24 @@ class Checkout:
         bench = layout.workbench(Runner(Unconfined(keep_environment=True)), _OwnInstall(self))
         return replace(bench, installs_partly=True)
 
+    def landing_workbench(self, layout: Layout, scratch: Path) -> Workbench:
+        """What decides a landing must not pass on this checkout's builds, nor write into them."""
+        runner = Runner(Unconfined(keep_environment=True), scratch)
+        return layout.workbench(runner, _OwnInstall(self, lends_to_writers=False))
+
 
 @dataclass(frozen=True)
 class _OwnInstall:
     """Lends what the checkout has installed or built, and installs only if that will not do."""
 
     checkout: Checkout
+    # Whether `verify`, `prepare` and generators borrow too, or only the migration tools.
+    lends_to_writers: bool = True
 
     def install(self, tree: Tree, plan: SetupPlan, into: Workspace, *, writable: bool) -> None:
+        if writable and not self.lends_to_writers:
+            CachedInstaller(_cache()).install(tree, plan, into, writable=True)
+            return
         git, root = self.checkout.git, self.checkout.root
         listing = ("ls-files", "-z", "-oi", "--exclude-standard", "-x", _MODULES, "--directory")
         lent = {Path(path): root / path for path in git.paths(*listing)}
@@ -118,7 +136,7 @@ class _OwnInstall:
                 self._lend(source, destination, into)
 
     def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace) -> None:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")
+        cache = _cache()
         if not cache.exists() and plan.command(tree):
             say(
                 f"This checkout lacks some packages, so they are installed in {cache}.", stderr=True
@@ -137,3 +155,7 @@ class _OwnInstall:
         if source.is_symlink() and real.is_relative_to(root) and _MODULES not in real.parts:
             source = into.tree / real.relative_to(root)
         destination.symlink_to(source)
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")

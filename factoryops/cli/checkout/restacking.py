@@ -19,13 +19,6 @@ from registry.remotes.tree import Tree
 
 _STATE_FILE = "FACTORYOPS_RESTACK"
 _KEPT_REF = "refs/restack-aborted"
-_OTHER_OPERATIONS = (
-    "MERGE_HEAD",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "rebase-merge",
-    "rebase-apply",
-)
 _CONTINUE_HINT = (
     "Resolve those files and `git add` them, then run `factoryops restack --continue`. "
     "To give up, run `factoryops restack --abort`."
@@ -54,7 +47,7 @@ def start(
     resolve: bool = True,
 ) -> Restacked:
     git = checkout.git
-    if any(checkout.git_file(name).exists() for name in _OTHER_OPERATIONS):
+    if checkout.is_mid_operation():
         hint = _CONTINUE_HINT if _saved_target(checkout) else "Finish or abort it first."
         raise CannotRun("A merge, rebase or cherry-pick is in progress.", hint)
     head, onto = checkout.commit_named("HEAD"), checkout.commit_named(target_name)

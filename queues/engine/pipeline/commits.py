@@ -16,21 +16,34 @@ _SKIP_TRAILER = re.compile(r"^(?=skip-checks\s*:)", re.MULTILINE | re.IGNORECASE
 
 
 def commit_candidate(
-    change: Change, staged: Staged, *, method: str, branch: str, entry: int, title: str = ""
+    change: Change,
+    staged: Staged,
+    *,
+    method: str,
+    branch: str,
+    entry: int | None,
+    title: str = "",
+    by: Person | None = SERVICE,
 ) -> str:
-    """`title` is that of a pull request."""
+    """`title` is that of a pull request. `by` commits it: with None, the user that git knows."""
     author, body = describe(change, [item.trailer for item in staged.allocations], method, entry)
     heading = one_line(title) or (f"Merge branch '{branch}'" if method == "merge" else "")
     parents = [change.onto.revision, *[change.head.revision] * (method == "merge")]
     message = "\n\n".join(filter(None, (heading, body)))
-    return change.git.commit(staged.tree.id, parents=parents, message=message, author=author)
+    return change.git.commit(
+        staged.tree.id,
+        parents=parents,
+        message=message,
+        author=by if method == "merge" else author,
+        committer=by,
+    )
 
 
 def describe(
-    change: Change, allocations: Sequence[str], method: str, entry: int
+    change: Change, allocations: Sequence[str], method: str, entry: int | None
 ) -> tuple[Person, str]:
     """The author of the commit that lands, and its message below any heading."""
-    trailers = [f"{ENTRY_TRAILER}: {entry}", *allocations]
+    trailers = [*[f"{ENTRY_TRAILER}: {entry}"] * (entry is not None), *allocations]
     if method == "merge":
         return SERVICE, _starting_ci("\n".join([*trailers, ""]))
     author, text, co_authors = _squashed(change)

@@ -1,10 +1,13 @@
 """What a commit says about landing on it: its config, its namespaces and so its lanes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
+from queues.engine.change import Change
 from queues.engine.config import CONFIG_FILE, Config, ConfigError, read_config, suggestion
+from queues.engine.findings import Rejected, TargetBroken, Unavailable
 from queues.engine.kinds import KINDS
 from queues.engine.kinds.base import Namespace
 from queues.engine.pipeline.scopes import Scopes
@@ -14,6 +17,8 @@ from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
 GENERAL_LANE = "general"
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,10 @@ class Layout:
 
     @classmethod
     def read(cls, tree: Tree) -> "Layout":
-        config = read_config(tree)
+        return cls.under(read_config(tree), tree)
+
+    @classmethod
+    def under(cls, config: Config, tree: Tree) -> "Layout":
         if config.namespaces is None:
             detected = detect(tree)
             return cls(config, detected, _links_of(detected, tree))
@@ -89,6 +97,24 @@ class Layout:
             prepare=queue.prepare,
             installs_partly=not self.config.verify_commands,
         )
+
+
+def with_layout(change: Change, work: Callable[[Layout], Value], *, is_approved: bool) -> Value:
+    """Work under the target's config. Only where that fails can an approved one mend it."""
+    try:
+        try:
+            layout = Layout.read(change.onto)
+        except ConfigError as error:
+            raise TargetBroken(f"On the target, {error.finding.message}") from None
+        return work(layout)
+    except (TargetBroken, Unavailable):
+        if CONFIG_FILE not in change.paths or not is_approved:
+            raise
+    try:
+        layout = Layout.read(change.head)
+    except ConfigError as error:
+        raise Rejected(error.finding) from None
+    return work(layout)
 
 
 def detect(tree: Tree) -> list[Namespace]:
