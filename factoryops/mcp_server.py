@@ -14,7 +14,7 @@ from factoryops.errors import CannotRun
 from factoryops.sdk import Api
 from factoryops.sdk.entries import EntrySummary, Log, RevertSummary
 from factoryops.sdk.reservations import Reservation
-from factoryops.sdk.work_items import Claim, Receipt, Renewal, WorkItemState
+from factoryops.sdk.work_items import Claim, Overlaps, Receipt, Renewal, WorkItemState
 
 _MOST_OUTPUT = 4000
 _MOST_LOGS = 3
@@ -43,7 +43,10 @@ def _api() -> Iterator[Api]:
 
 @server.tool()
 def claim_work(repository: str, work_item: int | None = None, ttl: Ttl = 1800) -> Claim:
-    """Lease the next ready item, or the one named. Later calls need its work_item and fence."""
+    """Lease the next ready item, or the one named. Later calls need its work_item and fence.
+
+    `overlaps` names others' live work on the same paths. Keep your edits there small.
+    """
     with _api() as api:
         if work_item and api.work_items.get(work_item)["repository"] != repository:
             raise ToolError(f"wrong_repository: Item {work_item} is not of {repository}.")
@@ -60,6 +63,13 @@ def renew_lease(work_item: int, fence: int, ttl: Ttl = 1800) -> Renewal:
     """Keep the lease. Stop work if this says `cancelled`, or fails with lease_lost."""
     with _api() as api:
         return api.work_items.renew(work_item, fence, ttl=ttl)
+
+
+@server.tool(annotations=_READS)
+def list_overlaps(work_item: int) -> Overlaps:
+    """The leased items and live entries that share paths with this item now."""
+    with _api() as api:
+        return api.work_items.overlaps(work_item)
 
 
 @server.tool()

@@ -15,7 +15,7 @@ from queues.pulls.gate import PullRequestGate
 from queues.services import submissions
 from queues.states import State
 from registry.models import Repository
-from registry.queue_backend import Contribution, Holding, TargetSnapshot
+from registry.queue_backend import Contribution, Holding, LiveChange, TargetSnapshot
 from registry.remotes.tree import Tree
 from registry.selectors import find_target
 from workitems.services import retiring
@@ -84,6 +84,14 @@ class Backend:
             actor, PullRequestGate(), repository=repository.name, branch=branch, reason=reason
         )
         return lambda: submissions.submit(actor, pinned)[0].pk
+
+    def live_changes(self, repository_id: int) -> list[LiveChange]:
+        entries = Entry.objects.live().filter(queue__target__repository=repository_id)
+        columns = ("pk", "branch", "submitter__username", "work_item", "work_item__task_id")
+        return [
+            LiveChange(*row[1:], paths=Entry(changed_paths=row[0]).paths)  # type: ignore[misc]
+            for row in entries.order_by("pk").values_list("changed_paths", *columns)
+        ]
 
     def held_by(self, accounts: Collection[int]) -> list[Holding]:
         where = "queue__target__repository"

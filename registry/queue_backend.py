@@ -46,11 +46,25 @@ class Contribution:
     is_change: bool
 
 
+@dataclass(frozen=True)
+class LiveChange:
+    """An entry that has not ended."""
+
+    entry: int
+    branch: str
+    submitter: str
+    work_item: int | None
+    task_id: str | None
+    paths: Sequence[str]
+
+
 class QueueBackend(Protocol):
     def read_target(self, repository: Repository) -> TargetSnapshot:
         """It asks the remote, so call it in no transaction. Raises TryLater."""
 
     def contributions(self, repository: Repository, since: datetime) -> list[Contribution]: ...
+
+    def live_changes(self, repository_id: int) -> list[LiveChange]: ...
 
     def held_by(self, accounts: Collection[int]) -> list[Holding]: ...
 

@@ -17,6 +17,7 @@ from registry.models import Repository
 from registry.ownership.directory import Directory
 from workitems import contracts, selectors
 from workitems.models import FINISHED, Callback, ItemState, Lease, WorkItem
+from workitems.overlaps import overlaps_of
 from workitems.services import dispatching, importing
 
 
@@ -93,6 +94,8 @@ class WorkItemAdmin(ServiceAdmin):
             item=item,
             buttons=[name for name, is_offered in offers.items() if is_offered and may_decide],
             prerequisites=selectors.prerequisites_of(item),
+            overlaps=overlaps_of(item),
+            is_finished=item.state in FINISHED,
             areas=Directory(item.repository).areas_named(item.semantic_owner),
             contract=json.dumps(item.contract, indent=2, ensure_ascii=False),
             leases=leases.order_by("-pk")[:MOST_SHOWN],

@@ -7,6 +7,7 @@ This is SQL and not the ORM because agents call it all day, and it takes one rou
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -25,6 +26,15 @@ class LeaseRow(NamedTuple):
     expires_at: datetime
     ending: str
     callback_head: int
+
+
+class InLine(NamedTuple):
+    id: int
+    # For the claimant, after a rejection.
+    is_kept: bool | None
+    # The paths of its contract's scopes.
+    allowed: list[str] | None
+    forbidden: list[str] | None
 
 
 @dataclass
@@ -63,9 +73,13 @@ _READ = """
     ) lease ON true
     WHERE item.id = %(item)s
 """
-# Work that was begun and dropped goes before new work. The second part runs only if it is needed.
 # BETWEEN keeps it on the index of ready items: with =, the planner walks every finished one.
-_NEXT = """
+_IS_FREE = """
+    repository_id BETWEEN %(repository)s AND %(repository)s AND state = 'ready'
+    AND (kept_until > statement_timestamp() AND kept_for_id <> %(claimant)s) IS NOT TRUE
+"""
+# Work that was begun and dropped goes before new work. A later part runs only if it is needed.
+_NEXT = f"""
     WITH dropped AS (
         SELECT id FROM workitems_workitem
         WHERE id = ANY (ARRAY(
@@ -73,13 +87,22 @@ _NEXT = """
             WHERE ended_at IS NULL AND expires_at <= statement_timestamp()
         )) AND repository_id = %(repository)s AND state = 'leased'
         LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ), preferred AS (
+        SELECT id FROM workitems_workitem WHERE id = ANY (%(preferred)s::bigint[]) AND {_IS_FREE}
+        ORDER BY array_position(%(preferred)s::bigint[], id) LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ), fresh AS (
-        SELECT id FROM workitems_workitem
-        WHERE repository_id BETWEEN %(repository)s AND %(repository)s AND state = 'ready'
-            AND (kept_until > statement_timestamp() AND kept_for_id <> %(claimant)s) IS NOT TRUE
+        SELECT id FROM workitems_workitem WHERE {_IS_FREE}
         ORDER BY repository_id, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     )
-    SELECT id FROM dropped UNION ALL SELECT id FROM fresh LIMIT 1
+    SELECT id FROM dropped UNION ALL SELECT id FROM preferred UNION ALL SELECT id FROM fresh LIMIT 1
+"""
+_NEXT_IN_LINE = f"""
+    SELECT coalesce(json_agg(line ORDER BY id), '[]')::text FROM (
+        SELECT id, kept_until > statement_timestamp() AS is_kept,
+            contract #> '{{allowed_change_scope,paths}}' AS allowed,
+            contract #> '{{forbidden_change_scope,paths}}' AS forbidden
+        FROM workitems_workitem WHERE {_IS_FREE} ORDER BY repository_id, id LIMIT %(most)s
+    ) line
 """
 _HANDOVER = """
     SELECT json_build_object(
@@ -119,9 +142,16 @@ def lock(item_id: int) -> Locked | None:
     return item
 
 
-def lock_next(repository_id: int, claimant_id: int) -> Locked | None:
+def next_in_line(repository_id: int, claimant_id: int, *, most: int) -> list[InLine]:
+    """The oldest items that look free to claim. Nothing is locked."""
+    asked = {"repository": repository_id, "claimant": claimant_id, "most": most}
+    return [InLine(**row) for row in json.loads(_run(_NEXT_IN_LINE, answer=0, **asked)[0])]
+
+
+def lock_next(repository_id: int, claimant_id: int, preferred: Sequence[int] = ()) -> Locked | None:
     """An item that looked free to claim, and that nobody else is claiming this moment."""
-    row = _run(_NEXT, answer=0, repository=repository_id, claimant=claimant_id)
+    asked = {"repository": repository_id, "claimant": claimant_id, "preferred": list(preferred)}
+    row = _run(_NEXT, answer=0, **asked)
     return lock(row[0]) if row else None
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from factoryops.cli.output import console, print_findings, print_verdicts, say
 from factoryops.sdk.entries import Allocation, Entry
 from factoryops.sdk.queues import Durations, Queue, Report
-from factoryops.sdk.work_items import WorkItem
+from factoryops.sdk.work_items import Overlap, WorkItem
 from queues.engine.findings import printable, with_markers
 
 _STATE_STYLES = {
@@ -166,6 +166,13 @@ def print_item(item: WorkItem) -> None:
     print_verdicts(item["assessment"])
     if item["reason"]:
         print_findings([{**item["reason"], "severity": "warning"}])
+
+
+def print_overlaps(overlaps: Iterable[Overlap]) -> None:
+    for other in overlaps:
+        entry = other["entry"] and f"entry {other['entry']} ({other['branch']})"
+        what = " in ".join(name for name in (other["task_id"], entry) if name)
+        say(("It overlaps ", "yellow"), f"{other['holder']}'s {what}: {', '.join(other['paths'])}")
 
 
 def print_report(report: Report) -> None:

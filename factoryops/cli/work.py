@@ -69,9 +69,12 @@ def list_items(
 
 @commands.command()
 def show(item: Item, repo: Repo = None, as_json: AsJson = False) -> None:
-    """Show one item: its state, its lease, its prerequisites and what is enforced."""
+    """Show one item: its state, lease and prerequisites, what is enforced and what it overlaps."""
     with Api.from_environment() as api:
-        print_answer(api.work_items.get(item_id(api, item, repo)), as_json, display.print_item)
+        found = api.work_items.get(item_id(api, item, repo))
+        print_answer(found, as_json, display.print_item)
+        if not as_json:
+            display.print_overlaps(api.work_items.overlaps(found["id"])["overlaps"])
 
 
 @commands.command()
@@ -103,6 +106,8 @@ def claim(
     with Api.from_environment() as api:
         lease = claim_or_next(api, item, repo, ttl)
     print_answer(lease, as_json, f"{lease['task_id']} is yours: {_terms(lease)}")
+    if not as_json:
+        display.print_overlaps(lease.get("overlaps", ()))
 
 
 @commands.command()

@@ -146,8 +146,14 @@ class Entries(Resource[Entry]):
     def all(self, repository: str | None = None, *, live: bool | None = None) -> list[Entry]:
         return self._all(repository=repository, live=live)
 
-    def page(self, repository: str | None = None, *, limit: int | None = None) -> Page[Entry]:
-        return self._page(repository=repository, limit=limit)
+    def page(
+        self,
+        repository: str | None = None,
+        *,
+        limit: int | None = None,
+        work_item: int | None = None,
+    ) -> Page[Entry]:
+        return self._page(repository=repository, limit=limit, work_item=work_item)
 
     def get(self, entry: int, *, wait: float | None = None) -> Entry:
         """The server may hold its answer for `wait` seconds, or until the entry ends."""

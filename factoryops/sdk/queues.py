@@ -23,6 +23,7 @@ class Pause(TypedDict):
 class Queue(TypedDict):
     repository: str
     target: str
+    tip: str
     pauses: list[Pause]
     scheduled_pauses: list[Pause]
     config_problem: str

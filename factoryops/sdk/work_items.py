@@ -1,4 +1,4 @@
-from typing import Any, cast
+from typing import Any, NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -44,6 +44,7 @@ class WorkItem(WorkItemState):
     task_revision: int
     contract: Json
     reason: Reason | None
+    failed_attempts: int
     prerequisites: list[Prerequisite]
     assessment: list[Verdict]
     intent: Intent | None
@@ -57,11 +58,27 @@ class LeaseTerms(TypedDict):
     expires_at: str
 
 
+class Overlap(TypedDict):
+    """A leased item or a live entry, and the paths that it shares with the item asked about."""
+
+    work_item: int | None
+    task_id: str | None
+    entry: int | None
+    branch: str | None
+    holder: str
+    paths: list[str]
+
+
+class Overlaps(TypedDict):
+    overlaps: list[Overlap]
+
+
 class Claim(LeaseTerms):
     task_id: str
     contract: Json
     payload: Any
     previous: Json | None
+    overlaps: NotRequired[list[Overlap]]
 
 
 class Renewal(LeaseTerms):
@@ -93,6 +110,9 @@ class WorkItems(Resource[WorkItem]):
     def get(self, item: int) -> WorkItem:
         return self._get(item)
 
+    def overlaps(self, item: int) -> Overlaps:
+        return cast(Overlaps, self._client.get(self._route(item, "overlaps")))
+
     def dispatch(
         self, item: int, *, payload: Any = None, idempotency_key: str | None = None
     ) -> Intent:
@@ -123,9 +143,17 @@ class WorkItems(Resource[WorkItem]):
         return cast(Receipt, self._act(item, "callbacks", **body))
 
     def release(
-        self, item: int, fence: int, *, reason: str | None = None, failed: bool = False
+        self,
+        item: int,
+        fence: int,
+        *,
+        reason: str | None = None,
+        failed: bool = False,
+        max_attempts: int | None = None,
     ) -> WorkItemState:
-        return self._act(item, "release", fence=fence, reason=reason, failed=failed)
+        """It is blocked instead of ready if `max_attempts` attempts have failed by now."""
+        body = {"fence": fence, "reason": reason, "failed": failed, "max_attempts": max_attempts}
+        return self._act(item, "release", **body)
 
     def block(self, item: int, fence: int, state: str, detail: str | None = None) -> WorkItemState:
         return self._act(item, "block", fence=fence, state=state, detail=detail)

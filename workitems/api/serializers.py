@@ -49,6 +49,9 @@ class ReleaseInput(FenceInput):
     reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
     branch = serializers.CharField(max_length=255, required=False)
     commit = serializers.RegexField(r"^[0-9a-f]{7,64}$", required=False)
+    max_attempts = serializers.IntegerField(
+        min_value=1, required=False, help_text="Block the item if this many attempts have failed."
+    )
 
 
 class BlockInput(FenceInput):
@@ -155,6 +158,21 @@ class _Terms(serializers.Serializer[Any]):
     fence = serializers.IntegerField()
 
 
+class OverlapSerializer(serializers.Serializer[Any]):
+    """A leased item, or a live entry."""
+
+    work_item = serializers.IntegerField(allow_null=True)
+    task_id = serializers.CharField(allow_null=True)
+    entry = serializers.IntegerField(allow_null=True)
+    branch = serializers.CharField(allow_null=True)
+    holder = serializers.CharField(help_text="Who has leased the item, or submitted the entry.")
+    paths = serializers.ListField(child=serializers.CharField(), help_text="Where the two meet.")
+
+
+class OverlapsSerializer(serializers.Serializer[Any]):
+    overlaps = OverlapSerializer(many=True)
+
+
 class ClaimSerializer(_Terms):
     expires_at = serializers.DateTimeField()
     task_id = serializers.CharField()
@@ -163,6 +181,7 @@ class ClaimSerializer(_Terms):
     previous = serializers.JSONField(
         allow_null=True, help_text="fence, ending, branch, commit, last_callback and rejection."
     )
+    overlaps = OverlapSerializer(many=True)
 
 
 class RenewalSerializer(_Terms):

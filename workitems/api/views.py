@@ -18,6 +18,7 @@ from accounts.web.views import ApiViews
 from workitems import selectors
 from workitems.api import serializers
 from workitems.models import Callback, ItemState, WorkItem
+from workitems.overlaps import overlaps_of
 from workitems.services import dispatching, importing, leasing
 
 
@@ -96,7 +97,10 @@ class WorkItemViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
     )
     @action(["POST"], detail=False, url_path="claim")
     def claim_next(self, request: Request) -> Response:
-        """Lease the repository's next ready item. 204 if there is none."""
+        """Lease the repository's next ready item, preferring one that overlaps no live work.
+
+        204 if there is none.
+        """
         asked = serializers.NextClaimInput.read(request.data)
 
         def act() -> Response:
@@ -140,6 +144,12 @@ class WorkItemViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
     def leases(self, request: Request, pk: str) -> Response:
         rows = selectors.find_item(self.actor, int(pk)).leases.select_related("holder")
         return self.page_of(rows, serializers.LeaseSerializer)
+
+    @extend_schema(responses=serializers.OverlapsSerializer, filters=False)
+    @action(["GET"], detail=True)
+    def overlaps(self, request: Request, pk: str) -> Response:
+        """The leased items and live entries whose paths overlap this item's."""
+        return Response({"overlaps": overlaps_of(selectors.find_item(self.actor, int(pk)))})
 
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from django.db import transaction
@@ -18,12 +19,15 @@ from workitems import store
 from workitems.contracts import Contract
 from workitems.leaks import refuse_secrets
 from workitems.models import Callback, ItemState, Lease, WorkItem
+from workitems.overlaps import LiveWork
 from workitems.services import states
-from workitems.store import LeaseRow, Locked
+from workitems.store import InLine, LeaseRow, Locked
 
 DEFAULT_TTL = 300
 # However often it is renewed, so that an agent stuck in a loop gives the item up in the end.
 LONGEST_LEASE = timedelta(days=1)
+# How many items "the next" is chosen from.
+_CHOICE = 50
 
 Answer = dict[str, Any]
 
@@ -38,7 +42,7 @@ def claim(actor: Actor, item_id: int, ttl: float = DEFAULT_TTL) -> Answer | Refu
     item = states.lock(actor, item_id, Role.AGENT, to="claim work")
     _expire(item)
     if _is_free_for(actor, item):
-        return _grant(actor, item, ttl)
+        return _grant(actor, item, ttl, LiveWork(item.repository_id))
     if item.kept_for:
         hint = "Claim the next ready item instead."
         return Conflict(states.describe_keeping(item), hint, code="lease_conflict")
@@ -54,10 +58,12 @@ def claim_next(actor: Actor, repository: str, ttl: float = DEFAULT_TTL) -> Answe
     actor.require(Role.AGENT, to="claim work", repository=repository)
     require_fit_for_work(actor)
     repository_id = repository_id_of(actor, repository)
-    while item := store.lock_next(repository_id, actor.account.pk):
+    live = LiveWork(repository_id)
+    preferred = _preferred(store.next_in_line(repository_id, actor.account.pk, most=_CHOICE), live)
+    while item := store.lock_next(repository_id, actor.account.pk, preferred):
         _expire(item)
         if _is_free_for(actor, item):
-            return _grant(actor, item, ttl)
+            return _grant(actor, item, ttl, live)
     return None
 
 
@@ -83,14 +89,14 @@ def release(
     reason: str = "",
     branch: str = "",
     commit: str = "",
+    max_attempts: int | None = None,
 ) -> Answer:
     item = states.lock(actor, item_id, Role.AGENT, to="release a lease")
     require_lease(actor, item, fence)
     store.end_lease(item, "released", **_whereabouts({"branch": branch, "commit": commit}))
     message = f"Released by {actor.name}" + (f": {reason}" if reason else ".")
-    states.send_back(
-        item, actor, {"code": "released", "message": message, "hint": ""}, has_failed=failed
-    )
+    why = {"code": "released", "message": message, "hint": ""}
+    states.send_back(item, actor, why, has_failed=failed, max_attempts=max_attempts)
     return _standing(item)
 
 
@@ -170,7 +176,16 @@ def _expire(item: Locked) -> None:
         states.send_back(item, SERVICE, reason, has_failed=True)
 
 
-def _grant(actor: Actor, item: Locked, ttl: float) -> Answer:
+def _preferred(line: list[InLine], live: LiveWork) -> list[int]:
+    """The claimant's own rejected work, then what overlaps nothing."""
+    # Going by ids bounds how often the oldest can be passed over.
+    near = (one for one in line if one.id < line[0].id + _CHOICE)
+    clear = (one.id for one in near if live.is_clear_of(one.allowed, one.forbidden))
+    # A few, as others may be claiming the first this moment.
+    return [*(one.id for one in line if one.is_kept), *islice(clear, 4)]
+
+
+def _grant(actor: Actor, item: Locked, ttl: float, live: LiveWork) -> Answer:
     earlier, handover = item.lease, store.handover(item)
     lease = store.add_lease(item, actor.account.pk, ttl, item.now + timedelta(seconds=ttl))
     states.move(item, ItemState.LEASED, actor, fence=lease.fence)
@@ -185,6 +200,7 @@ def _grant(actor: Actor, item: Locked, ttl: float) -> Answer:
         "task_id": item.task_id,
         "contract": handover["contract"],
         "payload": handover["payload"],
+        "overlaps": live.overlapping(item.id, handover["contract"]),
     }
     return _terms(item, lease.fence, lease.expires_at) | task | {"previous": previous}
 

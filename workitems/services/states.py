@@ -95,13 +95,27 @@ def reconsider_dependents(item: Locked) -> None:
         reconsider(lock_for_service(item_id), SERVICE)
 
 
-def send_back(item: Locked, actor: Actor, reason: Reason | None, *, has_failed: bool) -> None:
+def send_back(
+    item: Locked,
+    actor: Actor,
+    reason: Reason | None,
+    *,
+    has_failed: bool,
+    max_attempts: int | None = None,
+) -> None:
+    """`max_attempts` is the holder's own limit, beside the server's."""
     item.failed_attempts += has_failed
-    if has_failed and item.failed_attempts >= settings.FACTORYOPS_MAX_ATTEMPTS:
+    is_at_limit = has_failed and item.failed_attempts >= settings.FACTORYOPS_MAX_ATTEMPTS
+    if is_at_limit or (max_attempts and item.failed_attempts >= max_attempts):
+        failed = (
+            "1 attempt has"
+            if item.failed_attempts == 1
+            else f"{item.failed_attempts} attempts have"
+        )
         last = f" The last: {reason['message']}" if reason else ""
         reason = {
             "code": "too_many_attempts",
-            "message": f"{item.failed_attempts} attempts have failed.{last}",
+            "message": f"{failed} failed.{last}",
             "hint": f"Find out why, then run `factoryops work reopen {item.id}`.",
         }
         move(item, ItemState.BLOCKED, actor, reason)
