@@ -214,3 +214,51 @@ def test_a_conversion_lands_and_older_branches_are_told_what_to_do(
     assert "drizzle-kit generate" in entries[1]["reason"]["hint"]
     assert not any("meta/" in path for path in new.files())
     new.assert_kit_is_content()
+
+
+DEMANDING_CONFIG = """\
+import { folder } from "./settings";
+import { dialect } from "@/dialect";
+
+const schema = await Promise.resolve("./src/schema.ts");
+export default { dialect, schema, out: folder };
+"""
+
+
+def test_a_config_may_import_a_project_file_use_an_alias_and_await(world, start):
+    shop = start()
+    with shop.on_main():
+        shop.remove("drizzle.config.ts")
+        shop.write("db/drizzle.config.ts", DEMANDING_CONFIG)
+        shop.write("db/settings.ts", 'export const folder: string = "./drizzle";\n')
+        shop.write("db/lib/dialect.ts", 'export const dialect = "sqlite" as const;\n')
+        shop.write("db/tsconfig.json", '{"compilerOptions": {"paths": {"@/*": ["./lib/*"]}}}')
+    with shop.branch("posts"):
+        shop.add_table("posts")
+        shop.generate("posts", "--config=db/drizzle.config.ts")
+
+    (entry,) = world.land(shop, "posts")
+
+    assert world.outcome(entry) == "landed", entry["reason"]
+    assert [one["status"] for one in entry["proofs"]] == ["passed"]
+    assert not [path for path in shop.files() if ".factoryops-" in path]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("ending", "start_of_file"),
+    [
+        ("js", "await null;\nexport default"),
+        ("mts", "await null;\nexport default"),
+        ("cjs", "module.exports ="),
+    ],
+)
+def test_a_config_is_loaded_as_its_ending_asks(start, ending, start_of_file):
+    shop = start()
+    config = shop.read("drizzle.config.ts").replace("export default", start_of_file)
+    shop.remove("drizzle.config.ts")
+    shop.write(f"drizzle.config.{ending}", config)
+
+    status, report = shop.cli_json("check")
+
+    assert (status, report["proofs"][0]["status"]) == (0, "passed"), report

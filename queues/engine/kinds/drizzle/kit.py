@@ -108,10 +108,10 @@ class Launcher:
 
     def _generate_into(self, out: str, options: Sequence[str], clock: Clock) -> process.Result:
         self._write("launch.cjs", _LAUNCHER.read_bytes())
-        self._write(f"{out}.config.cjs", self._config(out).encode())
+        config = self._write_config(out, f"{_SCRATCH}/{out}")
         argv = ["node", f"{_SCRATCH}/launch.cjs", *map(str, clock), "generate", *options]
         result = self._workspace.run(
-            [*argv, f"--config={_SCRATCH}/{out}.config.cjs"],
+            [*argv, f"--config={self._site.from_workdir(config)}"],
             title=" ".join(["drizzle-kit generate", *options]),
             cwd=self._site.workdir,
             env=self._placeholders | self._variables,
@@ -119,13 +119,15 @@ class Launcher:
         self._output = result.output
         return result
 
-    def _config(self, out: str) -> str:
-        """The project's config with another `out`, which must be a relative path."""
+    def _write_config(self, name: str, out: str) -> str:
+        """The project's config with another `out`, which must be relative. Returns its path."""
         path = json.dumps(f"../{self._site.from_workdir(str(self._site.config))}")
-        return (
+        source = (
             f"const real = require({path});\n"
-            f'module.exports = {{ ...(real.default ?? real), out: "{_SCRATCH}/{out}" }};\n'
+            f'module.exports = {{ ...(real.default ?? real), out: "{out}" }};\n'
         )
+        self._write(f"{name}.config.cjs", source.encode())
+        return self._at(f"{name}.config.cjs")
 
     def _failure(self, result: process.Result) -> CommandFailed:
         hint = f"Run `{Advice(self._site).generate()}` to see the error, and commit what mends it."

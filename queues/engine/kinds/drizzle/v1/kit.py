@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from queues.engine.findings import CommandFailed, Finding, listing
 from queues.engine.kinds.drizzle.advice import Advice
@@ -65,6 +66,20 @@ class Kit(Launcher):
             return self._collect(out, written[-1])
         except Unreadable as error:
             raise self._failure(replace(result, output=f"What it wrote {error}.")) from None
+
+    def _write_config(self, name: str, out: str) -> str:
+        """1.0 picks a loader by the config's ending, and path aliases by its folder."""
+        real = PurePosixPath(str(self._site.config))
+        if real.suffix == ".json":
+            return super()._write_config(name, out)
+        ending = ".ts" if real.suffix.endswith("ts") else ".mjs"
+        path = str(real.with_name(f".factoryops-{name}.config{ending}"))
+        source = (
+            f"import * as real from {json.dumps(f'./{real.name}')};\n"
+            f'export default {{ ...(real.default ?? real), out: "{out}" }};\n'
+        )
+        self._workspace.write(path, source.encode())
+        return path
 
     def _lay_out(self, out: str, earlier: Snapshots) -> None:
         for tag, snapshot in earlier.items():
