@@ -79,6 +79,8 @@ class QueueConfig(Table):
     checks_timeout: int = Field(default=3600, ge=1, le=86_400)
     check_slots: int = Field(default=4, ge=1, le=256)
     land: Literal["push", "pull-request"] = "push"
+    # None detects them only where no namespace is listed, and else warns of what that hides.
+    detect_namespaces: bool | None = None
     require_work_item: bool = False
     removed_tests: Literal["warn", "approve", "off"] = "warn"
     network: bool = False
@@ -128,12 +130,17 @@ class Config(Table):
     queue: QueueConfig = QueueConfig()
     scopes: dict[NamespaceName, Scope] = Field(default={}, max_length=200)
     merge: MergeConfig = MergeConfig()
-    # Each kind checks its own table. None means that namespaces are detected.
+    # Each kind checks its own table.
     namespaces: dict[NamespaceName, dict[str, Any]] | None = None
     tests: dict[Text, Text] = {}
     budgets: dict[Text, Text] = {}
     owners: OwnersPolicy = OwnersPolicy()
     approvals: ApprovalPolicy = ApprovalPolicy()
+
+    @property
+    def detects_namespaces(self) -> bool:
+        asked = self.queue.detect_namespaces
+        return self.namespaces is None if asked is None else asked
 
     @property
     def verify_commands(self) -> list[str]:

@@ -13,7 +13,7 @@ from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.merge.trees import with_targets_copy
 from queues.engine.pipeline import gates, removed_tests, staging, verifying
 from queues.engine.pipeline.layout import Layout
-from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
+from queues.engine.pipeline.uncovered_folders import warn_of_unchecked
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -53,7 +53,7 @@ def check(checkout: Checkout, *, base: str | None, static: bool, accepts: bool =
         checked.findings.append(failed.finding)
     except (Rejected, TargetBroken) as fault:
         checked.findings += fault.findings
-    checked.findings += warn_of_uncovered_folders(tree.files, layout)
+    checked.findings += warn_of_unchecked(tree, layout)
     checked.findings = list(dict.fromkeys(checked.findings))
     # Against a base, what is old is known already, and a branch must not accept its own faults.
     if accepts and onto is None:

@@ -15,7 +15,7 @@ from factoryops.errors import CannotRun
 from queues.engine.config import CONFIG_FILE, Config
 from queues.engine.findings import listing
 from queues.engine.pipeline.layout import Layout, detect
-from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
+from queues.engine.pipeline.uncovered_folders import warn_of_unchecked
 
 _QUEUE_TABLE = """\
 # Every key is optional. FactoryOps reads this file from the target branch.
@@ -69,9 +69,7 @@ def init(
     for one in namespaces:
         sources = listing(text.replace("\\-", "-") for text in one.sources.written) or "none"
         say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
-    print_findings(
-        one.as_dict() for one in warn_of_uncovered_folders(tree.files, Layout(Config(), namespaces))
-    )
+    print_findings(one.as_dict() for one in warn_of_unchecked(tree, layout))
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")
     if not layout.config.queue.verify:

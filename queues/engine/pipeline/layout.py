@@ -34,11 +34,8 @@ class Layout:
 
     @classmethod
     def under(cls, config: Config, tree: Tree) -> "Layout":
-        if config.namespaces is None:
-            detected = detect(tree)
-            return cls(config, detected, _links_of(detected, tree))
         namespaces = []
-        for name, table in config.namespaces.items():
+        for name, table in (config.namespaces or {}).items():
             kind = table.get("kind")
             if name == GENERAL_LANE:
                 raise ConfigError(f"`{name}` is the lane of everything else. Choose another name.")
@@ -49,6 +46,9 @@ class Layout:
                 raise ConfigError(problem + suggestion(str(kind), KINDS))
             namespaces.append(KINDS[kind].configure(name, table, tree))
         _refuse_overlap(namespaces, tree)
+        if config.detects_namespaces:
+            listed = {namespace.name for namespace in namespaces}
+            namespaces += [one for one in detect_beside(namespaces, tree) if one.name not in listed]
         return cls(config, namespaces, _links_of(namespaces, tree))
 
     @property
@@ -123,6 +123,25 @@ def detect(tree: Tree) -> list[Namespace]:
         for namespace in kind.detect(tree):
             found.setdefault(namespace.name, namespace)
     return list(found.values())
+
+
+def detect_beside(listed: Sequence[Namespace], tree: Tree) -> list[Namespace]:
+    """Those whose files no listed namespace has, under whatever name or kind."""
+    if not listed:
+        return detect(tree)
+    declared = {namespace: namespace.declared_paths(tree) for namespace in listed}
+
+    def is_listed(found: Namespace) -> bool:
+        files = found.declared_paths(tree) or set(found.sources.select(tree.files))
+        return any(
+            found.as_table() == namespace.as_table()
+            or not own.isdisjoint(files)
+            # Such as an `exclusive` one, which only gives files a lane.
+            or (not own and namespace.is_touched_by(list(files)))
+            for namespace, own in declared.items()
+        )
+
+    return [found for found in detect(tree) if not is_listed(found)]
 
 
 def _lane_names(namespaces: Sequence[Namespace]) -> list[str]:

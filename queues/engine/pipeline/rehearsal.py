@@ -12,7 +12,7 @@ from queues.engine.merge.trees import with_targets_copy
 from queues.engine.pipeline import staging
 from queues.engine.pipeline.layout import Layout
 from queues.engine.pipeline.suite import Suite
-from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
+from queues.engine.pipeline.uncovered_folders import warn_of_unchecked
 from queues.engine.workbench import Workbench
 from registry.diagnosis import Check, Starting
 from registry.remotes.tree import Tree
@@ -35,7 +35,7 @@ _VERIFY_HINT = (
 
 
 def rehearse(tree: Tree, layout: Layout, bench: Workbench) -> Iterator[Check | Starting]:
-    for finding in warn_of_uncovered_folders(tree.files, layout):
+    for finding in warn_of_unchecked(tree, layout):
         yield Check("namespaces", "warning", finding.message, finding.hint)
     commands = layout.config.verify_commands
     if not (commands or layout.config.queue.checks):

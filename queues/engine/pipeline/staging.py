@@ -15,7 +15,7 @@ from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout, detect
 from queues.engine.pipeline.merging import merge_change
 from queues.engine.pipeline.resolving import Resolver
-from queues.engine.pipeline.uncovered_folders import warn_of_uncovered_folders
+from queues.engine.pipeline.uncovered_folders import warn_of_unchecked
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
@@ -56,11 +56,13 @@ def settle(
     waived: Collection[str] = (),
 ) -> Staged:
     findings = list(earlier)
-    # A config lists all namespaces, so one table can switch off what had been detected.
-    if layout.config.namespaces is not None:
-        findings += warn_of_uncovered_folders(change.paths, layout)
+    # One table can switch off what had been detected.
     if CONFIG_FILE in change.paths:
         reject_errors([*gates.config_findings(merged), *findings])
+        if (proposed := Layout.read(merged)).config.namespaces is not None:
+            findings += warn_of_unchecked(merged, proposed)
+    elif layout.config.namespaces is not None:
+        findings += warn_of_unchecked(merged, layout, change.paths)
     settlements: dict[Namespace, Settlement] = {}
 
     def settle_each(namespaces: Iterable[Namespace], tree: Tree) -> Tree:
