@@ -17,6 +17,7 @@ COMMANDS = {
         ("restore", "backups:restore", "Make the embedded database what a backup holds."),
     ],
     "In a git checkout": [
+        ("land", "checkout.landing.command:land", "Land branches on a local one, with no server."),
         ("init", "checkout.initializing:init", "Write .factoryops.toml for this checkout."),
         ("check", "checkout.commands:check", "Find faults in this checkout's namespaces."),
         ("restack", "checkout.commands:restack", "Merge the target in, and renumber migrations."),

@@ -52,12 +52,13 @@ def print_list(rows: Sequence[Any]) -> None:
     print_json({"results": rows, "next": None})
 
 
-def print_findings(findings: Iterable[Mapping[str, Any]]) -> None:
+def print_findings(findings: Iterable[Mapping[str, Any]], indent: str = "") -> None:
     for finding in findings:
         severity = finding.get("severity", "error")
-        say((f"{severity} {finding['code']}", _SEVERITY_STYLES[severity]), ": ", finding["message"])
+        label = (f"{indent}{severity} {finding['code']}", _SEVERITY_STYLES[severity])
+        say(label, ": ", finding["message"])
         if finding["hint"] and severity != "info":
-            say(("  hint: ", "cyan"), finding["hint"])
+            say((f"{indent}  hint: ", "cyan"), finding["hint"])
 
 
 def print_verdicts(verdicts: Iterable[Mapping[str, Any]]) -> None:

@@ -31,12 +31,12 @@ class Progress:
     def show(self, activity: str) -> None:
         self._activity = textwrap.shorten(activity, 100, placeholder=" ...")
 
-    def following(self, bench: Workbench, activity: str) -> Workbench:
+    def following(self, bench: Workbench, activity: str, prefix: str = "") -> Workbench:
         """Shows each slow command of the workbench while it runs, and `activity` between them."""
         self.show(activity)
         runner = replace(
             bench.runner,
-            progress=lambda title, _output: self.show(title),
+            progress=lambda title, _output: self.show(prefix + title),
             log=lambda _title, _result: self.show(activity),
         )
         return replace(bench, runner=runner)
