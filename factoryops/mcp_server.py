@@ -16,8 +16,6 @@ from factoryops.sdk.entries import EntrySummary, Log, RevertSummary
 from factoryops.sdk.reservations import Reservation
 from factoryops.sdk.work_items import Claim, Overlaps, Receipt, Renewal, WorkItemState
 
-_MOST_OUTPUT = 4000
-_MOST_LOGS = 3
 _READS = ToolAnnotations(read_only_hint=True)
 Ttl = Annotated[float, Field(description="Seconds until the lease expires unless it is renewed.")]
 
@@ -117,10 +115,7 @@ def wait_for_entry(entry: int, seconds: Annotated[float, Field(ge=0, le=600)] = 
 def read_failures(entry: int) -> list[Log]:
     """The end of the output of the entry's last failed commands."""
     with _api() as api:
-        failed = [log for log in reversed(api.entries.logs(entry)) if not log["succeeded"]][
-            -_MOST_LOGS:
-        ]
-    return [{**log, "output": log["output"][-_MOST_OUTPUT:]} for log in failed]
+        return api.entries.failures(entry)
 
 
 @server.tool()

@@ -10,10 +10,11 @@ from accounts.jsontext import BadJson, parse_json
 from factoryops.cli import display, lazy, work_run
 from factoryops.cli.options import Fence, Repo, Ttl, Why, chosen_repository, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_answer, print_json, say
-from factoryops.cli.work_run import cancellation_of, claim_or_next
+from factoryops.cli.work_run import claim_or_next
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
 from factoryops.sdk.work_items import LeaseTerms, WorkItemState
+from factoryops.supervision import cancellation_of
 
 Item = Annotated[
     str, typer.Argument(envvar="FACTORYOPS_WORK_ITEM", help="The item's number, or its task id.")
@@ -189,6 +190,7 @@ def cancel(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = 
 
 
 commands.command()(work_run.run)
+lazy.add(commands, "loop", "work_loop:loop", "Run agents on item after item, and land their work.")
 lazy.add(commands, "preflight", "checkout.contracts:preflight", "Is the contract sound?")
 lazy.add(commands, "check-diff", "checkout.contracts:check_diff", "Judge this checkout's work.")
 lazy.add(commands, "schema", "checkout.contracts:schema", "Print the JSON Schema of a contract.")

@@ -7,6 +7,10 @@ from typing_extensions import TypedDict
 from factoryops.sdk.base import Page, Reason, Resource
 from factoryops.sdk.work_items import Verdict
 
+# Of a failed command, in characters.
+MOST_OUTPUT = 4000
+
+_MOST_FAILURES = 3
 _LONGEST_POLL_SECONDS = 30
 
 
@@ -173,6 +177,11 @@ class Entries(Resource[Entry]):
     def logs(self, entry: int) -> list[Log]:
         """Newest first."""
         return cast(list[Log], list(self._client.each(self._route(entry, "logs"))))
+
+    def failures(self, entry: int) -> list[Log]:
+        """The end of the output of its last failed commands, oldest first."""
+        failed = [log for log in self.logs(entry) if not log["succeeded"]][:_MOST_FAILURES]
+        return [{**log, "output": log["output"][-MOST_OUTPUT:]} for log in reversed(failed)]
 
     def cancel(self, entry: int, *, reason: str | None = None) -> Entry:
         return self._act(entry, "cancel", reason=reason)

@@ -25,6 +25,8 @@ class ForgeLink(TypedDict):
 class Repository(TypedDict):
     name: str
     url: str
+    # The default one.
+    target: str
     targets: list[str]
     shadow: bool
     secrets: list[str]

@@ -10,6 +10,7 @@ from factoryops.cli.app import COMMANDS, app
 
 NAMES = [name for rows in COMMANDS.values() for name, _source, _summary in rows]
 NESTED = ["owners who", "owners lint", "work preflight", "work check-diff", "work schema"]
+NESTED += ["work loop"]
 
 
 @pytest.mark.parametrize("command", NAMES + NESTED)

@@ -108,6 +108,10 @@ def resume(checkout: Checkout, *, prove: bool, regenerate: bool = False) -> Rest
     return result
 
 
+def is_unfinished(checkout: Checkout) -> bool:
+    return _saved_target(checkout) is not None
+
+
 def abort(checkout: Checkout) -> str:
     """Returns a commit that holds the files as they stood, resolutions and all."""
     _require_saved_target(checkout)
