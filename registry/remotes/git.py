@@ -119,6 +119,10 @@ class Git:
             asked.returncode == 128 and commit in self.reachable([commit], tip=of)
         )
 
+    def diff_trees(self, old: str, new: str, *options: str) -> list[str]:
+        """The fields that `git diff-tree` gives for all files."""
+        return self.paths("diff-tree", "-r", "-z", *options, old, new)
+
     def differences(self, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
         """The paths that differ in each pair of commits."""
         if not pairs:
@@ -153,6 +157,10 @@ class Git:
             start = header_end + 1 + int(size) + 1
             contents.append(stream[header_end + 1 : start - 1])
         return contents
+
+    def sizes(self, ids: Iterable[str]) -> list[int]:
+        listing = self.text("cat-file", "--batch-check=%(objectsize)", stdin=_lines(ids))
+        return list(map(int, listing.split()))
 
     def write_blob(self, content: bytes) -> str:
         return self.text("hash-object", "-w", "--stdin", "--no-filters", stdin=content)

@@ -54,8 +54,8 @@ def _list(git: Git, revision: str) -> dict[str, Blob]:
 def _derive(known: _Listing, revision: str) -> dict[str, Blob]:
     if revision == known.revision:
         return known.files
-    options = ("-r", "-z", "--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-    fields = known.git.paths("diff-tree", *options, known.revision, revision)
+    options = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+    fields = known.git.diff_trees(known.revision, revision, *options)
     files, has_grown = known.files.copy(), False
     for details, path in zip(fields[::2], fields[1::2], strict=True):
         _old_mode, mode, _old_id, blob_id, status = details.split()

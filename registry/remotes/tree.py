@@ -93,9 +93,8 @@ class Tree:
         return int(self.git.text("cat-file", "-s", self.files[path].id))
 
     def smaller_than(self, limit: int, paths: Sequence[str]) -> list[str]:
-        ids = "".join(f"{self.files[path].id}\n" for path in paths).encode()
-        sizes = self.git.text("cat-file", "--batch-check=%(objectsize)", stdin=ids).split()
-        return [path for path, size in zip(paths, sizes, strict=True) if int(size) < limit]
+        sizes = self.git.sizes(self.files[path].id for path in paths)
+        return [path for path, size in zip(paths, sizes, strict=True) if size < limit]
 
     def read(self, path: str) -> bytes:
         return self.read_many([path])[path]
@@ -111,9 +110,7 @@ class Tree:
         """Every path that differs. A rename counts as both of its sides."""
         if other.revision == self.revision:
             return []
-        return self.git.paths(
-            "diff-tree", "-r", "-z", "--name-only", "--no-renames", self.revision, other.revision
-        )
+        return self.git.diff_trees(self.revision, other.revision, "--name-only", "--no-renames")
 
     def store(self, content: bytes, mode: str = "100644") -> Blob:
         return Blob(mode, self.git.write_blob(content))

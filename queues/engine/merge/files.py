@@ -31,6 +31,8 @@ class Contested:
     level: str
     is_source: bool
     is_proved: bool
+    # Only the verdict is wanted, and no lines or hunks to show.
+    is_brief: bool = False
 
     def outcome(self) -> MergedFile | ConflictedFile | None:
         """None if git's merge stands."""
@@ -74,14 +76,14 @@ class Contested:
 
     def _merged(self, answer: Answer) -> MergedFile:
         rung, rule, result = answer
-        lines = lines_beyond(self.tree.git, self._by_git, result)
+        lines = [] if self.is_brief else lines_beyond(self.tree.git, self._by_git, result)
         is_insertion = self.is_source and rung in (Rung.DATA, Rung.INSERTIONS)
         shared = kept_once(self._contents, result) if is_insertion else None
         return MergedFile(self.path, rung, rule, self._by_git, result, lines, shared)
 
     def _left(self, reason: str, *, has_text: bool) -> ConflictedFile:
         is_withheld = self.is_barred or self.attribute in _NOT_MERGED
-        if not has_text:
+        if self.is_brief or not has_text:
             return ConflictedFile(self.path, reason, is_withheld=is_withheld, blobs=self.blobs)
         git = self.tree.git
         texts = Sides(*(decode_text(content, "replace").text for content in self._contents))
@@ -91,9 +93,7 @@ class Contested:
 
     @cached_property
     def _size(self) -> int:
-        ids = "".join(f"{blob.id}\n" for blob in self.blobs if blob).encode()
-        sizes = self.tree.git.text("cat-file", "--batch-check=%(objectsize)", stdin=ids)
-        return max(map(int, sizes.split()))
+        return max(self.tree.git.sizes(blob.id for blob in self.blobs if blob))
 
     @cached_property
     def _contents(self) -> Sides[bytes]:

@@ -3,19 +3,24 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from queues.engine.change import Change
 from queues.engine.merge.sides import Sides
-from registry.remotes.git import Git
+from queues.engine.parse_cache import parse_once
+from registry.remotes.git import Git, GitError
+from registry.remotes.scratch import Scratch
 from registry.remotes.tree import Blob, Tree
 
 _OF_CONTENTS = ("CONFLICT (contents)", "CONFLICT (binary)")
 _NO_OWN_ATTRIBUTES = ("-c", f"core.attributesFile={os.devnull}")
+# git keeps all that it has read until the run ends.
+_MERGES_A_RUN = 200
+_USAGE_STATUS = 129
 
 
 @dataclass(frozen=True)
@@ -38,15 +43,25 @@ def merge_trees(change: Change, head: Tree) -> GitMerge:
     with _without_files(git) as (bare, env):
         arguments = (*_NO_OWN_ATTRIBUTES, "merge-tree", "--write-tree", "-z", *sides)
         done = bare.run(*arguments, env=env, allow=(0, 1))
-    listed, _, messages = os.fsdecode(done.stdout).partition("\0\0")
-    tree_id, *records = listed.rstrip("\0").split("\0")
-    versions: dict[str, list[Blob | None]] = defaultdict(lambda: [None, None, None])
-    for record in records:
-        details, path = record.split("\t", 1)
-        mode, blob_id, stage = details.split()
-        versions[path][int(stage) - 1] = Blob(mode, blob_id)
-    stages = {path: Sides(*blobs) for path, blobs in versions.items()}
-    return GitMerge(Tree.with_id(git, tree_id), stages, _structural(messages), not done.returncode)
+    return _read(git, iter(os.fsdecode(done.stdout).split("\0")), is_clean=not done.returncode)
+
+
+def merge_many(git: Scratch, pairs: Sequence[tuple[str, str]]) -> Iterator[GitMerge | None]:
+    """The merge of each target and branch. None where git gives up, as for a missing object."""
+    at, arguments = 0, (*_NO_OWN_ATTRIBUTES, "merge-tree", "--stdin", "--allow-unrelated-histories")
+    while batch := pairs[at : at + _MERGES_A_RUN]:
+        lines = "".join(f"{target} {branch}\n" for target, branch in batch).encode()
+        done = git.run(*arguments, stdin=lines, allow=(0, 128, _USAGE_STATUS))
+        if done.returncode == _USAGE_STATUS:
+            raise GitError("This command needs git 2.39 or later.")
+        fields = iter(os.fsdecode(done.stdout).split("\0"))
+        merges: list[GitMerge | None] = [
+            _read(git, fields, is_clean=status == "1") for status in fields if status
+        ]
+        if len(merges) < len(batch):
+            merges.append(None)
+        yield from merges
+        at += len(merges)
 
 
 def changed_by_both(change: Change, head: Tree) -> dict[str, Sides[Blob]]:
@@ -67,7 +82,8 @@ def changed_by_both(change: Change, head: Tree) -> dict[str, Sides[Blob]]:
 
 def merge_attributes(tree: Tree, paths: list[str]) -> dict[str, str]:
     """What that tree's .gitattributes say of `merge`: "unset", "unspecified" or a driver's name."""
-    if not (paths and tree.paths_with(".gitattributes")):
+    files = {path: tree.files[path] for path in tree.paths_with(".gitattributes")} if paths else {}
+    if not any(parse_once(tree.git, files, _may_set_merge).values()):
         return {}
     with _without_files(tree.git) as (bare, env):
         bare.run("read-tree", "--no-sparse-checkout", tree.revision, env=env)
@@ -75,6 +91,10 @@ def merge_attributes(tree: Tree, paths: list[str]) -> dict[str, str]:
         arguments = (*_NO_OWN_ATTRIBUTES, "check-attr", "--cached", "-z", "--stdin", "merge")
         fields = os.fsdecode(bare.run(*arguments, stdin=names, env=env).stdout).split("\0")
     return dict(zip(fields[::3], fields[2::3], strict=False))
+
+
+def _may_set_merge(attributes: bytes) -> bool:
+    return b"merge" in attributes or b"binary" in attributes
 
 
 @contextmanager
@@ -89,18 +109,29 @@ def _without_files(git: Git) -> Iterator[tuple[Git, dict[str, str]]]:
         yield replace(git, directory=Path(folder)), env
 
 
-def _structural(messages: str) -> dict[str, str]:
+def _read(git: Git, fields: Iterator[str], *, is_clean: bool) -> GitMerge:
+    """A tree, then the versions that are left, then the messages. An empty field ends each list."""
+    tree = Tree.with_id(git, next(fields))
+    versions: dict[str, list[Blob | None]] = defaultdict(lambda: [None, None, None])
+    for record in takewhile(bool, fields):
+        details, path = record.split("\t", 1)
+        mode, blob_id, stage = details.split()
+        versions[path][int(stage) - 1] = Blob(mode, blob_id)
+    stages = {path: Sides(*blobs) for path, blobs in versions.items()}
+    return GitMerge(tree, stages, {} if is_clean else _structural(fields), is_clean)
+
+
+def _structural(fields: Iterator[str]) -> dict[str, str]:
     """Each message is a count, that many paths, a type and a sentence."""
-    fields, found = iter(messages.split("\0")), dict[str, str]()
-    for count in fields:
-        if count.isdigit():
-            *paths, kind, sentence = islice(fields, int(count) + 2)
-            if kind.startswith("CONFLICT") and kind not in _OF_CONTENTS:
-                found |= dict.fromkeys(paths, sentence.strip())
+    found = dict[str, str]()
+    for count in takewhile(str.isdigit, fields):
+        *paths, kind, sentence = islice(fields, int(count) + 2)
+        if kind.startswith("CONFLICT") and kind not in _OF_CONTENTS:
+            found |= dict.fromkeys(paths, sentence.strip())
     return found
 
 
 def _renames(old: Tree, new: Tree) -> dict[str, str]:
-    options = ("-r", "-z", "--name-status", "--find-renames", "--diff-filter=R")
-    fields = old.git.paths("diff-tree", *options, old.revision, new.revision)
+    options = ("--name-status", "--find-renames", "--diff-filter=R")
+    fields = old.git.diff_trees(old.revision, new.revision, *options)
     return dict(zip(fields[1::3], fields[2::3], strict=True))

@@ -8,7 +8,7 @@ from queues.engine.change import Change
 from queues.engine.config import MergeConfig
 from queues.engine.findings import Finding, listing
 from queues.engine.hints import restack_hint
-from queues.engine.merge.plain_git import changed_by_both, merge_attributes, merge_trees
+from queues.engine.merge.plain_git import GitMerge, changed_by_both, merge_attributes, merge_trees
 from queues.engine.merge.results import ConflictedFile, MergedFile
 from registry.globs import Patterns
 from registry.remotes.tree import Tree
@@ -57,20 +57,28 @@ def merge(
     *,
     is_judged: bool,
     is_proved: bool = True,
+    replayed: GitMerge | None = None,
+    is_brief: bool = False,
 ) -> Merge:
     """`is_judged`: whether `verify`, `checks` or a person will look at the result.
 
     `is_proved`: whether the namespaces' proofs will.
+    `replayed`: git's merge of the two commits as they are, if that is at hand.
+    `is_brief`: only the verdict is wanted, so no lines are named and a conflict ends the reviews.
     """
     head = with_targets_copy(change.head, change, namespaces)
-    by_git = merge_trees(change, head)
+    # A rename may lead into or out of a namespace's files, and so depend on their being there.
+    if replayed is None or (namespaces and replayed.structural):
+        by_git = merge_trees(change, head)
+    else:
+        by_git = _without_settled(replayed, change, namespaces)
     tree = by_git.tree
     contested = {**changed_by_both(change, head), **by_git.stages}
     attributes, never = merge_attributes(change.onto, list(contested)), Patterns(config.never)
-    merged, conflicts = {}, {}
-    for path, blobs in sorted(contested.items()):
-        is_conflict = path in by_git.stages
-        if not (is_conflict or tree.has_file(path)):
+    merged, conflicts = dict[str, MergedFile](), dict[str, ConflictedFile]()
+    for path in sorted(contested, key=lambda path: (is_brief and path not in by_git.stages, path)):
+        blobs, is_conflict = contested[path], path in by_git.stages
+        if not is_conflict and (not tree.has_file(path) or (is_brief and conflicts)):
             continue
         # Only here, since the parsers take a tenth of a second to import.
         from queues.engine.merge.files import Contested
@@ -86,6 +94,7 @@ def merge(
             level="insertions" if config.level == "syntax" and not is_judged else config.level,
             is_source=any(path in namespace.sources for namespace in namespaces),
             is_proved=is_proved,
+            is_brief=is_brief,
         ).outcome()
         if isinstance(outcome, MergedFile):
             merged[path] = outcome
@@ -104,6 +113,19 @@ def merge(
 
 
 def with_targets_copy(tree: Tree, change: Change, namespaces: Sequence[PathOwner]) -> Tree:
+    settled = _settled_paths(tree, change, namespaces)
+    return tree.edit({path: change.onto.files.get(path) for path in settled})
+
+
+def _settled_paths(tree: Tree, change: Change, namespaces: Sequence[PathOwner]) -> set[str]:
     settled = [n.settled_paths(side) for n in namespaces for side in (tree, change.onto)]
-    settled += [namespace.contested_paths(change) for namespace in namespaces]
-    return tree.edit({path: change.onto.files.get(path) for paths in settled for path in paths})
+    return set().union(*settled, *(namespace.contested_paths(change) for namespace in namespaces))
+
+
+def _without_settled(whole: GitMerge, change: Change, namespaces: Sequence[PathOwner]) -> GitMerge:
+    """What git would have made of a branch that held the target's copy of the settled files."""
+    settled = _settled_paths(change.head, change, namespaces)
+    tree = whole.tree.edit({path: change.onto.files.get(path) for path in settled})
+    stages = {path: blobs for path, blobs in whole.stages.items() if path not in settled}
+    is_clean = whole.is_clean or (bool(whole.stages) and not stages)
+    return GitMerge(tree, stages, whole.structural, is_clean)

@@ -57,13 +57,18 @@ def near_secrets(paths: Sequence[str], layout: Layout) -> list[str]:
 
 
 def gate(change: Change, layout: Layout) -> list[Finding]:
+    return [*namespace_gate(change, layout), *removed_tests.findings(change, layout.config.queue)]
+
+
+def namespace_gate(change: Change, layout: Layout) -> list[Finding]:
+    """The part of the gate that can reject."""
     findings = []
     for namespace in layout.touched(change.paths):
         for finding in namespace.inspect_change(change):
             if finding.is_error and namespace.is_cured_by_settling(finding):
                 finding = replace(finding.as_warning(), hint="Nothing to do: landing settles it.")
             findings.append(finding)
-    return [*findings, *removed_tests.findings(change, layout.config.queue)]
+    return findings
 
 
 def summarize_old(findings: Sequence[Finding], change: Change) -> list[Finding]:

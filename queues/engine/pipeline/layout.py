@@ -82,6 +82,10 @@ class Layout:
         """Changes to different ones need not wait for each other."""
         return [] if self.config.queue.is_strict else self.scopes.touched(paths)
 
+    def is_judged(self, paths: Sequence[str]) -> bool:
+        """Whether `verify` or `checks` will look at a change to these paths."""
+        return bool(self.config.queue.checks or self.scopes.commands_for(paths))
+
     def needs_train(self, paths: Sequence[str]) -> bool:
         return self.config.queue.needs_forge or bool(self.scopes.commands_for(paths))
 

@@ -37,7 +37,7 @@ def stage(
     try:
         findings = gates.waive(gates.gate(change, layout), waived)
         reject_errors(findings)
-        is_judged = bool(layout.config.queue.checks or layout.scopes.commands_for(change.paths))
+        is_judged = layout.is_judged(change.paths)
         merged, told = merge_change(change, layout, is_judged=is_judged, resolver=resolver)
         findings += [*told, *_carried_in(change, merged.tree, layout)]
         reject_errors(findings)
