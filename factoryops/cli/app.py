@@ -17,6 +17,8 @@ COMMANDS = {
         ("restore", "backups:restore", "Make the embedded database what a backup holds."),
     ],
     "In a git checkout": [
+        ("survey", "checkout.survey.command:survey", "Say what merging has cost so far."),
+        ("overlap", "checkout.overlap.command:overlap", "Say which branches will collide."),
         ("land", "checkout.landing.command:land", "Land branches on a local one, with no server."),
         ("init", "checkout.initializing:init", "Write .factoryops.toml for this checkout."),
         ("check", "checkout.commands:check", "Find faults in this checkout's namespaces."),

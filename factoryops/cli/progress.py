@@ -3,15 +3,20 @@
 import textwrap
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Self
+from typing import Self, TypeVar
 
-from factoryops.cli.output import say
+from rich.progress import track
+
+from factoryops.cli.output import console, say
 from queues.engine.workbench import Workbench
 
 # Quick work prints nothing.
 _FIRST_AFTER_SECONDS = 2
 _AGAIN_AFTER_SECONDS = 15
+
+Item = TypeVar("Item")
 
 
 class Progress:
@@ -48,3 +53,14 @@ class Progress:
             if activity and (activity != last or elapsed - last_at >= _AGAIN_AFTER_SECONDS):
                 say((f"[{elapsed:3.0f} s] {activity}", "dim"), stderr=True)
                 last, last_at = activity, elapsed
+
+
+def counted(items: Iterable[Item], total: int, activity: str) -> Iterator[Item]:
+    """A bar in a terminal. A log gets a line now and then."""
+    if (screen := console(stderr=True)).is_terminal:
+        yield from track(items, activity, total, console=screen, transient=True)
+        return
+    with Progress() as progress:
+        for done, item in enumerate(items):
+            progress.show(f"{activity}: {done * 10 // total * 10}% of {total:,}")
+            yield item

@@ -1,0 +1,1 @@
+"""`overlap`: which branches will collide, before any is submitted."""

@@ -1,0 +1,1 @@
+"""`survey`: what integration has cost, by the repository's history."""
