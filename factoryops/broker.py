@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import Empty
 from typing import Any
 
+from celery.worker import state as worker_state
 from kombu.transport import filesystem
 
 # Most tasks are sent by the step before, in the same process, and need not wait for a poll.
@@ -78,7 +79,9 @@ class Transport(filesystem.Transport):
             try:
                 return super().drain_events(connection, timeout=0)
             except TimeoutError:
-                if (left := deadline - time.monotonic()) <= 0:
+                left = deadline - time.monotonic()
+                # Celery acts on a signal only between two waits.
+                if left <= 0 or worker_state.should_stop is not None:
                     raise
             _sent.wait(min(left, self.polling_interval or 0))
 

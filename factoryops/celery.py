@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+from datetime import UTC, datetime
 from typing import Any
 
 from celery import Celery, signals
@@ -69,6 +70,8 @@ app.conf.update(
     # Celery would reconnect for each task, which costs more than most of them do.
     CELERY_DB_REUSE_MAX=sys.maxsize,
 )
+# The first tick resumes the queues and shows that beat is alive, so it is due at once.
+app.conf.beat_schedule["tick"]["last_run_at"] = datetime.fromtimestamp(0, UTC)
 
 
 @signals.celeryd_init.connect

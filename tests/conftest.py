@@ -18,6 +18,7 @@ from queues.engine.sandbox import confinement
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.projects import Project  # noqa: E402
+from tests.support.stack import RunningStack  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -59,14 +60,43 @@ def shared_folder(tmp_path_factory, worker_id):
 
 
 @pytest.fixture(scope="session")
-def node_modules(shared_folder):
-    project = shared_folder / "packages"
-    with (shared_folder / "packages.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (project / "node_modules" / ".package-lock.json").exists():
-            shutil.copytree(PROJECT, project, dirs_exist_ok=True)
-            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=project, check=True)
-    return project / "node_modules"
+def made_once(shared_folder):
+    """Gives the folder of that name, which the first process to ask has filled with `make`."""
+
+    def made_once(name, make):
+        folder, done = shared_folder / name, shared_folder / f"{name}.done"
+        with (shared_folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                make(folder)
+                done.touch()
+        return folder
+
+    return made_once
+
+
+@pytest.fixture(scope="session")
+def node_modules(made_once):
+    def install(folder):
+        shutil.copytree(PROJECT, folder, dirs_exist_ok=True)
+        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit"], cwd=folder, check=True)
+
+    return made_once("packages", install) / "node_modules"
+
+
+@pytest.fixture(scope="session")
+def prepared_home(made_once):
+    """What a first start of `up` leaves, for `RunningStack.from_home`."""
+
+    def start_once(folder):
+        with RunningStack(folder) as first:
+            Home(first.home).secrets.update(admin_password_shown=False)
+        shutil.rmtree(first.home / "logs")
+        first.home.rename(folder / "home")
+
+    return made_once("first-start", start_once) / "home"
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, Protocol
 
 import psutil
 
@@ -21,33 +21,45 @@ _LONGEST_PAUSE_SECONDS = 15
 _STEADY_AFTER_SECONDS = 30
 
 
+class Process(Protocol):
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float) -> object: ...
+    def send_signal(self, sig: int) -> None: ...
+    def communicate(self) -> object: ...
+
+
+def spawn(
+    argv: Sequence[str], ending: signal.Signals, output: IO[Any], **launch: Any
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ending_with_parent(argv, ending),
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        **launch,
+    )
+
+
 @dataclass
 class Child:
     name: str
-    argv: Sequence[str]
+    # Is given the file for its output. What it starts must lead a session of its own.
+    launch: Callable[[IO[Any]], Process]
     log: Path
-    # For subprocess.Popen.
-    launch: Mapping[str, Any]
     ending: signal.Signals = signal.SIGTERM
-    before_start: Callable[[], None] = lambda: None
     # With this process's standard error.
     shares_log: bool = False
-    _process: subprocess.Popen[bytes] | None = field(default=None, init=False)
+    _process: Process | None = field(default=None, init=False)
     _started_at: float = field(default=0, init=False)
     _pause: float = field(default=0, init=False)
 
     def start(self) -> None:
-        self.before_start()
-        with self.log.open("ab") as log:
-            self._process = subprocess.Popen(
-                ending_with_parent(self.argv, self.ending),
-                stdin=subprocess.PIPE,
-                stdout=sys.stderr if self.shares_log else log,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-                **self.launch,
-            )
         self._started_at = time.monotonic()
+        with self.log.open("ab") as log:
+            self._process = self.launch(sys.stderr if self.shares_log else log)
 
     @property
     def pid(self) -> int | None:

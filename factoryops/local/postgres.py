@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 import psycopg
@@ -20,7 +20,7 @@ from psycopg import sql
 
 from factoryops.errors import CannotRun
 from factoryops.home import Home
-from factoryops.local.child_processes import Child
+from factoryops.local.child_processes import Child, Process, spawn
 from queues.engine.proof.binaries import (
     INSTALL_HINT,
     OLDEST_VERSION,
@@ -44,14 +44,18 @@ class Cluster:
         cleanup.callback(shutil.rmtree, self.socket_folder, ignore_errors=True)
         self._hand_over(self.socket_folder)
 
-    def server(self) -> Child:
+    def server(self, *options: str) -> Child:
         if not self._data.exists():
             self._initialise()
         data, launch = self._reach(self._data)
         settings = ["--listen_addresses=", "--port=5432", "--max_connections=350", "--jit=off"]
         argv = [str(self._binaries / "postgres"), "-D", data, "-k", str(self.socket_folder)]
-        log = self._home.log("postgres")
-        return Child("postgres", [*argv, *settings], log, launch, signal.SIGINT, self._unlock)
+
+        def start(output: IO[Any]) -> Process:
+            self._unlock()
+            return spawn([*argv, *settings, *options], signal.SIGINT, output, **launch)
+
+        return Child("postgres", start, self._home.log("postgres"), signal.SIGINT)
 
     def await_ready(self, server: Child) -> None:
         """Wait out any recovery, then make the application's role and database if they are new."""
@@ -127,8 +131,7 @@ def running_only_database(home: Home, *options: str) -> Iterator[Path]:
     (home.path / "logs").mkdir(mode=0o700, exist_ok=True)
     with contextlib.ExitStack() as cleanup:
         cluster = Cluster(home, cleanup)
-        server = cluster.server()
-        server.argv = [*server.argv, *options]
+        server = cluster.server(*options)
         server.start()
         cleanup.callback(lambda: server.kill(not_before=time.monotonic() + _START_SECONDS))
         cleanup.callback(server.ask_to_stop)

@@ -4,22 +4,25 @@ import fcntl
 import os
 import secrets
 import socket
-import subprocess
-import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import httpx
 
+from factoryops.client import trusting_nobody
 from factoryops.errors import CannotRun
 from factoryops.home import Home
 from factoryops.local import child_processes
 from factoryops.local.child_processes import Child
+from factoryops.local.forking import ForkServer
 from factoryops.local.postgres import SOCKET_PREFIX, Cluster
+from factoryops.local.preloaded import LISTENER
 from factoryops.variables import drain_seconds
 from queues.engine.kinds import KINDS
 from queues.engine.sandbox.workspace import remove_folder
@@ -59,12 +62,17 @@ class Stack:
                 if self._environment.get("FACTORYOPS_DATABASE_URL")
                 else Cluster(self.home, cleanup)
             )
-            cleanup.callback(self._stop)
             if cluster:
                 self.home.stack.update(socket_folder=str(cluster.socket_folder))
+            forks = ForkServer(self._environment, self.home.log("prepare"))
+            cleanup.callback(forks.stop)
+            cleanup.callback(self._stop)
+            forks.log.write_bytes(b"")
+            forks.start()
+            if cluster:
                 cluster.await_ready(self._start(cluster.server()))
-            self._prepare_database()
-            for child in self._application(listener):
+            self._prepare_database(forks)
+            for child in self._application(forks, listener):
                 self._start(child)
             self._await_health()
             stopping = threading.Event()
@@ -117,32 +125,26 @@ class Stack:
         for name in ("logs", "broker", "mirrors", "scratch", "installs"):
             (home.path / name).mkdir(mode=0o700, exist_ok=True)
 
-    def _prepare_database(self) -> None:
-        done = subprocess.run(
-            _python("django", "prepare"),
-            env=self._environment,
-            cwd="/",
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        if done.returncode:
-            self.home.log("prepare").write_text(done.stderr)
-            last_lines = done.stderr.strip().rpartition("\n  ")[2].partition("\n")[2] or done.stderr
-            raise CannotRun(f"The database could not be prepared.\n{last_lines.strip()}")
-        for line in done.stdout.splitlines():
-            self.tell(line)
+    def _prepare_database(self, forks: ForkServer) -> None:
+        with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+            if not forks.run(["django", "prepare"], output):
+                said = forks.log.read_text(errors="replace")
+                last_lines = said.strip().rpartition("\n  ")[2].partition("\n")[2] or said
+                raise CannotRun(f"The database could not be prepared.\n{last_lines.strip()}")
+            output.seek(0)
+            for line in output.read().splitlines():
+                self.tell(line)
 
-    def _application(self, listener: socket.socket) -> Iterator[Child]:
-        def child(name: str, argv: list[str], **more: object) -> Child:
-            launch = {"env": self._environment, "cwd": self.home.path / "logs", **more}
-            return Child(name, argv, self.home.log(name), launch, shares_log=self.shares_logs)
+    def _application(self, forks: ForkServer, listener: socket.socket) -> Iterator[Child]:
+        def child(name: str, argv: list[str], listener: int | None = None) -> Child:
+            launch = partial(forks.fork, argv, listener=listener)
+            return Child(name, launch, self.home.log(name), shares_log=self.shares_logs)
 
-        web = [f"--bind=fd://{listener.fileno()}", f"--threads={_WEB_THREADS}", "--workers=1"]
+        web = [f"--bind=fd://{LISTENER}", f"--threads={_WEB_THREADS}", "--workers=1"]
         web += ["--graceful-timeout=2", "--no-control-socket", "--log-level=warning"]
         web.append("factoryops.wsgi")
-        yield child("web", _python("gunicorn", *web), pass_fds=[listener.fileno()])
-        celery = _python("celery", "--quiet", "--app=factoryops.celery")
+        yield child("web", ["gunicorn", *web], listener.fileno())
+        celery = ["celery", "--quiet", "--app=factoryops.celery"]
         alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
         slots = {"control": 16, "staging": _STAGING_SLOTS, "verifying": self.workers}
         for name, count in slots.items():
@@ -163,7 +165,7 @@ class Stack:
 
     def _await_health(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        with httpx.Client(trust_env=False, timeout=2) as client:
+        with httpx.Client(trust_env=False, timeout=2, verify=trusting_nobody()) as client:
             while time.monotonic() < deadline:
                 for child in self._children:
                     if child.pid is None:
@@ -220,8 +222,3 @@ def exclusive_use(home: Home) -> Iterator[None]:
             remove_folder(folder)
         home.stack.path.unlink(missing_ok=True)
         yield
-
-
-def _python(module: str, *arguments: str) -> list[str]:
-    # Not the installed scripts, whose #! line breaks on a long path or one with spaces.
-    return [sys.executable, "-P", "-m", module, *arguments]

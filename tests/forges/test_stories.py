@@ -86,9 +86,9 @@ def test_with_webhooks(site, bot, live_server):
     assert Delivery.objects.count() > len(numbers)
 
 
-def test_gitea_with_webhooks_and_the_whole_stack(gitea, tmp_path):
+def test_gitea_with_webhooks_and_the_whole_stack(gitea, tmp_path, prepared_home):
     numbers = four_pulls(gitea)
-    with RunningStack(tmp_path) as stack:
+    with RunningStack(tmp_path).from_home(prepared_home) as stack:
         secret = {"FACTORYOPS_FORGE_SECRET": gitea.access["secret"]}
         added = stack.json("repo", "add", "shop", gitea.url, "--forge=gitea", **secret)
         stack.json("forge", "connect", "shop", "gitea", "--poll-seconds=3600", **secret)

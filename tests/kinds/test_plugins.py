@@ -25,7 +25,7 @@ def pretend_installed(folder, package, entry_point, source):
     (folder / f"{package}.py").write_text(source)
 
 
-def test_the_manuals_package_installs_and_lands_a_collision(plain, tmp_path):
+def test_the_manuals_package_installs_and_lands_a_collision(plain, tmp_path, prepared_home):
     files, package, installed = files_on_the_page(), tmp_path / "package", tmp_path / "installed"
     config = files.pop(".factoryops.toml")
     assert sum(len(text.splitlines()) for text in files.values()) < 100
@@ -42,7 +42,7 @@ def test_the_manuals_package_installs_and_lands_a_collision(plain, tmp_path):
     for name, script in scripts.items():
         plain.file_branch(name, f"deploy/steps/002_{name}.sh", script)
 
-    with RunningStack(tmp_path, **variables) as stack:
+    with RunningStack(tmp_path, **variables).from_home(prepared_home) as stack:
         stack.json("repo", "add", "plain", plain.remote)
         submitted = [stack.json("submit", name)["id"] for name in scripts]
         posts, unfinished, likes = (stack.json("status", entry, "--wait") for entry in submitted)

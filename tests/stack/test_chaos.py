@@ -23,7 +23,7 @@ TWISTS = (None, "bad", "deleted", "moved", None, "superseded", "merged by hand",
 
 
 @pytest.fixture
-def service(tmp_path, machines):
+def service(tmp_path, machines, prepared_home):
     """Two machines share Redis and the first one's database. One alone uses files."""
     with ExitStack() as cleanup:
         variables, redis = {"FACTORYOPS_CLAIM_SECONDS": str(CLAIM_SECONDS)}, None
@@ -32,7 +32,8 @@ def service(tmp_path, machines):
             redis.start()
             cleanup.callback(redis.stop)
             variables["FACTORYOPS_BROKER_URL"] = redis.url
-        stacks = [cleanup.enter_context(RunningStack(tmp_path, **variables))]
+        first = RunningStack(tmp_path, **variables).from_home(prepared_home)
+        stacks = [cleanup.enter_context(first)]
         if machines == 2:
             second = RunningStack(tmp_path / "second", **joining(stacks[0]))
             cleanup.enter_context(small_disk(second.home, megabytes=200))

@@ -30,13 +30,10 @@ def mail_server():
 
 
 @pytest.fixture
-def stack(tmp_path, mail_server):
+def stack(tmp_path, mail_server, prepared_home):
     stack = RunningStack(tmp_path, FACTORYOPS_EMAIL_URL=f"smtp://127.0.0.1:{mail_server[0]}")
-    try:
-        stack.start()
+    with stack.from_home(prepared_home):
         yield stack
-    finally:
-        stack.stop()
 
 
 @pytest.mark.long

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import httpx
 import psutil
-import pytest
 
 from tests.support.projects import run_cli
 from tests.support.stack import alive, eventually
@@ -23,7 +22,8 @@ def log_in(stack, password):
         return browser.get("/admin/").is_success
 
 
-def test_a_first_start_a_second_start_and_a_stop_that_lets_work_finish(stack, plain):
+def test_a_first_start_a_second_start_and_a_stop_that_lets_work_finish(new_stack, plain):
+    stack = new_stack
     password = re.search(r"with the password (\S+)", stack.said)[1]
     assert log_in(stack, password)
     assert (stack.home / "secrets.json").stat().st_mode & 0o077 == 0
@@ -58,7 +58,6 @@ def test_a_first_start_a_second_start_and_a_stop_that_lets_work_finish(stack, pl
     assert {("GET /admin/", "admin")} < {(line["message"], line.get("actor")) for line in logged}
 
 
-@pytest.mark.long
 def test_every_child_that_dies_is_started_again(stack, plain):
     stack.json("repo", "add", "plain", plain.remote)
     before = stack.facts["children"]
@@ -70,6 +69,26 @@ def test_every_child_that_dies_is_started_again(stack, plain):
     eventually(stack.is_healthy)
 
     assert stack.json("submit", plain.file_branch("docs"), "--wait")["state"] == "landed"
+
+
+def test_children_outlive_the_process_that_forked_them_and_are_still_started_again(stack):
+    before = stack.facts["children"]
+    children = [psutil.Process(before[name]) for name in ("web", "staging")]
+
+    children[0].parent().kill()
+    os.kill(before["beat"], signal.SIGKILL)
+    eventually(lambda: stack.facts["children"].get("beat", before["beat"]) != before["beat"])
+
+    assert (alive(children), stack.is_healthy()) == (children, True)
+    assert (stack.stop(), alive(children)) == (0, [])
+
+
+def test_a_setting_that_cannot_be_read_is_a_clear_error(unstarted_stack, prepared_home):
+    stack = unstarted_stack.from_home(prepared_home)
+
+    done = stack.cli("up", "--port=0", FACTORYOPS_MAX_ATTEMPTS="many")
+
+    assert (done.returncode, "FACTORYOPS_MAX_ATTEMPTS" in done.stderr) == (2, True)
 
 
 def test_after_kill_9_nothing_is_left_and_a_new_start_finishes_the_work(stack, plain):
@@ -98,7 +117,6 @@ def test_a_port_that_is_taken_is_a_clear_error(tmp_path):
     assert (done.returncode, "--port" in done.stderr) == (2, True)
 
 
-@pytest.mark.long
 def test_the_command_line_from_token_to_report(stack, plain):
     plain.configure(queue={"verify": ["! cat bad.txt"]})
     assert stack.cli("repo", "add", "plain", plain.remote).returncode == 0

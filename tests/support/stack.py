@@ -11,6 +11,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
+from factoryops.client import trusting_nobody
 from tests.support.projects import run_cli
 
 
@@ -28,6 +29,12 @@ class RunningStack:
         self.output = folder / "up.txt"
         self.env = {"FACTORYOPS_HOME": str(self.home), **variables}
         self.process = None
+
+    def from_home(self, prepared):
+        """Spares a first start's initdb and migrations. `cp` keeps the cluster's owner."""
+        self.home.parent.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["cp", "-pR", f"{prepared}/.", self.home], check=True)
+        return self
 
     def __enter__(self):
         try:
@@ -69,7 +76,9 @@ class RunningStack:
 
     def is_healthy(self):
         try:
-            return httpx.get(f"{self.url}/healthz", trust_env=False).is_success
+            return httpx.get(
+                f"{self.url}/healthz", trust_env=False, verify=trusting_nobody()
+            ).is_success
         except httpx.TransportError:
             return False
 
