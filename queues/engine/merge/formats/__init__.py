@@ -12,6 +12,7 @@ from queues.engine.merge.formats.json_files import Json
 from queues.engine.merge.formats.line_lists import Ignores, Properties, Requirements, Variables
 from queues.engine.merge.formats.markdown import Markdown
 from queues.engine.merge.formats.outlines import GoModule, Prisma
+from queues.engine.merge.formats.schema_dumps import RailsSchema, SqlSchema
 from queues.engine.merge.formats.toml_files import Toml
 from queues.engine.merge.formats.yaml_files import Yaml
 
@@ -31,6 +32,8 @@ _FORMATS: dict[str, type[Format] | None] = {
     r"[^/]*\.(mdx?|markdown)": Markdown,
     r"go\.(mod|work)": GoModule,
     r"[^/]*\.prisma": Prisma,
+    r"db/(\w+_)?schema\.rb": RailsSchema,
+    r"db/((\w+_)?structure|schema)\.sql": SqlSchema,
     rf"[^/]*\.({'|'.join(grammars.CODE)})|Gemfile|Rakefile": Code,
     r"[^/]*\.(vue|svelte)": Component,
     r"[^/]*\.env(\.[^/]+)?|env\.(example|sample|template)": Variables,
