@@ -5,6 +5,7 @@ import pytest
 
 from queues.engine.pipeline.layout import Layout, detect
 from tests.support.projects import codes
+from tests.support.staging import staged
 from tests.support.trees import tree_of
 
 
@@ -232,3 +233,25 @@ def test_a_reference_among_the_migrations_is_not_taken_for_a_misnamed_one(tmp_pa
     (namespace,) = Layout.read(tree).namespaces
 
     assert [finding.path for finding in namespace.inspect(tree)] == ["db/stray.sql"]
+
+
+def test_dates_with_dashes_are_versions_where_the_whole_folder_has_them(tmp_path):
+    target = {f"{FLYWAY}/V2099-01-31__a.sql": ""}
+
+    files, findings = staged(
+        tmp_path, target, target, target | {f"{FLYWAY}/V2099-01-31__b.sql": ""}
+    )
+
+    assert list(files) == [*target, f"{FLYWAY}/V2099-02-01__b.sql"]
+    assert "not_understood" in findings
+
+
+def test_among_flyways_own_versions_a_dashed_date_is_named_as_skipped(tmp_path):
+    paths = [f"{FLYWAY}/{name}.sql" for name in ("V1__a", "V2026-03-01__b")]
+    tree = tree_of(tmp_path, dict.fromkeys(paths, ""))
+
+    (namespace,) = detect(tree)
+
+    (finding,) = namespace.inspect(tree)
+    assert (finding.path, namespace.highest_number(tree)) == (paths[1], "1")
+    assert f"{FLYWAY}/V2026.03.01__b.sql" in finding.hint

@@ -32,6 +32,7 @@ TOOLS = [
     stories.Django,
     stories.Alembic,
     stories.Sql,
+    stories.Knex,
     stories.Sequence,
     stories.Counter,
     stories.Npm,

@@ -65,6 +65,22 @@ class Sql:
             database.executescript("".join(self.project.show(path).decode() for path in paths))
 
 
+class Knex:
+    kind, lane, proof = "code", "migrations", "not_run"
+
+    def __init__(self, folder, _shared_folder):
+        self.project = Project(folder)
+        self.project.write("migrations/007_init.js", "exports.up = (knex) => knex.select(1);\n")
+        self.project.push()
+
+    def branch(self, name):
+        return self.project.file_branch(name, f"migrations/008_{name}.js", "exports.up = () => {};")
+
+    def assert_healthy(self, names):
+        paths = [f"migrations/{at:03}_{name}.js" for at, name in enumerate(["init", *names], 7)]
+        assert self.project.files() == paths
+
+
 class Sequence:
     kind, lane, proof = "sequence", "docs/adr", "passed"
 

@@ -9,7 +9,16 @@ from datetime import UTC, datetime, timedelta
 
 from registry import globs
 
-_TIME_FORMAT = "%Y%m%d%H%M%S"
+# By their lengths: how each is written, and the least step from one to the next.
+_CLOCKS = {
+    8: ("%Y%m%d", timedelta(days=1)),
+    14: ("%Y%m%d%H%M%S", timedelta(seconds=1)),
+    17: ("%Y%m%d%H%M%S%f", timedelta(milliseconds=1)),
+}
+# Seconds and milliseconds since 1970.
+_TICKS_BY_LENGTH = {10: 1, 13: 1000}
+# Such as 2026-03-01 and 2026_03_01_120000. Without a dash or a time, it may be a release's number.
+_SPELLED_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d{4}(\D)\d\d\1\d\d\D(\d{6}|\d\d\D\d\d\D\d\d)")
 
 
 def number_of(name: str) -> str:
@@ -28,20 +37,17 @@ def is_time(number: str) -> bool:
 def following(number: str, step: int = 1) -> str:
     """The next number in the same style. For a time, that is now unless now is too early."""
     now = datetime.now(UTC)
-    if len(number) == 14:
+    if len(number) == 14 or (len(number) in _CLOCKS and number.startswith("20")):
         with suppress(ValueError, OverflowError):
-            then = datetime.strptime(number, _TIME_FORMAT).replace(tzinfo=UTC)
-            return f"{max(now, then + timedelta(seconds=1)):{_TIME_FORMAT}}"
-    if len(number) == 8 and number.startswith("20"):
-        with suppress(ValueError):
-            then = datetime.strptime(number, "%Y%m%d").replace(tzinfo=UTC)
-            return f"{max(now, then + timedelta(days=1)):%Y%m%d}"
-    floor = int(now.timestamp()) if len(number) == 10 and number[0] != "0" else 0
+            form, tick = _CLOCKS[len(number)]
+            then = datetime.strptime(number, form).replace(tzinfo=UTC)
+            return f"{max(now, then + tick):{form}}"[: len(number)]
+    floor = int(now.timestamp() * _TICKS_BY_LENGTH.get(len(number), 0)) * (number[0] != "0")
     return str(max(int(number) + step, floor)).zfill(len(number))
 
 
 def parts_of(version: str) -> list[str]:
-    return re.split(r"[._]", version)
+    return re.split(r"[^0-9]", version)
 
 
 def rank(version: str) -> tuple[int, ...]:
@@ -64,6 +70,9 @@ def next_version(own: str, taken: Sequence[str]) -> str:
     )
     if rank(own) > rank(last) and (is_dated or not is_of_series):
         return own
+    if _SPELLED_TIME.fullmatch(last):
+        digits = iter(following("".join(parts_of(last))))
+        return re.sub(r"[0-9]", lambda _: next(digits), last)
     # A folder that counts in tens goes on that way.
     common = math.gcd(*(int(parts_of(version)[-1]) for version in taken)) if len(taken) > 1 else 1
     step = next((step for step in (100, 10) if common and common % step == 0), 1)

@@ -19,6 +19,7 @@ _BUILT_IN = {
     "prisma": "prisma.namespace:PrismaNamespace",
     "django": "django.namespace:DjangoNamespace",
     "alembic": "alembic.namespace:AlembicNamespace",
+    "code": "code.namespace:CodeNamespace",
     "sql": "sql.namespace:SqlNamespace",
     "sequence": "sequence.namespace:SequenceNamespace",
     "counter": "counter.namespace:CounterNamespace",

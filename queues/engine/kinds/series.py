@@ -5,10 +5,11 @@ Such a migration is settled by renaming it. A subclass says how its files are na
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from queues.engine.change import Change
@@ -60,7 +61,7 @@ class Migration:
         return numbers.rank(self.version)
 
     @property
-    def content(self) -> dict[tuple[str, str], Blob]:
+    def content(self) -> Mapping[tuple[str, str], Hashable]:
         """The same under any version."""
         return {(part.before, part.after): blob for part, blob in self.files.items()}
 
@@ -97,6 +98,10 @@ class SeriesNamespace(Namespace):
 
     def tag_of(self, part: Part) -> str:
         return part.version + part.name
+
+    def position_of(self, migration: Migration) -> tuple[Any, ...]:
+        """What the tool sorts by."""
+        return migration.rank
 
     def read(self, tree: Tree) -> Series:
         """By tag, in order."""
@@ -179,7 +184,8 @@ class SeriesNamespace(Namespace):
             moves |= authored.paths_under(final.version)
         settled = merged.edit(edits)
         remaining = split_by_age(self.inspect(settled), self.inspect(change.onto))
-        findings += [f for f in remaining if f.is_error and f.code in _CODES_OF_ORDER]
+        collisions = (*_CODES_OF_ORDER, "duplicate_name")
+        findings += [f for f in remaining if f.is_error and f.code in collisions]
         return Settlement(edits, allocations, findings, moves)
 
     @cached_property
@@ -198,16 +204,15 @@ class SeriesNamespace(Namespace):
                 found[tag] = Migration(tag, part.version, part.name)
                 alike.append(found[tag])
             found[tag].files[part] = parts[part]
-        return dict(sorted(found.items(), key=lambda item: (item[1].rank, item[0])))
+        return dict(sorted(found.items(), key=lambda item: (self.position_of(item[1]), item[0])))
 
     def _overtaken(self, change: Change) -> Iterator[Finding]:
         base, onto = self.read(change.base), self.read(change.onto)
         for tag, authored in self.read(change.head).items():
             if tag in base:
                 continue
-            later = [
-                other for other in onto.values() if other.rank >= authored.rank and other.tag != tag
-            ]
+            position = self.position_of(authored)
+            later = [o for o in onto.values() if self.position_of(o) >= position and o.tag != tag]
             is_taken = bool(later) and later[0].rank == authored.rank
             if not later or (self.allows_disorder and not is_taken):
                 continue
@@ -250,6 +255,17 @@ class SeriesNamespace(Namespace):
             onto[landed.tag] = new if landed.version == new.version else new.moved(landed.version)
             edits |= {part.path: blob for part, blob in onto[landed.tag].files.items()}
         return edits
+
+
+def repeated_classes(migrations: Iterable[Migration], consequence: str) -> Iterator[Finding]:
+    """For a tool that names a migration's class after its file, without the version."""
+    first: dict[str, Migration] = {}
+    for migration in migrations:
+        name = migration.name.partition(".")[0].replace("_", "").lower()
+        if (earlier := first.setdefault(name, migration)) is not migration:
+            message = f"{earlier.tag} and {migration.tag} have one class name. {consequence}"
+            hint = "Rename the one that has not landed, and its class."
+            yield Finding("duplicate_name", message, hint, migration.path)
 
 
 def _twin(migration: Migration, among: Mapping[str, Migration]) -> Migration | None:

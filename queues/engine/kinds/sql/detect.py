@@ -21,7 +21,16 @@ _DRIZZLE_JOURNAL = "meta/_journal.json"
 _SOURCE_SET = re.compile(r"(?:.*/)?src/[^/]+(?=/(?:resources|java|kotlin|scala|groovy)(?:/|$))")
 
 
-def plain_folders(tree: Tree) -> list[str]:
+def plain_groups(tree: Tree) -> list[list[str]]:
+    """Rails counts the migrations that run after a deploy among the others."""
+    groups = {folder: [folder] for folder in _plain_folders(tree)}
+    for late in [folder for folder in groups if f"/{folder}".endswith("/db/post_migrate")]:
+        if main := groups.get(globs.join(globs.parent(late), "migrate")):
+            main += groups.pop(late)
+    return list(groups.values())
+
+
+def _plain_folders(tree: Tree) -> list[str]:
     folders = {
         globs.parent(path)
         for path in tree.files
@@ -36,7 +45,7 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
     ranks: dict[str, set[tuple[int, ...]]] = defaultdict(set)
     with_sql = set()
     for path in filter(is_own_code, tree.paths_with("V")):
-        part = names.parse_flyway(path)
+        part = names.parse_flyway(path) or names.parse_dashed(path)
         if part and part.name and not part.is_companion:
             ranks[folder := globs.parent(path)].add(numbers.rank(part.version))
             with_sql |= set() if names.is_class(path) else {folder}
@@ -59,6 +68,10 @@ def flyway_groups(tree: Tree) -> list[list[str]]:
     return [
         list(dict.fromkeys([*folders, *_class_folders(folders[0])])) for _, folders, _ in groups
     ]
+
+
+def is_migration_folder(folder: str) -> bool:
+    return bool(_LIKELY_FOLDER.search(folder)) and not _PROSE_FOLDER.search(f"{folder}/")
 
 
 def _is_likely(path: str, tree: Tree) -> bool:

@@ -14,10 +14,13 @@ _PLAIN = re.compile(
     r"(?P<version>20[0-9]{6}_[0-9]{1,6}(?=[_.-])|[0-9]{1,30})(?P<name>[_-].+?|)"
     r"(?P<ending>(?:\.(?P<way>up|down))\.[a-z]+|\.sql|\.go|\.rb)"
 )
-_FLYWAY = re.compile(
-    r"(?P<way>[VUB])(?P<version>[0-9]{1,30}(?:[._][0-9]{1,30}){0,9})(?P<name>__.*?|)"
+_FLYWAY_NAME = (
+    r"(?P<way>[VUB])(?P<version>%s)(?P<name>__.*?|)"
     r"(?P<ending>\.sql(?:\.conf)?|\.java|\.kt|\.scala|\.groovy)"
 )
+_FLYWAY = re.compile(_FLYWAY_NAME % r"[0-9]{1,30}(?:[._][0-9]{1,30}){0,9}")
+# Flyway itself takes no dash, but runners that borrow its names do.
+_FLYWAY_DASHED = re.compile(_FLYWAY_NAME % r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[._-][0-9]{1,30}){0,6}")
 DOWN_FOLDERS = ("down", "rollback", "rollbacks", "undo")
 _WAY_DOWN = re.compile(r"[._-](down|rollback|undo)$")
 _CLASSES = (".java", ".kt", ".scala", ".groovy")
@@ -48,9 +51,13 @@ def is_down_folder(folder: str) -> bool:
     return posixpath.basename(folder) in DOWN_FOLDERS
 
 
-def parse_flyway(path: str) -> Part | None:
+def parse_dashed(path: str) -> Part | None:
+    return parse_flyway(path, _FLYWAY_DASHED)
+
+
+def parse_flyway(path: str, pattern: re.Pattern[str] = _FLYWAY) -> Part | None:
     name = posixpath.basename(path)
-    if not (match := _FLYWAY.fullmatch(name)):
+    if not (match := pattern.fullmatch(name)):
         return None
     return Part(
         before=path.removesuffix(name) + match["way"],

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -18,16 +18,12 @@ from queues.engine.config import (
 )
 from queues.engine.findings import Finding, Severity
 from queues.engine.kinds.base import Proof, ProofStatus, Settlement
-from queues.engine.kinds.series import Part, SeriesNamespace
-from queues.engine.kinds.sql import atlas, detect, names, scripts
+from queues.engine.kinds.series import Part, SeriesNamespace, repeated_classes
+from queues.engine.kinds.sql import atlas, detect, dumps, names, scripts
 from queues.engine.proof import replaying
 from queues.engine.workbench import Workbench
 from registry import globs
-from registry.remotes.tree import Tree
-
-# Rails and dbmate list versions in these, and run a late migration without complaint.
-_SCHEMA_DUMPS = ("schema.rb", "structure.sql")
-_DBMATE_DUMP = "schema.sql"
+from registry.remotes.tree import Edits, Tree
 
 
 class SqlTable(NamespaceTable):
@@ -37,6 +33,8 @@ class SqlTable(NamespaceTable):
     # Further folders that share its versions.
     directories: list[RelativePath] = []
     out_of_order: bool | None = None
+    # The schema dump that lists its versions.
+    dump: RelativePath | None = None
     dialect: Literal["postgresql", "sqlite", "mysql", "mariadb"] | None = None
     bootstrap: RelativePath | None = None
     reference: RelativePath | None = None
@@ -50,6 +48,10 @@ class SqlNamespace(SeriesNamespace):
         self.name, self.folder, self.folders = name, folder, [folder, *others]
         self.sum_path = globs.join(folder, atlas.SUM_FILE)
         self.is_flyway = False
+        self._parse_name: Callable[[str], Part | None] = names.parse_plain
+        self._dumps = [dumps.Dump(path, self.read) for path in dumps.usual_paths(folder)]
+        # Those of their paths that the target has a dump at.
+        self._dumped: list[str] = []
         self.dialect: str | None = None
         self.reference: str | None = None
         self.migrator: replaying.Migrator | None = None
@@ -58,8 +60,7 @@ class SqlNamespace(SeriesNamespace):
 
     @classmethod
     def detect(cls, tree: Tree) -> list["SqlNamespace"]:
-        groups = detect.flyway_groups(tree)
-        groups += [[folder] for folder in detect.plain_folders(tree)]
+        groups = [*detect.flyway_groups(tree), *detect.plain_groups(tree)]
         return [cls(first, first, rest)._suited(tree) for first, *rest in groups]
 
     @classmethod
@@ -69,7 +70,13 @@ class SqlNamespace(SeriesNamespace):
         others = [inside(name, "directories", given.workdir, other) for other in given.directories]
         if "directories" not in table:
             others = next((g[1:] for g in detect.flyway_groups(tree) if g[0] == folder), [])
-        namespace = cls(name, folder, others)._suited(tree)
+        namespace = cls(name, folder, others)
+        if given.dump:
+            path = inside(name, "dump", given.workdir, given.dump, tree)
+            namespace._dumps = [dumps.Dump(path, namespace.read)]
+        namespace._suited(tree)
+        if given.dump and not namespace._dumped:
+            raise ConfigError(f"`namespaces.{name}.dump`: {path} lists no migration's version.")
         namespace.dialect = given.dialect
         if given.out_of_order is not None:
             namespace.allows_disorder = given.out_of_order
@@ -91,7 +98,7 @@ class SqlNamespace(SeriesNamespace):
     def parse(self, path: str) -> Part | None:
         if not self._holds(path) or path in (self.bootstrap, self.reference):
             return None
-        return names.parse_flyway(path) if self.is_flyway else names.parse_plain(path)
+        return self._parse_name(path)
 
     def parts_in(self, tree: Tree) -> list[Part]:
         parts = super().parts_in(tree)
@@ -102,7 +109,7 @@ class SqlNamespace(SeriesNamespace):
 
     def is_touched_by(self, paths: Sequence[str]) -> bool:
         own = (path for path in paths if self._holds(path))
-        return any(
+        return any(path in paths for path in self._dumped) or any(
             self.parse(path) or path == self.sum_path or self._is_stray(path) for path in own
         )
 
@@ -112,29 +119,48 @@ class SqlNamespace(SeriesNamespace):
     def bodies(self, tree: Tree) -> set[str]:
         return super().settled_paths(tree)
 
+    def declared_paths(self, tree: Tree) -> set[str]:
+        dumped = (dump.path for dump in self._dumps if dump.versions_in(tree))
+        return {*self.settled_paths(tree), *dumped}
+
+    def metadata(self, tree: Tree) -> set[str]:
+        return self.declared_paths(tree) - self.bodies(tree)
+
+    def before_merge(self, change: Change) -> Edits:
+        return {p: blob for dump in self._dumps for p, blob in dump.before_merge(change).items()}
+
     def with_any_number(self, pattern: str) -> str | None:
         if not self.is_flyway:
             return super().with_any_number(pattern)
-        opened = re.sub(r"(?<![^/])([VU])[0-9][0-9._]*?(?=__[^/]*$)", r"\1+([0-9._])", pattern)
+        signs = "0-9._" + "-" * (self._parse_name is names.parse_dashed)
+        opened = re.sub(r"(?<![^/])([VU])[0-9][0-9._-]*?(?=__[^/]*$)", rf"\1+([{signs}])", pattern)
         is_here = self._holds(globs.join(posixpath.dirname(pattern), "file"))
         return opened if is_here and opened != pattern else None
 
     def written_beside(self, permitted: Sequence[str], changed: Sequence[str]) -> list[str]:
-        return [self.sum_path] if any(map(self.parse, permitted)) else []
+        return [self.sum_path, *self._dumped] if any(map(self.parse, permitted)) else []
 
     def inspect(self, tree: Tree) -> list[Finding]:
         findings = [*super().inspect(tree), *self._strays(tree)]
+        in_ruby = (one for one in self.read(tree).values() if one.path.endswith(".rb"))
+        findings += repeated_classes(in_ruby, "Rails refuses to migrate.")
         if tree.has_file(self.sum_path) and not atlas.is_current(tree, self.folder):
             message = f"{self.sum_path} does not match the files, so Atlas refuses the folder."
             hint = "Run `factoryops repair`, or `atlas migrate hash`."
             findings.append(Finding("checksum_mismatch", message, hint, self.sum_path))
         return findings
 
+    def inspect_change(self, change: Change) -> list[Finding]:
+        unlisted = (finding for dump in self._dumps for finding in dump.unlisted(change))
+        return [*super().inspect_change(change), *unlisted]
+
     def is_cured_by_settling(self, finding: Finding) -> bool:
         return finding.code == "checksum_mismatch" or super().is_cured_by_settling(finding)
 
     def settle(self, change: Change, merged: Tree, bench: Workbench) -> Settlement:
         settlement = super().settle(change, merged, bench)
+        for dump in self._dumps:
+            settlement = dump.settle(change, merged, settlement)
         is_removed = self.sum_path in change.paths and self.sum_path not in change.head.files
         if is_removed or not any(t.has_file(self.sum_path) for t in (change.head, change.onto)):
             return replace(settlement, edits={**settlement.edits, self.sum_path: None})
@@ -154,10 +180,14 @@ class SqlNamespace(SeriesNamespace):
 
     def _suited(self, tree: Tree) -> "SqlNamespace":
         own = [path for path in tree.files if globs.parent(path) in self.folders]
-        flyway, plain = (
-            sum(map(bool, map(parse, own))) for parse in (names.parse_flyway, names.parse_plain)
-        )
-        self.is_flyway, self.sorts_as_text = flyway > plain, self.sum_path in tree.files
+        styles: list[Callable[[str], Part | None]] = [
+            names.parse_plain,
+            names.parse_flyway,
+            names.parse_dashed,
+        ]
+        self._parse_name = max(styles, key=lambda parse: sum(map(bool, map(parse, own))))
+        self.is_flyway = self._parse_name is not names.parse_plain
+        self.sorts_as_text = self.sum_path in tree.files
         if self.is_flyway:
             prefixes = tuple(f"{folder}/" for folder in self.folders)
             others = {group[0] for group in detect.flyway_groups(tree)} - {*self.folders}
@@ -166,16 +196,14 @@ class SqlNamespace(SeriesNamespace):
             above = self.folder.removesuffix("/up")
             downs = (globs.join(above, name) for name in names.DOWN_FOLDERS)
             self.folders += [f for f in downs if f in tree.folders and f not in self.folders]
-        self.allows_disorder = self._is_dumped(tree)
+        self._dumped = [dump.path for dump in self._dumps if dump.versions_in(tree)]
+        # Rails and dbmate run a late migration without complaint.
+        is_rails = any(path.endswith(".rb") for path in own)
+        beside = map(
+            tree.has_file, dumps.usual_paths(globs.join(globs.parent(self.folder), "migrate"))
+        )
+        self.allows_disorder = bool(self._dumped) or (is_rails and any(beside))
         return self
-
-    def _is_dumped(self, tree: Tree) -> bool:
-        beside = [
-            globs.join(globs.parent(self.folder), name) for name in (*_SCHEMA_DUMPS, _DBMATE_DUMP)
-        ]
-        *rails, dbmate = beside
-        is_dbmate = tree.has_file(dbmate) and b"Dbmate schema migrations" in tree.read(dbmate)
-        return is_dbmate or (self.folder.endswith("migrate") and any(map(tree.has_file, rails)))
 
     def _holds(self, path: str) -> bool:
         if globs.parent(path) in self.folders:
@@ -185,15 +213,23 @@ class SqlNamespace(SeriesNamespace):
         return path.startswith(prefixes) and not path.startswith(self._foreign)
 
     def _is_stray(self, path: str) -> bool:
-        is_named = path in (self.bootstrap, self.reference)
+        is_named = path in (self.bootstrap, self.reference, *self._dumped)
         is_other = self.parse(path) or names.has_no_version(path) or is_named
         return path.lower().endswith(".sql") and self._holds(path) and not is_other
 
     def _strays(self, tree: Tree) -> Iterator[Finding]:
         example = "V1_2__name.sql" if self.is_flyway else "029_name.sql"
+        if self._parse_name is names.parse_dashed:
+            example = "V2026-03-01__name.sql"
+            message = f"The versions in {self.folder} have dashes, so Flyway itself skips them."
+            hint = "If Flyway is your tool, write them as in V2026.03.01__name.sql."
+            yield Finding("not_understood", message, hint, self.folder, Severity.WARNING)
         for path in filter(self._is_stray, tree.files):
             message = f"{path} is not named like {example}. It was not checked, and may never run."
             hint = "If it is a migration, rename it."
+            if dashed := self.is_flyway and names.parse_dashed(path):
+                dotted = replace(dashed, version=dashed.version.replace("-", ".")).path
+                hint = f"Flyway skips a version with a dash. Rename it, for example to {dotted}."
             yield Finding("not_understood", message, hint, path, Severity.WARNING)
 
     def _replay(self, start: Tree | None, end: Tree, bench: Workbench) -> Proof:
