@@ -1,5 +1,7 @@
 """The command line. It lists the commands, and imports none of them."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -70,8 +72,16 @@ def _main(
             "--version", callback=_print_version, is_eager=True, help="Print the version."
         ),
     ] = False,
+    folder: Annotated[
+        Path | None,
+        typer.Option(
+            "-C", metavar="FOLDER", exists=True, file_okay=False, help="Run as if started there."
+        ),
+    ] = None,
 ) -> None:
     """Land parallel branches, with migrations numbered as they land."""
+    if folder:
+        os.chdir(folder)
 
 
 for _heading, _rows in COMMANDS.items():

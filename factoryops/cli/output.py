@@ -56,7 +56,8 @@ def print_findings(findings: Iterable[Mapping[str, Any]], indent: str = "") -> N
     for finding in findings:
         severity = finding.get("severity", "error")
         label = (f"{indent}{severity} {finding['code']}", _SEVERITY_STYLES[severity])
-        say(label, ": ", finding["message"])
+        message = finding["message"].replace("\n", f"\n{indent * 2}")
+        say(label, ": ", message)
         if finding["hint"] and severity != "info":
             say((f"{indent}  hint: ", "cyan"), finding["hint"])
 

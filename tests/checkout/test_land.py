@@ -1,3 +1,6 @@
+import json
+import venv
+
 import pytest
 
 from tests.support.checkouts import Laptop, outcomes
@@ -35,6 +38,7 @@ def test_colliding_branches_land_and_those_at_fault_are_left_out(tmp_path):
     assert {one["path"] for one in likes["findings"] if one["code"] == "conflict_merged"} == {
         *("CHANGELOG.md", "routes.py")
     }
+    assert codes(likes["findings"], "warning") == []
     assert dear["reason"]["hint"] == (
         "On the branch, run `factoryops restack --onto main`, then land it again."
     )
@@ -154,6 +158,24 @@ def test_a_branch_is_judged_by_the_targets_config_and_without_this_checkouts_ign
     assert shop.land("lax", "good") == ["rejected: verify_failed", "landed"]
 
 
+def test_verify_imports_the_candidate_although_the_checkout_is_installed_as_editable(
+    tmp_path, monkeypatch
+):
+    shop = configured(tmp_path, queue={"verify": [f"{tmp_path}/env/bin/python -c 'import shop'"]})
+    shop.write("src/shop.py", "")
+    shop.commit()
+    venv.create(tmp_path / "env")
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "shop.pth").write_text(f"{shop.path}/src\n")
+    (site / "shop-1.dist-info").mkdir()
+    origin = {"url": shop.path.as_uri(), "dir_info": {"editable": True}}
+    (site / "shop-1.dist-info/direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "env"))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+    assert shop.land(shop.with_file("bad", "src/shop.py", "1 / 0\n")) == ["rejected: verify_failed"]
+
+
 @pytest.mark.parametrize(
     "config", [{"queue": {"checks": ["ci"]}}, {"approvals": {"areas": ["*"]}}], ids=str
 )
@@ -220,10 +242,11 @@ def test_drizzle_branches_are_renumbered_by_the_tool_and_proved(drizzle):
     names = [shop.table_branch("posts"), shop.table_branch("likes")]
     shop.git("switch", "main")
 
-    done = shop.cli("land", *names, "--push")
+    done = shop.cli("-C", "clone", "land", *names, "--push", cwd="..")
 
     assert done.returncode == 0, done.stdout
     assert "0001_likes is now 0002_likes" in done.stdout
     assert done.stdout.count("Proof of drizzle: passed") == 2
+    assert "warning" not in done.stdout
     assert "No tests were run for posts, likes" in done.stdout
     assert shop.tags() == ["0000_init", "0001_posts", "0002_likes"]

@@ -1,9 +1,11 @@
 """Make the commit that would land, and judge it, with the steps that the workers take."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from factoryops.cli.checkout.branches import worktrees
+from factoryops.cli.checkout.landing.editables import WithOwnPackages
 from factoryops.cli.checkout.landing.obstacles import Blocked
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.progress import Progress
@@ -49,6 +51,8 @@ class Builder:
     ) -> Candidate:
         notes = [*self._unmet(change, layout), *_protected(change)]
         bench = self.checkout.landing_workbench(layout, self.scratch)
+        roots = [tree.checkout.root.resolve() for tree in worktrees(self.checkout.git)]
+        bench = replace(bench, installer=WithOwnPackages(bench.installer, roots))
         bench = self.progress.following(bench, f"Landing {branch}", prefix=f"{branch}: ")
         staged = staging.stage(change, layout, bench, resolver=Resolver(bench.runner))
         method, by = layout.config.queue.method, self.checkout.committer()
@@ -56,7 +60,9 @@ class Builder:
         on_staged(commit)
 
         tree = Tree(change.git, commit)
-        candidate = Candidate(commit, list(staged.allocations), [*staged.findings, *notes])
+        # That the branch was overtaken is no news once it has been settled.
+        left = (one for one in staged.findings if not _is_settled(one, change, layout))
+        candidate = Candidate(commit, list(staged.allocations), [*left, *notes])
         candidate.proofs = list(verifying.prove(change, tree, layout, bench))
         proved = [finding for proof in candidate.proofs for finding in proof.findings]
         verifying.enforce(proved)
@@ -89,6 +95,11 @@ class Builder:
             hint = "Push the branch and run `factoryops submit`. `--dry-run` checks the rest."
             raise Blocked("needs_server", message, hint)
         yield Finding("not_run", message, severity=Severity.WARNING)
+
+
+def _is_settled(finding: Finding, change: Change, layout: Layout) -> bool:
+    cured = (one.is_cured_by_settling(finding) for one in layout.touched(change.paths))
+    return finding.severity is Severity.WARNING and any(cured)
 
 
 def _protected(change: Change) -> Iterator[Finding]:

@@ -34,9 +34,7 @@ _WITHOUT_A_SERVER = {
 
 
 def land(
-    branches: Annotated[
-        list[str], typer.Argument(metavar="BRANCH...", help="In the order to land them.")
-    ],
+    branches: Annotated[list[str], typer.Argument(help="In the order to land them.")],
     onto: Annotated[
         str | None, typer.Option(metavar="BRANCH", help="A local branch. By default the main one.")
     ] = None,

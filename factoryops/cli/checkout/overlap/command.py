@@ -27,7 +27,7 @@ _STYLES = {Outcome.CONFLICT: "red", Outcome.SETTLES: "green"}
 def overlap(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[BRANCH]...", help="One alone is compared with all the others."),
+        typer.Argument(help="One alone is compared with all the others."),
     ] = None,
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Their target. By default the main branch.")
