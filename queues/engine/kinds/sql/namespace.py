@@ -101,7 +101,7 @@ class SqlNamespace(SeriesNamespace):
         return self._parse_name(path)
 
     def parts_in(self, tree: Tree) -> list[Part]:
-        parts = super().parts_in(tree)
+        parts = list(filter(None, map(self.parse, self._beneath(tree))))
         return parts if self.is_flyway else list(names.paired(parts))
 
     def tag_of(self, part: Part) -> str:
@@ -179,7 +179,7 @@ class SqlNamespace(SeriesNamespace):
         return Settlement({self.sum_path: tree.store(atlas.sum_of(tree, self.folder))})
 
     def _suited(self, tree: Tree) -> "SqlNamespace":
-        own = [path for path in tree.files if globs.parent(path) in self.folders]
+        own = [path for path in self._beneath(tree) if globs.parent(path) in self.folders]
         styles: list[Callable[[str], Part | None]] = [
             names.parse_plain,
             names.parse_flyway,
@@ -205,6 +205,11 @@ class SqlNamespace(SeriesNamespace):
         self.allows_disorder = bool(self._dumped) or (is_rails and any(beside))
         return self
 
+    def _beneath(self, tree: Tree) -> list[str]:
+        """A quick first sieve, since most of a repository lies elsewhere."""
+        prefixes = tuple("" if folder == "." else f"{folder}/" for folder in self.folders)
+        return [path for path in tree.files if path.startswith(prefixes)]
+
     def _holds(self, path: str) -> bool:
         if globs.parent(path) in self.folders:
             return True
@@ -214,8 +219,8 @@ class SqlNamespace(SeriesNamespace):
 
     def _is_stray(self, path: str) -> bool:
         is_named = path in (self.bootstrap, self.reference, *self._dumped)
-        is_other = self.parse(path) or names.has_no_version(path) or is_named
-        return path.lower().endswith(".sql") and self._holds(path) and not is_other
+        is_other = is_named or self.parse(path) or names.has_no_version(path)
+        return not is_other and path.lower().endswith(".sql") and self._holds(path)
 
     def _strays(self, tree: Tree) -> Iterator[Finding]:
         example = "V1_2__name.sql" if self.is_flyway else "029_name.sql"
@@ -224,7 +229,7 @@ class SqlNamespace(SeriesNamespace):
             message = f"The versions in {self.folder} have dashes, so Flyway itself skips them."
             hint = "If Flyway is your tool, write them as in V2026.03.01__name.sql."
             yield Finding("not_understood", message, hint, self.folder, Severity.WARNING)
-        for path in filter(self._is_stray, tree.files):
+        for path in filter(self._is_stray, self._beneath(tree)):
             message = f"{path} is not named like {example}. It was not checked, and may never run."
             hint = "If it is a migration, rename it."
             if dashed := self.is_flyway and names.parse_dashed(path):
