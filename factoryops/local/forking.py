@@ -61,7 +61,7 @@ class ForkServer:
                     [sys.executable, "-P", "-m", preloaded.__name__],
                     env=self.env,
                     cwd=self.log.parent,
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=log,
                     stderr=log,
                     start_new_session=True,
