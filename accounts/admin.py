@@ -11,10 +11,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from accounts import audit, feed, signals, tokens
+from accounts.actors import Actor
 from accounts.errors import Refusal
 from accounts.models import Event, Role, Token, User
+from accounts.web.acting_admin import actor_of, has_role
 from accounts.web.audited_admin import AuditedAdmin
-from accounts.web.service_admin import ServiceAdmin, actor_of, has_role
+from accounts.web.service_admin import ServiceAdmin
 
 # Roles take the place of groups and permissions.
 admin.site.unregister(Group)
@@ -135,6 +137,9 @@ class TokenAdmin(ServiceAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
         return tokens.visible_tokens(actor_of(request))
 
+    def offers(self, actor: Actor, row: Token) -> list[str]:
+        return [] if row.revoked_at else ["revoke"]
+
     def scope(self, token: Token) -> str:
         return ", ".join(token.repositories) or "all repositories"
 
@@ -146,14 +151,17 @@ class TokenAdmin(ServiceAdmin):
         )
 
     @admin.action(description="Revoke", permissions=["administrator"])
-    def revoke(self, request: HttpRequest, rows: QuerySet[Token]) -> None:
-        ids = rows.values_list("pk", flat=True)
-        self.apply(request, ids, tokens.revoke_token, "is revoked")
+    def revoke(self, request: HttpRequest, rows: QuerySet[Token]) -> HttpResponse | None:
+        def revoke(actor: Actor, token: Token, reason: str) -> Token:
+            return tokens.revoke_token(actor, token.pk, reason)
+
+        warning = "Whatever uses it stops at once. It cannot be brought back."
+        return self.apply(request, rows, "Revoke", revoke, "is revoked", warning=warning)
 
 
 @admin.register(Event)
 class EventAdmin(ServiceAdmin):
-    list_display = ("id", "when", "actor", "action", "repository", "subject")
+    list_display = ("id", "at", "actor", "action", "repository", "subject")
     list_filter = ("repository", "action")
     date_hierarchy = "at"
     action_form = ActionForm
@@ -161,11 +169,7 @@ class EventAdmin(ServiceAdmin):
     search_fields = ("=actor", "=subject")
     search_help_text = "An actor's name, or a subject such as entry:12."
 
-    @admin.display(description="When (UTC)", ordering="at")
-    def when(self, event: Event) -> str:
-        return f"{event.at:%Y-%m-%d %H:%M:%S}"
-
-    def offers(self, row: Event) -> list[str]:
+    def buttons(self, request: HttpRequest, row: Event) -> list[tuple[str, str]]:
         return []
 
     @admin.action(description="Export as JSON Lines", permissions=["view"])

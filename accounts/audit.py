@@ -1,7 +1,9 @@
 """Write the audit trail."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +12,8 @@ from django.db.models import Model
 
 from accounts.actors import Actor
 from accounts.models import Event
+
+_has_recorded = ContextVar("has_recorded", default=False)
 
 
 def record(actor: Actor, action: str, subject: str, *, repository: str = "", **data: Any) -> None:
@@ -20,6 +24,8 @@ def record(actor: Actor, action: str, subject: str, *, repository: str = "", **d
             "VALUES (%s, %s, %s, %s, %s)",
             [actor.name, action, subject, repository, json.dumps(data, default=_as_text)],
         )
+    if actor.user:
+        _has_recorded.set(True)
 
 
 def record_many(actor: Actor, events: Sequence[tuple[str, str, str, Mapping[str, Any]]]) -> None:
@@ -29,6 +35,22 @@ def record_many(actor: Actor, events: Sequence[tuple[str, str, str, Mapping[str,
         Event(actor=actor.name, action=action, subject=subject, repository=where, data=plain(data))
         for action, subject, where, data in events
     )
+    if actor.user and events:
+        _has_recorded.set(True)
+
+
+@contextmanager
+def watching() -> Iterator[None]:
+    """Within it, `has_recorded` tells whether an account has changed anything."""
+    outer = _has_recorded.set(False)
+    try:
+        yield
+    finally:
+        _has_recorded.reset(outer)
+
+
+def has_recorded() -> bool:
+    return _has_recorded.get()
 
 
 def plain(data: Any) -> Any:

@@ -1,6 +1,5 @@
 import json
 import uuid
-from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -12,13 +11,18 @@ from django.utils.text import Truncator
 from accounts.actors import Actor
 from accounts.errors import Malformed
 from accounts.models import Role
-from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, has_role, timeline
+from accounts.web.acting_admin import actor_of
+from accounts.web.audited_admin import timeline
+from accounts.web.display import MOST_SHOWN
+from accounts.web.service_admin import ServiceAdmin
 from registry.models import Repository
 from registry.ownership.directory import Directory
 from workitems import contracts, selectors
 from workitems.models import FINISHED, Callback, ItemState, Lease, WorkItem
 from workitems.overlaps import overlaps_of
 from workitems.services import dispatching, importing
+
+Rows = QuerySet[WorkItem]
 
 
 class ContractForm(forms.Form):
@@ -30,17 +34,6 @@ class ContractForm(forms.Form):
     )
 
 
-def _dispatch(actor: Actor, item: WorkItem, _reason: str) -> None:
-    dispatching.dispatch(actor, item.pk, key=uuid.uuid4().hex, payload={})
-
-
-_BUTTONS: dict[str, Callable[[Actor, WorkItem, str], None]] = {
-    "dispatch": _dispatch,
-    "reopen": lambda actor, item, reason: dispatching.reopen(actor, item.pk, reason),
-    "cancel": lambda actor, item, reason: dispatching.cancel(actor, item.pk, reason),
-}
-
-
 @admin.register(WorkItem)
 class WorkItemAdmin(ServiceAdmin):
     when_empty = "Import a contract here, or run “factoryops work import FILE”."
@@ -48,12 +41,21 @@ class WorkItemAdmin(ServiceAdmin):
     list_filter = ("state", "repository")
     search_fields = ("task_id", "semantic_owner")
     show_full_result_count = False
+    actions = ("dispatch", "reopen", "cancel")
     add_form = ContractForm
     add_role = Role.DISPATCHER
     add_title = "Import a contract"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[WorkItem]:
         return selectors.with_live_rows(selectors.visible_items(actor_of(request)))
+
+    def offers(self, actor: Actor, row: WorkItem) -> list[str]:
+        applies = {
+            "dispatch": row.state == ItemState.DRAFT and not row.intents.all(),
+            "reopen": row.state == ItemState.BLOCKED or row.is_kept,
+            "cancel": row.state not in FINISHED,
+        }
+        return [name for name, is_offered in applies.items() if is_offered]
 
     def intent(self, item: WorkItem) -> str:
         return Truncator(item.contract["intent"]).chars(70)
@@ -71,20 +73,34 @@ class WorkItemAdmin(ServiceAdmin):
             raise Malformed(str(error)) from None
         prepared = importing.prepare(actor, repository=values["repository"].name, contract=document)
         item = selectors.find_item(actor, importing.import_contract(actor, prepared)[0])
-        return self.done(request, f"{item} is at revision {item.revision}.", item)
+        same = f"{item} has this contract already, and is {item.state}."
+        if item.state == ItemState.CANCELLED:
+            same += f" A `task_revision` of {item.revision + 1} brings it back."
+        return self.done(request, f"{item} is at revision {item.revision}.", item, unchanged=same)
 
-    def change_view(
-        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
-    ) -> HttpResponse:
-        item = self.viewed(request, object_id)
-        if request.method == "POST":
-            return self.press(request, item, _BUTTONS)
-        offers = {
-            "dispatch": item.state == ItemState.DRAFT and not item.intents.all(),
-            "reopen": item.state == ItemState.BLOCKED or item.is_kept,
-            "cancel": item.state not in FINISHED,
-        }
-        may_decide = has_role(request, Role.DISPATCHER)
+    @admin.action(description="Dispatch", permissions=["dispatcher"])
+    def dispatch(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def dispatch(actor: Actor, item: WorkItem, reason: str) -> None:
+            dispatching.dispatch(actor, item.pk, key=uuid.uuid4().hex, payload={})
+
+        return self.apply(request, rows, "Dispatch", dispatch, "is dispatched")
+
+    @admin.action(description="Reopen", permissions=["dispatcher"])
+    def reopen(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def reopen(actor: Actor, item: WorkItem, reason: str) -> None:
+            dispatching.reopen(actor, item.pk, reason)
+
+        return self.apply(request, rows, "Reopen", reopen, "is reopened")
+
+    @admin.action(description="Cancel", permissions=["dispatcher"])
+    def cancel(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def cancel(actor: Actor, item: WorkItem, reason: str) -> None:
+            dispatching.cancel(actor, item.pk, reason)
+
+        warning = "Any lease on it ends, and any entry for it leaves the queue."
+        return self.apply(request, rows, "Cancel the item", cancel, "is cancelled", warning=warning)
+
+    def row_page(self, request: HttpRequest, item: WorkItem) -> HttpResponse:
         leases = Lease.objects.filter(item=item).select_related("holder")
         callbacks = Callback.objects.filter(lease__item=item).select_related("lease")
         return self.page(
@@ -92,7 +108,7 @@ class WorkItemAdmin(ServiceAdmin):
             "admin/workitems/item.html",
             title=f"{item} ({item.repository})",
             item=item,
-            buttons=[name for name, is_offered in offers.items() if is_offered and may_decide],
+            buttons=self.buttons(request, item),
             prerequisites=selectors.prerequisites_of(item),
             overlaps=overlaps_of(item),
             is_finished=item.state in FINISHED,

@@ -7,8 +7,7 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from accounts.models import Event
-
-MOST_SHOWN = 200
+from accounts.web.display import MOST_SHOWN
 
 
 def timeline(*subjects: str) -> list[Event]:
@@ -20,6 +19,7 @@ class AuditedAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     class Media:
         css = {"all": ["accounts/admin.css"]}
+        js = ["accounts/live.js", "accounts/once.js"]
 
     def trail_of(self, row: Any) -> list[Event]:
         return timeline(row.subject)

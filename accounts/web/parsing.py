@@ -7,6 +7,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
+from accounts import leaks
 from accounts.errors import did_you_mean
 from accounts.jsontext import BadJson, parse_json
 
@@ -44,6 +45,8 @@ class Input(serializers.Serializer[Any]):
     def read(cls, data: Any) -> dict[str, Any]:
         parsed = cls(data=data)
         parsed.is_valid(raise_exception=True)
+        for name, value in parsed.validated_data.items():
+            leaks.check_field(name, value)
         return dict(parsed.validated_data)
 
 

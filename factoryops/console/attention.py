@@ -10,7 +10,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 
 from accounts.models import Subscription
-from accounts.web.service_admin import page_of
+from accounts.web.display import page_of
 from queues.models import Entry, Pause, Queue
 from registry.models import Finding, ForgeLink, StaleOwnerRow
 from workitems.models import ItemState, Lease, WorkItem

@@ -3,21 +3,59 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
+
+from django import forms
 
 from accounts.actors import Actor
+from accounts.errors import Malformed
 from accounts.models import Role
+from accounts.web.acting_admin import Done
+from accounts.web.forms import ReasonForm
 from queues.landing import backoff
 from queues.models import Entry
 from queues.pulls.gate import PullRequestGate
 from queues.services import entries, retries, reverts
+from queues.services.submissions import MOST_PRIORITY
 from queues.states import State
+
+
+class PriorityForm(ReasonForm):
+    field_order = ["priority"]
+    priority = forms.IntegerField(
+        min_value=-MOST_PRIORITY,
+        max_value=MOST_PRIORITY,
+        help_text="Each level moves it up ten minutes.",
+    )
 
 
 @dataclass(frozen=True)
 class EntryAction:
-    # It takes the reason, and returns the entry that came of it.
-    run: Callable[[Actor, Entry, str], Entry]
+    label: str
+    # It takes the form's values, and returns the entry that came of it.
+    run: Callable[..., Entry]
     is_offered: Callable[[Actor, Entry], bool]
+    # Said of that entry.
+    outcome: str = "is {entry.state}."
+    form: type[forms.Form] = ReasonForm
+
+    def perform(self, actor: Actor, entry: Entry, **values: Any) -> Done:
+        result = self.run(actor, entry, **values)
+        result.refresh_from_db(fields=["state"])
+        message = f"{result} {self.outcome.format(entry=result)}".strip()
+        return Done(message, result, unchanged=message)
+
+
+def _cancel(actor: Actor, entry: Entry, reason: str) -> Entry:
+    if entry.submitter != actor.user and not reason:
+        raise Malformed(f"{entry} is {entry.submitter}'s, so cancelling it needs a reason.")
+    return entries.cancel(actor, entry, reason)
+
+
+def _prioritize(actor: Actor, entry: Entry, priority: int, reason: str) -> Entry:
+    if not reason:
+        raise Malformed("A priority moves other entries too, so it needs a reason.")
+    return entries.prioritize(actor, entry, priority, reason)
 
 
 def _retry(actor: Actor, entry: Entry, reason: str, *, newest: bool = False) -> Entry:
@@ -51,30 +89,33 @@ def _may_revert(actor: Actor, entry: Entry) -> bool:
 
 ACTIONS = {
     "approve": EntryAction(
+        "Approve",
         entries.approve,
         lambda actor, entry: entry.is_open and entry.needs_approval and actor.has(Role.AGENT),
+        "has your approval, and is {entry.state}.",
     ),
     "retry": EntryAction(
+        "Retry",
         _retry,
         lambda actor, entry: (
             _may_resubmit(actor, entry) or (_controls(actor, entry) and backoff.is_delayed(entry))
         ),
     ),
-    "submit again": EntryAction(partial(_retry, newest=True), _may_submit_newest),
+    "submit_again": EntryAction("Submit again", partial(_retry, newest=True), _may_submit_newest),
     "cancel": EntryAction(
-        entries.cancel, lambda actor, entry: _controls(actor, entry) and entry.is_open
+        "Cancel the entry", _cancel, lambda actor, entry: _controls(actor, entry) and entry.is_open
     ),
-    "revert": EntryAction(_revert, _may_revert),
+    "revert": EntryAction("Revert", _revert, _may_revert, "is {entry.state}. {entry.revert.note}"),
+    "prioritize": EntryAction(
+        "Set priority",
+        _prioritize,
+        lambda actor, entry: actor.has(Role.DISPATCHER) and entry.is_open and not entry.placed_at,
+        "has the priority {entry.priority}.",
+        PriorityForm,
+    ),
 }
 
 
-def offered(actor: Actor, entry: Entry) -> list[str]:
-    return [name for name, action in ACTIONS.items() if action.is_offered(actor, entry)]
-
-
-def perform(name: str, actor: Actor, entry: Entry, reason: str) -> str:
-    """Returns what to tell the user."""
-    result = ACTIONS[name].run(actor, entry, reason)
-    result.refresh_from_db(fields=["state"])
-    note = result.revert.note if name == "revert" else ""
-    return f"{result} is {result.state}. {note}".strip()
+def offered(actor: Actor, entry: Entry) -> dict[str, str]:
+    """By name, the label of each."""
+    return {name: one.label for name, one in ACTIONS.items() if one.is_offered(actor, entry)}

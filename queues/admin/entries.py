@@ -1,6 +1,6 @@
 """The list of entries, and each entry's page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django import forms
@@ -9,9 +9,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html_join
 
+from accounts.actors import Actor
 from accounts.models import Role
-from accounts.web.service_admin import MOST_SHOWN, ServiceAdmin, actor_of, timeline
-from queues.admin.actions import ACTIONS, offered, perform
+from accounts.web.acting_admin import actor_of
+from accounts.web.audited_admin import timeline
+from accounts.web.display import MOST_SHOWN
+from accounts.web.service_admin import ServiceAdmin
+from queues.admin.actions import ACTIONS, offered
 from queues.engine.pipeline.gates import WAIVABLE_CODES
 from queues.models import Entry, LiveLog
 from queues.pulls.gate import PullRequestGate
@@ -35,13 +39,17 @@ class SubmissionForm(forms.Form):
     )
 
 
-def _list_action(name: str) -> Callable[[Any, HttpRequest, QuerySet[Entry]], None]:
-    @admin.action(description=name.capitalize(), permissions=["agent"])
-    def act(page: ServiceAdmin, request: HttpRequest, rows: QuerySet[Entry]) -> None:
-        reason = page.reason_given(request)
-        page.for_each(request, rows, lambda actor, entry: perform(name, actor, entry, reason))
+def _as_admin_action(name: str) -> Callable[..., HttpResponse | None]:
+    action = ACTIONS[name]
 
-    act.__name__ = name.replace(" ", "_")
+    @admin.action(description=action.label, permissions=["agent"])
+    def act(page: ServiceAdmin, request: HttpRequest, rows: QuerySet[Entry]) -> HttpResponse | None:
+        is_filled_in = {*action.form.base_fields} - {"reason"} <= {*request.POST}
+        return page.ask(
+            request, rows, action.label, action.form, action.perform, at_once=is_filled_in
+        )
+
+    act.__name__ = name
     return act
 
 
@@ -55,13 +63,16 @@ class EntryAdmin(ServiceAdmin):
     list_display_links = ("id", "branch")
     list_filter = ("state", "queue__target__repository")
     search_fields = ("branch", "^head_sha", "=submitter__username")
-    actions = tuple(map(_list_action, ACTIONS))
+    actions = tuple(map(_as_admin_action, ACTIONS))
     add_form = SubmissionForm
     add_role = Role.AGENT
     add_title = "Submit a branch"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:
         return selectors.visible_entries(actor_of(request))
+
+    def offers(self, actor: Actor, row: Entry) -> Iterable[str]:
+        return offered(actor, row)
 
     @admin.display(description="Lanes")
     def shown_lanes(self, entry: Entry) -> str:
@@ -78,23 +89,18 @@ class EntryAdmin(ServiceAdmin):
         entry, is_new = submissions.submit(
             actor, submissions.pin(actor, PullRequestGate(), **where, **values)
         )
-        return self.done(request, "Submitted." if is_new else "It was submitted before.", entry)
+        before = f"That commit was submitted before, as {entry}."
+        message = "Submitted." if is_new else f"{before} That is brought up to date."
+        return self.done(request, message, entry, unchanged=before)
 
-    def change_view(
-        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
-    ) -> HttpResponse:
-        entry = self.viewed(request, object_id)
-        if request.method == "POST":
-            return self.press(
-                request, entry, {name: action.run for name, action in ACTIONS.items()}
-            )
+    def row_page(self, request: HttpRequest, entry: Entry) -> HttpResponse:
         return self.page(
             request,
             "admin/queues/entry.html",
             title=f"{entry}: {entry.branch}",
             entry=entry,
             position=selectors.positions(entry.queue).get(entry.pk),
-            buttons=offered(actor_of(request), entry),
+            buttons=self.buttons(request, entry),
             events=timeline(entry.subject),
             running=LiveLog.objects.filter(entry=entry, fence=entry.claim.fence).first(),
             logs=list(entry.logs.order_by("-pk")[:MOST_SHOWN])[::-1],

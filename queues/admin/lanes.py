@@ -24,7 +24,7 @@ class Place:
     position: int | None
     so_far: str
     expected: str
-    buttons: list[str]
+    buttons: dict[str, str]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Pauses: those in force, and those to come."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -8,7 +9,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
-from accounts.web.service_admin import ServiceAdmin, actor_of
+from accounts.web.acting_admin import Done, actor_of
+from accounts.web.forms import ReasonForm
+from accounts.web.service_admin import ServiceAdmin
 from queues.models import Pause, queue_for
 from queues.services import pauses
 from registry.admin.repositories import target_field
@@ -51,7 +54,7 @@ class PauseAdmin(ServiceAdmin):
     def shown_times(self, pause: Pause) -> str:
         return pause.when or "until it is resumed"
 
-    def offers(self, row: Pause) -> list[str]:
+    def offers(self, actor: Actor, row: Pause) -> list[str]:
         is_to_come = row.is_weekly or not row.has_begun
         return ["resume"] * row.has_begun + ["remove"] * is_to_come
 
@@ -59,20 +62,19 @@ class PauseAdmin(ServiceAdmin):
         queue = queue_for(values.pop("target"))
         added = pauses.pause(actor_of(request), queue, **values)
         outcome = "Paused" if added.has_begun else "It will be paused"
-        return self.done(request, f"{outcome} {added.when}".strip() + ".", queue)
+        message = f"{outcome} {added.when}".strip() + "."
+        return self.done(request, message, queue, unchanged="It has that pause already.")
 
     @admin.action(description="Resume", permissions=["administrator"])
-    def resume(self, request: HttpRequest, rows: QuerySet[Pause]) -> None:
-        self._end(request, rows, remove=False)
+    def resume(self, request: HttpRequest, rows: QuerySet[Pause]) -> HttpResponse | None:
+        return self.ask(request, rows, "Resume", ReasonForm, _end, at_once=True)
 
     @admin.action(description="Remove", permissions=["administrator"])
-    def remove(self, request: HttpRequest, rows: QuerySet[Pause]) -> None:
-        self._end(request, rows, remove=True)
+    def remove(self, request: HttpRequest, rows: QuerySet[Pause]) -> HttpResponse | None:
+        remove = partial(_end, remove=True)
+        return self.ask(request, rows, "Remove", ReasonForm, remove, at_once=True)
 
-    def _end(self, request: HttpRequest, rows: QuerySet[Pause], *, remove: bool) -> None:
-        def end(actor: Actor, pause: Pause) -> str:
-            why = self.reason_given(request)
-            pauses.resume(actor, pause.queue, pause=pause.pk, remove=remove, reason=why)
-            return f"{pause}: the pause {'is removed' if remove else 'has ended'}."
 
-        self.for_each(request, rows, end)
+def _end(actor: Actor, pause: Pause, reason: str, *, remove: bool = False) -> Done:
+    pauses.resume(actor, pause.queue, pause=pause.pk, remove=remove, reason=reason)
+    return Done(f"{pause}: the pause {'is removed' if remove else 'has ended'}.", pause.queue)

@@ -4,37 +4,36 @@ from dataclasses import asdict
 from typing import Any
 
 from django import forms
-from django.contrib import admin
-from django.core.exceptions import BadRequest
+from django.contrib import admin, messages
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.urls import URLPattern, path
 
 from accounts.actors import Actor
-from accounts.errors import Malformed
 from accounts.models import Role
+from accounts.web.acting_admin import actor_of
+from accounts.web.audited_admin import timeline
 from accounts.web.fields import UtcDateTimeField
-from accounts.web.service_admin import ServiceAdmin, actor_of, page_of, timeline
-from queues.admin.actions import ACTIONS, offered, perform
+from accounts.web.forms import reason_field
+from accounts.web.service_admin import ServiceAdmin
+from queues.admin.actions import offered
 from queues.admin.lanes import lanes_of, train_of
-from queues.models import Queue
+from queues.models import Entry, Pause, Queue
 from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
 from queues.reports.summary import report_on
-from queues.services import entries, pauses, repairs, selectors
+from queues.services import pauses, repairs, selectors
 from queues.states import LIVE
 
 
-class ActForm(forms.Form):
-    """Behind every button of a queue's page."""
+class LanePauseForm(forms.Form):
+    lane = forms.CharField(max_length=1024, required=False, strip=False, widget=forms.HiddenInput)
+    reason = reason_field(required=True)
 
-    button = forms.CharField()
-    entry = forms.IntegerField(min_value=1, max_value=2**62, required=False)
-    pause = forms.IntegerField(min_value=1, max_value=2**62, required=False)
-    lane = forms.CharField(max_length=1024, required=False, strip=False)
-    branch = forms.CharField(max_length=255, required=False)
-    priority = forms.IntegerField(required=False)
-    reason = forms.CharField(max_length=2000, required=False)
+
+class RepairForm(forms.Form):
+    reason = reason_field(required=True)
+    branch = forms.CharField(label="Branch that mends it", max_length=255, required=False)
 
 
 class ReportForm(forms.Form):
@@ -47,6 +46,7 @@ class ReportForm(forms.Form):
 class QueueAdmin(ServiceAdmin):
     when_empty = "Each target gets a queue. Add a repository first."
     list_display = ("__str__", "shown_lanes", "live_entries", "is_paused", "trouble")
+    actions = ("pause", "repair")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Queue]:
         queues = Queue.objects.select_related("target__repository").prefetch_related("pauses")
@@ -71,15 +71,37 @@ class QueueAdmin(ServiceAdmin):
         view = self.admin_site.admin_view(self.report_view)
         return [path("<object_id>/report/", view, name="queues_queue_report"), *super().get_urls()]
 
-    def change_view(
-        self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None
-    ) -> HttpResponse:
-        queue, actor = self.viewed(request, object_id), actor_of(request)
-        if request.method == "POST":
-            if not (form := ActForm(request.POST)).is_valid():
-                raise BadRequest
-            self.for_each(request, [queue], lambda by, row: _act(by, row, **form.cleaned_data))
-            return HttpResponseRedirect(page_of(queue))
+    def offers(self, actor: Actor, row: Queue) -> list[str]:
+        """Its page has these actions in their places, and the list has none."""
+        return []
+
+    def press(self, request: HttpRequest, row: Queue) -> HttpResponse:
+        """A button beside an entry or a pause does what it does on their own pages."""
+        for field, model in (("entry", Entry), ("pause", Pause)):
+            if field in request.POST:
+                pages: Any = self.admin_site.get_model_admin(model)
+                if found := pages.get_object(request, request.POST[field]):
+                    return pages.press(request, found)  # type: ignore[no-any-return]
+                messages.warning(request, f"Nothing changed. That {field} is gone.")
+                return HttpResponseRedirect(request.path)
+        return super().press(request, row)
+
+    @admin.action(description="Pause", permissions=["administrator"])
+    def pause(self, request: HttpRequest, rows: QuerySet[Queue]) -> HttpResponse | None:
+        def pause(actor: Actor, queue: Queue, **values: Any) -> str:
+            return f"{pauses.pause(actor, queue, **values)} is paused."
+
+        return self.ask(request, rows, "Pause", LanePauseForm, pause, at_once=True)
+
+    @admin.action(description="Queue a repair", permissions=["administrator"])
+    def repair(self, request: HttpRequest, rows: QuerySet[Queue]) -> HttpResponse | None:
+        def repair(actor: Actor, queue: Queue, **values: str) -> str:
+            return f"The repair is {repairs.prepare(actor, queue, PullRequestGate(), **values)()}."
+
+        return self.ask(request, rows, "Queue a repair", RepairForm, repair, at_once=True)
+
+    def row_page(self, request: HttpRequest, queue: Queue) -> HttpResponse:
+        actor = actor_of(request)
         ended = queue.entries.exclude(state__in=LIVE).for_display()
         return self.page(
             request,
@@ -96,7 +118,6 @@ class QueueAdmin(ServiceAdmin):
                 for entry in ended.order_by("-outcome__ended_at")[:10]
             ],
             can_pause=actor.has(Role.ADMIN),
-            can_prioritize=actor.has(Role.DISPATCHER),
             events=timeline(queue.subject),
         )
 
@@ -115,39 +136,3 @@ class QueueAdmin(ServiceAdmin):
         shown = {"form": form, "report": report, "tallest": tallest}
         title = f"Report on {report.repository}"
         return self.page(request, "admin/queues/report.html", title=title, **shown)
-
-
-def _act(
-    actor: Actor,
-    queue: Queue,
-    *,
-    button: str,
-    entry: int | None,
-    pause: int | None,
-    lane: str,
-    branch: str,
-    priority: int | None,
-    reason: str,
-) -> str:
-    match button:
-        case "pause":
-            pauses.pause(actor, queue, lane=lane, reason=reason)
-            return "Paused."
-        case "resume":
-            pauses.resume(actor, queue, lane=None if pause else lane, pause=pause, reason=reason)
-            return "That pause has ended."
-        case "remove pause":
-            pauses.resume(actor, queue, pause=pause, remove=True, reason=reason)
-            return "That pause is removed."
-        case "repair":
-            submit = repairs.prepare(actor, queue, PullRequestGate(), reason=reason, branch=branch)
-            return f"The repair is {submit()}."
-    row = selectors.find_entry(actor, entry or 0)
-    overrides = button == "prioritize" or (button == "cancel" and row.submitter != actor.user)
-    if overrides and not reason:
-        raise Malformed("That overrides someone else, so it needs a reason.")
-    if button == "prioritize":
-        return f"{entries.prioritize(actor, row, priority or 0, reason)} has that priority."
-    if button not in ACTIONS:
-        raise BadRequest
-    return perform(button, actor, row, reason)

@@ -1,7 +1,10 @@
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.utils.timezone import now
 
+from accounts.actors import Actor
+from accounts.models import Role
 from accounts.web.service_admin import ServiceAdmin
 from queues.models import Reservation
 from queues.services import reservations
@@ -19,9 +22,11 @@ class ReservationAdmin(ServiceAdmin):
     exclude = ("number", "ttl")
     actions = ("release",)
 
-    def offers(self, row: Reservation) -> list[str]:
-        return ["release"] * (row.state == Reservation.State.ACTIVE)
+    def offers(self, actor: Actor, row: Reservation) -> list[str]:
+        is_allowed = row.holder == actor.user or actor.has(Role.DISPATCHER)
+        is_live = row.state == Reservation.State.ACTIVE and (row.expires_at or now()) > now()
+        return ["release"] * (is_allowed and is_live)
 
     @admin.action(description="Release", permissions=["agent"])
-    def release(self, request: HttpRequest, rows: QuerySet[Reservation]) -> None:
-        self.apply(request, rows, reservations.release, "is released")
+    def release(self, request: HttpRequest, rows: QuerySet[Reservation]) -> HttpResponse | None:
+        return self.apply(request, rows, "Release", reservations.release, "is released")

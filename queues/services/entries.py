@@ -42,6 +42,8 @@ def prioritize(actor: Actor, entry: Entry, priority: int, reason: str = "") -> E
     with scheduling.changing(entry.queue_id) as queue:
         entry = queue.entries.get(pk=entry.pk)
         _require_before_landing(entry, "given a priority")
+        if priority == entry.priority:
+            return entry
         change = audit.change("priority", entry.priority, priority) | {"reason": reason}
         entry.priority = priority
         entry.save(update_fields=["priority"])

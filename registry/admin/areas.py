@@ -6,8 +6,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
-from accounts.web.service_admin import ServiceAdmin, actor_of, links
-from registry.admin.forms import HandleField, WordsField, reason_field
+from accounts.web.acting_admin import actor_of
+from accounts.web.display import links
+from accounts.web.forms import reason_field
+from accounts.web.service_admin import ServiceAdmin
+from registry.admin.forms import HandleField, WordsField
 from registry.models import Area, OwnerRow, Repository
 from registry.ownership import areas, rows
 
@@ -63,8 +66,10 @@ class AreaAdmin(ServiceAdmin):
     def get_queryset(self, request: HttpRequest) -> Rows:
         return areas.visible_areas(actor_of(request)).order_by(*self.ordering)
 
-    def offers(self, row: Area) -> list[str]:
-        return [] if row.ended_at else ["assign", *["edit", "end"] * (not row.is_in_file)]
+    def offers(self, actor: Actor, row: Area) -> list[str]:
+        if row.ended_at or row.is_exclusion:
+            return []
+        return ["assign", *["edit", "end"] * (not row.is_in_file)]
 
     def owners(self, area: Area) -> str:
         return ", ".join(row.owner for row in area.rows.all() if row.approves) or "-"
@@ -99,5 +104,6 @@ class AreaAdmin(ServiceAdmin):
         return self.ask(request, [area], "Save", EditForm, change, initial=initial)
 
     @admin.action(description="End", permissions=["administrator"])
-    def end(self, request: HttpRequest, chosen: Rows) -> None:
-        self.apply(request, chosen, areas.end, "has ended")
+    def end(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        warning = "Its owner rows end with it. It cannot be brought back."
+        return self.apply(request, chosen, "End", areas.end, "has ended", warning=warning)

@@ -1,15 +1,20 @@
 """Each repository's CODEOWNERS file: how it was imported, and the patch that it needs."""
 
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
 from accounts.errors import Refusal
+from accounts.web.acting_admin import Done
+from accounts.web.forms import ReasonForm
 from accounts.web.service_admin import ServiceAdmin
 from registry.models import OwnerSource
 from registry.ownership import codeowners_export, maintainers
+
+Rows = QuerySet[OwnerSource]
 
 
 @admin.register(OwnerSource)
@@ -37,19 +42,17 @@ class OwnerSourceAdmin(ServiceAdmin):
         return format_html("{}{}", diff, notes)
 
     @admin.action(description="Queue the patch", permissions=["administrator"])
-    def queue_patch(self, request: HttpRequest, rows: QuerySet[OwnerSource]) -> None:
-        def queue(actor: Actor, source: OwnerSource) -> str:
-            submit = codeowners_export.prepare_queueing(
-                actor, source.repository, self.reason_given(request)
-            )
+    def queue_patch(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def queue(actor: Actor, source: OwnerSource, reason: str) -> str:
+            submit = codeowners_export.prepare_queueing(actor, source.repository, reason)
             return f"The patch for {source.repository} is entry {submit()}."
 
-        self.for_each(request, rows, queue)
+        return self.ask(request, rows, "Queue the patch", ReasonForm, queue, at_once=True)
 
     @admin.action(description="Add unknown owners as maintainers", permissions=["administrator"])
-    def register(self, request: HttpRequest, rows: QuerySet[OwnerSource]) -> None:
-        def register(actor: Actor, source: OwnerSource) -> str:
-            added = maintainers.add_unknown(actor, source.repository)
-            return f"Added {', '.join(map(str, added)) or 'nobody'}."
+    def register(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def register(actor: Actor, source: OwnerSource) -> Done:
+            added = ", ".join(map(str, maintainers.add_unknown(actor, source.repository)))
+            return Done(f"Added {added}.", unchanged=f"{source} names nobody who is unknown.")
 
-        self.for_each(request, rows, register)
+        return self.ask(request, rows, "Add unknown owners", forms.Form, register, at_once=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 
+from accounts.web.forms import reason_field
 from registry.models import Maintainer
 from registry.ownership import findings
 
@@ -28,11 +29,6 @@ class HandleField(forms.ModelChoiceField):  # type: ignore[type-arg]
     def clean(self, value: Any) -> str | None:
         chosen = super().clean(value)
         return chosen.handle if chosen else None
-
-
-def reason_field(*, required: bool = False) -> forms.Field:
-    widget = forms.TextInput({"size": 60})
-    return forms.CharField(max_length=2000, required=required, widget=widget)
 
 
 class SnoozeForm(forms.Form):

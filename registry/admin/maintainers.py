@@ -6,8 +6,11 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
-from accounts.web.service_admin import ServiceAdmin, actor_of, links
-from registry.admin.forms import HandleField, WordsField, reason_field
+from accounts.web.acting_admin import actor_of
+from accounts.web.display import links, moment
+from accounts.web.forms import reason_field
+from accounts.web.service_admin import ServiceAdmin
+from registry.admin.forms import HandleField, WordsField
 from registry.admin.retirement_page import ask_to_retire
 from registry.models import Maintainer
 from registry.ownership import maintainer_selectors, maintainers, retirement
@@ -52,7 +55,7 @@ class MaintainerAdmin(ServiceAdmin):
     def get_queryset(self, request: HttpRequest) -> Rows:
         return maintainer_selectors.visible_maintainers(actor_of(request)).order_by("handle")
 
-    def offers(self, row: Maintainer) -> list[str]:
+    def offers(self, actor: Actor, row: Maintainer) -> list[str]:
         if row.is_retired:
             return ["reinstate"]
         is_able = not row.is_leaving and row.kind != Maintainer.Kind.TEAM
@@ -60,8 +63,8 @@ class MaintainerAdmin(ServiceAdmin):
         return ["edit", *["go_away"] * is_able, *["vouch"] * (not is_active), "retire"]
 
     @admin.display(description="Last request", ordering="last_seen_at")
-    def last_seen(self, maintainer: Maintainer) -> Any:
-        return maintainer.last_seen_at and f"{maintainer.last_seen_at:%Y-%m-%d %H:%M}"
+    def last_seen(self, maintainer: Maintainer) -> str:
+        return moment(maintainer.last_seen_at)
 
     @admin.display(description="Owns")
     def open_rows(self, maintainer: Maintainer) -> str:
@@ -101,13 +104,14 @@ class MaintainerAdmin(ServiceAdmin):
         return self.ask(request, rows, "Mark as away", AwayForm, leave)
 
     @admin.action(description="Vouch for", permissions=["agent"])
-    def vouch(self, request: HttpRequest, rows: Rows) -> None:
-        self.apply(request, rows, retirement.vouch, "is active")
+    def vouch(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        return self.apply(request, rows, "Vouch", retirement.vouch, "is active")
 
     @admin.action(description="Retire", permissions=["administrator"])
     def retire(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
         return ask_to_retire(self, request, list(rows))
 
     @admin.action(description="Reinstate", permissions=["administrator"])
-    def reinstate(self, request: HttpRequest, rows: Rows) -> None:
-        self.apply(request, rows, retirement.reinstate, "is back, and needs a new token")
+    def reinstate(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        outcome = "is back, and needs a new token"
+        return self.apply(request, rows, "Reinstate", retirement.reinstate, outcome)

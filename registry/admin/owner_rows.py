@@ -10,8 +10,11 @@ from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
 from accounts.models import Event
-from accounts.web.service_admin import MOST_SHOWN, actor_of, page_of, timeline
-from registry.admin.forms import HandleField, SnoozeForm, reason_field
+from accounts.web.acting_admin import actor_of
+from accounts.web.audited_admin import timeline
+from accounts.web.display import MOST_SHOWN, moment, page_of
+from accounts.web.forms import ReasonForm, reason_field
+from registry.admin.forms import HandleField, SnoozeForm
 from registry.admin.retirement_page import ask_to_retire
 from registry.admin.sweeps import SweptAdmin
 from registry.models import Finding, OwnerRow, StaleOwnerRow
@@ -61,8 +64,6 @@ class BySnooze(admin.SimpleListFilter):
         return [{**unfiltered, "display": "Not snoozed"}, *others]
 
     def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
-        if "from_row" in request.POST:
-            return queryset
         state = Finding.State.SNOOZED if self.value() else Finding.State.OPEN
         return queryset.filter(rows.is_stale(state=state))
 
@@ -82,7 +83,7 @@ class OwnerRowAdmin(SweptAdmin):
     def get_queryset(self, request: HttpRequest) -> Rows:
         return rows.visible_rows(actor_of(request))
 
-    def offers(self, row: OwnerRow) -> list[str]:
+    def offers(self, actor: Actor, row: OwnerRow) -> list[str]:
         if row.ended_at:
             return ["reassign"] * (row.ending in rows.LEFT_VACANT)
         return ["confirm", "reassign", *["snooze"] * bool(row.rot), "end", "retire"]
@@ -105,7 +106,7 @@ class OwnerRowAdmin(SweptAdmin):
 
     @admin.display(ordering="last_activity_at")
     def last_activity(self, row: OwnerRow) -> str:
-        return f"{row.last_activity_at:%Y-%m-%d}" if row.last_activity_at else "none seen"
+        return moment(row.last_activity_at) if row.last_activity_at else "none seen"
 
     @admin.display(description="Why it is stale")
     def why(self, row: OwnerRow) -> str:
@@ -121,8 +122,8 @@ class OwnerRowAdmin(SweptAdmin):
         return format_html_join("", "<div>{}</div>", ([finding.hint] for finding in row.rot)) or "-"
 
     @admin.action(description="Confirm", permissions=["agent"])
-    def confirm(self, request: HttpRequest, chosen: Rows) -> None:
-        self.apply(request, chosen, rows.confirm, "is confirmed")
+    def confirm(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        return self.apply(request, chosen, "Confirm", rows.confirm, "is confirmed")
 
     @admin.action(description="Reassign", permissions=["administrator"])
     def reassign(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
@@ -159,9 +160,12 @@ class OwnerRowAdmin(SweptAdmin):
         return self.ask(request, concerned, "Snooze", SnoozeForm, snooze, notes=notes)
 
     @admin.action(description="End the row", permissions=["administrator"])
-    def end(self, request: HttpRequest, chosen: Rows) -> None:
-        why = self.reason_given(request)
-        self.for_each(request, chosen, lambda by, row: _told(rows.end(by, row, why), "gives up"))
+    def end(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
+        def end(actor: Actor, row: OwnerRow, reason: str) -> str:
+            return _told(rows.end(actor, row, reason), "gives up")
+
+        notes = ["Nobody takes their place. To name someone, reassign the row instead."]
+        return self.ask(request, chosen, "End the row", ReasonForm, end, notes=notes)
 
     @admin.action(description="Retire the owner", permissions=["administrator"])
     def retire(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
@@ -186,7 +190,7 @@ class StaleOwnerRowAdmin(OwnerRowAdmin):
 
     @admin.display(description="Stale since", ordering="stale_since")
     def since(self, row: Any) -> str:
-        return f"{row.stale_since:%Y-%m-%d}"
+        return moment(row.stale_since)
 
 
 def _told(row: OwnerRow, does: str) -> str:

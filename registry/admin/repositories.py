@@ -7,7 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 
-from accounts.web.service_admin import ServiceAdmin, actor_of
+from accounts.web.acting_admin import actor_of
+from accounts.web.service_admin import ServiceAdmin
 from registry import connections, forge_links, selectors, services
 from registry.models import Repository, Target
 from registry.remotes.forges.kinds import FORGES

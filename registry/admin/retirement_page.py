@@ -8,8 +8,10 @@ from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
 from accounts.errors import Refusal
-from accounts.web.service_admin import ServiceAdmin, actor_of
-from registry.admin.forms import HandleField, reason_field
+from accounts.web.acting_admin import actor_of
+from accounts.web.forms import reason_field
+from accounts.web.service_admin import ServiceAdmin
+from registry.admin.forms import HandleField
 from registry.models import Maintainer
 from registry.ownership import offboarding, retirement
 

@@ -10,7 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
-from accounts.web.service_admin import ServiceAdmin, actor_of, links
+from accounts.web.acting_admin import actor_of
+from accounts.web.display import links
+from accounts.web.service_admin import ServiceAdmin
 from registry.admin.forms import SnoozeForm
 from registry.models import Finding, SweepRun
 from registry.ownership import findings
@@ -54,7 +56,7 @@ class FindingAdmin(SweptAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Finding]:
         return findings.visible_findings(actor_of(request)).order_by("-resolved_at", "-pk")
 
-    def offers(self, row: Finding) -> list[str]:
+    def offers(self, actor: Actor, row: Finding) -> list[str]:
         return [] if row.resolved_at else ["snooze"]
 
     @admin.display(description="Severity", ordering="severity")

@@ -73,7 +73,7 @@ def test_an_items_page_shows_its_contract_leases_callbacks_and_entries(world, pl
     address = f"/admin/workitems/workitem/{item}/change/"
 
     page = client.get(address).text
-    client.post(address, {"button": "cancel"})
+    client.post(address, {"button": "cancel", "answered": 1})
 
     for words in (
         "forbidden_change_scope.paths",

@@ -89,8 +89,12 @@ def test_the_queues_buttons_need_a_role_and_overrides_a_reason(world, plain, cli
     assert Event.objects.count() == events
 
     client.force_login(staff("dispatcher"))
-    assert "needs a reason" in press("cancel", entry=first).text
-    assert order(press("prioritize", entry=second, priority=5)) == [first, second]
+    for page in (queue_page(), f"/admin/queues/entry/{first}/change/", "/admin/queues/entry/"):
+        asked = {"button": "cancel", "action": "cancel", "entry": first, "_selected_action": first}
+        assert "needs a reason" in client.post(page, asked).text
+    assert "needs a reason" in press("prioritize", entry=second, priority=5).text
+    assert "is required" in press("prioritize", entry=second, priority="", reason="x").text
+    assert order(client.get(queue_page())) == [first, second]
     assert order(press("prioritize", entry=second, priority=5, reason="Urgent")) == [second, first]
     assert order(press("cancel", entry=first, reason="Not wanted")) == [second]
     assert len(order(press("retry", entry=first))) == 2

@@ -11,7 +11,7 @@ def test_a_pause_is_set_and_removed_and_an_entry_is_reverted(world, plain, clien
     assert "cannot be read as a time" in client.post("/admin/queues/pause/add/", form).text
     shown = client.post("/admin/queues/pause/add/", form | {"starts_at": "2h"}, follow=True).text
     assert ("will be paused by" in shown, MARKUP in shown) == (True, False)
-    pressed = {"button": "remove pause", "pause": Pause.objects.get().pk}
+    pressed = {"button": "remove", "pause": Pause.objects.get().pk}
     client.post(f"/admin/queues/queue/{queue.pk}/change/", pressed)
     assert not Pause.objects.exists()
 

@@ -109,13 +109,13 @@ def test_a_viewer_can_run_none_of_the_actions(registry, stale, client):
 def test_an_edit_in_the_admin_shows_with_its_reason_before_and_after(registry, stale, client):
     client.force_login(staff("admin"))
     quiet, account = Maintainer.objects.get(handle="quiet"), User.objects.get(username="heir")
-    edit = {"action": "edit", "_selected_action": quiet.pk, "from_row": quiet.pk, "answered": 1}
+    edit = {"button": "edit", "answered": 1}
     area = {"repository": Area.objects.first().repository_id, "name": "Billing", "approvals": 1}
     rights = {"kind": "person", "role": "dispatcher", "is_active": "on", "reason": "Promoted"}
 
     pages = [
         client.post(
-            "/admin/registry/maintainer/",
+            f"/admin/registry/maintainer/{quiet.pk}/change/",
             edit | {"aliases": "@q", "reason": "Renamed"},
             follow=True,
         ),

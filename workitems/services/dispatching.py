@@ -7,9 +7,9 @@ from django.db import transaction
 from accounts.actors import Actor
 from accounts.errors import Conflict, Refusal
 from accounts.jsontext import same_json
+from accounts.leaks import refuse_secrets
 from accounts.models import Role
 from workitems import selectors, signals, store
-from workitems.leaks import refuse_secrets
 from workitems.models import FINISHED, Intent, ItemState
 from workitems.services import states
 

@@ -8,12 +8,12 @@ from django.db import transaction
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed
 from accounts.jsontext import same_json
+from accounts.leaks import refuse_secrets
 from accounts.models import Role
 from registry.models import Repository
 from registry.selectors import find_repository
 from workitems import contracts, signals, store
 from workitems.assessor import contract_assessor
-from workitems.leaks import refuse_secrets
 from workitems.models import FINISHED, ItemState, WorkItem
 from workitems.services import states
 

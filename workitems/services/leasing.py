@@ -17,7 +17,6 @@ from registry.remotes.mirror import is_branch_name
 from registry.selectors import repository_id_of
 from workitems import store
 from workitems.contracts import Contract
-from workitems.leaks import refuse_secrets
 from workitems.models import Callback, ItemState, Lease, WorkItem
 from workitems.overlaps import LiveWork
 from workitems.services import states
@@ -127,7 +126,6 @@ def call_back(
     expected = lease.callback_head + 1
     answer = {"work_item": item.id, "fence": fence, "sequence": sequence}
     if sequence == expected:
-        refuse_secrets(payload, "payload")
         store.append_callback(lease, kind, payload, **_whereabouts(payload))
         states.note(item, "called_back", actor, fence=fence, sequence=sequence, kind=kind)
         return answer | {"repeat": False}
