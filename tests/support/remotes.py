@@ -18,7 +18,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 
-def _certificate(file):
+def write_certificate(file):
+    """For 127.0.0.1, signed by itself, with its key."""
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name, day = x509.Name.from_rfc4514_string("CN=127.0.0.1"), datetime.timedelta(days=1)
     address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
@@ -101,7 +102,7 @@ class StallingRemote:
 def https_remote(folder, certificate, logins):
     """Yields its port. `logins` holds each "user:password" that is accepted."""
 
-    _certificate(certificate)
+    write_certificate(certificate)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
 
@@ -121,13 +122,18 @@ def https_remote(folder, certificate, logins):
 
 
 @contextmanager
-def ssh_remote(folder):
+def ssh_remote(folder, greeting=""):
     """Yields its port, and a GIT_SSH_COMMAND with a key that it accepts."""
     host_key, client_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
     client_key.write_private_key(folder / "key")
     (folder / "key").chmod(0o600)
 
     async def serve_git(session):
+        if session.command is None:
+            # As forges answer a login with no command.
+            session.stderr.write(greeting.encode())
+            session.exit(1)
+            return
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         git = await asyncio.create_subprocess_exec(*shlex.split(session.command), **pipes)
 

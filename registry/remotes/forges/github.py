@@ -27,6 +27,7 @@ from registry.remotes.forges.types import (
     Review,
     Rules,
 )
+from registry.remotes.git import Person
 
 WRITE_GAP_SECONDS = 1.0
 _VERDICTS = {"APPROVED": True, "CHANGES_REQUESTED": False, "DISMISSED": None}
@@ -55,6 +56,7 @@ class GitHub(RestForge):
         tokens = self._app or FixedToken(lambda: secret)
         api = Api(access.api_url, tokens, quota, write_gap=WRITE_GAP_SECONDS)
         super().__init__(api, tokens, access.project)
+        self._host = (urlsplit(access.api_url).hostname or "").removeprefix("api.")
 
     @staticmethod
     def default_api_url(site: str) -> str:
@@ -64,6 +66,12 @@ class GitHub(RestForge):
 
     def login(self) -> str:
         return f"{self._app.installation()['app_slug']}[bot]" if self._app else super().login()
+
+    def identity(self) -> Person | None:
+        """The number in it is the account's, which is neither the App's nor the installation's."""
+        user = self._api.get(f"/users/{segment(self.login())}" if self._app else "/user")
+        address = f"{user['id']}+{user['login']}@users.noreply.{self._host}"
+        return Person(user["login"], address)
 
     def reviews(self, number: int) -> list[Review]:
         rows = self._each(f"/pulls/{number}/reviews")

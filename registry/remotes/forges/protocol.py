@@ -16,6 +16,7 @@ from registry.remotes.forges.types import (
     Rules,
     Webhook,
 )
+from registry.remotes.git import Person
 
 StatusState = Literal["pending", "success", "failure", "error"]
 
@@ -57,6 +58,9 @@ class Forge(Host, Protocol):
 
     def login(self) -> str:
         """The name under which FactoryOps acts."""
+
+    def identity(self) -> Person | None:
+        """The name and address by which the forge would know that account's commits."""
 
     def git_credential(self) -> str:
         """user:password, percent-encoded."""

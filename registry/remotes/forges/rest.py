@@ -11,6 +11,7 @@ from urllib.parse import quote
 from registry.remotes.forges.http import Api, Tokens
 from registry.remotes.forges.protocol import StatusState
 from registry.remotes.forges.types import OWN_STATUS, Comment, Pull, Refused, Review, Webhook
+from registry.remotes.git import Person
 
 Json = dict[str, Any]
 
@@ -44,6 +45,9 @@ class RestForge(ABC):
 
     def login(self) -> str:
         return str(self._api.get("/user")["login"])
+
+    def identity(self) -> Person | None:
+        return None
 
     def git_credential(self) -> str:
         return f"x-access-token:{segment(self._tokens.current())}"
