@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
 import ssl
 import time
 import uuid
+import warnings
 from collections.abc import Container, Iterator
 from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
 
-from factoryops.errors import CannotRun
+from factoryops.errors import CannotRun, ServerWarning
 from factoryops.home import Home
 from factoryops.local.child_processes import still_running
 
@@ -142,6 +144,8 @@ def _given(values: Json) -> Json:
 
 
 def _answer(response: httpx.Response) -> Json:
+    for text in re.findall(r'299 - "([^"]*)"', response.headers.get("Warning", "")):
+        warnings.warn(text, ServerWarning, stacklevel=4)
     try:
         body: Json = dict(response.json()) if response.status_code != 204 else {}
         if response.is_success or "silent" in body:

@@ -19,3 +19,7 @@ class CannotRun(Exception):
         self.retryable = retryable
         # The API's whole answer, where there was one.
         self.details = details or {}
+
+
+class ServerWarning(UserWarning):
+    """The server answered, but ignored a part of the request."""

@@ -14,6 +14,7 @@ from accounts.actors import Actor
 from accounts.errors import LengthRequired, Refusal
 from accounts.models import Token
 from accounts.web.idempotency import KeyedRequest
+from accounts.web.unread_parameters import WatchedQuery
 
 
 class _AlreadyAnswered(Exception):
@@ -26,9 +27,12 @@ class ApiViews(GenericViewSet[Any]):
 
     lookup_value_regex = "[0-9]{1,18}"
     actor: Actor
+    query: WatchedQuery
     keyed: KeyedRequest | None = None
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        self.query = WatchedQuery(request.GET.urlencode())
+        request._request.GET = self.query  # type: ignore[assignment]
         super().initial(request, *args, **kwargs)
         assert isinstance(request.auth, Token)
         self.actor = Actor.of_token(request.auth)
@@ -40,6 +44,14 @@ class ApiViews(GenericViewSet[Any]):
             self.keyed = KeyedRequest.of(request, request.auth)
             if self.keyed and (response := self.keyed.earlier_answer()):
                 raise _AlreadyAnswered(response)
+
+    def finalize_response(
+        self, request: Request, response: Response, *args: Any, **kwargs: Any
+    ) -> Response:
+        # A refusal may have come before the parameters were read.
+        if response.status_code < 300 and (warning := self.query.warning()):
+            response["Warning"] = warning
+        return super().finalize_response(request, response, *args, **kwargs)
 
     def handle_exception(self, exc: Exception) -> Response:
         return exc.response if isinstance(exc, _AlreadyAnswered) else super().handle_exception(exc)

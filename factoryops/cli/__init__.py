@@ -2,6 +2,7 @@ import atexit
 import gc
 import io
 import sys
+import warnings
 
 from factoryops import garbage
 
@@ -14,6 +15,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_where, **_line: f"warning: {message}\n"
     # Imported late, so that importing one command does not load them all.
     from factoryops.cli.app import app
 
