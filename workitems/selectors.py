@@ -75,3 +75,14 @@ def items_behind(repository: Repository, commits: Collection[str]) -> list[WorkI
     by_start = {commit[:7]: commit for commit in commits}
     found = {item for item, commit in reported if by_start.get(commit[:7], "").startswith(commit)}
     return list(WorkItem.objects.filter(pk__in=found).order_by("pk"))
+
+
+def cancelled_commits(repository: Repository) -> list[tuple[int, str, str]]:
+    """The item, branch and commit of all that was submitted or reported for cancelled items."""
+    leases = Lease.objects.filter(item__repository=repository, item__state=ItemState.CANCELLED)
+    rows = leases.exclude(commit="").values_list("item", "branch", "commit", "earlier_commits")
+    return [
+        (item, branch, commit)
+        for item, branch, last, earlier in rows
+        for commit in filter(None, (last, *earlier))
+    ]

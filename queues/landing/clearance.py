@@ -7,7 +7,7 @@ from queues.landing import backoff, transitions
 from queues.landing.approvals.judging import Judge
 from queues.landing.job import Job
 from queues.landing.stacking import Layer
-from queues.landing.work_items import own_commits, require_own_work
+from queues.landing.work_items import commits_and_originals, require_own_work
 from queues.models import Entry
 from queues.states import State, Step
 
@@ -16,10 +16,11 @@ ForgeAllows = Callable[[Entry], bool]
 
 def begin_landing(job: Job, layers: Sequence[Layer], warnings: Sequence[Finding] = ()) -> bool:
     """Record the intent to land them on their bases. If False, each has been told what is next."""
-    git = job.mirror.git
     questions = [
         (
-            own_commits(git, head=layer.entry.head_sha, tip=layer.candidate.base_sha),
+            commits_and_originals(
+                job.queue, job.mirror, head=layer.entry.head_sha, tip=layer.candidate.base_sha
+            ),
             job.gate.prepare_clearance(layer.entry),
         )
         for layer in layers

@@ -3,8 +3,10 @@
 from collections.abc import Collection
 
 from queues.engine.findings import Finding, Rejected, Unavailable
-from queues.models import Entry
+from queues.landing.cancelled_copies import originals
+from queues.models import Entry, Queue
 from registry.remotes.git import Git
+from registry.remotes.mirror import Mirror
 from workitems.models import ItemState, WorkItem
 from workitems.selectors import items_behind
 
@@ -22,6 +24,13 @@ def require_own_work(entry: Entry, commits: Collection[str]) -> None:
 
 def own_commits(git: Git, *, head: str, tip: str) -> list[str]:
     return git.text("rev-list", f"{tip}..{head}").split()
+
+
+def commits_and_originals(queue: Queue, mirror: Mirror, *, head: str, tip: str) -> list[str]:
+    """A branch's own commits, and those of cancelled work of which it holds a copy."""
+    if not (commits := own_commits(mirror.git, head=head, tip=tip)):
+        return []
+    return commits + originals(queue.target.repository, mirror, head=head, tip=tip)
 
 
 def cancelled_work(item: WorkItem) -> Finding:

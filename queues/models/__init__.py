@@ -2,6 +2,7 @@ from queues.models.candidates import Candidate, Verification, own_heads
 from queues.models.entries import Approval, Entry, EntryClaim, EntryOutcome
 from queues.models.health import Pulse
 from queues.models.logs import LiveLog, Log
+from queues.models.patches import CancelledCommit
 from queues.models.pauses import Pause
 from queues.models.pulls import EntryForgeState, PullRequest
 from queues.models.queues import Queue, queue_for
@@ -11,6 +12,7 @@ from queues.models.reverts import RevertDetails
 
 __all__ = [
     "Approval",
+    "CancelledCommit",
     "Candidate",
     "Entry",
     "EntryClaim",

@@ -125,7 +125,7 @@ def pin(
         work.refuse_reverted_work(queue, mirror.git, branch=branch, head=head, item_id=work_item)
         if not _is_repeat(pinned.landed, pinned):
             work.refuse_other_work(
-                actor, queue, mirror.git, head=head, tip=pinned.tip, item_id=work_item
+                actor, queue, mirror, head=head, tip=pinned.tip, item_id=work_item
             )
     return replace(
         pinned,

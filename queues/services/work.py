@@ -6,19 +6,20 @@ from accounts.actors import Actor
 from accounts.errors import Refusal
 from accounts.models import Role
 from queues.landing import reverts
-from queues.landing.work_items import cancelled_work, own_commits
+from queues.landing.work_items import cancelled_work, commits_and_originals
 from queues.models import Queue
 from queues.states import State
 from registry.remotes.git import Git
+from registry.remotes.mirror import Mirror
 from workitems.models import ItemState, WorkItem
 from workitems.selectors import binding_item, items_behind
 
 
 def refuse_other_work(
-    actor: Actor, queue: Queue, git: Git, *, head: str, tip: str, item_id: int | None
+    actor: Actor, queue: Queue, mirror: Mirror, *, head: str, tip: str, item_id: int | None
 ) -> None:
     """A commit that was made under a contract does not shed it on another branch."""
-    commits = own_commits(git, head=head, tip=tip)
+    commits = commits_and_originals(queue, mirror, head=head, tip=tip)
     if item_id is not None and not commits:
         message = "That commit is on the target already, so there is no change to judge."
         raise Refusal(message, "Submit the branch that holds your work.", code="nothing_to_land")

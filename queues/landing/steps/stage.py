@@ -29,7 +29,7 @@ from queues.landing.layouts import TargetLayout
 from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
 from queues.landing.resolving import resolver_for
 from queues.landing.steps import prove
-from queues.landing.work_items import own_commits, require_own_work
+from queues.landing.work_items import commits_and_originals, require_own_work
 from queues.states import State, Step
 from registry.remotes.mirror import RemoteUnavailable
 
@@ -55,7 +55,7 @@ def stage(job: Job) -> Outcome:
     on_target = TargetLayout.at(alone.git, tip).layout
     if _reclassify(job, alone, on_target):
         return Done()
-    commits = own_commits(alone.git, head=entry.head_sha, tip=tip)
+    commits = commits_and_originals(job.queue, job.mirror, head=entry.head_sha, tip=tip)
     with job.claim.holding() as entry:
         require_own_work(entry, commits)
         reverts.require_landing(entry, commits)
