@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
+from django.conf import settings
+
 from accounts.actors import Actor
 from accounts.errors import TryLater
 from accounts.models import Role
@@ -11,6 +13,8 @@ from queues.engine.config import ConfigError
 from queues.engine.findings import printable
 from queues.engine.pipeline.layout import Layout
 from queues.engine.pipeline.rehearsal import rehearse
+from queues.engine.sandbox import enforcement
+from queues.engine.sandbox.confinement import Unconfined
 from queues.landing import tracking
 from queues.landing.job import workbench
 from queues.models import Queue
@@ -63,7 +67,10 @@ def _checks(queue: Queue, mirror: Mirror) -> Iterator[Check | Starting]:
         return
     yield Check("config", "ok", f"Its lanes: {', '.join(layout.all_lanes)}.")
     yield from diagnosis.diagnose(queue, layout.config.queue, tree)
-    yield from rehearse(tree, layout, workbench(queue.target.repository, layout))
+    bench, home = workbench(queue.target.repository, layout), settings.FACTORYOPS_HOME
+    is_confined = not isinstance(bench.runner.sandbox, Unconfined)
+    yield from enforcement.examine(layout.config.queue.limits, home, is_confined=is_confined)
+    yield from rehearse(tree, layout, bench)
 
 
 def _remote(queue: Queue, mirror: Mirror, tip: str) -> Check:

@@ -5,9 +5,9 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from queues.engine.findings import Finding
 from registry import globs
@@ -45,11 +45,34 @@ def _pattern(text: str) -> str:
     return globs.checked(text)
 
 
+def bytes_in(size: str) -> int:
+    """As in 4GiB or 500 MB. A bare 4G is what Docker and systemd take it for, 4GiB."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)\s?([mgt])(i?b?)", size.strip().lower())
+    base = 1000 if found and found[3] == "b" else 1024
+    if not found or (total := float(found[1]) * base ** ("mgt".index(found[2]) + 2)) < 10**6:
+        raise ValueError('write a size of 1MB or more, such as "512MiB" or "4GiB"')
+    return int(total)
+
+
+def _size(value: object) -> object:
+    bytes_in(str(value))
+    return value
+
+
+Size = Annotated[str, BeforeValidator(_size)]
 Text = Annotated[str, AfterValidator(_without_nul)]
 RelativePath = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_relative)]
 Pattern = Annotated[Text, Field(min_length=1, max_length=1024), AfterValidator(_pattern)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 NamespaceName = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,200}$")]
+
+
+class Limits(NamedTuple):
+    """For one command. The sizes are in bytes."""
+
+    memory: int
+    disk: int
+    processes: int
 
 
 class Table(BaseModel):
@@ -85,7 +108,14 @@ class QueueConfig(Table):
     removed_tests: Literal["warn", "approve", "off"] = "warn"
     network: bool = False
     timeout: int = Field(default=1800, ge=1, le=86_400)
+    memory: Size = "4GiB"
+    disk: Size = "20GiB"
+    processes: int = Field(default=8192, ge=16, le=4_000_000)
     env: dict[VariableName, Text] = {}
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(bytes_in(self.memory), bytes_in(self.disk), self.processes)
 
     @property
     def merges_on_forge(self) -> bool:

@@ -13,7 +13,14 @@ from registry.remotes.tree import Tree
 _SIZE_LIMIT_BYTES = 4 * 1024 * 1024
 _HEADING = "# Old findings that `factoryops check` accepts. `check --write-baseline` writes this.\n"
 # Past one of these nothing is checked, so accepting it would hide all that is new.
-_BLINDING = ("invalid_config", "setup_failed", "verify_failed", "timeout", "unreadable_metadata")
+_BLINDING = (
+    "invalid_config",
+    "setup_failed",
+    "verify_failed",
+    "timeout",
+    "limit_exceeded",
+    "unreadable_metadata",
+)
 
 
 class _Accepted(Table):

@@ -95,7 +95,13 @@ class Layout:
         workdirs = [".", *(namespace.workdir for namespace in with_node)]
         later_commands = [*self.config.verify_commands, queue.prepare or ""]
         return Workbench(
-            replace(runner, timeout=queue.timeout, network=queue.network, env=queue.env),
+            replace(
+                runner,
+                timeout=queue.timeout,
+                network=queue.network,
+                env=queue.env,
+                limits=queue.limits,
+            ),
             installer,
             SetupPlan(queue.setup, workdirs, queue.setup_inputs, later_commands),
             prepare=queue.prepare,

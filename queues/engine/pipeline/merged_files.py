@@ -20,7 +20,7 @@ _MOST_HUNKS = 20
 _MOST_DETAILED = 200
 _LABEL = re.compile(r"^(-<{7}|->{7}) [0-9a-f]{40,64}", re.MULTILINE)
 _SIDES = {"<": "target", ">": "branch"}
-_FAILED_COMMANDS = ("verify_failed", "timeout", "setup_failed")
+_FAILED_COMMANDS = ("verify_failed", "timeout", "limit_exceeded", "setup_failed")
 
 
 def findings_of(merge: Merge, change: Change) -> list[Finding]:

@@ -17,6 +17,8 @@ from queues.engine.findings import Unavailable
 
 _TREE = Path("/workspace")
 _USER_ID = "1000"
+# If the machine runs out of memory, the kernel kills this command before any part of the service.
+_START = '{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@"'
 _SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _SYSTEM_SETTINGS = (
@@ -73,6 +75,7 @@ class Launch:
     cwd: Path
     env: Mapping[str, str]
     is_offline: bool = False
+    is_confined: bool = False
 
 
 class Sandbox(Protocol):
@@ -126,12 +129,14 @@ class Bubblewrap:
         for name in [name for name in variables if name.startswith(("LD_", "GCONV_"))]:
             argv += ["--setenv", name, variables.pop(name)]
         # Through a shell, so that a missing program has status 127, as it has unconfined.
-        argv += ["--chdir", str(_TREE / command.cwd), "--", "/bin/sh", "-c", 'exec "$@"', "sh"]
+        argv += ["--chdir", str(_TREE / command.cwd), "--", "/bin/sh", "-c", _START, "sh"]
         folders = [str(top / "bin" if (top / "bin").is_dir() else top) for top in self.toolchains]
         machine = {"PATH": ":".join([*folders, *_SYSTEM_PATH]), "HOME": "/tmp", "TMPDIR": "/tmp"}
         env = {**machine, **variables}
         env["PATH"] = _with_tools(env["PATH"], _TREE)
-        return Launch([*argv, *command.argv], Path("/"), env, is_offline=not online)
+        return Launch(
+            [*argv, *command.argv], Path("/"), env, is_offline=not online, is_confined=True
+        )
 
     def _machine_mounts(self, command: Command) -> list[str]:
         online = command.network or command.downloads
@@ -148,7 +153,7 @@ class Bubblewrap:
             argv += ["--ro-bind-try", str(path), str(path)]
         for path in self.private:
             if path.is_dir() and any(path.is_relative_to(top) for top in shown):
-                argv += ["--tmpfs", str(path)]
+                argv += ["--tmpfs", str(path), "--remount-ro", str(path)]
         own_settings = {
             "passwd": f"sandbox:x:{_USER_ID}:{_USER_ID}::/tmp:/bin/sh\n",
             "group": f"sandbox:x:{_USER_ID}:\n",

@@ -114,6 +114,10 @@ def node_omissions(plain_install: str, own_script: str | None) -> Omissions:
 
 def find(result: Result, *, is_offline: bool, omissions: Omissions) -> Obstacle | None:
     """The surest one."""
+    if result.excess:
+        key = result.excess.key
+        cure = f"Raise `{key}` {_WHERE}, or mend what takes so much."
+        return Obstacle(f"The limit on {key} is too low", cure, Certainty.POSSIBLE)
     output = _PASSED_TEST.sub("", f"{result.excerpt()}\n{result.last_lines(40)}")
     signs = {**({_NO_NETWORK: _NETWORK} if is_offline else {}), **_SIGNS, **omissions}
     found = [_TIME] if result.timed_out else []

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from queues.engine.findings import Obstacle, printable
 from queues.engine.sandbox import excerpts
+from queues.engine.sandbox.limits import Excess, Watch
 from registry.process_groups import ending_with_parent, kill_group
 
 KEPT_START_BYTES = 64 * 1024
@@ -35,6 +36,7 @@ class Result:
     timed_out: bool = False
     flooded: bool = False
     obstacle: Obstacle | None = None
+    excess: Excess | None = None
 
     @property
     def ok(self) -> bool:
@@ -42,10 +44,16 @@ class Result:
 
     @property
     def was_stopped(self) -> bool:
-        return self.timed_out or self.flooded
+        return self.timed_out or self.flooded or self.excess is not None
+
+    def code_or(self, usual: str) -> str:
+        """The code of its failure."""
+        return "limit_exceeded" if self.excess else "timeout" if self.timed_out else usual
 
     @property
     def ending(self) -> str:
+        if self.excess:
+            return f"was stopped for {self.excess.deed}"
         if self.timed_out:
             return f"was stopped at its time limit, after {self.seconds:.0f} s"
         if self.flooded:
@@ -74,10 +82,11 @@ def run(
     timeout: float,
     stop: threading.Event | None = None,
     progress: Callable[[str], None] | None = None,
+    watch: Watch | None = None,
 ) -> Result:
     started = told_at = time.monotonic()
     output = _CappedOutput()
-    timed_out = False
+    timed_out, excess = False, None
     with (
         subprocess.Popen(
             ending_with_parent(argv, signal.SIGKILL),
@@ -93,7 +102,7 @@ def run(
         assert process.stdout is not None
         selector.register(process.stdout, selectors.EVENT_READ)
         try:
-            while not (output.flooded or timed_out):
+            while not (output.flooded or timed_out or excess):
                 if stop is not None and stop.is_set():
                     raise Stopped
                 # Asked before reading, so that nothing written before the exit is missed.
@@ -109,13 +118,18 @@ def run(
                     with contextlib.suppress(subprocess.TimeoutExpired):
                         process.wait(0.1)
                 timed_out = time.monotonic() - started > timeout
+                excess = watch.look(process.pid) if watch else None
                 if progress and time.monotonic() - told_at > PROGRESS_EVERY_SECONDS:
                     progress(output.text()[-PROGRESS_CHARACTERS:])
                     told_at = time.monotonic()
         finally:
             kill_group(process.pid)
     seconds = time.monotonic() - started
-    return Result(process.returncode, output.text(), seconds, timed_out, output.flooded)
+    if watch and not excess:
+        excess = watch.of_disk()
+    return Result(
+        process.returncode, output.text(), seconds, timed_out, output.flooded, excess=excess
+    )
 
 
 class _CappedOutput:

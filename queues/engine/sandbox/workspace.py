@@ -19,9 +19,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from queues.engine.config import Limits
 from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable, printable
 from queues.engine.sandbox import obstacles, process
 from queues.engine.sandbox.confinement import TOOLS, Command, Sandbox
+from queues.engine.sandbox.limits import Watch
 from registry.remotes.tree import Tree
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
@@ -47,6 +49,7 @@ class Runner:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     # Is told the title, and the end of the output so far.
     progress: Callable[[str, str], None] = lambda title, output: None
+    limits: Limits | None = None
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -123,6 +126,7 @@ class Workspace:
             timeout=runner.timeout,
             stop=runner.stop,
             progress=progress,
+            watch=runner.limits and Watch(runner.limits, self.root, is_confined=launch.is_confined),
         )
         for secret in sorted(runner.secrets.values(), key=len, reverse=True):
             result = replace(result, output=result.output.replace(printable(secret), "***"))
@@ -190,7 +194,7 @@ class Workspace:
 def failure(result: process.Result, *, what: str, code: str, hint: str) -> CommandFailed:
     message = f"{what} {result.ending}.\n{result.excerpt()}".rstrip()
     return CommandFailed(
-        Finding("timeout" if result.timed_out else code, message, hint),
+        Finding(result.code_or(code), message, hint),
         program_missing=result.status == process.NOT_FOUND_STATUS,
         obstacle=result.obstacle,
     )

@@ -94,7 +94,7 @@ class Launcher:
                 self._workspace, self._tree, _needed_package(self._site)
             ):
                 return self._persisting(attempt)
-            if self._placeholders and failed.finding.code != "timeout":
+            if self._placeholders and failed.finding.code not in ("timeout", "limit_exceeded"):
                 placeholders, self._placeholders = self._placeholders, {}
                 with suppress(CommandFailed):
                     return attempt()
