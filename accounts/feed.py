@@ -16,6 +16,7 @@ from accounts import long_polls
 from accounts.models import Event
 
 FIELDS = ("id", "at", "actor", "action", "repository", "subject", "data")
+_PAGE_ROWS = 2000
 _PATIENCE_SECONDS = 2
 # A transaction takes this lock before it is given an id, and holds it until it has ended.
 _WRITERS = """
@@ -45,8 +46,11 @@ def readable_after(events: QuerySet[Event], *, after: int, wait: float = 0) -> Q
 
 def as_lines(events: QuerySet[Event]) -> Iterator[str]:
     """JSON Lines, oldest first."""
-    for row in events.order_by("pk").values(*FIELDS).iterator():
-        yield json.dumps(row, cls=DjangoJSONEncoder) + "\n"
+    last = 0
+    # In pages, since a cursor on the server would not outlast a pooler's transaction.
+    while rows := list(events.filter(pk__gt=last).order_by("pk").values(*FIELDS)[:_PAGE_ROWS]):
+        yield from (json.dumps(row, cls=DjangoJSONEncoder) + "\n" for row in rows)
+        last = rows[-1]["id"]
 
 
 def _writers() -> set[str]:

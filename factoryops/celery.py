@@ -12,6 +12,8 @@ from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import close_old_connections, connection
 
+from factoryops import broker_tls
+
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 2
@@ -34,8 +36,9 @@ for _name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKE
 
 
 def _broker() -> dict[str, Any]:
-    if settings.FACTORYOPS_BROKER_URL:
-        return {"broker_url": settings.FACTORYOPS_BROKER_URL, "worker_prefetch_multiplier": 1}
+    if url := settings.FACTORYOPS_BROKER_URL:
+        options = broker_tls.celery_options(url, settings.FACTORYOPS_BROKER_CA_FILE)
+        return options | {"worker_prefetch_multiplier": 1}
     folder = str(settings.FACTORYOPS_HOME / "broker")
     folders = dict.fromkeys(("data_folder_in", "data_folder_out", "control_folder"), folder)
     return {

@@ -20,6 +20,7 @@ _secrets = _home.secrets.read()
 
 FACTORYOPS_HOME = _home.path
 FACTORYOPS_BROKER_URL = env.str("BROKER_URL", "")
+FACTORYOPS_BROKER_CA_FILE = env.str("BROKER_CA_FILE", "")
 FACTORYOPS_MAX_ATTEMPTS = variables.count("MAX_ATTEMPTS", 5)
 FACTORYOPS_KEEP_REJECTED_MINUTES = variables.number("KEEP_REJECTED_MINUTES", 30)
 FACTORYOPS_CLAIM_SECONDS = max(variables.number("CLAIM_SECONDS", 20), 3)
@@ -61,7 +62,6 @@ if variables.switch("BEHIND_PROXY"):
 
 def _embedded_database(role: str) -> dict[str, Any]:
     return {
-        "ENGINE": "django.db.backends.postgresql",
         "HOST": _home.stack.read().get("socket_folder") or str(_home.path),
         "PORT": 5432,
         "NAME": "factoryops",
@@ -78,10 +78,8 @@ if env.str("DATABASE_URL", ""):
 else:
     DATABASES = {"default": _embedded_database("factoryops"), "owner": _embedded_database("owner")}
 for _database in DATABASES.values():
-    _database |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+    _database |= {"ENGINE": "accounts.database", "CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
     _database["OPTIONS"] = {"connect_timeout": 10, **_database.get("OPTIONS", {})}
-    # A frozen process must not keep a queue locked for longer than its claim would last.
-    _database["OPTIONS"].setdefault("options", "-c idle_in_transaction_session_timeout=20s")
 
 INSTALLED_APPS = [
     "factoryops",

@@ -130,7 +130,9 @@ class Stack:
             if not forks.run(["django", "prepare"], output):
                 said = forks.log.read_text(errors="replace")
                 last_lines = said.strip().rpartition("\n  ")[2].partition("\n")[2] or said
-                raise CannotRun(f"The database could not be prepared.\n{last_lines.strip()}")
+                raise CannotRun(
+                    f"The database or the broker could not be prepared.\n{last_lines.strip()}"
+                )
             output.seek(0)
             for line in output.read().splitlines():
                 self.tell(line)

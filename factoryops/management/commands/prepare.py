@@ -13,10 +13,14 @@ from django.db.migrations.loader import MigrationLoader
 from accounts import audit, clock, grants, signals, tokens
 from accounts.actors import SERVICE
 from accounts.models import Role, User
+from factoryops import broker_tls
+from factoryops.celery import app
+from factoryops.errors import CannotRun
 from factoryops.home import Home
 from factoryops.local import backups
 from queues.models import Pulse
 from queues.services import retries
+from registry.advisory_locks import session_lock
 from workitems import grants as work_grants
 
 _OWN_APPS = ("accounts", "queues", "registry", "workitems")
@@ -30,9 +34,16 @@ class Command(BaseCommand):
     requires_system_checks: Any = []
 
     def handle(self, *arguments: Any, **options: Any) -> None:
-        with connection.cursor() as cursor:
-            # Machines that start together take turns. The lock ends with this process.
-            cursor.execute("SELECT pg_advisory_lock(%s, 0)", [_LOCK_CLASS])
+        try:
+            with app.connection_for_write() as broker:
+                broker_tls.require_trusted(broker, settings.FACTORYOPS_BROKER_CA_FILE)
+        except CannotRun as error:
+            raise CommandError(f"{error} {error.hint}") from None
+        # Machines that start together take turns.
+        with session_lock(_LOCK_CLASS, 0, wait=True):
+            self._prepare()
+
+    def _prepare(self) -> None:
         has_owner = "owner" in settings.DATABASES
         owner = "owner" if has_owner else "default"
         home = Home(settings.FACTORYOPS_HOME)
