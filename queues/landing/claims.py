@@ -15,12 +15,14 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from accounts import clock
+from accounts.queries import compiled_once
 from queues.engine.sandbox.process import Stopped
 from queues.landing import batches, scheduling, slots, transitions
-from queues.models import Entry, EntryClaim
+from queues.models import Entry, EntryClaim, Queue
 from queues.states import State, Step
 
 logger = logging.getLogger(__name__)
@@ -55,13 +57,9 @@ class Claim:
         """For what cannot change any entry's turn, which saves planning the whole queue."""
         with transaction.atomic():
             queue = scheduling.lock(self.entry.queue_id)
-            entry = (
-                queue.entries.with_candidate()
-                .filter(pk=self.entry.pk, claim__fence=self.fence)
-                .first()
-            )
-            if entry is None:
+            if not (held := _under_fence(self.entry.pk, self.fence)):
                 raise ClaimLost
+            entry = _of_queue(queue, held)
             yield entry
 
     def renew(self) -> bool:
@@ -106,21 +104,19 @@ def claim(entry_id: int, step: Step) -> Claim | None:
 
     Where a batch begins with the entry, the claim is on the last one of that batch.
     """
-    queue_id = Entry.objects.live().filter(pk=entry_id).values_list("queue", flat=True).first()
-    if queue_id is None or shutting_down.is_set():
+    if not (found := _queue_if_live(entry_id)) or shutting_down.is_set():
         return None
-    queue = scheduling.lock(queue_id)
+    queue = scheduling.lock(found[0])
     decision = scheduling.advance(queue).get(entry_id)
     if decision is None or decision.step is not step:
         return None
-    entries = queue.entries.with_candidate().select_related("stacked_on")
-    entry, now = entries.get(pk=entry_id), clock.now()
+    entry, now = _of_queue(queue, _to_claim(entry_id)), clock.now()
     free_slots = slots.free_for(queue.target.repository_id) if step is Step.VERIFY else 1
     if not (free_slots or entry.is_emergency):
         return None
     if decision.choice:
         batch = decision.choice.take(free_slots)
-        entry = entries.get(pk=batch.entries[-1])
+        entry = _of_queue(queue, _to_claim(batch.entries[-1]))
         batches.begin(entry, batch, decision.choice.bisects)
     if entry.claim.expires_at is not None:
         transitions.note(entry, "resumed", message="The worker that had it fell silent.")
@@ -137,3 +133,24 @@ def claim(entry_id: int, step: Step) -> Claim | None:
         # The next batch is due for the next slot.
         scheduling.advance(queue)
     return Claim(entry, step, row.fence)
+
+
+def _of_queue(queue: Queue, found: list[Entry]) -> Entry:
+    (entry,) = found
+    entry.queue = queue
+    return entry
+
+
+@compiled_once
+def _queue_if_live(entry_id: int) -> QuerySet[Entry, int]:
+    return Entry.objects.live().filter(pk=entry_id).values_list("queue", flat=True)
+
+
+@compiled_once
+def _to_claim(entry_id: int) -> QuerySet[Entry]:
+    return Entry.objects.with_candidate().select_related("stacked_on").filter(pk=entry_id)
+
+
+@compiled_once
+def _under_fence(entry_id: int, fence: int) -> QuerySet[Entry]:
+    return Entry.objects.with_candidate().filter(pk=entry_id, claim__fence=fence)

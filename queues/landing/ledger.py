@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.db.models.functions import Now
 
 from accounts import audit
 from accounts.actors import SERVICE
+from accounts.queries import compiled_once
 from queues.engine.change import Reserved
 from queues.engine.kinds.numbers import number_of
 from queues.models import Entry, Queue, Reservation
@@ -61,18 +62,25 @@ def numbers_in_flight(queue: Queue, namespace: str) -> list[str]:
     return [value for each in staged for name, value in numbers_of(each) if name == namespace]
 
 
+def _handed_out(queue_id: int) -> QuerySet[Reservation]:
+    numbers = Reservation.objects.filter(queue=queue_id, type=Type.NUMBER, final=True)
+    return numbers.exclude(state=State.LANDED)
+
+
+@compiled_once
+def _highest_handed_out(queue_id: int) -> QuerySet[Reservation, tuple[str, int]]:
+    return _handed_out(queue_id).values_list("namespace").annotate(Max("number"))
+
+
 def reserved_for(entry: Entry) -> dict[str, Reserved]:
     """A number is the entry's own if its submitter holds it, or someone who had its work item."""
-    handed_out = entry.queue.reservations.filter(type=Type.NUMBER, final=True).exclude(
-        state=State.LANDED
-    )
-    if not (highest := dict(handed_out.values_list("namespace").annotate(Max("number")))):
+    if not (highest := dict(_highest_handed_out(entry.queue_id))):
         return {}
     entitled = {entry.submitter_id}
     if item := entry.work_item:
         entitled |= {*item.leases.values_list("holder", flat=True)}
         entitled |= {*item.intents.values_list("dispatcher", flat=True)}
-    active = list(handed_out.filter(state=State.ACTIVE, expires_at__gt=Now()))
+    active = list(_handed_out(entry.queue_id).filter(state=State.ACTIVE, expires_at__gt=Now()))
 
     def held(namespace: str, *, is_own: bool) -> set[int]:
         alike = (row for row in active if row.namespace == namespace)
@@ -94,8 +102,13 @@ def takes_reserved(entry: Entry, allocations: Iterable[Mapping[str, str]]) -> bo
 
 def holds_on(queue: Queue, now: datetime) -> list[Reservation]:
     """Those in force. One that has expired holds nothing, swept or not."""
-    active = queue.reservations.filter(type=Reservation.Type.HOLD, state=Reservation.State.ACTIVE)
-    return list(active.filter(expires_at__gt=now).select_related("holder").order_by("pk"))
+    return _holds(queue.pk, now)
+
+
+@compiled_once
+def _holds(queue_id: int, now: datetime) -> QuerySet[Reservation]:
+    active = Reservation.objects.filter(queue=queue_id, type=Type.HOLD, state=State.ACTIVE)
+    return active.filter(expires_at__gt=now).select_related("holder").order_by("pk")
 
 
 def hold_against(

@@ -3,7 +3,10 @@
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
+
 from accounts.actors import SERVICE, Actor
+from accounts.queries import compiled_once
 from queues.engine.findings import Finding
 from queues.landing import transitions
 from queues.models import Pause, Queue
@@ -18,8 +21,15 @@ def pause(queue: Queue, lane: str, reason: str, actor: Actor = SERVICE) -> None:
 
 def pauses_in_force(queue: Queue, now: datetime) -> list[Pause]:
     """The one that lasts longest comes first, since that is what an entry waits for."""
-    pauses = queue.pauses.order_by("-until", "lane", "pk")
-    return [pause for pause in pauses if pause.is_in_force(now)]
+    pauses = [pause for pause in _pauses_of(queue.pk) if pause.is_in_force(now)]
+    for pause in pauses:
+        pause.queue = queue
+    return pauses
+
+
+@compiled_once
+def _pauses_of(queue_id: int) -> QuerySet[Pause]:
+    return Pause.objects.filter(queue=queue_id).order_by("-until", "lane", "pk")
 
 
 def as_reason(pause: Pause) -> Finding:

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from accounts import clock
+from accounts.queries import compiled_once
 from queues.engine.findings import Finding
 from queues.landing import backoff, batches, ledger, pausing, snapshotting, task_queues, transitions
 from queues.landing.approvals.judging import why_it_waits
@@ -34,8 +36,14 @@ def changing(queue_id: int) -> Iterator[Queue]:
 
 
 def lock(queue_id: int) -> Queue:
+    (queue,) = _locked(queue_id)
+    return queue
+
+
+@compiled_once
+def _locked(queue_id: int) -> QuerySet[Queue]:
     queues = Queue.objects.select_related("target__repository")
-    return queues.select_for_update(of=["self"], no_key=True).get(pk=queue_id)
+    return queues.select_for_update(of=["self"], no_key=True).filter(pk=queue_id)
 
 
 def try_lock(queue_id: int) -> bool:

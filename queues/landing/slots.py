@@ -1,17 +1,19 @@
 """Share the workers that verify among repositories, and within one among its lanes."""
 
 from collections import Counter
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.db.models.functions import Now
 
+from accounts.queries import compiled_once
 from queues.models import Entry
 from queues.states import State
 from registry.remotes.waiting import current_slot
 
-_REPOSITORY = "queue__target__repository"
+_PLACE = ("queue__target__repository", "queue", "in_train", "lanes")
 # Keeps this lock's keys apart from those of any other.
 _LOCK_CLASS = 7301
 
@@ -21,21 +23,16 @@ def waiting_in_turn() -> list[int]:
 
     The train counts as lanes of its own. On a tie proofs go first, since they fill its batches.
     """
-    is_in_train = ExpressionWrapper(Q(candidate__train_place__isnull=False), BooleanField())
-    rows = _unverified().annotate(in_train=is_in_train).order_by("placed_at", "pk")
-    fields = (_REPOSITORY, "queue", "in_train", "lanes")
     running: Counter[object] = Counter()
-    for repository, queue, in_train, lanes in rows.filter(_is_claimed()).values_list(*fields):
+    for repository, queue, in_train, lanes in _running():
         running.update([repository, *((queue, in_train, lane) for lane in lanes)])
-    due = rows.exclude(_is_claimed()).exclude(claim__enqueued_at=None)
+    due = _due()
     turns = [
         (running[repository], max(running[queue, in_train, n] for n in lanes), in_train, at, pk)
-        for at, (pk, repository, queue, in_train, lanes) in enumerate(
-            due.values_list("pk", *fields)
-        )
+        for at, (pk, _is_emergency, repository, queue, in_train, lanes) in enumerate(due)
         if running[repository] < settings.FACTORYOPS_MOST_VERIFICATIONS
     ]
-    urgent = list(due.filter(is_emergency=True).values_list("pk", flat=True))
+    urgent = [pk for pk, is_emergency, *_place in due if is_emergency]
     return [*urgent, *(pk for *_turn, pk in sorted(turns) if pk not in urgent)]
 
 
@@ -43,17 +40,28 @@ def free_for(repository_id: int) -> int:
     """0 at the repository's cap. That holds, for all its targets, until the transaction ends."""
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_xact_lock(%s, %s::int)", [_LOCK_CLASS, repository_id])
-    running = list(_unverified().filter(_is_claimed()).values_list(_REPOSITORY, flat=True))
+    running = [repository for repository, *_lanes in _running()]
     allowed = max(settings.FACTORYOPS_MOST_VERIFICATIONS - running.count(repository_id), 0)
     # Other workers' slots are not known here. Leaving them out only makes batches larger.
     slot = current_slot.get()
     return int(min(allowed, max(slot.count - len(running), 1)) if slot else allowed)
 
 
+@compiled_once
+def _running() -> QuerySet[Entry, tuple[Any, ...]]:
+    return _unverified().filter(_is_claimed()).values_list(*_PLACE)
+
+
+@compiled_once
+def _due() -> QuerySet[Entry, tuple[Any, ...]]:
+    due = _unverified().exclude(_is_claimed()).exclude(claim__enqueued_at=None)
+    return due.order_by("placed_at", "pk").values_list("pk", "is_emergency", *_PLACE)
+
+
 def _unverified() -> QuerySet[Entry]:
-    return Entry.objects.live().filter(
-        state=State.VERIFYING, candidate__verification__passed_at=None
-    )
+    is_in_train = ExpressionWrapper(Q(candidate__train_place__isnull=False), BooleanField())
+    verifying = Entry.objects.live().filter(state=State.VERIFYING).annotate(in_train=is_in_train)
+    return verifying.filter(candidate__verification__passed_at=None)
 
 
 def _is_claimed() -> Q:

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
+from accounts.queries import compiled_once
 from queues.landing import backoff, ledger, shrinking
 from queues.landing.planner import order_in_line
 from queues.landing.snapshots import EntrySnapshot, QueueSnapshot, VerificationSnapshot
-from queues.models import Pause, Queue, Reservation
+from queues.models import Entry, Pause, Queue, Reservation
 from queues.states import State
 
 # So long a batch waits for entries that were in the train, and are being merged again.
@@ -60,15 +61,9 @@ def of_queue(queue: Queue, now: datetime, pauses: Sequence[Pause]) -> QueueSnaps
 def of_entries(
     queue: Queue, now: datetime, holds: list[Reservation], *, only_front: bool
 ) -> list[EntrySnapshot]:
-    """Of those that only stand in the same lanes, the first blocks all that the others would."""
-    live = chosen = queue.entries.live()
-    if only_front:
-        alike, order = ("lanes", "scopes"), order_in_line(F("submitted_at"), F("priority"), F("pk"))
-        first = live.filter(_ONLY_IN_LINE).order_by(*alike, *order).distinct(*alike)
-        chosen = live.filter(~_ONLY_IN_LINE | Q(pk__in=first.values("pk")))
-    rows, paths = list(chosen.values(*_COLUMNS)), {}
+    rows, paths = (_front_rows if only_front else _all_rows)(queue.pk), {}
     if any(row["overtaken"] or row["is_emergency"] for row in rows):
-        rivals = live.filter(
+        rivals = queue.entries.live().filter(
             Q(overtaken__gt=0)
             | Q(is_emergency=True)
             | Q(candidate__is_proven=True)
@@ -76,6 +71,25 @@ def of_entries(
         )
         paths = {one.pk: frozenset(one.paths) for one in rivals.only("queue", "changed_paths")}
     return [_entry(row, now, holds, paths.get(row["id"], frozenset())) for row in rows]
+
+
+@compiled_once
+def _all_rows(queue_id: int) -> QuerySet[Entry, dict[str, Any]]:
+    return _columns(Entry.objects.live().filter(queue=queue_id))
+
+
+@compiled_once
+def _front_rows(queue_id: int) -> QuerySet[Entry, dict[str, Any]]:
+    """Of those that only stand in the same lanes, the first blocks all that the others would."""
+    live = Entry.objects.live().filter(queue=queue_id)
+    alike, order = ("lanes", "scopes"), order_in_line(F("submitted_at"), F("priority"), F("pk"))
+    first = live.filter(_ONLY_IN_LINE).order_by(*alike, *order).distinct(*alike)
+    return _columns(live.filter(~_ONLY_IN_LINE | Q(pk__in=first.values("pk"))))
+
+
+def _columns(entries: QuerySet[Entry]) -> QuerySet[Entry, dict[str, Any]]:
+    rows: QuerySet[Entry, dict[str, Any]] = entries.values(*_COLUMNS)
+    return rows
 
 
 def _entry(

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
+from accounts.queries import compiled_once
 from queues.engine.pipeline import carry
 from queues.engine.pipeline.layout import Layout
 from queues.models import Candidate, Entry, Queue
@@ -26,9 +29,16 @@ class Layer:
 
 def layers_of(queue: Queue) -> dict[int, Layer]:
     """The candidates of its live entries, by id."""
-    staged = queue.entries.live().exclude(candidate=None).with_candidate()
-    rows = staged.defer("findings", "verdicts", "review_facts", "approvals")
+    rows = _staged(queue.pk)
+    for row in rows:
+        row.queue = queue
     return {row.candidate.pk: Layer(row, row.candidate) for row in rows if row.candidate}
+
+
+@compiled_once
+def _staged(queue_id: int) -> QuerySet[Entry]:
+    staged = Entry.objects.live().filter(queue=queue_id).exclude(candidate=None).with_candidate()
+    return staged.defer("findings", "verdicts", "review_facts", "approvals")
 
 
 def beneath(entry: Entry, layers: Mapping[int, Layer]) -> Iterator[Layer]:

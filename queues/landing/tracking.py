@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.db.models.functions import Greatest
 
 from accounts import clock
 from accounts.errors import TryLater
+from accounts.queries import compiled_once
 from queues.engine.findings import printable
 from queues.landing import (
     arrivals,
@@ -23,7 +25,7 @@ from queues.landing import (
 )
 from queues.landing.approvals.facts import asks_for_approvals
 from queues.landing.layouts import TargetLayout
-from queues.models import Candidate, Queue, queue_for
+from queues.models import Candidate, Entry, Queue, queue_for
 from queues.states import State
 from registry.connections import link_of, mirror_of
 from registry.ownership import codeowners_import
@@ -76,7 +78,7 @@ def observe(
     queue: Queue, mirror: Mirror, tip: str, seen_at: datetime, *, is_thorough: bool = False
 ) -> None:
     """Unless it is thorough, it seeks arrivals only among the commits that are new to the queue."""
-    last, window = Queue.objects.values_list("tip", "window").get(pk=queue.pk)
+    ((last, window),) = _tip_and_window(queue.pk)
     is_known = last == tip and window is not None
     news = _read_news(queue, mirror, last, tip, is_thorough=is_thorough)
     # Most refreshes find nothing new, and need not plan the queue again.
@@ -128,12 +130,22 @@ def _read_news(queue: Queue, mirror: Mirror, last: str, tip: str, *, is_thorough
             news.pushed_scopes = _scopes_between(mirror, last, tip)
     if last != tip or is_thorough:
         news.arrived = arrivals.find(queue, git, tip, None if is_thorough else gained)
-    unfitted = queue.entries.live().filter(state=State.VERIFYING).exclude(candidate__fits_tip=tip)
-    if unfitted.exclude(pk__in=news.arrived).exists():
+    if set(_unfitted(queue.pk, tip)).difference(news.arrived):
         layers = stacking.layers_of(queue)
         layers = {key: layer for key, layer in layers.items() if layer.entry.pk not in news.arrived}
         news.obstacles = stacking.obstacles(layers, mirror, TargetLayout.at(git, tip).layout, tip)
     return news
+
+
+@compiled_once
+def _tip_and_window(queue_id: int) -> QuerySet[Queue, tuple[str, int | None]]:
+    return Queue.objects.filter(pk=queue_id).values_list("tip", "window")
+
+
+@compiled_once
+def _unfitted(queue_id: int, tip: str) -> QuerySet[Entry, int]:
+    verifying = Entry.objects.live().filter(queue=queue_id, state=State.VERIFYING)
+    return verifying.exclude(candidate__fits_tip=tip).values_list("pk", flat=True)
 
 
 def _is_own_push(queue: Queue, last: str, tip: str) -> bool:

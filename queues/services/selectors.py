@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from accounts import clock, long_polls
 from accounts.actors import Actor
 from accounts.errors import NotFound
+from accounts.queries import compiled_once
 from queues.engine.proof.result import ProofStatus
 from queues.landing import scheduling
 from queues.models import Entry, Queue
@@ -18,9 +19,15 @@ def visible_entries(actor: Actor) -> QuerySet[Entry]:
 
 
 def find_entry(actor: Actor, entry_id: int) -> Entry:
-    if entry := visible_entries(actor).filter(pk=entry_id).first():
-        return entry
+    for entry in _for_display(entry_id):
+        if actor.reaches(entry.queue.repository_name):
+            return entry
     raise NotFound(f"There is no entry {entry_id}.", "Run `factoryops status`.")
+
+
+@compiled_once
+def _for_display(entry_id: int) -> QuerySet[Entry]:
+    return Entry.objects.for_display().filter(pk=entry_id)
 
 
 def await_end(entry: Entry, seconds: float) -> None:
