@@ -1,7 +1,9 @@
 import fcntl
+import gc
 import os
 import shutil
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -24,7 +26,8 @@ from tests.support.world import World  # noqa: E402
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
-os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+GIT_CONFIG = Path(__file__).with_name("support") / "gitconfig"
+os.environ |= {"GIT_CONFIG_GLOBAL": str(GIT_CONFIG), "GIT_CONFIG_NOSYSTEM": "1"}
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "author", f"GIT_{role}_EMAIL": "author@example.invalid"}
 SANDBOX_PROBLEM = confinement.bubblewrap_problem()
@@ -40,6 +43,12 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("long") and not config.getoption("--long"):
             item.add_marker(pytest.mark.skip(reason="it runs with --long"))
+
+
+def pytest_collection_finish():
+    # What is loaded by now stays, and searching it for cycles took a tenth of the time.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_report_header():

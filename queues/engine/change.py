@@ -71,14 +71,18 @@ class Change:
 
 
 def _merge_bases(git: Git, head: str, others: list[str]) -> list[str]:
-    return git.run("merge-base", "--all", head, *others, allow=(0, 1)).stdout.decode().split()
+    commits = [head, *others]
+    return git.recall("merge-base", "--all", *commits, about=commits, allow=(0, 1)).decode().split()
 
 
 def _squashed_heads(git: Git, onto: str, *, since: list[str]) -> list[str]:
-    trailers = git.text(
+    if since == [onto]:
+        return []
+    trailers = git.recall(
         *("rev-list", "--first-parent", "--no-commit-header"),
         f"--format=%(trailers:key={SQUASHED_TRAILER},valueonly)",
         *(onto, "--not", *since),
-    )
+        about=[onto, *since],
+    ).decode(errors="replace")
     heads = re.findall(r"^[0-9a-f]{40,64}$", trailers, re.MULTILINE)
     return sorted(git.present(heads)) if heads else []

@@ -5,9 +5,13 @@ import os
 import re
 import signal
 import subprocess
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
+
+from cachetools import LRUCache
 
 from registry.process_groups import ending_with_parent, kill_group
 
@@ -27,6 +31,15 @@ _REPOSITORY_VARIABLES = frozenset(
         "GIT_WORK_TREE",
     }
 )
+
+# Answers about objects, which cannot change. Each counts for its bytes and those of its question.
+_LARGEST_RECALLED_BYTES = 256 * 1024
+_RECALL_OVERHEAD_BYTES = 1024
+_MISSING = re.compile(rb"[0-9a-f]{40} missing\n")
+_recalled = LRUCache[object, tuple[int, bytes]](
+    16 * _LARGEST_RECALLED_BYTES, getsizeof=itemgetter(0)
+)
+_recalled_lock = threading.Lock()
 
 
 class GitError(Exception):
@@ -82,6 +95,31 @@ class Git:
             raise GitError(f"git {arguments[0]} failed: {said[-2000:]}")
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
+    def recall(
+        self,
+        *arguments: str,
+        about: Iterable[str],
+        stdin: bytes = b"",
+        allow: Collection[int] = (0,),
+    ) -> bytes:
+        """The output of a command that depends on nothing but those objects and their history.
+
+        A mirror runs it once. A checkout always does, since it may be deepened or configured anew.
+        """
+        if not (self.isolated and all(map(is_object_id, about))):
+            return self.run(*arguments, stdin=stdin, allow=allow).stdout
+        key = (self, arguments, stdin)
+        with _recalled_lock:
+            if known := _recalled.get(key):
+                return known[1]
+        output = self.run(*arguments, stdin=stdin, allow=allow).stdout
+        size = len(output) + len(stdin) + _RECALL_OVERHEAD_BYTES
+        # `cat-file` says so and succeeds, and a fetch may yet bring the object.
+        if size <= _LARGEST_RECALLED_BYTES and not (stdin and _MISSING.search(output)):
+            with _recalled_lock:
+                _recalled[key] = size, output
+        return output
+
     def text(
         self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> str:
@@ -121,7 +159,8 @@ class Git:
 
     def diff_trees(self, old: str, new: str, *options: str) -> list[str]:
         """The fields that `git diff-tree` gives for all files."""
-        return self.paths("diff-tree", "-r", "-z", *options, old, new)
+        fields = self.recall("diff-tree", "-r", "-z", *options, old, new, about=[old, new])
+        return os.fsdecode(fields).split("\0")[:-1]
 
     def differences(self, pairs: Sequence[tuple[str, str]]) -> list[list[str]]:
         """The paths that differ in each pair of commits."""
@@ -147,7 +186,7 @@ class Git:
     def read_blobs(self, ids: Sequence[str]) -> list[bytes]:
         if not ids:
             return []
-        stream = self.run("cat-file", "--batch", stdin=_lines(ids)).stdout
+        stream = self.recall("cat-file", "--batch", about=ids, stdin=_lines(ids))
         contents, start = [], 0
         for blob_id in ids:
             header_end = stream.index(b"\n", start)
@@ -159,7 +198,10 @@ class Git:
         return contents
 
     def sizes(self, ids: Iterable[str]) -> list[int]:
-        listing = self.text("cat-file", "--batch-check=%(objectsize)", stdin=_lines(ids))
+        ids = list(ids)
+        listing = self.recall(
+            "cat-file", "--batch-check=%(objectsize)", about=ids, stdin=_lines(ids)
+        )
         return list(map(int, listing.split()))
 
     def write_blob(self, content: bytes) -> str:

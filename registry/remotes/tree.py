@@ -39,7 +39,7 @@ class Tree:
 
     @cached_property
     def id(self) -> str:
-        return self.git.text("rev-parse", self.name)
+        return self.git.recall("rev-parse", self.name, about=[self.revision]).decode().strip()
 
     @cached_property
     def files(self) -> dict[str, Blob]:
@@ -90,7 +90,8 @@ class Tree:
         return dict(zip(ids, self.git.read_blobs(list(ids.values())), strict=True))
 
     def size(self, path: str) -> int:
-        return int(self.git.text("cat-file", "-s", self.files[path].id))
+        blob_id = self.files[path].id
+        return int(self.git.recall("cat-file", "-s", blob_id, about=[blob_id]))
 
     def smaller_than(self, limit: int, paths: Sequence[str]) -> list[str]:
         sizes = self.git.sizes(self.files[path].id for path in paths)

@@ -35,6 +35,8 @@ class GitMerge:
 
 def merge_trees(change: Change, head: Tree) -> GitMerge:
     git = change.git
+    if change.merge_bases == (change.onto.revision,):
+        return GitMerge(Tree.with_id(git, head.id), {}, {}, is_clean=True)
     # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
     sides = [
         git.commit(tree.name, parents=change.merge_bases, message=name)
