@@ -11,13 +11,13 @@ INDENT = " \t\ufeff"
 HEADER = re.compile(r"(?P<optional>\^?)\[(?P<name>[^\]]*+)\](?:\[(?P<count>[^\]]*+)\])?")
 
 _WORD = re.compile(r"[^ \t]+")
-_EMAIL = r"\w[\w.%+'-]*+@[\w-]++(?:\.[\w-]++)++"
-_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*+(?:\.++[A-Za-z0-9_-]++)*+"
+_EMAIL = r"\w[\w.%+'-]*+@[\w-]++(?>\.[\w-]++)++"
+_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]*+(?>\.++[A-Za-z0-9_-]++)*+"
 _ROLE = r"@@(?i:developer|maintainer|owner)[sS]?\b"
 _OWNER = {
     Dialect.GITHUB: re.compile(rf"@{_NAME}(?:/{_NAME})?|{_EMAIL}"),
     Dialect.GITLAB: re.compile(
-        rf"(?<![\w@])(?:{_ROLE}|@{_NAME}(?:/{_NAME})*+)|(?<![\w.%+'@-]){_EMAIL}"
+        rf"(?<![\w@])(?:{_ROLE}|@{_NAME}(?>/{_NAME})*+)|(?<![\w.%+'@-]){_EMAIL}"
     ),
 }
 

@@ -12,12 +12,12 @@ MAX_WILDCARDS = 32
 
 # Where a pattern ends on its line. To GitLab even a doubled backslash escapes a space.
 EXTENT = {
-    Dialect.GITHUB: re.compile(r"(?:\\.|[^ \t])++"),
-    Dialect.GITLAB: re.compile(r"(?:\\[ \t]|[^ \t])++"),
+    Dialect.GITHUB: re.compile(r"(?>\\.|[^ \t])++"),
+    Dialect.GITLAB: re.compile(r"(?>\\[ \t]|[^ \t])++"),
 }
 
 _SPECIAL = re.compile(r"[\\*?\[\]]")
-_TOKEN = re.compile(r"\\.|\*+|\[(?:\\.|[^\\\]])++\]|.")
+_TOKEN = re.compile(r"\\.|\*+|\[(?>\\.|[^\\\]])++\]|.")
 _SET_MEMBER = re.compile(r"(\\.|.)(?:-(\\.|.))?")
 
 

@@ -24,7 +24,7 @@ from registry.text import decode_text
 
 _LONGEST_PATH = 4096
 # How git prints a path with unusual characters, unless it is given -z.
-_QUOTED_BY_GIT = re.compile(rb'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})++)"')
+_QUOTED_BY_GIT = re.compile(rb'"((?>[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})++)"')
 
 DialectOption = Annotated[
     Dialect | None,

@@ -13,7 +13,7 @@ from queues.engine.merge.sides import Sides
 from registry.remotes.git import Git
 from registry.text import decode_text
 
-_CONFLICT = re.compile(rb"^<{7,} .*\n(?:(?![<>]{7,} ).*\n)*+>{7,} .*\n?", re.MULTILINE)
+_CONFLICT = re.compile(rb"^<{7,} .*\n(?>(?![<>]{7,} ).*\n)*+>{7,} .*\n?", re.MULTILINE)
 # Longer than any marker that a file about merging would quote.
 _MARKER_SIZE = 41
 _INNER_MARKER = re.compile(r"^(?:\|{41} base|={41}|>{41} branch)\r?\n", re.MULTILINE)

@@ -193,7 +193,7 @@ def _folders_with_snapshots(tree: Tree, paths: Sequence[str]) -> list[str]:
 
 
 def _literals(text: str, key: str) -> list[str]:
-    value = rf"{STRING}|\[(?:\s*{STRING}\s*,?)*+\s*\]"
+    value = rf"{STRING}|\[(?>\s*{STRING}\s*,?)*+\s*\]"
     match = re.search(rf"""\b{key}["']?\s*:\s*({value})\s*(?:[,}}]|as\b|$)""", text)
     found = strings_in(match[1]) if match else []
     return [literal for literal in found if literal and literal.isprintable()]

@@ -15,8 +15,8 @@ from registry.remotes.tree import Tree
 # By the package that brings each.
 _FORMATTERS = {"@biomejs/biome": "biome format --write", "prettier": "prettier --write"}
 _USUAL_WIDTH = 80
-_SCALAR = r'(?:"(?:\\.|[^"\\\n])*+"|[\w.+-]+)'
-_OPEN_ARRAY = re.compile(rf"^(.*\[)\n((?: *{_SCALAR},?\n)++) *(\],?)$", re.MULTILINE)
+_SCALAR = r'(?:"(?>\\.|[^"\\\n])*+"|[\w.+-]+)'
+_OPEN_ARRAY = re.compile(rf"^(.*\[)\n((?> *{_SCALAR},?\n)++) *(\],?)$", re.MULTILINE)
 _FOLDED_ARRAY = re.compile(rf"^[ \t]*{_SCALAR}: \[{_SCALAR}.*\],?(?=\r?$)", re.MULTILINE)
 
 

@@ -14,7 +14,7 @@ from registry.remotes.tree import Tree
 
 _CONFIG_NAME = re.compile(r"(?:^|/)(?:prisma\.config|\.config/prisma)\.[cm]?[jt]s$")
 _HERE = r"(?:(?:__dirname|import\.meta\.dirname|process\.cwd\(\))\s*,\s*)?"
-_PATH = rf"({STRING}|(?:\w+\.)?(?:join|resolve)\(\s*{_HERE}(?:{STRING}\s*,?\s*)++\))"
+_PATH = rf"({STRING}|(?:\w+\.)?(?:join|resolve)\(\s*{_HERE}(?>{STRING}\s*,?\s*)++\))"
 _SCHEMA_KEY = re.compile(rf"""\bschema["']?\s*:\s*{_PATH}""")
 _MIGRATIONS_KEY = re.compile(rf"""\bmigrations["']?\s*:\s*\{{[^{{}}]*?\bpath["']?\s*:\s*{_PATH}""")
 _MANIFEST_KEY = re.compile(r'"prisma"\s*:\s*\{[^{}]*"schema"\s*:\s*("[^"\n]*")')

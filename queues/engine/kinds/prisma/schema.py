@@ -8,7 +8,7 @@ from registry.remotes.tree import Tree
 
 _STRING = r'"(?:\\.|[^"\\\n])*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_BLOCK = re.compile(rf'^[ \t]*(\w+)[ \t]+(\w+)[ \t]*\{{((?:{_STRING}|[^{{}}"])*+)\}}', re.MULTILINE)
+_BLOCK = re.compile(rf'^[ \t]*(\w+)[ \t]+(\w+)[ \t]*\{{((?>{_STRING}|[^{{}}"])*+)\}}', re.MULTILINE)
 _FIELD = re.compile(r"^[ \t]*(\w+)[ \t]+(\w+)(.*)", re.MULTILINE)
 _SCALARS = (
     *("String", "Boolean", "Int", "BigInt", "Float", "Decimal"),

@@ -11,7 +11,7 @@ _NUMBER = r"[0-9]{1,30}"
 # One statement has all the rows, or before Rails 5.1 each has its own.
 _LIST = re.compile(
     rf"(?P<insert>{_INSERT})(?P<gap>\s*)\('"
-    rf"(?P<rows>{_NUMBER}(?:'\)(?:\s*,|;\s*(?P=insert))\s*\('{_NUMBER})*+)(?='\))"
+    rf"(?P<rows>{_NUMBER}(?>'\)(?:\s*,|;\s*(?P=insert))\s*\('{_NUMBER})*+)(?='\))"
 )
 _ROW = re.compile(rf"(?<![^']){_NUMBER}(?![^'])")
 

@@ -15,7 +15,7 @@ from queues.engine.merge.sides import Sides, newer
 from queues.engine.merge.structure.merging import Merger, Place
 from queues.engine.merge.structure.nodes import Conflict, Node, Order, Parts, between, lay_out
 
-_STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?'
+_STRING = r'"[^"\\\n]*+(?>\\.[^"\\\n]*+)*+"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?(?:\*/|\Z))", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*+[\]}}])")
 _SPACE = re.compile(r"[\s,]*")

@@ -10,7 +10,7 @@ from queues.engine.merge.sides import Sides
 from queues.engine.merge.structure.merging import Place
 from queues.engine.merge.structure.nodes import Node, Order, between, lay_out
 
-_CONTINUED_LINE = r"(?:\\\r?\n|\\.|[^\\\r\n])*+"
+_CONTINUED_LINE = r"(?>\\\r?\n|\\.|[^\\\r\n])*+"
 
 
 class LineList(Format):
@@ -54,7 +54,7 @@ class Requirements(LineList):
     noun = "the package"
     # Indented comments, such as pip-compile's `# via`, belong to the entry above them.
     entry = re.compile(
-        r"(?m)^[ \t]*+([^#\s](?:[ \t]*+(?:\\\r?\n[ \t]*+)?[^#\s]|#)*+(?:\r?\n[ \t]+#[^\r\n]*)*)"
+        r"(?m)^[ \t]*+([^#\s](?>[ \t]*+(?:\\\r?\n[ \t]*+)?[^#\s]|#)*+(?:\r?\n[ \t]+#[^\r\n]*)*)"
     )
 
     def describe(self, node: Node, found: re.Match[str]) -> None:
@@ -70,7 +70,7 @@ class Variables(LineList):
     rule, noun = "by key", "the key"
     entry = re.compile(
         r"""(?m)^[ \t]*+((#[ ]?)?(?:export[ ]+)?([A-Za-z_][\w.]*+)[ ]*="""
-        r"""(?(2)|(?:"(?:\\.|[^"\\])*+"|'[^']*+')?)[^\r\n]*)"""
+        r"""(?(2)|(?:"(?>\\.|[^"\\])*+"|'[^']*+')?)[^\r\n]*)"""
     )
 
     def describe(self, node: Node, found: re.Match[str]) -> None:
@@ -80,7 +80,7 @@ class Variables(LineList):
 
 class Properties(LineList):
     rule, noun = "by key", "the key"
-    entry = re.compile(rf"(?m)^[ \t]*+(?![#!])(((?:\\.|[^\s:=\\])++){_CONTINUED_LINE})")
+    entry = re.compile(rf"(?m)^[ \t]*+(?![#!])(((?>\\.|[^\s:=\\])++){_CONTINUED_LINE})")
 
     def describe(self, node: Node, found: re.Match[str]) -> None:
         node.name = node.sort_key = found[2]

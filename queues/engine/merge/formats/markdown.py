@@ -16,7 +16,7 @@ from queues.engine.merge.structure.nodes import Item, Node, Order, Parts, betwee
 from queues.engine.merge.structure.prose import by_sentence
 
 _FRONT_MATTER = re.compile(r"---\r?\n.*?\n---\r?\n", re.DOTALL)
-_CELL = re.compile(r"(?:\\.|[^|\s\\])(?:\s*+(?:\\.|[^|\s\\]))*+|\|")
+_CELL = re.compile(r"(?:\\.|[^|\s\\])(?>\s*+(?:\\.|[^|\s\\]))*+|\|")
 _BAR = re.compile(r"(?<!\\)\|")
 _MARKER = re.compile(r"(?:[-+*]|(\d+)[.)])\s*(?:\[[ xX]\] )?")
 UNRELEASED = re.compile(r"\W*(unreleased|(upcoming|next)( release| version)?\W*$)", re.IGNORECASE)

@@ -37,7 +37,7 @@ class RailsSchema(SchemaDump):
     _statement = re.compile(
         r"^(?P<frame>[^\s#].*)"
         r"|^  (?P<statement>\w.*<<[-~]?['\"]?(?P<mark>\w+).*\n(?:.*\n)*? *(?P=mark)$"
-        r"|\w.* do(?: \|\w+\|)?\n(?:(?:   .*)?\n)*+  end$|\w.*)",
+        r"|\w.* do(?: \|\w+\|)?\n(?>(?:   .*)?\n)*+  end$|\w.*)",
         re.MULTILINE,
     )
     _call = re.compile(r"""([\w.]+)[ (]*(?:["']([^"']+)["'])?""")
@@ -100,16 +100,16 @@ class RailsSchema(SchemaDump):
 
 
 _QUOTED = r"""'[^']*+'|"[^"]*+"|`[^`]*+`|--[^\n]*+|/\*.*?(?:\*/|\Z)"""
-_IDENTIFIER = r"""(?:"[^"]++"|`[^`]++`|[\w$.])++"""
+_IDENTIFIER = r"""(?>"[^"]++"|`[^`]++`|[\w$.])++"""
 _TOKEN = re.compile(rf"{_QUOTED}|(?<![\w$])(\$\w*\$).*?(?:\1|\Z)|[;(),]", re.DOTALL)
-_COMMENTS = re.compile(r"(?:\s++|--[^\n]*+)*+")
+_COMMENTS = re.compile(r"(?>\s++|--[^\n]*+)*+")
 # What pg_dump and mysqldump put around an object belongs to it.
 _HEADING = re.compile(
     r"--\n-- (?:Name: (?P<name>[^\n]+?); Type: (?P<type>[A-Z ]+); Schema: (?P<schema>[^;\n]+)"
     r"|Table structure for )[^\n]*\n--\n\s*\Z"
 )
 _MYSQL_BEFORE = re.compile(
-    r"(?:DROP TABLE IF EXISTS \S+;\n)?(?:/\*!\d+ SET (?:@saved_cs|character_set)_client .*;\n)++"
+    r"(?:DROP TABLE IF EXISTS \S+;\n)?(?>/\*!\d+ SET (?:@saved_cs|character_set)_client .*;\n)++"
     r"(?=CREATE TABLE)"
 )
 _MYSQL_AFTER = re.compile(r"\n/\*!\d+ SET character_set_client = @saved_cs_client \*/;")

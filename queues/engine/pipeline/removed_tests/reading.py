@@ -44,7 +44,7 @@ _ASSERTION = re.compile(r"^[ \t]*(?:assert\b|expect\()", re.MULTILINE)
 # An unclosed string ends with its line, which keeps the search linear.
 _STRING_OR_COMMENT = re.compile(
     r'''(?s:""".*?"""|\'\'\'.*?\'\'\'|(?<![^\s])/\*.*?(?:\*/|\Z))'''
-    r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|`[^`]*+`"""
+    r"""|"(?>\\.|[^"\\\n])*+"?|'(?>\\.|[^'\\\n])*+'?|`[^`]*+`"""
     r"|//(?!go:build).*|(?<![^\s])#(?!\[).*"
 )
 # `only` and its like skip every other test.
