@@ -12,7 +12,7 @@ from factoryops.cli import lazy
 # By the heading in `--help`: each command's name, where it is, and its line in that list.
 COMMANDS = {
     "On any machine": [
-        ("demo", "servers:demo", "Land colliding migrations in a sample repository."),
+        ("demo", "servers:demo", "Land colliding branches in a sample repository."),
         ("up", "servers:up", "Run the database, the web server and the workers."),
         ("doctor", "doctor:doctor", "Check this machine, and the server if there is one."),
         ("backup", "backups:backup", "Write the embedded database and its secrets to a file."),

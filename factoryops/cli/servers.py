@@ -55,7 +55,7 @@ def demo(
     leave: Annotated[bool, typer.Option("--exit", help="Stop when the demo is over.")] = False,
     port: Port = 0,
 ) -> None:
-    """Land several agents' colliding migrations, in a repository made for the purpose."""
+    """Land several agents' colliding features, and keep a bad one out, in a sample repository."""
     from factoryops.demo import story
     from factoryops.local.stack import Stack, exclusive_use
 

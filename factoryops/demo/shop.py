@@ -1,11 +1,13 @@
-"""A small Drizzle project with a remote of its own, and the branches that agents write for it."""
+"""The demo's repository, with a remote of its own, and the tools that are run in it."""
 
+import re
 import shutil
 import subprocess
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from factoryops.demo import features
+from factoryops.demo.features import Feature
 from factoryops.errors import CannotRun
 from registry.remotes.git import Git, Person
 
@@ -14,51 +16,6 @@ QUIET_OWNER, RETIREE, SUCCESSOR = "schema-lead", "agent-5", "agent-1"
 
 _OWNERS = f"/drizzle/ @{RETIREE}\n/src/ @{QUIET_OWNER}\n"
 _FOUNDED_AGO = timedelta(days=120)
-_CONFIG = """\
-import { defineConfig } from "drizzle-kit";
-
-export default defineConfig({ dialect: "postgresql", schema: "./src/schema.ts", out: "./drizzle" });
-"""
-_SCHEMA = """\
-import { integer, pgTable, serial, text } from "drizzle-orm/pg-core";
-
-export const customers = pgTable("customers", {
-  id: serial("id").primaryKey(),
-  email: text("email").notNull(),
-});
-
-export const orders = pgTable("orders", {
-  id: serial("id").primaryKey(),
-  customerId: integer("customer_id").references(() => customers.id),
-});
-"""
-_CUSTOMER_COLUMN = '  email: text("email").notNull(),\n'
-
-
-@dataclass(frozen=True)
-class Task:
-    agent: str
-    branch: str
-    # A new table of this name, or else this column for customers.
-    table: str = ""
-    column: str = ""
-    backfill: str = ""
-    forgets_snapshot: bool = False
-
-
-TASKS = (
-    Task("agent-1", "reviews", table="reviews"),
-    Task("agent-2", "coupons", table="coupons"),
-    Task(
-        "agent-3",
-        "nicknames",
-        column="nickname",
-        backfill="UPDATE customers SET nickname = split_part(email, '@', 1);\n",
-    ),
-    Task("agent-4", "phones", column="phone"),
-    Task("agent-5", "wishlists", table="wishlists", forgets_snapshot=True),
-    Task("agent-6", "readme"),
-)
 
 
 class Shop:
@@ -72,39 +29,31 @@ class Shop:
         self.git.run("init", "--bare", "--initial-branch=main", str(self.remote))
         self.git.run("init", "--initial-branch=main")
         self.git.run("remote", "add", "origin", str(self.remote))
-        (self.clone / "src").mkdir()
-        (self.clone / "src/schema.ts").write_text(_SCHEMA)
-        (self.clone / "drizzle.config.ts").write_text(_CONFIG)
-        (self.clone / ".gitignore").write_text("node_modules/\n")
+        for path, text in features.START.items():
+            (self.clone / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.clone / path).write_text(text)
         self._run("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
         self.kit("generate", "--name=init")
         (self.clone / "CODEOWNERS").write_text(_OWNERS)
-        self._push(QUIET_OWNER, "main", ago=_FOUNDED_AGO)
+        self._push(QUIET_OWNER, "main", "Open the shop", ago=_FOUNDED_AGO)
 
-    def do(self, task: Task) -> list[str]:
+    def build(self, feature: Feature) -> list[str]:
         """Work as an agent would, and return the migrations that drizzle-kit made."""
-        self.git.run("switch", "--create", task.branch, "main")
-        before, schema = self.migrations(), _SCHEMA
-        if task.table:
-            schema += (
-                f'\nexport const {task.table} = pgTable("{task.table}", {{\n'
-                '  id: serial("id").primaryKey(),\n  note: text("note"),\n});\n'
-            )
-        if task.column:
-            added = f'  {task.column}: text("{task.column}"),\n'
-            schema = schema.replace(_CUSTOMER_COLUMN, _CUSTOMER_COLUMN + added)
-        if schema == _SCHEMA:
-            (self.clone / "README.md").write_text("# Shop\n")
-        else:
-            (self.clone / "src/schema.ts").write_text(schema)
-            self.kit("generate", f"--name={task.branch}")
-        if task.backfill:
-            self.kit("generate", "--custom", f"--name=fill_{task.branch}")
-            (self.clone / f"drizzle/{self.migrations()[-1]}.sql").write_text(task.backfill)
-        if task.forgets_snapshot:
-            max(self.clone.glob("drizzle/meta/*_snapshot.json")).unlink()
-        self._push(task.agent, task.branch)
+        self.git.run("switch", "--create", feature.branch, "main")
+        before = self.migrations()
+        feature.write(self.clone)
+        if feature.has_table:
+            self.kit("generate", f"--name={feature.branch}")
+        if feature.seed:
+            self.kit("generate", "--custom", f"--name=seed_{feature.branch}")
+            (self.clone / f"drizzle/{self.migrations()[-1]}.sql").write_text(feature.seed)
+        self._push(feature.agent, feature.branch, feature.summary)
         return [tag for tag in self.migrations() if tag not in before]
+
+    def test(self) -> str:
+        """Run the tests of what is checked out, and say how many passed. A failure is raised."""
+        output = self._run(*features.VERIFY.split())
+        return f"{re.findall(r'pass ([0-9]+)', output)[-1]} tests pass"
 
     def conflicts(self, first: str, other: str) -> list[str]:
         """What git itself says to a merge of the two."""
@@ -125,13 +74,13 @@ class Shop:
         output = self._run("node", "node_modules/drizzle-kit/bin.cjs", *arguments)
         return output.strip().rpartition("\n")[2]
 
-    def _push(self, author: str, branch: str, ago: timedelta = timedelta()) -> None:
+    def _push(self, author: str, branch: str, message: str, ago: timedelta = timedelta()) -> None:
         person = Person(author, f"{author}@example.invalid")
         self.git.run("add", "--all")
         names = person.variables("AUTHOR") | person.variables("COMMITTER")
         when = f"{datetime.now(UTC) - ago:%Y-%m-%dT%H:%M:%SZ}"
         names |= {"GIT_AUTHOR_DATE": when, "GIT_COMMITTER_DATE": when}
-        self.git.run("commit", f"--message=Add {branch}", env=names)
+        self.git.run("commit", f"--message={message}", env=names)
         self.git.run("push", "origin", branch)
 
     def _run(self, *argv: str) -> str:
