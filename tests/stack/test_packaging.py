@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.checkouts import Laptop
 from tests.support.stack import RunningStack
 
 ROOT = Path(__file__).parents[2]
@@ -19,28 +21,66 @@ def test_check_starts_without_django(plain):
     assert loaded & {"typer", "django", "celery", "psycopg", "mcp"} == {"typer"}
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
-def test_what_is_committed_installs_and_runs_outside_the_checkout(tmp_path, monkeypatch, source):
-    def run(*argv):
-        variables = os.environ | {"FACTORYOPS_HOME": str(tmp_path / "home")}
-        done = subprocess.run(argv, cwd=tmp_path, env=variables, capture_output=True, text=True)
+@pytest.fixture
+def run(tmp_path):
+    def run(*argv, cwd=tmp_path):
+        variables = os.environ | {"FACTORYOPS_HOME": str(tmp_path / "home"), "PIP_COMPILE": "no"}
+        done = subprocess.run(argv, cwd=cwd, env=variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    run(sys.executable, "-m", "venv", "own")
-    python, wanted = tmp_path / "own/bin/python", f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(python, "-m", "pip", "wheel", "--no-deps", wanted)
-        (wanted,) = tmp_path.glob("factoryops-*.whl")
-    run(python, "-m", "pip", "install", "--no-compile", wanted)
+    return run
 
-    said = run(python.with_name("factoryops"), "demo", "--exit")
 
-    for words in (
-        *("CONFLICT", "5 landed, 1 rejected", "missing_snapshot", "No schema changes"),
-        *("owner_inactive", "agent-5 (agent) is retired", "+/drizzle/ @agent-1"),
-    ):
-        assert words in said
+def colliding(folder):
+    shop = Laptop.shop(folder)
+    shop.feature("coupons")
+    shop.feature("reviews")
+    return shop
+
+
+def test_the_readmes_first_commands_land_branches_from_a_fresh_clone(tmp_path, run):
+    shop = colliding(tmp_path / "shop")
+    shop.repriced("cheap", 0)
+    shop.repriced("dear", 9)
+    run("git", "clone", ROOT, "fresh")
+    commands, shown = re.findall(r"```\w+\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[:2]
+
+    said = run("sh", "-ec", commands.replace("~/shop", str(shop.path)), cwd=tmp_path / "fresh")
+
+    for line in shown.splitlines():
+        assert re.sub(r"\b[0-9a-f]{10}\b", "", line) in re.sub(r"\b[0-9a-f]{10}\b", "", said)
+    assert said.startswith("The history of main")
+    assert re.search(r"cheap +dear +conflict +routes.py", said)
+    assert shop.listed("migrations")[2:] == ["003_coupons.sql", "004_reviews.sql"]
+    assert not (tmp_path / "home").exists()
+
+
+def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(tmp_path, monkeypatch, run):
+    python, source = tmp_path / "own/bin/python", f"git+{ROOT.as_uri()}"
+    pip = (sys.executable, "-m", "pip")
+    run(sys.executable, "-m", "venv", "--without-pip", "own")
+    run(*pip, "wheel", "--no-deps", source)
+    (wheel,) = tmp_path.glob("factoryops-*.whl")
+
+    for name, wanted in {"git": source, "wheel": wheel}.items():
+        # The dependencies stay, since they take long to install and are the same.
+        run(*pip, "--python", python, "uninstall", "--yes", "factoryops")
+        run(*pip, "--python", python, "install", wanted)
+        shop, program = colliding(tmp_path / name), python.with_name("factoryops")
+
+        run(program, "land", "coupons", "reviews", cwd=shop.path)
+        said = run(program, "demo", "--exit")
+
+        assert shop.listed("migrations")[2:] == ["003_coupons.sql", "004_reviews.sql"]
+        assert "- Add coupons\n- Add reviews\n" in shop.read("CHANGELOG.md")
+        for words in (
+            *("conflict in src/app.js", "conflict in locales/en.json", "5 landed, 1 rejected"),
+            *("clashes with entry 5 (rename)", "0003_seed_coupons", "No schema changes"),
+            *("5 tests pass", "owner_inactive", "agent-5 (agent) is retired"),
+            "+/drizzle/ @agent-1",
+        ):
+            assert words in said
     assert [path.name for path in (tmp_path / "home").iterdir()] == ["demo"]
     monkeypatch.setattr(sys, "executable", str(python))
     with RunningStack(tmp_path) as stack, httpx.Client(base_url=stack.url, trust_env=False) as web:
