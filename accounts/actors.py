@@ -21,11 +21,11 @@ class Actor:
 
     @classmethod
     def of_token(cls, token: Token) -> "Actor":
-        return cls(token.user, Role(token.role), frozenset(token.repositories))
+        return cls(token.user, token.role_now, frozenset(token.repositories))
 
     @classmethod
     def of_user(cls, user: User) -> "Actor":
-        return cls(user, Role.ADMIN if user.is_superuser else Role(user.role))
+        return cls(user, user.role_now)
 
     @property
     def name(self) -> str:

@@ -27,7 +27,7 @@ class User(AbstractUser):
         max_length=10,
         choices=Role,
         default=Role.VIEWER,
-        help_text="What this account may do on these pages. Each token has a role of its own.",
+        help_text="The most that this account may do, on these pages or with any token.",
     )
 
     class Meta:
@@ -36,6 +36,10 @@ class User(AbstractUser):
     @property
     def subject(self) -> str:
         return f"account:{self.username}"
+
+    @property
+    def role_now(self) -> Role:
+        return Role.ADMIN if self.is_superuser else Role(self.role)
 
 
 class Token(models.Model):
@@ -57,6 +61,12 @@ class Token(models.Model):
     @property
     def subject(self) -> str:
         return f"token:{self.pk}"
+
+    @property
+    def role_now(self) -> Role:
+        """Never more than its account has."""
+        own, most = Role(self.role), self.user.role_now
+        return own if most.includes(own) else most
 
 
 class Event(models.Model):

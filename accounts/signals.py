@@ -6,3 +6,5 @@ from django.dispatch import Signal
 account_enrolled = Signal()
 # With `account`: it is about to be saved as active.
 account_activating = Signal()
+# With `names`: a form has named these repositories.
+repositories_named = Signal()

@@ -29,9 +29,11 @@ _TOKEN_COLUMNS = (
     "revoked_at",
     "last_used_at",
 )
+_USER_COLUMNS = ("id", "is_superuser", "username", "is_active", "role")
 _BY_DIGEST = f"""
-    SELECT clock_timestamp(), username, is_active, token.{", token.".join(_TOKEN_COLUMNS)}
-    FROM accounts_token token JOIN accounts_user ON accounts_user.id = user_id WHERE digest = %s
+    SELECT clock_timestamp(),
+        token.{", token.".join(_TOKEN_COLUMNS)}, account.{", account.".join(_USER_COLUMNS)}
+    FROM accounts_token token JOIN accounts_user account ON account.id = user_id WHERE digest = %s
 """
 
 
@@ -49,6 +51,7 @@ def create_token(
     days: float = DEFAULT_DAYS,
     kind: str = User.Kind.AGENT,
     sponsor: str | None = None,
+    email: str = "",
 ) -> tuple[Token, str]:
     """The token, and its secret, which is never shown again. A new name makes an account."""
     actor.require(Role.ADMIN, to="create tokens")
@@ -58,7 +61,8 @@ def create_token(
         raise Malformed(f"A token must last for more than 0 days and at most {MOST_DAYS}.")
     if any(len(repository) > 100 for repository in repositories):
         raise Malformed("A repository's name has at most 100 characters.")
-    user = _account(actor, name, kind, sponsor)
+    user = _account(actor, name, sponsor, kind=kind, role=role, email=email)
+    _make_room_for(actor, user, Role(role))
     secret = _PREFIX + secrets.token_urlsafe(32)
     token = Token.objects.create(
         user=user,
@@ -101,11 +105,9 @@ def authenticate(secret: str) -> Token:
         cursor.execute(_BY_DIGEST, [_digest(secret)])
         if (row := cursor.fetchone()) is None:
             raise BadToken("This token is not known here.")
-    now, username, is_active, *values = row
-    token = Token.from_db("default", _TOKEN_COLUMNS, values)
-    token.user = User.from_db(
-        "default", ["id", "username", "is_active"], [token.user_id, username, is_active]
-    )
+    now, *values = row
+    token = Token.from_db("default", _TOKEN_COLUMNS, values[: len(_TOKEN_COLUMNS)])
+    token.user = User.from_db("default", _USER_COLUMNS, values[len(_TOKEN_COLUMNS) :])
     if token.revoked_at is not None:
         raise BadToken("This token has been revoked.")
     if token.expires_at <= now:
@@ -117,18 +119,21 @@ def authenticate(secret: str) -> Token:
     return token
 
 
-def _account(actor: Actor, name: str, kind: str, sponsor: str | None) -> User:
+def _account(actor: Actor, name: str, sponsor: str | None, **if_new: str) -> User:
     try:
         User(username=name).clean_fields(exclude=["password"])
     except ValidationError:
         raise Malformed("A name has 1 to 150 letters, digits and @ . + - _ characters.") from None
-    defaults = {"kind": kind, "password": make_password(None)}
+    defaults = {**if_new, "password": make_password(None)}
     user, is_new = User.objects.get_or_create(username=name, defaults=defaults)
     if is_new:
-        audit.record(actor, "account.created", f"account:{name}", kind=kind)
+        audit.record(actor, "account.created", user.subject, **if_new)
         signals.account_enrolled.send(None, actor=actor, account=user, sponsor=sponsor)
     elif sponsor:
         hint = f"To change its sponsor, run `factoryops maintainer edit {name} --sponsor NAME`."
+        raise Conflict(f"The account {name} is not new.", hint, code="already_exists")
+    elif if_new["email"].lower() not in ("", user.email.lower()):
+        hint = f"To add an address, run `factoryops maintainer edit {name} --alias ADDRESS`."
         raise Conflict(f"The account {name} is not new.", hint, code="already_exists")
     elif actor.repositories and user != actor.user:
         own = visible_tokens(actor).filter(user=user)
@@ -138,6 +143,20 @@ def _account(actor: Actor, name: str, kind: str, sponsor: str | None) -> User:
         hint = f"If it was retired, run `factoryops maintainer reinstate {name}`."
         raise Conflict(f"The account {name} has been deactivated.", hint, code="account_inactive")
     return user
+
+
+def _make_room_for(actor: Actor, user: User, role: Role) -> None:
+    """Raise the account's role to its new token's, where that gives nothing else more rights."""
+    if user.role_now.includes(role):
+        return
+    live = user.tokens.filter(revoked_at=None, expires_at__gt=clock.now())
+    if user.is_staff or any(token.role_now != token.role for token in live):
+        message = f"{user} has the role {user.role}, and no token exceeds its account's."
+        raise Conflict(message, "Raise that first, on the account's page.", code="role_too_low")
+    change = audit.change("role", user.role, role)
+    user.role = role
+    user.save(update_fields=["role"])
+    audit.record(actor, "account.changed", user.subject, reason="For a new token.", **change)
 
 
 def _is_within_scope(actor: Actor, repositories: Collection[str]) -> bool:

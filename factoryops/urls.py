@@ -6,6 +6,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from rest_framework.routers import SimpleRouter
 
+from accounts.admin.accounts import change_own_password
 from accounts.api.events import EventViews
 from accounts.api.subscriptions import SubscriptionViews
 from accounts.api.tokens import TokenViews
@@ -63,6 +64,7 @@ urlpatterns = [
     path("metrics", MetricsView.as_view()),
     re_path(f"^hooks/(?P<name>{NAME_PATTERN})/?$", webhooks.receive),
     path("admin/", admin.site.admin_view(front_page)),
+    path("admin/password_change/", admin.site.admin_view(change_own_password)),
     path("admin/", admin.site.urls),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerView.as_view()),

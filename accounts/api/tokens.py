@@ -26,15 +26,19 @@ class TokenInput(Input):
     sponsor = serializers.CharField(
         max_length=255, required=False, help_text="Of a new agent. By default, the caller."
     )
+    email = serializers.EmailField(
+        max_length=254, required=False, help_text="Of a new account: that of its commits."
+    )
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
     name = serializers.CharField(source="user.username")
+    role_now = serializers.ChoiceField(Role.choices, help_text="Less, if its account was demoted.")
 
     class Meta:
         model = Token
         fields = (
-            *("id", "name", "role", "repositories", "ending"),
+            *("id", "name", "role", "role_now", "repositories", "ending"),
             *("created_at", "expires_at", "revoked_at", "last_used_at"),
         )
 

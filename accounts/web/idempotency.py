@@ -35,7 +35,7 @@ class KeyedRequest:
         if not (0 < len(key) <= 255 and key.isprintable()):
             raise Malformed("An Idempotency-Key has 1 to 255 printable characters.")
         # With the token's rights, so that a weaker token cannot read a stronger one's answer.
-        asked = [request.path, request.data, token.role, token.repositories]
+        asked = [request.path, request.data, token.role_now, token.repositories]
         digest = hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
         return cls(token, key, digest)
 

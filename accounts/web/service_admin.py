@@ -26,6 +26,8 @@ class ServiceAdmin(ActingAdmin):
     # The form behind "Add", and the role that it takes. `add` receives its values.
     add_form: type[forms.Form] | None = None
     add_role = Role.ADMIN
+    # Its fields that take a higher role.
+    add_field_roles: ClassVar[dict[str, Role]] = {}
     add_title = "Add"
     when_empty = ""
     action_form: ClassVar[type[ActionForm]] = ReasonedActionForm
@@ -53,7 +55,10 @@ class ServiceAdmin(ActingAdmin):
 
     def row_page(self, request: HttpRequest, row: Any) -> HttpResponse:
         """The stock page, unless a subclass has one of its own."""
-        context = {"title": str(row), "subtitle": None, "buttons": self.buttons(request, row)}
+        return self.stock_page(request, row)
+
+    def stock_page(self, request: HttpRequest, row: Any, **context: Any) -> HttpResponse:
+        context |= {"title": str(row), "subtitle": None, "buttons": self.buttons(request, row)}
         return self.changeform_view(request, str(row.pk), "", context)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
@@ -86,7 +91,11 @@ class ServiceAdmin(ActingAdmin):
         # The stock view would hold a transaction open while a remote is asked.
         if self.add_form is None or not self.has_add_permission(request):
             raise PermissionDenied
-        return self.form_page(request, self.add_title, self.add_form, self.add)
+        actor = actor_of(request)
+        beyond = [name for name, role in self.add_field_roles.items() if not actor.has(role)]
+        # Django leaves out a field that a subclass sets to None.
+        form = type(self.add_form.__name__, (self.add_form,), dict.fromkeys(beyond))
+        return self.form_page(request, self.add_title, form, self.add)
 
     def change_view(
         self, request: HttpRequest, object_id: str, form_url: str = "", extra_context: Any = None

@@ -32,12 +32,15 @@ def create_token(
     person: Annotated[bool, typer.Option("--person", help="A new account is a person's.")] = False,
     as_json: AsJson = False,
     sponsor: Sponsor = None,
+    email: Annotated[
+        str | None, typer.Option(help="Of a new account: the address that its commits bear.")
+    ] = None,
 ) -> None:
     """Create a token. Its secret is shown once."""
     kind = "person" if person else "agent"
     with Api.from_environment() as api:
         token = api.tokens.create(
-            name, role, repositories=repo, days=days, kind=kind, sponsor=sponsor
+            name, role, repositories=repo, days=days, kind=kind, sponsor=sponsor, email=email
         )
     if as_json:
         return print_json(token)
@@ -57,7 +60,8 @@ def list_tokens(as_json: AsJson = False) -> None:
         return print_list(tokens)
     rows = (
         (
-            *(token["id"], token["name"], token["role"], ", ".join(token["repositories"]) or "all"),
+            *(token["id"], token["name"], token["role_now"]),
+            ", ".join(token["repositories"]) or "all",
             *(token["ending"], "revoked" if token["revoked_at"] else token["expires_at"][:10]),
         )
         for token in tokens

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Now
 from django.urls import reverse
+from django.utils.formats import localize
 
 from accounts.models import Subscription
 from accounts.web.display import page_of
-from queues.models import Entry, Pause, Queue
-from registry.models import Finding, ForgeLink, StaleOwnerRow
+from queues.models import Entry, Pause, Queue, Reservation
+from registry.models import ForgeLink, StaleOwnerRow, SweepRun
+from registry.ownership.rows import is_stale
+from registry.ownership.sweeps import runs
 from workitems.models import ItemState, Lease, WorkItem
 
 MOST_ROWS = 5
@@ -60,9 +63,18 @@ def _all() -> Iterator[AttentionItem]:
     blocked = WorkItem.objects.filter(state=ItemState.BLOCKED)
     yield _summarize("Blocked work", blocked, _item, f"{items}?state__exact=blocked")
     yield _summarize("Expired leases", _expired_leases(), _lease, items)
-    findings = Finding.objects.filter(rows=OuterRef("pk"), state=Finding.State.OPEN)
-    stale = StaleOwnerRow.objects.filter(Exists(findings), ended_at=None)
-    stale = stale.select_related("area__repository")
+    orphaned = Lease.objects.filter(ended_at=None, expires_at__gt=Now(), holder__is_active=False)
+    orphaned = orphaned.select_related("item", "holder")
+    yield _summarize("Leases of deactivated accounts", orphaned, _orphaned_lease, items)
+    holds = Reservation.objects.filter(
+        type="hold", state="active", expires_at__gt=Now(), holder__is_active=False
+    ).select_related("holder")
+    yield _summarize("Holds of deactivated accounts", holds, _hold, _list("queues_reservation"))
+    yield _summarize("Work that needs a cancelled item", _stranded(), _stranded_item, items)
+    last_sweep = runs.real_runs(SweepRun.Kind.RETIREMENT).values("pk")[:1]
+    halted = SweepRun.objects.filter(pk__in=last_sweep, outcome=SweepRun.Outcome.HALTED)
+    yield _summarize("Sweeps that have halted", halted, _sweep, "")
+    stale = StaleOwnerRow.objects.filter(is_stale()).select_related("area__repository")
     yield _summarize("Stale owner rows", stale, _owner_row, _list("registry_staleownerrow"))
     links = ForgeLink.objects.exclude(problem="").select_related("repository")
     yield _summarize("Forges in trouble", links, _link, _list("registry_repository"))
@@ -87,6 +99,19 @@ def _expired_leases() -> QuerySet[Lease]:
     open_work = Q(item__state__in=(ItemState.READY, ItemState.LEASED))
     return Lease.objects.filter(is_expired, open_work, ~Exists(later)).select_related(
         "item", "holder"
+    )
+
+
+def _stranded() -> QuerySet[WorkItem]:
+    """Those that can never become ready, each with the cancelled prerequisite that it `lacks`."""
+    needed = ExpressionWrapper(OuterRef("prerequisites"), WorkItem._meta.get_field("prerequisites"))
+    cancelled = WorkItem.objects.filter(
+        repository=OuterRef("repository"), state=ItemState.CANCELLED
+    )
+    lacking = cancelled.alias(needed=needed).filter(needed__contains=[F("task_id")])
+    waiting = WorkItem.objects.filter(state=ItemState.DRAFT).exclude(prerequisites=[])
+    return waiting.annotate(lacks=Subquery(lacking.values("task_id")[:1])).filter(
+        lacks__isnull=False
     )
 
 
@@ -129,6 +154,24 @@ def _item(item: WorkItem) -> Row:
 
 def _lease(lease: Lease) -> Row:
     return page_of(lease.item), lease.item.task_id, f"{lease.holder} fell silent."
+
+
+def _orphaned_lease(lease: Lease) -> Row:
+    why = f"{lease.holder} cannot work on it, and holds it until {localize(lease.expires_at)}."
+    return page_of(lease.item), lease.item.task_id, why
+
+
+def _hold(hold: Reservation) -> Row:
+    why = f"Nobody else lands there until {localize(hold.expires_at)}, unless it is released."
+    return page_of(hold), f"{hold.holder} holds {hold.namespace}", why
+
+
+def _stranded_item(item: Any) -> Row:
+    return page_of(item), item.task_id, f"Its prerequisite {item.lacks} is cancelled."
+
+
+def _sweep(run: SweepRun) -> Row:
+    return page_of(run), str(run), " ".join(run.notes)
 
 
 def _owner_row(row: StaleOwnerRow) -> Row:

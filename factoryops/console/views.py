@@ -2,6 +2,8 @@ from django.contrib import admin
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 
+from accounts.models import Role
+from accounts.web.acting_admin import has_role
 from factoryops.console import attention
 from queues.models import Queue
 from queues.services import health
@@ -21,6 +23,7 @@ def front_page(request: HttpRequest) -> HttpResponse:
         "silent": silent,
         "matters": attention.items(),
         "queues": busy.select_related("target__repository").order_by("-live", "pk")[:_MOST_QUEUES],
+        "can_add": has_role(request, Role.ADMIN),
         "has_repository": Repository.objects.present().exists(),
     }
     return admin.site.index(request, context)

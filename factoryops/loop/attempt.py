@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 
+from accounts.leaks import masked
 from factoryops.errors import CannotRun
 from factoryops.loop import feedback
 from factoryops.loop.fleet import Fleet, Stopped
@@ -257,7 +258,7 @@ class Attempt:
         release = partial(
             self._items.release, *self._lease, failed=failed, max_attempts=max_attempts
         )
-        self._fleet.patiently(lambda: release(reason=printable(reason)[:_LONGEST_REASON]))
+        self._fleet.patiently(lambda: release(reason=masked(printable(reason))[:_LONGEST_REASON]))
 
     def _keeper(self, asked_at: float) -> LeaseKeeper:
         ttl = self._fleet.ttl

@@ -10,6 +10,7 @@ class Token(TypedDict):
     id: int
     name: str
     role: str
+    role_now: str
     repositories: list[str]
     ending: str
     expires_at: str
@@ -59,10 +60,10 @@ class Tokens(Resource[Token]):
         days: float | None = None,
         kind: str | None = None,
         sponsor: str | None = None,
+        email: str | None = None,
     ) -> NewToken:
-        token = self._create(
-            name=name, role=role, repositories=repositories, days=days, kind=kind, sponsor=sponsor
-        )
+        account = {"name": name, "kind": kind, "sponsor": sponsor, "email": email}
+        token = self._create(**account, role=role, repositories=repositories, days=days)
         return cast(NewToken, token)
 
     def all(self) -> list[Token]:

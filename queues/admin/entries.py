@@ -66,6 +66,7 @@ class EntryAdmin(ServiceAdmin):
     actions = tuple(map(_as_admin_action, ACTIONS))
     add_form = SubmissionForm
     add_role = Role.AGENT
+    add_field_roles = {"priority": Role.DISPATCHER, "waive": Role.ADMIN, "emergency": Role.ADMIN}
     add_title = "Submit a branch"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Entry]:

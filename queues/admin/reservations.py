@@ -19,8 +19,14 @@ class ReservationAdmin(ServiceAdmin):
     )
     list_filter = ("type", "state", "queue__target__repository")
     list_select_related = ("queue__target__repository", "holder")
-    exclude = ("number", "ttl")
+    fields = (
+        *("queue", "namespace", "type", "value", "final", "shown_state", "held_by", "fence"),
+        *("entry", "created_at", "expires_at"),
+    )
     actions = ("release",)
+
+    def held_by(self, reservation: Reservation) -> str:
+        return reservation.holder.username
 
     def offers(self, actor: Actor, row: Reservation) -> list[str]:
         is_allowed = row.holder == actor.user or actor.has(Role.DISPATCHER)

@@ -1,17 +1,18 @@
 """Each repository's CODEOWNERS file: how it was imported, and the patch that it needs."""
 
+from typing import Any
+
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
 from accounts.errors import Refusal
 from accounts.web.acting_admin import Done
 from accounts.web.forms import ReasonForm
 from accounts.web.service_admin import ServiceAdmin
-from registry.models import OwnerSource
+from registry.models import OwnerRow, OwnerSource
 from registry.ownership import codeowners_export, maintainers
 
 Rows = QuerySet[OwnerSource]
@@ -21,8 +22,29 @@ Rows = QuerySet[OwnerSource]
 class OwnerSourceAdmin(ServiceAdmin):
     list_display = ("repository", "truth", "path", "dialect", "problem")
     list_select_related = ("repository",)
-    fields = ("repository", "truth", "path", "dialect", "commit", "problem", "stewards", "patch")
+    fields = ("repository", "truth", "path", "dialect", "commit", "problem", "stewards")
     actions = ("queue_patch", "register")
+    change_form_template = "admin/registry/codeowners_file.html"
+
+    def get_queryset(self, request: HttpRequest) -> Rows:
+        unknown = OwnerRow.objects.filter(
+            area__repository=OuterRef("repository"), maintainer=None, ended_at=None
+        )
+        return OwnerSource.objects.annotate(names_unknown=Exists(unknown))
+
+    def offers(self, actor: Actor, row: Any) -> list[str]:
+        has_patch = getattr(row, "has_patch", False)
+        return ["queue_patch"] * has_patch + ["register"] * row.names_unknown
+
+    def row_page(self, request: HttpRequest, row: Any) -> HttpResponse:
+        """Only git knows whether there is a patch, so only this page offers to queue it."""
+        context: dict[str, Any] = {}
+        try:
+            _survey, context["proposal"] = codeowners_export.look(row.repository)
+            row.has_patch = not context["proposal"].is_empty
+        except Refusal as refusal:
+            context["problem"] = str(refusal)
+        return self.stock_page(request, row, **context)
 
     @admin.display(description="Source of truth")
     def truth(self, source: OwnerSource) -> str:
@@ -30,16 +52,6 @@ class OwnerSourceAdmin(ServiceAdmin):
 
     def stewards(self, source: OwnerSource) -> str:
         return ", ".join(source.policy.stewards) or "None are named, so it is the administrators."
-
-    @admin.display(description="Proposed patch")
-    def patch(self, source: OwnerSource) -> str:
-        try:
-            _survey, proposal = codeowners_export.look(source.repository)
-        except Refusal as refusal:
-            return str(refusal)
-        notes = format_html_join("", "<div>{}</div>", ([note] for note in proposal.notes))
-        diff = format_html("<pre>{}</pre>", proposal.diff) if proposal.diff else "None."
-        return format_html("{}{}", diff, notes)
 
     @admin.action(description="Queue the patch", permissions=["administrator"])
     def queue_patch(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:

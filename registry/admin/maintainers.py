@@ -2,16 +2,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from accounts.actors import Actor
+from accounts.models import Role
 from accounts.web.acting_admin import actor_of
 from accounts.web.display import links, moment
 from accounts.web.forms import reason_field
 from accounts.web.service_admin import ServiceAdmin
 from registry.admin.forms import HandleField, WordsField
-from registry.admin.retirement_page import ask_to_retire
+from registry.admin.retirement_page import ask_to_retire, may_offer_to_retire
 from registry.models import Maintainer
 from registry.ownership import maintainer_selectors, maintainers, retirement
 
@@ -44,7 +45,7 @@ class MaintainerAdmin(ServiceAdmin):
     search_fields = ("handle", "aliases")
     ordering = ("handle",)
     fields = (
-        *("kind", "shown_state", "state_since", "due_at", "reason", "successor", "account"),
+        *("kind", "shown_state", "state_since", "due_at", "reason", "successor", "shown_account"),
         *("aliases", "sponsor", "members", "is_exempt", "last_seen", "last_activity_at"),
         *("open_rows", "open_findings"),
     )
@@ -53,14 +54,29 @@ class MaintainerAdmin(ServiceAdmin):
     add_title = "Add maintainer"
 
     def get_queryset(self, request: HttpRequest) -> Rows:
-        return maintainer_selectors.visible_maintainers(actor_of(request)).order_by("handle")
+        actor = actor_of(request)
+        is_theirs = Q(pk__in=maintainer_selectors.spoken_for(actor))
+        visible = maintainer_selectors.visible_maintainers(actor)
+        return visible.annotate(is_theirs=is_theirs).order_by("handle")
 
-    def offers(self, actor: Actor, row: Maintainer) -> list[str]:
+    def offers(self, actor: Actor, row: Any) -> list[str]:
         if row.is_retired:
             return ["reinstate"]
-        is_able = not row.is_leaving and row.kind != Maintainer.Kind.TEAM
+        is_admin, is_team = actor.has(Role.ADMIN), row.kind == Maintainer.Kind.TEAM
+        controls = is_admin or (row.is_theirs and not is_team)
         is_active = row.state == Maintainer.State.ACTIVE
-        return ["edit", *["go_away"] * is_able, *["vouch"] * (not is_active), "retire"]
+        applies = {
+            "edit": True,
+            "go_away": controls and not (row.is_leaving or is_team),
+            "vouch": controls and not is_active and (is_admin or not row.asked_by),
+            "retire": may_offer_to_retire(actor, row),
+        }
+        return [name for name, is_offered in applies.items() if is_offered]
+
+    @admin.display(description="Account")
+    def shown_account(self, maintainer: Maintainer) -> str:
+        account = maintainer.account
+        return f"{account} ({account.email or 'no email address'})" if account else "-"
 
     @admin.display(description="Last request", ordering="last_seen_at")
     def last_seen(self, maintainer: Maintainer) -> str:
@@ -84,6 +100,9 @@ class MaintainerAdmin(ServiceAdmin):
     @admin.action(description="Edit", permissions=["administrator"])
     def edit(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
         def change(actor: Actor, row: Maintainer, **values: Any) -> str:
+            # A sponsor who is leaving is not among the choices, and so was not taken out.
+            if row.sponsor and not row.sponsor.is_leaving:
+                values["sponsor"] = values["sponsor"] or ""
             return f"{maintainers.edit(actor, row, **values)} is saved."
 
         if (maintainer := self.only_one(request, rows)) is None:

@@ -9,17 +9,17 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
 
 from accounts.actors import Actor
-from accounts.models import Event
+from accounts.models import Event, Role
 from accounts.web.acting_admin import actor_of
 from accounts.web.audited_admin import timeline
 from accounts.web.display import MOST_SHOWN, moment, page_of
 from accounts.web.forms import ReasonForm, reason_field
 from registry.admin.forms import HandleField, SnoozeForm
-from registry.admin.retirement_page import ask_to_retire
+from registry.admin.retirement_page import ask_to_retire, may_offer_to_retire
 from registry.admin.sweeps import SweptAdmin
 from registry.models import Finding, OwnerRow, StaleOwnerRow
 from registry.models.sweeps import ROT_KINDS, SEVERITIES
-from registry.ownership import findings, rows
+from registry.ownership import findings, maintainer_selectors, rows
 
 Rows = QuerySet[OwnerRow]
 
@@ -81,12 +81,24 @@ class OwnerRowAdmin(SweptAdmin):
     actions = ("confirm", "reassign", "snooze", "end", "retire")
 
     def get_queryset(self, request: HttpRequest) -> Rows:
-        return rows.visible_rows(actor_of(request))
+        actor = actor_of(request)
+        is_theirs = Q(maintainer__in=maintainer_selectors.spoken_for(actor))
+        return rows.visible_rows(actor).annotate(is_theirs=is_theirs)
 
-    def offers(self, actor: Actor, row: OwnerRow) -> list[str]:
+    def offers(self, actor: Actor, row: Any) -> list[str]:
         if row.ended_at:
-            return ["reassign"] * (row.ending in rows.LEFT_VACANT)
-        return ["confirm", "reassign", *["snooze"] * bool(row.rot), "end", "retire"]
+            is_vacant = row.ending in rows.LEFT_VACANT and not (row.successor or row.area.ended_at)
+            return ["reassign"] * is_vacant
+        is_settled = row.state == OwnerRow.State.ACTIVE and not row.is_leaving
+        may_confirm = actor.has(Role.ADMIN) or (row.is_theirs and is_settled)
+        applies = {
+            "confirm": may_confirm and not rows.why_confirming_is_futile(row, row.rot),
+            "reassign": True,
+            "snooze": row.rot,
+            "end": not row.is_leaving or row.successor,
+            "retire": row.maintainer and may_offer_to_retire(actor, row.maintainer),
+        }
+        return [name for name, is_offered in applies.items() if is_offered]
 
     def trail_of(self, row: OwnerRow) -> list[Event]:
         return timeline(row.subject, *(finding.subject for finding in row.findings.all()))
@@ -123,7 +135,15 @@ class OwnerRowAdmin(SweptAdmin):
 
     @admin.action(description="Confirm", permissions=["agent"])
     def confirm(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
-        return self.apply(request, chosen, "Confirm", rows.confirm, "is confirmed")
+        def confirm(actor: Actor, row: OwnerRow, reason: str) -> str:
+            rows.confirm(actor, row, reason)
+            told = [f"{row} is confirmed."]
+            if row.successor:
+                told.append(f"It no longer goes to {row.successor}.")
+            left = (f.message for f in row.rot if f.kind not in findings.OF_ONE_ROW)
+            return " ".join([*told, *(f"It is still stale: {why}" for why in left)])
+
+        return self.ask(request, chosen, "Confirm", ReasonForm, confirm, at_once=True)
 
     @admin.action(description="Reassign", permissions=["administrator"])
     def reassign(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
@@ -142,6 +162,11 @@ class OwnerRowAdmin(SweptAdmin):
             f"{row.area} is changed most by {', '.join(each)}."
             for row, each in new_owners.items()
             if each
+        ]
+        notes += [
+            f"{row} is to go to {row.successor}. Whomever you choose replaces them."
+            for row in new_owners
+            if row.successor
         ]
         return self.ask(
             request, list(new_owners), "Reassign", ReassignmentForm, reassign, notes=notes

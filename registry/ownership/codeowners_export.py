@@ -18,12 +18,13 @@ from registry.models import Finding, OwnerRow, Repository
 from registry.ownership.codeowners_import import name_of
 from registry.ownership.directory import Directory
 from registry.ownership.maintainer_selectors import has_gone
+from registry.ownership.rows import PATCH_BRANCH
 from registry.queue_backend import TargetSnapshot, queue_backend
 from registry.remotes.git import GitError
 from registry.remotes.mirror import RemoteUnavailable
 from registry.remotes.tree import Tree
 
-BRANCH = "factoryops/owners"
+BRANCH = PATCH_BRANCH
 DEAD_FOR = timedelta(days=14)
 _HEADING = "Written from the FactoryOps registry. Change owners there, not here."
 

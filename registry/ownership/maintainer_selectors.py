@@ -140,6 +140,11 @@ class People:
         return self.is_or_is_in(actor, maintainer) or self.is_or_is_in(actor, sponsor)
 
 
+def spoken_for(actor: Actor) -> list[int]:
+    people = People()
+    return [member.pk for member in people.everyone if people.speaks_for(actor, member)]
+
+
 def has_gone(maintainer: Maintainer) -> bool:
     account = maintainer.account
     return maintainer.is_retired or (account is not None and not account.is_active)

@@ -6,11 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
-from django.db.models import Q
 
 from accounts import audit
-from accounts.errors import Conflict
-from accounts.models import Role, User
+from accounts.models import User
 from registry.models import Maintainer
 from registry.ownership import findings, notices
 from registry.ownership.changes import Changes
@@ -72,14 +70,6 @@ def time_allowed(maintainer: Maintainer, stage: str) -> timedelta:
     if maintainer.kind == Kind.AGENT:
         return timedelta(hours=getattr(settings, f"FACTORYOPS_AGENT_{stage}_HOURS"))
     return timedelta(days=getattr(settings, f"FACTORYOPS_PERSON_{stage}_DAYS"))
-
-
-def require_another_administrator(maintainer: Maintainer) -> None:
-    is_admin = Q(role=Role.ADMIN) | Q(is_superuser=True)
-    active = User.objects.filter(is_admin, is_active=True, is_staff=True)
-    if list(active) == [maintainer.account]:
-        message = f"{maintainer} is the only administrator who can log in."
-        raise Conflict(message, "Make another one first.", code="last_administrator")
 
 
 def set_account_active(changes: Changes, maintainer: Maintainer, *, is_active: bool) -> None:

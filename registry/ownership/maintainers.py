@@ -101,14 +101,16 @@ def edit(
     is_exempt: bool | None = None,
     reason: str = "",
 ) -> Maintainer:
-    """What is None stays as it is."""
+    """What is None stays as it is. An empty `sponsor` leaves it with none."""
     require_administrator(actor, to="change maintainers")
     with locked(actor, reason) as changes:
         maintainer = maintainers().get(pk=maintainer.pk)
         old_aliases, values = maintainer.aliases, dict[str, object]()
         if aliases is not None:
             values["aliases"] = _checked_aliases(maintainer, aliases)
-        if sponsor and sponsor != str(maintainer.sponsor):
+        if sponsor == "":
+            values["sponsor"] = None
+        elif sponsor and sponsor != str(maintainer.sponsor):
             values["sponsor"] = _sponsor(actor, maintainer, sponsor)
         if is_exempt is not None:
             values["is_exempt"] = is_exempt
@@ -192,7 +194,8 @@ def _default_sponsor(actor: Actor) -> Maintainer | None:
     if creator and not has_gone(creator):
         return creator
     is_administrator = Q(account__role=Role.ADMIN) | Q(account__is_superuser=True)
-    people = Maintainer.objects.filter(is_administrator, kind=Kind.PERSON, account__is_active=True)
+    can_log_in = Q(account__is_active=True, account__is_staff=True)
+    people = Maintainer.objects.filter(is_administrator, can_log_in, kind=Kind.PERSON)
     return people.order_by("pk").first()
 
 

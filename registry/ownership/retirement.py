@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.db import transaction
 
+from accounts import administrators
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed
 from accounts.models import Role
@@ -81,7 +82,7 @@ def retire(
         maintainer = maintainer_states.lock(maintainer)
         if maintainer.is_retired:
             return maintainer
-        maintainer_states.require_another_administrator(maintainer)
+        administrators.require_another(maintainer.account)
         terms = {
             "reason": reason,
             "asked_by": actor.name,

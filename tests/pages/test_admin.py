@@ -6,7 +6,7 @@ from django.urls import reverse
 from accounts.models import Event
 from queues.models import Entry, Pause, Queue, Reservation
 from registry.models import Finding, OwnerRow, OwnerSource, StaleOwnerRow, Target
-from tests.support.browser import MARKUP, follow, logged_in, needs_browser, staff
+from tests.support.browser import MARKUP, follow, needs_browser, staff
 from tests.support.work import Desk
 
 WRITTEN_BY_THE_SERVICE = (Event, Queue, Reservation, Finding, OwnerRow, OwnerSource, StaleOwnerRow)
@@ -108,7 +108,7 @@ def test_guessing_passwords_is_stopped(world, client):
 
 
 @needs_browser
-def test_an_entrys_page_in_a_browser(world, plain, live_server):
+def test_an_entrys_page_in_a_browser(world, plain, browser_page):
     with plain.on_main():
         plain.write("migrations/001_start.sql", "")
     plain.configure(queue={"verify": ["! cat bad.txt"]})
@@ -117,14 +117,14 @@ def test_an_entrys_page_in_a_browser(world, plain, live_server):
     ]
     _, likes, bad = world.land(plain, *branches, plain.file_branch(MARKUP, "bad.txt", MARKUP))
 
-    with logged_in(live_server.url, staff("admin").username) as page:
-        follow(page.get_by_role("link", name="Entries"))
-        follow(page.get_by_role("link", name="likes"))
-        landed = page.inner_text("#content")
-        page.goto(f"{live_server.url}/admin/queues/entry/{bad['id']}/change/")
-        rejected, images = page.inner_text("#content"), page.locator("#content img").count()
-        follow(page.get_by_role("button", name="Retry"))
-        page.get_by_text("Retry of").wait_for()
+    page = browser_page("admin")
+    follow(page.get_by_role("link", name="Entries"))
+    follow(page.get_by_role("link", name="likes"))
+    landed = page.inner_text("#content")
+    page.goto(f"/admin/queues/entry/{bad['id']}/change/")
+    rejected, images = page.inner_text("#content"), page.locator("#content img").count()
+    follow(page.get_by_role("button", name="Retry"))
+    page.get_by_text("Retry of").wait_for()
 
     for words in ("002_likes", "003_likes", likes["landed_sha"], "Timeline", "cat bad.txt"):
         assert words in landed

@@ -8,7 +8,7 @@ from django.urls import reverse
 
 from accounts.models import Event, User
 from registry.models import Area, Maintainer
-from tests.support.browser import follow, logged_in, needs_browser, staff
+from tests.support.browser import follow, needs_browser, staff
 from tests.support.owners import FILE, person
 
 STALE = "/admin/registry/staleownerrow/"
@@ -28,39 +28,39 @@ def stale(registry):
 
 
 @needs_browser
-def test_stale_rows_are_mended_in_a_browser(registry, stale, live_server):
+def test_stale_rows_are_mended_in_a_browser(registry, stale, browser_page):
     name = staff("admin").username
 
-    with logged_in(live_server.url, name) as page:
+    page = browser_page(name)
 
-        def act(action, area, reason):
-            page.goto(live_server.url + STALE)
-            page.get_by_role("row").filter(has_text=area).get_by_role("checkbox").check()
-            page.get_by_label("Action:").select_option(label=action)
-            page.get_by_label("Reason:").fill(reason)
-            follow(page.get_by_role("button", name="Go"))
+    def act(action, area, reason):
+        page.goto(STALE)
+        page.get_by_role("row").filter(has_text=area).get_by_role("checkbox").check()
+        page.get_by_label("Action:").select_option(label=action)
+        page.get_by_label("Reason:").fill(reason)
+        follow(page.get_by_role("button", name="Go"))
 
-        page.get_by_role("heading", name="Stale owner rows (4)").wait_for()
-        follow(page.get_by_role("link", name="Stale owner rows"))
-        listed, images = page.inner_text("#content"), page.locator("#result_list img").count()
-        act("Confirm", "/db/", "Still mine")
-        act("Snooze", "/api/", "After the release")
-        follow(page.get_by_role("button", name="Snooze"))
-        act("Reassign", "/web/", "Moved teams")
-        suggestion = page.inner_text("#content")
-        page.get_by_label("Successor").select_option("heir")
-        follow(page.get_by_role("button", name="Reassign"))
-        follow(page.get_by_role("link", name="quiet").last)
-        trail = page.inner_text("#timeline")
-        act("Retire the owner", MARKUP, "Left")
-        preview = page.inner_text("#content")
-        page.get_by_label("Retire now").check()
-        follow(page.get_by_role("button", name="Retire", exact=True))
-        page.get_by_text("quiet is retired.").wait_for()
-        page.goto("/admin/accounts/event/")
-        page.locator("#searchbar").fill(name)
-        follow(page.get_by_role("button", name="Search"))
-        found = page.inner_text("#result_list")
+    page.get_by_role("heading", name="Stale owner rows (4)").wait_for()
+    follow(page.get_by_role("link", name="Stale owner rows"))
+    listed, images = page.inner_text("#content"), page.locator("#result_list img").count()
+    act("Confirm", "/db/", "Still mine")
+    act("Snooze", "/api/", "After the release")
+    follow(page.get_by_role("button", name="Snooze"))
+    act("Reassign", "/web/", "Moved teams")
+    suggestion = page.inner_text("#content")
+    page.get_by_label("Successor").select_option("heir")
+    follow(page.get_by_role("button", name="Reassign"))
+    follow(page.get_by_role("link", name="quiet").last)
+    trail = page.inner_text("#timeline")
+    act("Retire the owner", MARKUP, "Left")
+    preview = page.inner_text("#content")
+    page.get_by_label("Retire now").check()
+    follow(page.get_by_role("button", name="Retire", exact=True))
+    page.get_by_text("quiet is retired.").wait_for()
+    page.goto("/admin/accounts/event/")
+    page.locator("#searchbar").fill(name)
+    follow(page.get_by_role("button", name="Search"))
+    found = page.inner_text("#result_list")
 
     for words in ("has done nothing in /db/", "Beat has never started the rot sweep", MARKUP):
         assert words in listed
@@ -130,4 +130,4 @@ def test_an_edit_in_the_admin_shows_with_its_reason_before_and_after(registry, s
         True,
     )
     assert "heir (approver, active)" in pages[1].text
-    assert ("viewer → dispatcher" in pages[2].text, "Promoted" in pages[2].text) == (True, True)
+    assert ("agent → dispatcher" in pages[2].text, "Promoted" in pages[2].text) == (True, True)

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Max
 
-from accounts import clock
+from accounts import administrators, clock
 from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict
 from accounts.models import Token
@@ -69,7 +69,7 @@ def _work(run: SweepRun, is_confirmed: bool) -> None:
         impact = offboarding.impact(SERVICE, maintainer) if step.to == State.RETIRED else None
         try:
             if step.to == State.RETIRED:
-                maintainer_states.require_another_administrator(maintainer)
+                administrators.require_another(maintainer.account)
             if run.is_preview or _take(run, maintainer, step, known):
                 run.steps.append(transition | {"why": step.why, "impact": impact})
         except Conflict as refusal:
