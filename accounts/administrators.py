@@ -1,11 +1,13 @@
 """An installation keeps an administrator who can log in."""
 
+from django.db import transaction
 from django.db.models import Q
 
 from accounts.errors import Conflict
 from accounts.models import Role, User
 
 
+@transaction.atomic
 def require_another(account: User | None) -> None:
     """Call it in the transaction that takes the account's rights, so that two cannot both go."""
     is_admin = Q(role=Role.ADMIN) | Q(is_superuser=True)
