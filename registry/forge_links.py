@@ -9,7 +9,7 @@ from django.db.models.functions import Now
 
 from accounts import audit, encryption
 from accounts.actors import Actor
-from accounts.errors import Conflict, Malformed, NotAllowed, Refusal
+from accounts.errors import Conflict, Malformed, NotAllowed, NotFound, Refusal
 from accounts.models import Role
 from registry import signals
 from registry.models import ForgeLink, Repository
@@ -115,6 +115,41 @@ def disconnect(actor: Actor, repository: Repository, reason: str = "") -> None:
         raise Conflict(f"{repository} is connected to no forge.", code="no_forge")
     details = {"repository": repository.name, "reason": reason}
     audit.record(actor, "forge.disconnected", repository.subject, **details)
+
+
+def bot_name(login: str) -> str:
+    return login.lower().removeprefix("@").removesuffix("[bot]")
+
+
+@transaction.atomic
+def allow_bot(actor: Actor, repository: Repository, bot: str) -> None:
+    link, name = _link_to_change(actor, repository), bot_name(bot)
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]*", name):
+        raise Malformed(
+            f"{bot!r} is no App's name.", "Give it as the forge shows it: `coder[bot]`."
+        )
+    if name not in link.allowed_bots:
+        link.allowed_bots = sorted([*link.allowed_bots, name])
+        link.save(update_fields=["allowed_bots"])
+        audit.record(actor, "forge.bot_allowed", link.subject, repository=repository.name, bot=name)
+
+
+@transaction.atomic
+def disallow_bot(actor: Actor, repository: Repository, bot: str) -> None:
+    link, name = _link_to_change(actor, repository), bot_name(bot)
+    if name not in link.allowed_bots:
+        raise NotFound(f"{bot!r} is not allowed.", f"See `factoryops forge show {repository}`.")
+    link.allowed_bots.remove(name)
+    link.save(update_fields=["allowed_bots"])
+    audit.record(actor, "forge.bot_disallowed", link.subject, repository=repository.name, bot=name)
+
+
+def _link_to_change(actor: Actor, repository: Repository) -> ForgeLink:
+    actor.require(Role.ADMIN, to="say which Apps may queue", repository=repository.name)
+    Repository.objects.select_for_update(no_key=True).get(pk=repository.pk)
+    if (link := ForgeLink.objects.filter(repository=repository).first()) is None:
+        raise Conflict(f"{repository} is connected to no forge.", code="no_forge")
+    return link
 
 
 def poll_soon(repository_id: int) -> None:

@@ -23,6 +23,7 @@ ApiUrl = Annotated[str | None, typer.Option(metavar="URL", help="If it is not th
 Project = Annotated[
     str | None, typer.Option(metavar="OWNER/NAME", help="If the remote's URL does not end in it.")
 ]
+Bot = Annotated[str, typer.Argument(help="An App's name. `[bot]` may be left out.")]
 
 commands = typer.Typer(name="forge", help="Connect a repository to GitHub or Gitea.")
 
@@ -61,6 +62,20 @@ def show(name: RepositoryName, as_json: AsJson = False) -> None:
 
 
 @commands.command()
+def allow(name: RepositoryName, bot: Bot, as_json: AsJson = False) -> None:
+    """Let an App, such as a coding agent, queue and cancel by label or comment."""
+    with Api.from_environment() as api:
+        print_answer(api.repositories.allow_bot(name, bot), as_json, print_link)
+
+
+@commands.command()
+def disallow(name: RepositoryName, bot: Bot, as_json: AsJson = False) -> None:
+    """Stop heeding an App's labels and comments. What it has queued stays queued."""
+    with Api.from_environment() as api:
+        print_answer(api.repositories.disallow_bot(name, bot), as_json, print_link)
+
+
+@commands.command()
 def disconnect(name: RepositoryName, reason: Why = None, as_json: AsJson = False) -> None:
     """Forget the forge and its secrets, and cancel the entries of its pull requests."""
     with Api.from_environment() as api:
@@ -80,6 +95,8 @@ def print_link(repository: Repository) -> None:
         return say(f"{name} is connected to no forge.")
     say(f"{name} is {link['project']} at {link['api_url']}. FactoryOps acts as {link['login']}.")
     say(f"The label `{link['label']}`, or the comment `/factoryops land`, queues a pull request.")
+    if bots := link.get("allowed_bots"):
+        say(f"Besides those who may write, these Apps may ask: {', '.join(bots)}.")
     if link["problem"]:
         say(("The last poll met trouble: ", "yellow"), link["problem"])
     if secret := repository.get("webhook_secret"):

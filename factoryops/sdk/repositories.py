@@ -20,6 +20,7 @@ class ForgeLink(TypedDict):
     label: str
     webhook_path: str
     problem: str
+    allowed_bots: NotRequired[list[str]]
 
 
 class Repository(TypedDict):
@@ -99,6 +100,12 @@ class Repositories(Resource[Repository]):
             poll_seconds=poll_seconds,
             new_webhook_secret=new_webhook_secret,
         )
+
+    def allow_bot(self, name: str, bot: str) -> Repository:
+        return self._act(name, "forge-allow", bot=bot)
+
+    def disallow_bot(self, name: str, bot: str) -> Repository:
+        return self._act(name, "forge-disallow", bot=bot)
 
     def disconnect_forge(self, name: str, *, reason: str | None = None) -> Repository:
         return self._act(name, "forge-disconnect", reason=reason)

@@ -32,9 +32,10 @@ def require_forge(job: Job, config: QueueConfig, change: Change) -> None:
     if CONFIG_FILE in change.paths and job.entry.approved_by:
         own = Q(batch__contains=[job.entry.pk]) | Q(candidates__entry=job.entry)
         missed = Verification.objects.filter(own, checks_never_came=True)
-        is_mended = read_config(change.head).queue.checks != config.checks
+        new = read_config(change.head).queue
+        is_mended = (new.checks, new.skippable_checks) != (config.checks, config.skippable_checks)
         if is_mended and missed.filter(forge_policy__checks=config.checks).exists():
-            raise Unavailable("The checks that the target's config names never appear.", "")
+            raise Unavailable("The checks that the target's config names never run.", "")
 
 
 def leave_to_forge(entry: Entry, config: QueueConfig) -> None:

@@ -61,6 +61,8 @@ class Entry(models.Model):
     head_sha = models.CharField("commit", max_length=64, db_index=True)
     submitter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     submitted_at = models.DateTimeField()
+    # Queued by a label or a comment, which does not make its submitter an author.
+    is_from_forge = models.BooleanField(default=False, db_default=False)
     # When the branch was read, if this was its newest commit then.
     newest_at = models.DateTimeField(null=True)
     priority = models.SmallIntegerField(default=0)

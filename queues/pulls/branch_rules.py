@@ -1,6 +1,6 @@
 """Whether the forge's branch rules let a commit land. A bypass skips them, so this does not."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,8 @@ class Mergeability:
     reviews: Sequence[Review] = ()
     # Those that the rules require of the branch's own commit.
     results: Sequence[Result] = ()
+    # The approvers whom the forge counts in each team that owns some of the change.
+    teams: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -38,7 +40,9 @@ class Mergeability:
             rules,
             pull,
             [review for review in reviews if pull and review.login != pull.author],
-            checks.judge(rules.checks, on_head, config.skippable_checks),
+            checks.judge(
+                rules.checks, on_head, config.skippable_checks, passes_skipped=rules.passes_skipped
+            ),
         )
 
     def lacks_pull(self, config: QueueConfig) -> bool:
@@ -57,11 +61,8 @@ class Mergeability:
         rules, pull, approvers = self.rules, self.pull, self.approvers(heads)
         if rules.bar:
             return Finding("unavailable", rules.bar, "An administrator lifts that on the forge.")
-        if rules.needs_linear_history and config.method == "merge":
-            hint = (
-                'Set `method = "squash"` in .factoryops.toml, with a commit that the rule allows.'
-            )
-            return Finding("unavailable", "The target's rules forbid merge commits.", hint)
+        if ban := _method_ban(rules, config.method):
+            return ban
         if pull and pull.is_draft:
             return Finding("draft", "The pull request is a draft.", "Mark it as ready for review.")
         if objectors := [review.login for review in self.reviews if not review.approves]:
@@ -81,8 +82,7 @@ class Mergeability:
             return Finding("needs_approval", message, "Approve it in a review.")
         if unmet := checks.unmet(self.results):
             message = f"The branch's own commit has yet to pass {checks.described(unmet)}."
-            hint = "It goes on once they pass. A check that is skipped by design belongs in "
-            return Finding("needs_checks", message, f"{hint}`skippable_checks`.")
+            return Finding("needs_checks", message, "It goes on once they pass.")
         return None
 
     def approvers(self, heads: Collection[str]) -> list[str]:
@@ -94,4 +94,15 @@ class Mergeability:
         if self.pull is None:
             return {}
         summary = {"author": self.pull.author, "approvers": self.approvers(heads)}
-        return {**summary, "needs_owners": self.rules.needs_owners}
+        return {**summary, "teams": self.teams, "needs_owners": self.rules.needs_owners}
+
+
+def _method_ban(rules: Rules, method: str) -> Finding | None:
+    banned = {*rules.banned_methods, *["merge"] * rules.needs_linear_history}
+    if method not in banned:
+        return None
+    what, other = ("merge commits", "squash") if method == "merge" else ("squashing", "merge")
+    hint = f'Set `method = "{other}"` in .factoryops.toml, with a commit that the rule allows.'
+    if other in banned:
+        hint = "Allow merge commits or squashing on the forge. FactoryOps does not rebase."
+    return Finding("unavailable", f"The target's rules forbid {what}.", hint)

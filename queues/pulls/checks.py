@@ -8,10 +8,18 @@ from queues.engine.findings import Finding, listing, printable
 from registry.remotes.forges.types import OWN_STATUS, Outcome, RequiredCheck, Result
 
 _WORST_FIRST = (Outcome.RUNNING, Outcome.FAILED, Outcome.UNDECIDED, Outcome.SKIPPED, Outcome.PASSED)
+SKIPPED_HINT = (
+    "Have its job run on pushes to `factoryops/staging/**`: see its `if`, and whether a job that "
+    "it needs has failed. If it is skipped by design, list it in `skippable_checks`."
+)
 
 
 def judge(
-    wanted: Iterable[RequiredCheck], results: Sequence[Result], skippable: Collection[str] = ()
+    wanted: Iterable[RequiredCheck],
+    results: Sequence[Result],
+    skippable: Collection[str] = (),
+    *,
+    passes_skipped: bool = False,
 ) -> list[Result]:
     """One result for each. Where several bear its name, all of them must pass."""
     results = [result for result in results if result.name.casefold() != OWN_STATUS]
@@ -20,12 +28,13 @@ def judge(
     for check in (required for required in wanted if required.name.casefold() != OWN_STATUS):
         own = [
             replace(result, outcome=Outcome.PASSED)
-            if result.outcome is Outcome.SKIPPED and result.name.casefold() in may_skip
+            if result.outcome is Outcome.SKIPPED
+            and (passes_skipped or result.name.casefold() in may_skip)
             else result
             for result in results
             if _answers(result, check)
         ]
-        missing = Result(check.name, Outcome.MISSING)
+        missing = Result(check.name, Outcome.MISSING, app=check.app)
         verdicts.append(
             min(own, key=lambda result: _WORST_FIRST.index(result.outcome), default=missing)
         )
@@ -41,7 +50,11 @@ def unmet(results: Iterable[Result]) -> list[Result]:
 
 
 def described(results: Iterable[Result]) -> str:
-    return listing(f"{result.name} ({result.outcome})" for result in results)
+    def state(result: Result) -> str:
+        is_awaited = result.app and result.outcome is Outcome.MISSING
+        return f"missing from the App {result.app}" if is_awaited else result.outcome
+
+    return listing(f"{result.name} ({state(result)})" for result in results)
 
 
 def failure(result: Result, where: str) -> Finding:
@@ -64,7 +77,6 @@ def as_rows(results: Iterable[Result]) -> list[dict[str, str]]:
 
 
 def _answers(result: Result, check: RequiredCheck) -> bool:
-    # A status does not say which App posted it, so it cannot answer for one.
     if check.app not in (None, result.app):
         return False
     is_named = result.name.casefold() == check.name.casefold()

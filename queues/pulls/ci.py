@@ -64,16 +64,21 @@ def _wait_for(entry: Entry, unmet: Sequence[Result], *, is_busy: bool) -> None:
     missing = checks.having(Outcome.MISSING, unmet)
     # A job that waits for others may appear only when they have ended.
     is_stalled = bool(missing) and not is_busy
-    if is_stalled and is_overdue(entry, "checks_appear_within"):
-        Verification.objects.filter(pk=batches.verification_of(entry).pk).update(
-            checks_never_came=True
-        )
+    own = Verification.objects.filter(pk=batches.verification_of(entry).pk)
+    if skipped := checks.having(Outcome.SKIPPED, unmet):
+        own.update(checks_never_came=True)
+        message = f"CI skipped {listing(result.name for result in skipped)} on its merge."
+        # One of the batch may have broken a job that it needs.
+        batches.shrink(entry.queue)
+        backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, checks.SKIPPED_HINT))
+    elif is_stalled and is_overdue(entry, "checks_appear_within"):
+        own.update(checks_never_came=True)
         message = f"No check named {listing(result.name for result in missing)} has appeared."
         for member in batches.members(entry):
             backoff.step_aside(member, Step.VERIFY, Finding("unavailable", message, _hint(entry)))
     elif is_overdue(entry):
         message = f"Time ran out while it waited for {checks.described(unmet)}."
-        hint = "Raise `checks_timeout`, or list what is skipped by design in `skippable_checks`."
+        hint = "See why in your CI, or raise `checks_timeout`."
         # One of the batch may be what hangs.
         batches.shrink(entry.queue)
         backoff.step_aside(entry, Step.VERIFY, Finding("unavailable", message, hint))

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from queues.engine.config import QueueConfig
 from queues.engine.findings import listing
 from queues.models import Queue
-from queues.pulls import triggers
+from queues.pulls import checks, teams, triggers
 from queues.pulls.branch_rules import Mergeability
-from registry.connections import forge_of, link_of
+from registry.connections import forge_of, link_of, mirror_of
 from registry.diagnosis import Check
 from registry.models import ForgeLink
+from registry.ownership.directory import Directory
 from registry.remotes.forges.protocol import Forge
-from registry.remotes.forges.types import ForgeError
+from registry.remotes.forges.pushers import pusher_of
+from registry.remotes.forges.types import ForgeError, Landing, Outcome, RequiredCheck
 from registry.remotes.tree import Tree
 
 
@@ -30,19 +32,32 @@ def diagnose(queue: Queue, config: QueueConfig, tree: Tree) -> Iterator[Check]:
         "warning" if link.problem else "ok",
         f"{link}, as {link.login}. {link.problem}".strip(),
     )
-    how = {"pushes": not config.merges_on_forge, "squashes": config.method == "squash"}
-    yield from _tried("permissions", lambda: forge.diagnose(branch, **how))
+    yield from _tried("permissions", lambda: forge.diagnose(_landing(link, branch, config)))
     yield from _tried("rules", lambda: _rules(forge, branch, config))
+    yield from _tried("checks", lambda: _results(forge, branch, config, tree.revision))
+    yield from _tried("teams", lambda: _teams(queue, forge))
     if config.checks:
         staging = f"{queue.staging_prefix}1-1"
-        yield triggers.check(tree, staging, forge.workflow_folders)
+        needed = {*config.checks} - {*config.skippable_checks}
+        yield triggers.check(tree, staging, forge.workflow_folders, needed)
         yield from _tried("staging", lambda: _staging_rules(forge, staging))
     yield from _tried("webhook", lambda: _webhook(link, forge))
 
 
-def _tried(name: str, checks: Callable[[], Iterable[Check]]) -> Iterator[Check]:
+def _landing(link: ForgeLink, branch: str, config: QueueConfig) -> Landing:
+    pushes = not config.merges_on_forge
+    return Landing(
+        branch,
+        pushes=pushes,
+        squashes=config.method == "squash",
+        checks=config.checks,
+        pusher=pusher_of(mirror_of(link.repository), link.access, link.login) if pushes else None,
+    )
+
+
+def _tried(name: str, examine: Callable[[], Iterable[Check]]) -> Iterator[Check]:
     try:
-        yield from checks()
+        yield from examine()
     except ForgeError as error:
         hint = "Give it the permissions that the forge's page of the manual lists."
         yield Check(name, "not checked" if name == "webhook" else "error", str(error), hint)
@@ -76,6 +91,36 @@ def _rules(forge: Forge, branch: str, config: QueueConfig) -> Iterator[Check]:
     if names and not (config.checks or config.verify):
         detail = "Checks are required of pull requests, but nothing tests what would land."
         yield Check("rules", "warning", detail, "Name them as `checks` in .factoryops.toml.")
+
+
+def _results(forge: Forge, branch: str, config: QueueConfig, tip: str) -> Iterator[Check]:
+    """What CI has said of the target's tip, it is likely to say of other commits."""
+    tied = [check for check in forge.rules(branch).checks if check.app]
+    found = forge.results(tip) if tied or config.checks else []
+    own = checks.judge(map(RequiredCheck, config.checks), found, config.skippable_checks)
+    if skipped := checks.having(Outcome.SKIPPED, own):
+        detail = f"CI skipped {listing(result.name for result in skipped)} on {branch}."
+        yield Check("checks", "warning", f"{detail} A candidate must pass it.", checks.SKIPPED_HINT)
+    posted = {result.name.casefold() for result in found}
+    for result in checks.having(Outcome.MISSING, checks.judge(tied, found)):
+        if result.name.casefold() in posted:
+            detail = f"On {branch}, {result.name} is not known to come from the App {result.app}."
+            hint = "Tie the rule to the App that posts it, or to none. A private App needs a logo."
+            yield Check("checks", "warning", detail, hint)
+
+
+def _teams(queue: Queue, forge: Forge) -> Iterator[Check]:
+    if not (queue.approval_policy or forge.rules(queue.target.branch).needs_owners):
+        return
+    directory = Directory(queue.target.repository)
+    named = teams.named(directory, {area.pk for area in directory.areas})
+    members = {team: forge.members_of(team) for team in named}
+    if hidden := [team for team, logins in members.items() if logins is None]:
+        detail = f"The forge does not show who is in {listing(hidden)}."
+        hint = "Check the names, and let FactoryOps read the organization's members."
+        yield Check("teams", "warning", f"{detail} Only the registry's members count.", hint)
+    elif known := [team for team, logins in members.items() if logins]:
+        yield Check("teams", "ok", f"The forge shows who is in {listing(known)}.")
 
 
 def _staging_rules(forge: Forge, staging: str) -> Iterator[Check]:

@@ -1,7 +1,9 @@
 """Turn labels and comments into entries. Each request is acted on once."""
 
 import re
+import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -19,10 +21,11 @@ from queues.models import PullRequest
 from queues.pulls import syncing
 from queues.pulls.gate import PullRequestGate
 from queues.services import submissions
+from registry.forge_links import bot_name
 from registry.models import ForgeLink
 from registry.ownership.maintainer_selectors import People
 from registry.remotes.forges.protocol import Forge
-from registry.remotes.forges.types import Comment, ForgeError, Pull
+from registry.remotes.forges.types import Comment, ForgeError, LabelEvent, Pull
 
 _COMMAND = re.compile(r"\s*/factoryops[ \t]+(land|cancel)[ \t]*(?:[\r\n]|$)", re.IGNORECASE)
 # A forge's times have whole seconds, and its clock is not ours.
@@ -58,12 +61,12 @@ class Intake:
     def _run_command(self, comment: Comment, pull: Pull) -> None:
         command = _COMMAND.match(comment.body)
         # A stranger gets no answer, or anyone could have FactoryOps write.
-        if not (command and comment.login and self._forge.may_write(comment.login)):
+        if not (command and self._may_ask(comment)):
             return
         if comment.id <= (row := self._row(pull)).last_command:
             return
         if command[1].lower() == "land":
-            self._queue(row, comment.login, last_command=comment.id)
+            self._queue(row, comment, last_command=comment.id)
         else:
             self._cancel(row, comment, pull)
 
@@ -72,21 +75,30 @@ class Intake:
         if (labelling := self._forge.labelling(pull.number, label)) is None:
             return
         if labelling.id > row.last_labelling:
-            self._queue(row, labelling.login, last_labelling=labelling.id, is_held_by_label=True)
+            self._queue(row, labelling, last_labelling=labelling.id, is_held_by_label=True)
         elif not (self._repository.is_shadow or row.entries.live() or _has_landed(row, pull)):
             # So that adding it again is a new request.
             self._forge.remove_label(pull.number, label)
 
-    def _queue(self, row: PullRequest, login: str, **taken: int) -> None:
+    def _may_ask(self, request: Comment | LabelEvent) -> bool:
+        if request.is_by_bot and bot_name(request.login) in self._link.allowed_bots:
+            return True
+        return bool(request.login) and self._forge.may_write(request.login)
+
+    def _queue(self, row: PullRequest, request: Comment | LabelEvent, **taken: int) -> None:
+        login = request.login
         try:
-            if not (login and self._forge.may_write(login)):
-                raise NotAllowed(f"{login} may not write to the repository, so cannot land on it.")
+            if not self._may_ask(request):
+                command = f"factoryops forge allow {self._repository} {shlex.quote(login)}"
+                hint = f"An administrator can run `{command}`." * request.is_by_bot
+                message = f"{login} may not write to the repository, so cannot land on it."
+                raise NotAllowed(message, hint)
             actor = self._actor(login)
             pinned = submissions.pin(
                 actor, PullRequestGate(), repository=self._repository.name, pull_request=row.number
             )
             with transaction.atomic():
-                submissions.submit(actor, pinned)
+                submissions.submit(actor, replace(pinned, is_from_forge=True))
                 syncing.count_request(row, refusal=None, cancelled_by="", **taken)
         except TryLater as outage:
             raise ForgeError(str(outage)) from None

@@ -4,7 +4,7 @@ The rest only write, and need the queue locked to change an entry.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import F
 
@@ -13,7 +13,7 @@ from queues.engine.findings import Finding, TargetBroken, printable
 from queues.landing import backoff, transitions
 from queues.landing.approvals.judging import Judge
 from queues.models import Candidate, Entry, EntryForgeState, PullRequest, own_heads
-from queues.pulls import checks
+from queues.pulls import checks, teams
 from queues.pulls.branch_rules import Mergeability
 from queues.states import State, Step
 from registry.connections import forge_of, link_of
@@ -58,6 +58,9 @@ def read_forge(
     is_ours = bool(candidate and pull and entry.head_sha != pull.head == candidate.offered_sha)
     head = candidate.offered_sha if candidate and is_ours else entry.head_sha
     mergeability = Mergeability.read(forge, rules, config_of(entry), pull, head)
+    logins = {review.login for review in mergeability.reviews if review.approves}
+    logins |= {*entry.forge_reviews.get("approvers", ())}
+    mergeability = replace(mergeability, teams=teams.approvers_by_team(entry, forge, logins))
     failed = [
         RequiredCheck(result.name) for result in checks.having(Outcome.FAILED, mergeability.results)
     ]

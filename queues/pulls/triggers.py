@@ -1,30 +1,43 @@
 """Whether a repository's workflows run when a staging branch is pushed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import yaml
 
 from queues.engine.findings import listing
+from queues.pulls.checks import SKIPPED_HINT
 from registry.diagnosis import Check
 from registry.remotes.tree import Tree
 
 _SIZE_LIMIT_BYTES = 512 * 1024
 _WILDCARDS = {"**": ".*", "*": "[^/]*"}
+# Terms of a job's `if` that are false on a staging branch.
+_NEVER = re.compile(
+    r"github\.(event_name *(== *'(?!push')\w+'|!= *'push')"
+    r"|ref(_name)? *== *'(?!(refs/heads/)?factoryops/)[^']*')"
+)
 _HINT = (
     'In the workflow, under `on: push: branches:`, add "factoryops/staging/**", with no `paths`.'
 )
 
 
-def check(tree: Tree, branch: str, folders: Sequence[str]) -> Check:
+def check(tree: Tree, branch: str, folders: Sequence[str], needed: Collection[str] = ()) -> Check:
+    """`needed` are the checks that may not be skipped."""
     listed = (path for folder in folders for path in tree.folders.get(folder, ()))
     paths = [path for path in listed if path.endswith((".yml", ".yaml")) and tree.has_file(path)]
     contents = tree.read_many(tree.smaller_than(_SIZE_LIMIT_BYTES, paths))
     if not contents:
         detail = "There is no workflow file. Have your CI run on `factoryops/staging/**`."
         return Check("trigger", "not checked", detail)
-    started = {path: push for path, text in contents.items() for push in _pushes(text, branch)}
+    workflows = {path: _read(content) for path, content in contents.items()}
+    started = {path: push for path, flow in workflows.items() for push in _pushes(flow, branch)}
+    if skipped := [
+        name for path in started for name in _skipped(workflows[path]) if name in needed
+    ]:
+        detail = f"The `if` of {listing(skipped)} skips it on a staging branch."
+        return Check("trigger", "error", detail, SKIPPED_HINT)
     if sure := [path for path, push in started.items() if not {"paths", "paths-ignore"} & {*push}]:
         return Check("trigger", "ok", f"A staging branch starts {listing(sure)}.")
     if started:
@@ -33,14 +46,31 @@ def check(tree: Tree, branch: str, folders: Sequence[str]) -> Check:
     return Check("trigger", "error", "No workflow runs on a push to a staging branch.", _HINT)
 
 
-def _pushes(content: bytes, branch: str) -> Iterator[dict[str, Any]]:
-    """Its `push` table, if that takes the branch."""
+def _read(content: bytes) -> dict[str, Any]:
     try:
         # This loader keeps every value text, where others read the key `on` as true.
-        workflow = yaml.load(content, yaml.BaseLoader)
+        return _table(yaml.load(content, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError):
-        return
-    events = workflow.get("on") if isinstance(workflow, dict) else None
+        return {}
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _skipped(workflow: dict[str, Any]) -> Iterator[str]:
+    """The jobs whose condition is plainly false there."""
+    for key, job in _table(workflow.get("jobs")).items():
+        condition = "".join(_names(_table(job).get("if"))).strip()
+        terms = condition.removeprefix("${{").removesuffix("}}").split("&&")
+        is_plain = "||" not in condition and "!(" not in condition
+        if is_plain and any(_NEVER.fullmatch(term.strip()) for term in terms):
+            yield from _names(job.get("name", key))
+
+
+def _pushes(workflow: dict[str, Any], branch: str) -> Iterator[dict[str, Any]]:
+    """Its `push` table, if that takes the branch."""
+    events = workflow.get("on")
     if "push" not in (events if isinstance(events, dict) else _names(events)):
         return
     push = events["push"] if isinstance(events, dict) and isinstance(events["push"], dict) else {}

@@ -77,6 +77,8 @@ class Submission:
     bind_to_forge: Callable[[Entry], None] | None = None
     # False for a fork's commit that was not named: its author may have replaced it just now.
     is_vouched_for: bool = True
+    # Asked for by a label or a comment.
+    is_from_forge: bool = False
     is_emergency: bool = False
     run: str = ""
     # Where FactoryOps itself has written the commit, to undo a landing.
@@ -190,6 +192,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         branch=submission.branch,
         head_sha=submission.head,
         submitter=earlier.submitter if earlier and not is_inherited else actor.account,
+        is_from_forge=earlier.is_from_forge if earlier else submission.is_from_forge,
         submitted_at=clock.now(),
         priority=submission.priority or 0,
         retry_of=earlier,

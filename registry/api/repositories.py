@@ -39,6 +39,10 @@ class ForgeInput(Input):
         return {**super().get_fields(), "label": label}
 
 
+class BotInput(Input):
+    bot = serializers.CharField(max_length=100, help_text="An App's name, as in `coder[bot]`.")
+
+
 class ForgeSerializer(serializers.ModelSerializer[ForgeLink]):
     webhook_path = serializers.CharField()
 
@@ -46,7 +50,7 @@ class ForgeSerializer(serializers.ModelSerializer[ForgeLink]):
         model = ForgeLink
         fields = (
             *("kind", "api_url", "project", "app_id", "login", "label", "poll_seconds"),
-            *("webhook_path", "problem", "limited_until"),
+            *("webhook_path", "problem", "limited_until", "allowed_bots"),
         )
 
 
@@ -146,6 +150,18 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     def forge_disconnect(self, request: Request, name: str) -> Response:
         """Forget the forge and its secrets. The entries of its pull requests are cancelled."""
         return self._after(forge_links.disconnect, ReasonInput.read(request.data))
+
+    @extend_schema(request=BotInput)
+    @action(["POST"], detail=True, url_path="forge-allow")
+    def forge_allow(self, request: Request, name: str) -> Response:
+        """Let an App queue and cancel pull requests, by label or comment."""
+        return self._after(forge_links.allow_bot, BotInput.read(request.data))
+
+    @extend_schema(request=BotInput)
+    @action(["POST"], detail=True, url_path="forge-disallow")
+    def forge_disallow(self, request: Request, name: str) -> Response:
+        """Take that back. What it has queued stays queued."""
+        return self._after(forge_links.disallow_bot, BotInput.read(request.data))
 
     @extend_schema(request=TargetInput)
     @action(["POST"], detail=True)

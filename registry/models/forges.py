@@ -1,3 +1,4 @@
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
@@ -22,6 +23,8 @@ class ForgeLink(models.Model):
     encrypted_webhook_secret = models.TextField()
     login = models.CharField("acts as", max_length=255)
     label = models.CharField(max_length=50)
+    # The Apps whose labels and comments count, in lower case and without "[bot]".
+    allowed_bots = ArrayField(models.CharField(max_length=100), default=list, db_default=[])
     poll_seconds = models.FloatField()
     connected_at = models.DateTimeField(db_default=Now())
 

@@ -113,6 +113,21 @@ class Directory:
     def living_owners(self, area: Area) -> list[Maintainer]:
         return self.people.living(row.maintainer for row in self.named_approvers(area))
 
+    def forge_handles(self, area: Area | None) -> set[str]:
+        """What a forge may call its owners. With no area, the stewards."""
+        named = (
+            [(row.handle, row.maintainer) for row in self.named_approvers(area)]
+            if area
+            else [(name, self.people.named(name)) for name in self.source.policy.stewards]
+        )
+        return {
+            name
+            for written, known in named
+            if not (known and known.is_retired)
+            for name in (written, *(known.aliases if known else ()))
+            if name.startswith("@") and not name.startswith("@@")
+        }
+
     def approvers(self, area: Area | None, authors: Iterable[int] = ()) -> Approvers:
         """`authors` are accounts. With no area, it is the stewards' to approve."""
         barred, needed = set(authors), area.approvals if area else 1

@@ -49,10 +49,10 @@ class Bot:
     def __init__(self, world, site):
         self.world, self.site = world, site
 
-    def connect(self, **more):
+    def connect(self, url=None, **more):
         site = self.site
         answer = self.world.admin.post(
-            "repositories/", name=site.name, url=site.url, forge=site.access | more
+            "repositories/", name=site.name, url=url or site.url, forge=site.access | more
         )
         assert answer.status_code == 201, answer.json()
         self.world.projects[site.name] = site
@@ -72,6 +72,14 @@ class Bot:
                 return self.poll()
             self.world.pass_time()
         raise AssertionError(list(Entry.objects.values("state", "reason")), self.problem)
+
+    def doctor(self, name):
+        """The worst line of that name, as one text."""
+        checks = self.world.admin.post("repositories/shop/doctor/").json()["checks"]
+        order = ("error", "warning", "not checked", "ok")
+        own = [check for check in checks if check["name"] == name]
+        worst = min(own, key=lambda check: order.index(check["status"]), default=None)
+        return "{status}: {detail} {hint}".format(**worst) if worst else ""
 
     @property
     def problem(self):

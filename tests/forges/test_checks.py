@@ -30,7 +30,7 @@ def long_ago():
 
 def test_only_a_pass_on_that_very_commit_is_a_pass(site, bot, staged):
     site.set_status(site.tip("a"), CHECK, "success")
-    for conclusion in (None, "skipped", "neutral", "cancelled", "action_required"):
+    for conclusion in (None, "cancelled", "action_required"):
         site.set_check_run(staged, CHECK, conclusion)
         bot.poll()
         assert bot.outcome(1) == "verifying"
@@ -60,7 +60,7 @@ def test_an_entry_that_is_at_the_forge_goes_through_the_split_of_its_row(site, b
 
     before[4]["verification_id"] = before[4]["id"]
     # That version knew no train.
-    before[1] |= {"last_verification_id": None}
+    before[1] |= {"last_verification_id": None, "is_from_forge": False}
     before[4] |= {"is_proven": False, "train_place": None}
     assert rows() == before
     site.set_check_run(staged, CHECK, "success")
@@ -82,7 +82,7 @@ def test_a_check_that_is_run_again_just_before_landing_stops_it(site, bot, stage
 
 
 @pytest.mark.parametrize(
-    ("conclusion", "hint"), [("missing", "factoryops/staging/**"), ("skipped", "skippable_checks")]
+    ("conclusion", "hint"), [("missing", "factoryops/staging/**"), ("cancelled", "checks_timeout")]
 )
 def test_a_check_that_never_comes_times_out_and_blames_nobody(site, bot, staged, conclusion, hint):
     if conclusion != "missing":

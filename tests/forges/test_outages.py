@@ -92,7 +92,7 @@ def test_seeded_failures_of_any_request_lose_nothing_and_repeat_no_comment(site,
     bot.connect()
     numbers, chance = [site.migration_pull(name) for name in "ab"], random.Random(7)
     operations = ["issues/create-comment", "pulls/get", "issues/list-events", "pulls/list-reviews"]
-    operations += ["repos/get-combined-status-for-ref", "repos/create-commit-status", "pulls/list"]
+    operations += ["repos/list-commit-statuses-for-ref", "repos/create-commit-status", "pulls/list"]
     for number in numbers:
         site.label(number)
 

@@ -158,8 +158,19 @@ def test_which_workflows_a_staging_branch_starts(plain):
         "on: [": "error",
         "- push": "error",
     }
+    job = (
+        "{{on: push, jobs: {{a: {{name: test, if: \"{}\"}}, b: {{if: github.ref == 'x'}}}}}}".format
+    )
+    cases |= {
+        job("${{ always() && github.event_name == 'pull_request' }}"): "error",
+        job("github.ref == 'refs/heads/main'"): "error",
+        job("github.event_name == 'push'"): "ok",
+        job("github.event_name == 'pull_request' || true"): "ok",
+    }
     base, staging = Tree(git, plain.tip()), "factoryops/staging/abc/1-1"
     for text, status in cases.items():
         tree = base.edit({".gitea/workflows/ci.yaml": base.store(text.encode())})
-        assert triggers.check(tree, staging, Gitea.workflow_folders).status == status, text
+        assert triggers.check(tree, staging, Gitea.workflow_folders, ["test"]).status == status, (
+            text
+        )
         assert triggers.check(tree, staging, GitHub.workflow_folders).status == "not checked"

@@ -36,6 +36,8 @@ POSTS = {
     "repositories/": ("admin", {"name": "new", "url": "/remote"}),
     "repositories/{name}/doctor/": ("admin", {}),
     "repositories/{name}/forge/": ("admin", {"kind": "gitea", "secret": "x"}),
+    "repositories/{name}/forge-allow/": ("admin", {"bot": "coder"}),
+    "repositories/{name}/forge-disallow/": ("admin", {"bot": "coder"}),
     "repositories/{name}/forge-disconnect/": ("admin", {}),
     "repositories/{name}/remove/": ("admin", {}),
     "repositories/{name}/secrets/": ("admin", {"name": "TOKEN", "value": "x" * 8}),

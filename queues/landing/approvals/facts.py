@@ -41,7 +41,9 @@ def gather(
         return ReviewFacts(removed_tests=removed)
     span = [change.head.revision, "--not", *change.merge_bases]
     own = change.git.text("rev-list", *span).split()
-    earlier = Entry.objects.filter(queue__target__repository=queue.target.repository_id)
+    earlier = Entry.objects.filter(
+        queue__target__repository=queue.target.repository_id, is_from_forge=False
+    )
     addresses = history.addresses(change.git, change.onto.revision, *span)
     return ReviewFacts(
         author_emails=sorted(map(printable, addresses)),

@@ -1,6 +1,6 @@
 """Set the approvals that a commit has been given against those that it needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from queues.models import Approval, Entry, Queue
 from queues.states import State
 from registry.models import Area
 from registry.ownership.directory import Approvers, Directory
+from registry.ownership.maintainer_selectors import has_gone
 from registry.policy import ApprovalPolicy
 
 
@@ -83,13 +84,13 @@ class Judge:
                 if approval.approver_id in owners or requirement.name in approval.stands_in_for
             }
             approvers = directory.approvers(area, authors)
-            counted |= self._on_the_forge(reviews.get("approvers", ()), area, approvers, authors)
+            counted |= self._on_the_forge(reviews, area, approvers, authors)
             return ApprovalStatus(requirement, approvers, sorted(counted))
 
         return list(map(status_of, needed))
 
     def _on_the_forge(
-        self, logins: Iterable[str], area: Area | None, approvers: Approvers, authors: set[int]
+        self, reviews: Mapping[str, Any], area: Area | None, approvers: Approvers, authors: set[int]
     ) -> set[str]:
         """The reviewers who count, each under the name that an approval here would bear."""
         directory, counted = self.directory, set()
@@ -97,12 +98,18 @@ class Judge:
         rows = directory.named_approvers(area) if area else []
         # A CODEOWNERS file may name someone whom the registry does not know.
         unknown = {row.handle.lower() for row in rows if row.maintainer is None}
-        for login in logins:
+        teams = directory.forge_handles(area) if area else set()
+        teams |= directory.forge_handles(None) if approvers.fallback else set()
+        members = {login for team in teams for login in reviews.get("teams", {}).get(team, ())}
+        for login in reviews.get("approvers", ()):
             known = directory.people.named(f"@{login}")
-            if known in able and known and known.account_id not in authors:
+            if known is None:
+                if login in members or f"@{login}".lower() in unknown:
+                    counted.add(f"@{login}")
+            elif known.account_id not in authors and (
+                known in able or (login in members and not has_gone(known))
+            ):
                 counted.add(known.account.username if known.account else known.handle)
-            elif known is None and f"@{login}".lower() in unknown:
-                counted.add(f"@{login}")
         return counted
 
     def authors(self, entry: Entry) -> set[int]:
@@ -114,7 +121,8 @@ class Judge:
         accounts = filter(
             None, (maintainer.account_id for maintainer in (*writers, opener) if maintainer)
         )
-        return {entry.submitter_id, *facts.submitters, *holders, *accounts}
+        submitters = [] if entry.is_from_forge else [entry.submitter_id]
+        return {*submitters, *facts.submitters, *holders, *accounts}
 
 
 def refresh_waiting(queue: Queue) -> None:

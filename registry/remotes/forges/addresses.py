@@ -1,21 +1,25 @@
 """Work out from a remote's URL where its forge's API is."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from registry.remotes.credentials import InvalidRemote, Remote
 from registry.remotes.forges.kinds import FORGES
 from registry.remotes.forges.types import Access
 
 _PROJECT = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]+/(?!\.+$)[A-Za-z0-9_.-]+")
-_SCP_STYLE = re.compile(r"(?:[^@/]+@)?(\[[0-9a-fA-F:]+\]|[^:/]+):(?!//)(.+)")
+_SCP_STYLE = re.compile(r"((?:[^@/]+@)?(?:\[[0-9a-fA-F:]+\]|[^:/]+)):(?!//)(.+)")
+
+
+def parts_of(url: str) -> SplitResult:
+    scp = _SCP_STYLE.fullmatch(url)
+    return urlsplit(f"ssh://{scp[1]}/{scp[2]}" if scp else url)
 
 
 def access_to(
     kind: str, url: str, *, api_url: str = "", project: str = "", app_id: str = ""
 ) -> Access:
-    scp = _SCP_STYLE.fullmatch(url)
-    parts = urlsplit(f"ssh://{scp[1]}/{scp[2]}" if scp else url)
+    parts = parts_of(url)
     folders = parts.path.strip("/").removesuffix(".git").split("/")
     project = project or "/".join(folders[-2:])
     if not _PROJECT.fullmatch(project):

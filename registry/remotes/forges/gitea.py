@@ -1,17 +1,20 @@
 """Gitea."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar
 
 from registry.diagnosis import Check
-from registry.remotes.forges.http import Api, FixedToken, Quota
+from registry.remotes.forges import bypass
+from registry.remotes.forges.http import MOST_PAGES, Api, FixedToken, Quota
 from registry.remotes.forges.rest import (
-    MOST_PAGES,
+    FORBIDDEN,
     NOT_FOUND,
     Json,
     RestForge,
     ignoring_status,
+    is_bot,
     login_of,
     segment,
 )
@@ -19,7 +22,9 @@ from registry.remotes.forges.types import (
     Access,
     ForgeError,
     LabelEvent,
+    Landing,
     Outcome,
+    Pusher,
     Refused,
     RequiredCheck,
     Result,
@@ -34,7 +39,7 @@ _OUTCOMES = {
     "skipped": Outcome.SKIPPED,
     **dict.fromkeys(("failure", "error"), Outcome.FAILED),
 }
-_OTHER_RULES = ("require_signed_commits", "block_on_official_review_requests")
+_OTHER_RULES = ("block_on_official_review_requests",)
 
 
 class Gitea(RestForge):
@@ -52,6 +57,21 @@ class Gitea(RestForge):
     def default_api_url(site: str) -> str:
         return f"{site}/api/v1"
 
+    @staticmethod
+    def read_greeting(text: str) -> Pusher:
+        user = re.search(r"Hi there, (\S+)! You've successfully", text)
+        return Pusher(user[1]) if user else Pusher(is_deploy_key="with the deploy key" in text)
+
+    def members_of(self, team: str) -> list[str] | None:
+        organization, _, name = team.removeprefix("@").partition("/")
+        if not name:
+            return []
+        with ignoring_status(FORBIDDEN, NOT_FOUND):
+            for row in self._rows(f"/orgs/{segment(organization)}/teams"):
+                if row["name"].casefold() == name.casefold():
+                    return [user["login"] for user in self._rows(f"/teams/{row['id']}/members")]
+        return None
+
     def reviews(self, number: int) -> list[Review]:
         rows = sorted(self._each(f"/pulls/{number}/reviews"), key=lambda row: row["id"])
         verdicts = (row for row in rows if row["state"] in _VERDICTS)
@@ -63,7 +83,7 @@ class Gitea(RestForge):
 
     def labelling(self, number: int, label: str) -> LabelEvent | None:
         added = [
-            LabelEvent(row["id"], login_of(row))
+            LabelEvent(row["id"], login_of(row), is_bot(row))
             for row in self._each(f"/issues/{number}/timeline")
             # A removal has an empty body.
             if row["type"] == "label" and row["body"] and _is_named(row["label"], label)
@@ -85,18 +105,22 @@ class Gitea(RestForge):
     def cancel_runs(self, branch: str) -> None:
         """Its API has no way to."""
 
-    def rules(self, branch: str) -> Rules:
+    def _protection(self, branch: str) -> Json:
         details: Json = {}
         with ignoring_status(NOT_FOUND):
             details = self._api.get(f"{self._repo}/branches/{segment(branch)}")
         if not details.get("protected"):
-            return Rules()
+            return {}
         name = segment(details["effective_branch_protection_name"])
         try:
-            rule = self._api.get(f"{self._repo}/branch_protections/{name}")
+            return dict(self._api.get(f"{self._repo}/branch_protections/{name}"))
         except Refused:
             need = "Make its account an administrator of the repository."
             raise ForgeError(f"FactoryOps cannot read the protection of {branch}. {need}") from None
+
+    def rules(self, branch: str) -> Rules:
+        if not (rule := self._protection(branch)):
+            return Rules()
         # With no pattern, every status must pass.
         patterns = (rule["status_check_contexts"] or ["*"]) if rule["enable_status_check"] else []
         return Rules(
@@ -124,7 +148,8 @@ class Gitea(RestForge):
         with ignoring_status(405):
             self._api.send("POST", f"{self._repo}/pulls/{number}/merge", **fields)
 
-    def diagnose(self, branch: str, *, pushes: bool, squashes: bool) -> Iterator[Check]:
+    def diagnose(self, landing: Landing) -> Iterator[Check]:
+        branch, pushes, squashes = landing.branch, landing.pushes, landing.squashes
         repository = self._api.get(self._repo)
         if not repository["permissions"]["admin"]:
             detail = "Its account cannot read branch rules, nor who else may write."
@@ -133,11 +158,8 @@ class Gitea(RestForge):
             return
         yield Check("permissions", "ok", "Its account administers the repository.")
         details = self._api.get(f"{self._repo}/branches/{segment(branch)}")
-        if pushes and not details["user_can_push"]:
-            hint = 'Add its account to the rule\'s push allowlist, or set `land = "pull-request"`.'
-            yield Check("bypass", "error", f"FactoryOps may not push to {branch}.", hint)
-        elif pushes:
-            yield Check("bypass", "ok", f"FactoryOps may push to {branch}.")
+        if pushes:
+            yield self._bypass(landing, may_token_push=details["user_can_push"])
         if not details["user_can_merge"]:
             hint = "Add its account to the rule's merge allowlist."
             yield Check("merging", "error", f"FactoryOps may not merge into {branch}.", hint)
@@ -147,11 +169,35 @@ class Gitea(RestForge):
             hint = "Allow that merge style under Settings, Repository, Pull Requests."
             yield Check("merging", "error", detail, hint)
 
+    def _bypass(self, landing: Landing, *, may_token_push: bool) -> Check:
+        rule, pusher = self._protection(landing.branch), landing.pusher
+        if rule.get("require_signed_commits") and not landing.signs:
+            wanted = "the branch's rule, which wants signed commits"
+            return bypass.refused(landing, wanted, "Give FactoryOps a signing key.")
+        may: bool | None
+        if pusher is None:
+            may = may_token_push
+        elif not (rule and rule["enable_push"] and rule["enable_push_whitelist"]):
+            may = not rule or rule["enable_push"]
+        elif pusher.is_deploy_key:
+            may = rule["push_whitelist_deploy_keys"]
+        elif pusher.login in (rule["push_whitelist_usernames"] or ()):
+            may = True
+        else:
+            may = None if pusher.is_unknown or rule["push_whitelist_teams"] else False
+        if may:
+            return bypass.allowed(landing)
+        fault = bypass.unsure if may is None else bypass.refused
+        return fault(landing, "the branch's rule", "Add it to the rule's push allowlist.")
+
     def _each(self, path: str, within: str = "", **query: Any) -> Iterator[Json]:
+        return self._rows(self._repo + path, within, **query)
+
+    def _rows(self, path: str, within: str = "", **query: Any) -> Iterator[Json]:
         """Some lists have no Link header or ignore `page`, so it goes on until nothing is new."""
         seen: set[int] = set()
         for page in range(1, MOST_PAGES + 1):
-            body = self._api.get(self._repo + path, **query, limit=50, page=page)
+            body = self._api.get(path, **query, limit=50, page=page)
             rows = (body[within] if within else body) or ()
             if not (new := [row for row in rows if row["id"] not in seen]):
                 return

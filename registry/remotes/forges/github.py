@@ -1,19 +1,23 @@
 """GitHub, and GitHub Enterprise Server."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from registry.diagnosis import Check
-from registry.remotes.forges import github_rules
-from registry.remotes.forges.github_app import AppTokens
+from registry.remotes.forges import github_bypass, github_checks, github_rules
+from registry.remotes.forges.github_app import HEADERS, AppTokens
 from registry.remotes.forges.http import Api, FixedToken, Quota
 from registry.remotes.forges.rest import (
-    MOST_PAGES,
+    FORBIDDEN,
     NOT_FOUND,
     Json,
     RestForge,
     ignoring_status,
+    is_bot,
     login_of,
     segment,
 )
@@ -21,7 +25,8 @@ from registry.remotes.forges.types import (
     Access,
     ForgeError,
     LabelEvent,
-    Outcome,
+    Landing,
+    Pusher,
     Refused,
     Result,
     Review,
@@ -31,12 +36,9 @@ from registry.remotes.git import Person
 
 WRITE_GAP_SECONDS = 1.0
 _VERDICTS = {"APPROVED": True, "CHANGES_REQUESTED": False, "DISMISSED": None}
-_OUTCOMES = {
-    "success": Outcome.PASSED,
-    "pending": Outcome.RUNNING,
-    **dict.fromkeys(("failure", "error", "timed_out"), Outcome.FAILED),
-    **dict.fromkeys(("skipped", "neutral"), Outcome.SKIPPED),
-}
+_NO_CHECKS = "A fine-grained token cannot read check runs."
+_OTHER_SECRET = "Connect an App, or a classic token with the scopes repo and workflow."
+_ROLES = ("admin", "maintain", "write")
 _PERMISSIONS = {
     **dict.fromkeys(("contents", "pull_requests", "statuses", "workflows", "actions"), "write"),
     **dict.fromkeys(("checks", "administration", "issues"), "read"),
@@ -54,8 +56,9 @@ class GitHub(RestForge):
     def __init__(self, access: Access, secret: str, quota: Quota) -> None:
         self._app = AppTokens(access, secret, quota) if access.app_id else None
         tokens = self._app or FixedToken(lambda: secret)
-        api = Api(access.api_url, tokens, quota, write_gap=WRITE_GAP_SECONDS)
+        api = Api(access.api_url, tokens, quota, write_gap=WRITE_GAP_SECONDS, headers=HEADERS)
         super().__init__(api, tokens, access.project)
+        self._app_named = cache(self._look_up_app)
         self._host = (urlsplit(access.api_url).hostname or "").removeprefix("api.")
 
     @staticmethod
@@ -63,6 +66,12 @@ class GitHub(RestForge):
         host = urlsplit(site).hostname or ""
         is_cloud = host == "github.com" or host.endswith(".ghe.com")
         return f"https://api.{host}" if is_cloud else f"{site}/api/v3"
+
+    @staticmethod
+    def read_greeting(text: str) -> Pusher:
+        """It greets a deploy key by the name of its repository."""
+        name = found[1] if (found := re.search(r"Hi (\S+)! You've successfully", text)) else ""
+        return Pusher(is_deploy_key=True) if "/" in name else Pusher(name)
 
     def login(self) -> str:
         return f"{self._app.installation()['app_slug']}[bot]" if self._app else super().login()
@@ -79,9 +88,18 @@ class GitHub(RestForge):
             (r, _VERDICTS[r["state"]]) for r in rows if r["state"] in _VERDICTS
         )
 
+    def members_of(self, team: str) -> list[str] | None:
+        organization, _, slug = team.removeprefix("@").lower().partition("/")
+        if not slug:
+            return []
+        with ignoring_status(FORBIDDEN, NOT_FOUND):
+            path = f"/orgs/{segment(organization)}/teams/{segment(slug)}/members"
+            return [row["login"] for row in self._api.rows(path)]
+        return None
+
     def labelling(self, number: int, label: str) -> LabelEvent | None:
         added = [
-            LabelEvent(row["id"], login_of(row, "actor"))
+            LabelEvent(row["id"], login_of(row, "actor"), is_bot(row, "actor"))
             for row in self._each(f"/issues/{number}/events")
             if row["event"] == "labeled" and row["label"]["name"].casefold() == label.casefold()
         ]
@@ -92,15 +110,14 @@ class GitHub(RestForge):
             self._api.send("DELETE", f"{self._repo}/issues/{number}/labels/{segment(label)}")
 
     def results(self, commit: str) -> list[Result]:
-        found = [
-            Result(row["context"], _outcome(row["state"]), row["target_url"] or "")
-            for row in self._each(f"/commits/{commit}/status", "statuses")
+        statuses = self._each(f"/commits/{commit}/statuses")
+        return [
+            *github_checks.of_statuses(statuses, self._app_of),
+            *github_checks.of_runs(
+                self._check_runs(commit),
+                lambda: self._each("/actions/runs", "workflow_runs", head_sha=commit),
+            ),
         ]
-        for row in self._latest_runs(commit):
-            is_done = row["status"] == "completed"
-            outcome = _outcome(row["conclusion"]) if is_done else Outcome.RUNNING
-            found.append(Result(row["name"], outcome, row["html_url"] or "", _id_in(row, "app")))
-        return found
 
     def cancel_runs(self, branch: str) -> None:
         for run in list(self._each("/actions/runs", "workflow_runs", branch=branch)):
@@ -128,11 +145,23 @@ class GitHub(RestForge):
     def mark_merged(self, number: int, commit: str) -> None:
         """GitHub sees that by itself, if at all, and cannot be told."""
 
-    def diagnose(self, branch: str, *, pushes: bool, squashes: bool) -> Iterator[Check]:
-        repository = self._api.get(self._repo)
-        yield self._permissions(repository)
+    def diagnose(self, landing: Landing) -> Iterator[Check]:
+        pushes, squashes = landing.pushes, landing.squashes
+        answer = self._api.request("GET", self._repo)
+        repository, scopes = answer.body, answer.headers.get("X-OAuth-Scopes")
+        yield (
+            self._app_rights(self._app)
+            if self._app
+            else self._token_rights(repository, scopes, landing)
+        )
         if pushes:
-            yield self._bypass(branch)
+            yield github_bypass.check(
+                landing,
+                self._account(landing.pusher),
+                self._ruleset_rules(landing.branch),
+                lambda number: self._api.get(f"{self._repo}/rulesets/{number}"),
+                self._classic(landing.branch),
+            )
         if pushes and squashes:
             detail = "GitHub shows a pull request that is squashed by a push as closed, not merged."
             yield Check("merging", "warning", detail, 'Set `land = "pull-request"`.')
@@ -141,28 +170,47 @@ class GitHub(RestForge):
             hint = "Allow it under Settings, General, Pull Requests, or change `method`."
             yield Check("merging", "error", f"A {method.replace('_', ' ')} is not allowed.", hint)
 
-    def _latest_runs(self, commit: str) -> list[Json]:
-        """GitHub gives the latest of each suite, and each run of a workflow is a suite."""
-        listed = self._each(f"/commits/{commit}/check-runs", "check_runs", filter="latest")
-        rows = sorted((row for row in listed if row["head_sha"] == commit), key=lambda r: r["id"])
-        workflows: dict[int | None, int] = {}
-        if len({row["name"] for row in rows}) < len(rows):
-            runs = self._each("/actions/runs", "workflow_runs", head_sha=commit)
-            workflows = {run.get("check_suite_id"): run["workflow_id"] for run in runs}
+    def _check_runs(self, commit: str) -> list[Json]:
+        try:
+            rows = list(self._each(f"/commits/{commit}/check-runs", "check_runs", filter="latest"))
+        except Refused as refusal:
+            if "by personal access token" in str(refusal):
+                raise Refused(f"{_NO_CHECKS} {_OTHER_SECRET}", refusal.status) from None
+            raise
+        return [row for row in rows if row["head_sha"] == commit]
 
-        def series(row: Json) -> tuple[object, ...]:
-            return row["name"], _id_in(row, "app"), workflows.get(_id_in(row, "check_suite"))
+    def _app_of(self, creator: Json) -> int | None:
+        """A status names only an account. A private App cannot be looked up, but its logo tells."""
+        if creator.get("type") != "Bot":
+            return None
+        logo = re.search(r"/in/(\d+)", urlsplit(creator["avatar_url"]).path)
+        return int(logo[1]) if logo else self._app_named(creator["login"].removesuffix("[bot]"))
 
-        return list({series(row): row for row in rows}.values())
+    def _look_up_app(self, slug: str) -> int | None:
+        with ignoring_status(FORBIDDEN, NOT_FOUND):
+            return int(self._api.get(f"/apps/{segment(slug)}")["id"])
+        return None
 
-    def _permissions(self, repository: Json) -> Check:
-        if not self._app:
-            if repository.get("permissions", {}).get("push"):
-                detail = "Its account may write. GitHub does not say which scopes a token has."
-                return Check("permissions", "ok", detail)
+    def _token_rights(self, repository: Json, scopes: str | None, landing: Landing) -> Check:
+        if not repository.get("permissions", {}).get("push"):
             hint = "Give its account the role Write on the repository."
             return Check("permissions", "error", "The token's account may not write.", hint)
-        granted = self._app.installation()["permissions"]
+        if scopes is not None:
+            granted = set(scopes.replace(",", " ").split())
+            granted |= {"repo"} if "public_repo" in granted and not repository["private"] else set()
+            if lacking := sorted({"repo", "workflow"} - granted):
+                detail = f"The token lacks the scope {' and '.join(lacking)}."
+                return Check("permissions", "error", detail, _OTHER_SECRET)
+            return Check("permissions", "ok", "The token has the role and scopes that it needs.")
+        with suppress(Refused):
+            self._check_runs(segment(landing.branch))
+            detail = "Its account may write. GitHub does not say what a fine-grained token may do."
+            return Check("permissions", "not checked", detail)
+        is_needed = landing.checks or self.rules(landing.branch).checks
+        return Check("permissions", "error" if is_needed else "warning", _NO_CHECKS, _OTHER_SECRET)
+
+    def _app_rights(self, app: AppTokens) -> Check:
+        granted = app.installation()["permissions"]
         lacking = [
             f"{name}: {level}"
             for name, level in _PERMISSIONS.items()
@@ -173,34 +221,18 @@ class GitHub(RestForge):
             return Check("permissions", "error", f"The App lacks {', '.join(lacking)}.", hint)
         return Check("permissions", "ok", "The App has all that it needs.")
 
-    def _bypass(self, branch: str) -> Check:
-        hint = (
-            'Put FactoryOps on the bypass list, as "Always allow". Or set `land = "pull-request"`.'
-        )
-        binding = (
-            rule
-            for rule in self._ruleset_rules(branch)
-            if rule["type"] not in github_rules.HARMLESS
-        )
-        for number in sorted({rule["ruleset_id"] for rule in binding}):
-            ruleset = self._api.get(f"{self._repo}/rulesets/{number}")
-            if ruleset.get("current_user_can_bypass") not in ("always", "exempt"):
-                detail = f"FactoryOps may not bypass the ruleset {ruleset['name']}."
-                return Check("bypass", "error", detail, hint)
-        classic = self._classic(branch)
-        reviews = classic.get("required_pull_request_reviews")
-        lists = [classic.get("restrictions")]
-        lists += [] if reviews is None else [reviews.get("bypass_pull_request_allowances", {})]
-        for listed in (allowlist for allowlist in lists if allowlist is not None):
-            names = [login_of({"user": user}) for user in listed.get("users", ())]
-            names += [f"{app['slug']}[bot]" for app in listed.get("apps", ())]
-            if self.login() not in names:
-                detail = (
-                    "The branch's protection does not name FactoryOps among those who may push."
-                )
-                # A team, or the role of administrator, may let a person's token through.
-                return Check("bypass", "error" if self._app else "warning", detail, hint)
-        return Check("bypass", "ok", f"No rule keeps FactoryOps from pushing to {branch}.")
+    def _account(self, pusher: Pusher | None) -> github_bypass.Account:
+        if pusher is None and self._app:
+            is_admin = self._app.installation()["permissions"].get("administration") == "write"
+            return github_bypass.Account(self.login(), is_admin=is_admin)
+        if pusher and not pusher.login:
+            # A deploy key that may write has an administrator's rights.
+            return github_bypass.Account(is_admin=pusher.is_deploy_key or None)
+        login = pusher.login if pusher else self.login()
+        found = self._api.get(f"{self._repo}/collaborators/{segment(login)}/permission")
+        # A custom role may have the right to bypass.
+        is_admin = found["role_name"] == "admin" if found["role_name"] in _ROLES else None
+        return github_bypass.Account(login, (found["user"] or {}).get("id"), is_admin)
 
     def _ruleset_rules(self, branch: str) -> list[Json]:
         try:
@@ -225,18 +257,4 @@ class GitHub(RestForge):
             raise ForgeError(f"The protection of {branch} cannot be read. {need}") from None
 
     def _each(self, path: str, within: str = "", **query: Any) -> Iterator[Json]:
-        following: Any = {**query, "per_page": 100}
-        for _page in range(MOST_PAGES):
-            answer = self._api.request("GET", self._repo + path, following)
-            yield from answer.body[within] if within else answer.body
-            if not (following := answer.next_query):
-                return
-        raise ForgeError(f"The list {path} has more than {MOST_PAGES} pages.")
-
-
-def _outcome(state: str | None) -> Outcome:
-    return _OUTCOMES.get(state or "", Outcome.UNDECIDED)
-
-
-def _id_in(row: Json, key: str) -> int | None:
-    return (row.get(key) or {}).get("id")
+        return self._api.rows(self._repo + path, within, **query)

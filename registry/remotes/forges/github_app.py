@@ -9,6 +9,8 @@ import jwt
 from registry.remotes.forges.http import Api, FixedToken, Quota
 from registry.remotes.forges.types import Access, ForgeError
 
+# The next version no longer says which commit merged a pull request.
+HEADERS = {"X-GitHub-Api-Version": "2022-11-28"}
 # GitHub's last an hour, and a push that begins with one must be able to end with it.
 _USED_FOR_SECONDS = 45 * 60
 # By App, key and repository: the token, and until when it is used.
@@ -18,7 +20,7 @@ _minted: dict[str, tuple[str, float]] = {}
 class AppTokens:
     def __init__(self, access: Access, private_key: str, quota: Quota) -> None:
         self._access, self._private_key = access, private_key
-        self._as_app = Api(access.api_url, FixedToken(self._signed), quota)
+        self._as_app = Api(access.api_url, FixedToken(self._signed), quota, headers=HEADERS)
         self._key = hashlib.sha256(f"{access} {private_key}".encode()).hexdigest()
 
     def installation(self) -> dict[str, Any]:

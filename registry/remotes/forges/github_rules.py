@@ -61,6 +61,12 @@ def combined(ruleset_rules: Sequence[Json], classic: Json) -> Rules:
         needs_up_to_date=bool(old_checks.get("strict"))
         or any(rule["strict_required_status_checks_policy"] for rule in checks),
         needs_linear_history="required_linear_history" in kinds,
+        banned_methods={
+            method
+            for method in ("merge", "squash")
+            for review in reviews
+            if method not in review.get("allowed_merge_methods", [method])
+        },
         limits_mergers="update" in kinds or bool(classic.get("restrictions")),
         bar=next((why for kind, why in _BARS.items() if kind in kinds), ""),
         others=sorted(kinds - HARMLESS - _ENFORCED - _BARS.keys()),

@@ -5,8 +5,8 @@ import json
 import ssl
 import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -18,6 +18,7 @@ from cachetools import LRUCache
 from registry.remotes.forges.types import ForgeError, RateLimited, Refused
 from registry.remotes.waiting import waiting_for_remote
 
+MOST_PAGES = 100
 _TIME_LIMIT_SECONDS = 30
 _SHORTEST_BLIND_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 3700
@@ -59,7 +60,7 @@ class Answer:
     content: bytes
     # The query of the next page.
     next_query: Mapping[str, str] | None
-    etag: str
+    headers: httpx.Headers
 
     @property
     def body(self) -> Any:
@@ -70,7 +71,7 @@ class Answer:
 
 
 def _weight(answer: Answer) -> int:
-    return len(answer.content) + 1024
+    return len(answer.content) + 4096
 
 
 # Answers with an ETag. To be told that one still holds costs none of GitHub's quota.
@@ -79,12 +80,31 @@ _cache_lock = threading.Lock()
 
 
 class Api:
-    def __init__(self, url: str, tokens: Tokens, quota: Quota, *, write_gap: float = 0) -> None:
+    def __init__(
+        self,
+        url: str,
+        tokens: Tokens,
+        quota: Quota,
+        *,
+        write_gap: float = 0,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
         self._url, self._tokens, self._quota = url.rstrip("/"), tokens, quota
+        self._headers = headers or {}
         self._write_gap, self._next_write_at = write_gap, 0.0
 
     def get(self, path: str, **query: Any) -> Any:
         return self.request("GET", path, query).body
+
+    def rows(self, path: str, within: str = "", **query: Any) -> Iterator[dict[str, Any]]:
+        """Of all pages of a list with Link headers. `within` is the key of its rows."""
+        following: Any = {**query, "per_page": 100}
+        for _page in range(MOST_PAGES):
+            answer = self.request("GET", path, following)
+            yield from answer.body[within] if within else answer.body
+            if not (following := answer.next_query):
+                return
+        raise ForgeError(f"The list {path} has more than {MOST_PAGES} pages.")
 
     def send(self, method: str, path: str, **body: Any) -> Any:
         time.sleep(max(self._next_write_at - time.monotonic(), 0))
@@ -111,8 +131,8 @@ class Api:
         key = hashlib.sha256(f"{token} {url}".encode()).hexdigest()
         with _cache_lock:
             known = _cached.get(key) if method == "GET" else None
-        headers = {"Authorization": f"Bearer {token}"}
-        headers |= {"If-None-Match": known.etag} if known else {}
+        headers = {**self._headers, "Authorization": f"Bearer {token}"}
+        headers |= {"If-None-Match": known.headers["ETag"]} if known else {}
         self._quota.spent += 1
         try:
             with waiting_for_remote():
@@ -123,14 +143,14 @@ class Api:
             explanation = str(error).replace(token, "***") or type(error).__name__
             raise ForgeError(f"{url.host} gave no answer: {explanation}") from None
         if known and response.status_code == httpx.codes.NOT_MODIFIED:
-            return known
+            return replace(known, headers=response.headers)
         if not response.is_success:
             raise self._error(response, f"{method} {url.path}", token)
         # Only its query is taken, so that the token goes to no other address.
         link = response.links.get("next", {}).get("url")
         following = dict(httpx.URL(link).params) if link else None
-        answer = Answer(response.content, following, response.headers.get("ETag", ""))
-        if method == "GET" and answer.etag and _weight(answer) <= _CACHED_BYTES:
+        answer = Answer(response.content, following, response.headers)
+        if method == "GET" and "ETag" in answer.headers and _weight(answer) <= _CACHED_BYTES:
             with _cache_lock:
                 _cached[key] = answer
         return answer

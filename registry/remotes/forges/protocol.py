@@ -10,7 +10,9 @@ from registry.remotes.forges.types import (
     Access,
     Comment,
     LabelEvent,
+    Landing,
     Pull,
+    Pusher,
     Result,
     Review,
     Rules,
@@ -56,6 +58,10 @@ class Forge(Host, Protocol):
     def read_webhook(headers: Mapping[str, str], body: bytes, secret: str) -> Webhook | None:
         """None unless it is signed with the secret."""
 
+    @staticmethod
+    def read_greeting(text: str) -> Pusher:
+        """Given what it says to an SSH login with no command."""
+
     def login(self) -> str:
         """The name under which FactoryOps acts."""
 
@@ -81,6 +87,9 @@ class Forge(Host, Protocol):
         """The other open pull requests of the same commit, which landing would merge too."""
 
     def may_write(self, login: str) -> bool: ...
+
+    def members_of(self, team: str) -> list[str] | None:
+        """Given its handle in CODEOWNERS. None if it is hidden or missing, and none for a user."""
 
     def labelling(self, number: int, label: str) -> LabelEvent | None:
         """The last time that someone added it."""
@@ -108,8 +117,8 @@ class Forge(Host, Protocol):
     def webhook_urls(self) -> list[str]:
         """Of the active ones."""
 
-    def diagnose(self, branch: str, *, pushes: bool, squashes: bool) -> Iterator[Check]:
-        """Its permissions, and whether it can land on that branch in that way."""
+    def diagnose(self, landing: Landing) -> Iterator[Check]:
+        """Its permissions, and whether it can land in that way."""
 
 
 class PlainGit:

@@ -15,8 +15,7 @@ from registry.remotes.git import Person
 
 Json = dict[str, Any]
 
-MOST_PAGES = 100
-NOT_FOUND = 404
+FORBIDDEN, NOT_FOUND = 403, 404
 
 
 class RestForge(ABC):
@@ -154,8 +153,16 @@ def login_of(row: Json, key: str = "user") -> str:
     return str((row.get(key) or {}).get("login", ""))
 
 
+def is_bot(row: Json, key: str = "user") -> bool:
+    """Gitea's own accounts, such as that of Actions, have negative ids."""
+    user = row.get(key) or {}
+    return bool(user.get("type") == "Bot" or user.get("id", 0) < 0)
+
+
 def _comment(row: Json) -> Comment:
     page = row.get("pull_request_url") or row["issue_url"]
-    times = (datetime.fromisoformat(row[key]) for key in ("created_at", "updated_at"))
+    created, updated = (datetime.fromisoformat(row[key]) for key in ("created_at", "updated_at"))
     number = int(page.rpartition("/")[2])
-    return Comment(row["id"], number, login_of(row), row.get("body") or "", *times)
+    return Comment(
+        row["id"], number, login_of(row), row.get("body") or "", created, updated, is_bot(row)
+    )

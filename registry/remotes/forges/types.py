@@ -1,6 +1,6 @@
 """What a forge says, in the same words whichever it is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -89,12 +89,15 @@ class Comment:
     body: str
     created_at: datetime
     updated_at: datetime
+    # Whether the forge says that it is an App, which no role can be given to.
+    is_by_bot: bool = False
 
 
 @dataclass(frozen=True)
 class LabelEvent:
     id: int
     login: str
+    is_by_bot: bool = False
 
 
 class Outcome(StrEnum):
@@ -135,11 +138,41 @@ class Rules:
     needs_fresh_approvals: bool = False
     needs_owners: bool = False
     checks: Sequence[RequiredCheck] = ()
+    # Whether one of those passes by being skipped.
+    passes_skipped: bool = True
     needs_up_to_date: bool = False
     needs_linear_history: bool = False
+    # Of "merge" and "squash", those that a pull request may not be merged by.
+    banned_methods: Collection[str] = ()
     # Whether only some of those who may write may merge.
     limits_mergers: bool = False
     # Why nothing may land there by any way of ours.
     bar: str = ""
     # Rules that a bypass would skip, and that FactoryOps cannot enforce in its place.
     others: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Pusher:
+    """Whom git logs in as."""
+
+    login: str = ""
+    is_deploy_key: bool = False
+
+    @property
+    def is_unknown(self) -> bool:
+        return not (self.login or self.is_deploy_key)
+
+
+@dataclass(frozen=True)
+class Landing:
+    """How FactoryOps would land on a branch."""
+
+    branch: str
+    pushes: bool
+    squashes: bool
+    signs: bool = False
+    # What the commit has passed by then.
+    checks: Sequence[str] = ()
+    # None where git logs in as the account that the forge's token is for.
+    pusher: Pusher | None = None

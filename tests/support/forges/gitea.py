@@ -77,7 +77,7 @@ class Server:
         for name in ACCOUNTS:
             login = {"username": name, "email": f"{name}@example.com", "password": _PASSWORD}
             self.ask("POST", "/admin/users", **login, must_change_password=False)
-        scopes = ["write:repository", "write:issue", "read:user"]
+        scopes = ["write:repository", "write:issue", "read:user", "read:organization"]
         self.token = self.ask("POST", "/users/bot/tokens", "bot", name="t", scopes=scopes)["sha1"]
 
 

@@ -8,9 +8,9 @@ import httpx
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.support.forges.github_hub import Hub
+from tests.support.forges.github_hub import Hub, account
 from tests.support.forges.github_server import APP_ID, Server
-from tests.support.forges.site import CHECK, Site, job_url
+from tests.support.forges.site import CHECK, PUSH_HOOK, Site, job_url
 
 _REFUSAL = "#!/bin/sh\n! grep -q ' refs/heads/main$' || { echo GH013: rule violations; exit 1; }\n"
 
@@ -50,8 +50,12 @@ class GitHubSite(Site):
             ],
         )
         if not bypass:
-            (hook := self.remote / "hooks/pre-receive").write_text(_REFUSAL)
-            hook.chmod(0o755)
+            self.before_receiving(_REFUSAL)
+
+    def protect_classically(self, *checks, app=None, **more):
+        rows = [{"context": name, "app_id": app} for name in checks]
+        self.hub.classic = {"required_status_checks": {"checks": rows}, **more}
+        self.before_receiving(PUSH_HOOK)
 
     def await_dismissal(self, number):
         """The stand-in dismisses reviews as it takes the push."""
@@ -72,7 +76,7 @@ class GitHubSite(Site):
     def label(self, number, by="author"):
         pull = self._pull(number)
         pull["labels"] = [{"name": "land"}]
-        event = {"event": "labeled", "actor": {"login": by}, "label": {"name": "land"}}
+        event = {"event": "labeled", "actor": account(by), "label": {"name": "land"}}
         pull["events"].append({"id": next(self.hub.ids), **event})
         self._announce()
 
@@ -88,9 +92,9 @@ class GitHubSite(Site):
             {"user": {"login": by}, "state": state, "commit_id": pull["head"]["sha"]}
         )
 
-    def set_status(self, commit, name, state):
+    def set_status(self, commit, name, state, by="lead"):
         row = {"context": name, "state": state, "target_url": job_url(commit)}
-        self.hub.statuses[commit][name] = row
+        self.hub.statuses[commit].append(row | {"creator": account(by)})
         self._announce()
 
     def set_check_run(self, commit, name, conclusion, app=15, suite=1):
@@ -112,7 +116,8 @@ class GitHubSite(Site):
         return [row["body"] for row in self.hub.issues_list_comments({"issue_number": number})]
 
     def own_status(self, number):
-        return self.hub.statuses[self._pull(number)["head"]["sha"]]["factoryops"]["state"]
+        rows = self.hub.statuses[self._pull(number)["head"]["sha"]]
+        return [row["state"] for row in rows if row["context"] == "factoryops"][-1]
 
     def _pull(self, number):
         with self.server.lock:

@@ -11,7 +11,17 @@ BOT = "bot[bot]"
 _MISSING = 404, {"message": "Not Found"}
 _REPO = {"id": 1, "owner": {"login": "acme"}}
 _FORK = {"id": 2, "owner": {"login": "reader"}}
-_LEVELS = {"author": "write", "lead": "admin", "reader": "read"}
+_LEVELS = {"author": "write", "lead": "admin", "reader": "read", BOT: "write"}
+_PASSING = ("success", "skipped", "neutral")
+# Only a public App can be looked up, and only one with a logo has its id in its avatar.
+_PUBLIC_APPS, _APPS_WITH_LOGOS = {"public": 15}, {"private": 16}
+
+
+def account(login):
+    slug = login.removesuffix("[bot]")
+    avatar = f"in/{_APPS_WITH_LOGOS[slug]}" if slug in _APPS_WITH_LOGOS else "u/15"
+    kind = "User" if slug == login else "Bot"
+    return {"login": login, "type": kind, "avatar_url": f"https://avatars.invalid/{avatar}?v=4"}
 
 
 def now():
@@ -22,10 +32,12 @@ class Hub:
     def __init__(self, remote):
         self.remote, self.ids = remote, itertools.count(100)
         self.pulls, self.comments, self.hooks, self.runs = {}, [], [], []
-        self.statuses, self.check_runs = defaultdict(dict), defaultdict(dict)
+        self.statuses, self.check_runs = defaultdict(list), defaultdict(dict)
         self.rules, self.classic, self.may_bypass = [], None, True
-        writes = ("contents", "pull_requests", "statuses", "workflows", "actions", "issues")
-        self.permissions = dict.fromkeys((*writes, "checks", "administration"), "write")
+        writes = ("contents", "pull_requests", "statuses", "workflows", "actions")
+        self.permissions = dict.fromkeys(writes, "write")
+        self.permissions |= dict.fromkeys(("issues", "checks", "administration"), "read")
+        self.scopes, self.teams, self.bypass_actors = ["repo", "workflow"], {}, []
         self.before_merging = lambda: None
 
     def act(self, operation, given):
@@ -81,13 +93,31 @@ class Hub:
         return number
 
     def add_comment(self, number, body, login):
-        row = {"id": next(self.ids), "body": body, "user": {"login": login}}
+        row = {"id": next(self.ids), "body": body, "user": account(login)}
         row |= {"issue_url": f"issues/{number}", "created_at": now(), "updated_at": now()}
         self.comments.append(row)
         return row
 
     def rule(self, kind):
         return next((rule["parameters"] for rule in self.rules if rule["type"] == kind), {})
+
+    def passed(self, commit):
+        """The names that satisfy a rule: all that bear one must pass, or be skipped."""
+        latest = {row["context"]: row["state"] for row in self.statuses[commit]}
+        runs = [(row["name"], row["conclusion"]) for row in self.check_runs[commit].values()]
+        every = [*latest.items(), *runs]
+        return {name for name, _ in every} - {name for name, end in every if end not in _PASSING}
+
+    def pushable(self):
+        """The commits that classic protection lets the App push to main, for the hook."""
+        classic = self.classic or {}
+        is_admin = self.permissions.get("administration") == "write"
+        wanted = {
+            row["context"] for row in classic.get("required_status_checks", {}).get("checks", ())
+        }
+        if not wanted or (is_admin and not classic.get("enforce_admins", {}).get("enabled")):
+            return "any"
+        return " ".join(c for c in {*self.statuses, *self.check_runs} if wanted <= self.passed(c))
 
     def _pull(self, given):
         return self.pulls[int(given.get("pull_number") or given["issue_number"])]
@@ -96,24 +126,42 @@ class Hub:
         return {name: value for name, value in pull.items() if name not in ("reviews", "events")}
 
     def users_get_authenticated(self, given):
-        return {"login": BOT, "user_view_type": "private", "private_gists": 0}
+        login = "lead" if given["token"] == "ghp_lead" else BOT
+        return {"id": 41, "login": login, "user_view_type": "private", "private_gists": 0}
+
+    def users_get_by_username(self, given):
+        return self.users_get_authenticated(given) | {"login": given["username"]}
 
     def apps_get_repo_installation(self, given):
         return {"id": 3, "app_id": int(APP_ID), "app_slug": "bot", "permissions": self.permissions}
 
+    def apps_get_by_slug(self, given):
+        slug = given["app_slug"]
+        return {"id": _PUBLIC_APPS[slug]} if slug in _PUBLIC_APPS else _MISSING
+
+    def teams_list_members_in_org(self, given):
+        if given["token"].startswith("ghs_") and "members" not in self.permissions:
+            return 403, {"message": "Resource not accessible by integration"}
+        members = self.teams.get(f"{given['org']}/{given['team_slug']}".lower())
+        return _MISSING if members is None else [{"login": login} for login in members]
+
     def repos_get(self, given):
-        return {"permissions": {"push": True}, "allow_squash_merge": True}
+        return {"private": True, "permissions": {"push": True}, "allow_squash_merge": True}
 
     def repos_get_collaborator_permission_level(self, given):
-        return (
-            {"permission": _LEVELS[given["username"]]} if given["username"] in _LEVELS else _MISSING
-        )
+        """An App is no collaborator, whatever it may do."""
+        login = given["username"]
+        if (level := _LEVELS.get(login, "none" if login.endswith("[bot]") else None)) is None:
+            return _MISSING
+        return {"permission": level, "role_name": level, "user": {"id": len(login)}}
 
     def repos_get_branch_rules(self, given):
         return self.rules if given["branch"] == "main" else []
 
     def repos_get_repo_ruleset(self, given):
-        return {"name": "main", "current_user_can_bypass": "always" if self.may_bypass else "never"}
+        own = {"name": "main", "current_user_can_bypass": "always" if self.may_bypass else "never"}
+        may_edit = self.permissions["administration"] == "write"
+        return own | ({"bypass_actors": self.bypass_actors} if may_edit else {})
 
     def repos_get_branch(self, given):
         is_classic = self.classic is not None
@@ -126,13 +174,22 @@ class Hub:
         return [{"active": True, "config": {"url": url}} for url, _secret in self.hooks]
 
     def repos_get_combined_status_for_ref(self, given):
-        return {"statuses": list(self.statuses[given["ref"]].values())}
+        latest = {row["context"]: row for row in self.statuses[given["ref"]]}
+        return {
+            "statuses": [{k: v for k, v in r.items() if k != "creator"} for r in latest.values()]
+        }
+
+    def repos_list_commit_statuses_for_ref(self, given):
+        return self.statuses[given["ref"]][::-1]
 
     def repos_create_commit_status(self, given):
-        self.statuses[given["sha"]][given["context"]] = {k: given[k] for k in ("context", "state")}
+        row = {"context": given["context"], "state": given["state"], "creator": account(BOT)}
+        self.statuses[given["sha"]].append(row)
         return 201, {}
 
     def checks_list_for_ref(self, given):
+        if given["token"].startswith("github_pat_"):
+            return 403, {"message": "Resource not accessible by personal access token"}
         return {"check_runs": list(self.check_runs[given["ref"]].values())}
 
     def actions_list_workflow_runs_for_repo(self, given):
@@ -173,7 +230,9 @@ class Hub:
         if given["sha"] != head:
             return 409, {"message": "Head branch was modified. Review and try the merge again."}
         approvals = sum(review["state"] == "APPROVED" for review in pull["reviews"])
-        passed = {name for name, row in self.statuses[head].items() if row["state"] == "success"}
+        passed, method = self.passed(head), given["merge_method"]
+        if method not in self.rule("pull_request").get("allowed_merge_methods", [method]):
+            return 405, {"message": "That merge method is not allowed"}
         wanted = self.rule("required_status_checks").get("required_status_checks", ())
         if approvals < self.rule("pull_request").get("required_approving_review_count", 0) or any(
             check["context"] not in passed for check in wanted

@@ -5,6 +5,15 @@ from tests.support.projects import Project
 # `author` and `lead` may write, and `reader` may not. `bot` is FactoryOps.
 ACCOUNTS = ("author", "lead", "reader", "bot")
 CHECK = "ci/tests"
+# A stand-in names in PUSHABLE the commits that its rules let FactoryOps push to main.
+PUSH_HOOK = """#!/bin/sh
+while read old new ref; do
+    case "$ref ${PUSHABLE-any}" in
+    *" any" | *"$new"*) ;;
+    "refs/heads/main "*) echo Protected branch update failed; exit 1 ;;
+    esac
+done
+"""
 
 
 class Site(Project):
@@ -14,6 +23,10 @@ class Site(Project):
         self._judged = set()
         self.write("migrations/0012_start.sql", "")
         self.push()
+
+    def before_receiving(self, script):
+        (hook := self.remote / "hooks/pre-receive").write_text(script)
+        hook.chmod(0o755)
 
     def migration_pull(self, name, content=None, **options):
         self.file_branch(name, f"migrations/0013_{name}.sql", content or f"-- {name}\n")
