@@ -3,7 +3,8 @@ FROM python:3.13-slim-trixie
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        bubblewrap ca-certificates git nodejs npm openssh-client postgresql tini \
+        bubblewrap ca-certificates git nodejs npm openssh-client postgresql \
+        postgresql-17-pgvector tini \
     && rm -rf /var/lib/apt/lists/*
 
 COPY requirements.txt /source/

@@ -18,7 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT))
 
-from queues.engine.proof import binaries  # noqa: E402 (the checkout had to be on the path first)
+from queues.engine.proof import binaries, extensions  # noqa: E402 (the path had to come first)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ def has_version(name: str, *oldest: int) -> bool:
         return False
     said = subprocess.run([name, "--version"], capture_output=True, text=True).stdout
     return tuple(map(int, re.findall(r"\d+", said)[:2])) >= oldest
+
+
+def succeeds(*argv: str) -> bool:
+    return subprocess.run(argv, capture_output=True).returncode == 0
 
 
 def has_postgres() -> bool:
@@ -64,9 +68,15 @@ TESTS = [
     Program("ssh", lambda: shutil.which("ssh"), "openssh-client", "openssh", "openssh"),
     Program(
         "MariaDB",
-        binaries.mariadb_prefix,
+        binaries.mariadb_folder,
         *("mariadb-server-core mariadb-client-core", "mariadb", ""),
         otherwise="the tests of MySQL's proof are skipped",
+    ),
+    Program(
+        "Active Record",
+        lambda: shutil.which("gem") and succeeds("gem", "list", "-ie", "activerecord"),
+        *("ruby-activerecord ruby-pg", "", ""),
+        otherwise="the tests with Rails are skipped",
     ),
     Program("Redis", lambda: shutil.which("redis-server"), "redis-server", "redis", "redis-server"),
     Program(
@@ -94,10 +104,7 @@ def run(*argv: str | Path) -> bool:
 
 def with_apt(packages: list[str], _tools: Path) -> None:
     sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
-    may = not sudo or (
-        shutil.which("sudo")
-        and subprocess.run([*sudo, "true"], capture_output=True).returncode == 0
-    )
+    may = not sudo or (shutil.which("sudo") and succeeds(*sudo, "true"))
     if shutil.which("apt-get") and may:
         say(f"installing with apt: {' '.join(packages)}")
         apt = [
@@ -133,13 +140,28 @@ def install_programs(wanted: list[Program], tools: Path) -> None:
             missing = [program for program in missing if not program.is_present()]
     if not missing:
         return
-    command = "brew install " + " ".join(program.brew or "--cask chromium" for program in missing)
+    command, names = "brew install", [program.brew for program in missing if program.brew]
     if shutil.which("apt-get"):
-        command = "sudo apt-get install " + " ".join(program.apt for program in missing)
-    say(f"could not install {', '.join(program.name for program in missing)}. Run: {command}")
+        command, names = "sudo apt-get install", [program.apt for program in missing]
+    advice = f" Run: {command} {' '.join(names)}" if names else ""
+    say(f"could not install {', '.join(program.name for program in missing)}.{advice}")
     if not all(program.otherwise for program in missing):
         sys.exit(2)
     say(f"going on, but {' and '.join(program.otherwise for program in missing)}.")
+
+
+def install_pgvector(tools: Path) -> None:
+    """Beside PostgreSQL, if its package manager has it. If not, a proof turns to conda-forge."""
+    folder = binaries.postgres_folders()[0]
+    if extensions.has_extension(folder, extensions.PGVECTOR):
+        return
+    package = extensions.debian_package(folder, extensions.PGVECTOR)
+    if "Cellar" in folder.parts:
+        with_brew(["pgvector"], tools)
+    elif folder.is_relative_to("/usr/lib/postgresql") and shutil.which("apt-cache"):
+        offer = subprocess.run(["apt-cache", "show", package], capture_output=True).stdout
+        if offer:
+            with_apt([package], tools)
 
 
 def virtual_environment(requirements: list[str], cache: Path) -> Path:
@@ -177,6 +199,7 @@ def main(tools: str, purpose: str, module: str, *arguments: str) -> None:
     runs_stack = arguments[:1] in (("up",), ("demo",)) and "--help" not in arguments
     if is_test or runs_stack:
         install_programs([GIT, *SERVER, *(TESTS if is_test else [])], Path(tools))
+        install_pgvector(Path(tools))
     requirements = ["requirements.txt", *(["requirements-dev.txt"] if is_test else [])]
     python = virtual_environment(requirements, Path(tools).parent)
     # The caller's own Python settings and folder must not stand in for any of our modules.

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -15,6 +16,7 @@ from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
 from factoryops.cli.progress import Progress
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
+from queues.engine.proof import extensions
 from queues.engine.proof.binaries import (
     INSTALL_HINT,
     OLDEST_VERSION,
@@ -51,7 +53,7 @@ def _machine() -> list[Check]:
         _program("git", (2, 38), "Install git 2.38 or later."),
         _program("node", (18, 0), "Install Node.js 18 or later, which drizzle-kit needs."),
         _program("npm", (7, 0), "Install npm 7 or later."),
-        _postgres(),
+        *_postgres(),
         _sandbox(),
         *_server(),
     ]
@@ -72,11 +74,25 @@ def _program(name: str, oldest: tuple[int, int], hint: str) -> Check:
     return Check(name, "ok", said)
 
 
-def _postgres() -> Check:
+def _postgres() -> list[Check]:
     for folder in postgres_folders():
         if (version := major_version(folder)) >= OLDEST_VERSION:
-            return Check("postgres", "ok", f"version {version} in {folder}")
-    return Check("postgres", "error", "no usable server programs were found", INSTALL_HINT)
+            return [Check("postgres", "ok", f"version {version} in {folder}"), _extensions(folder)]
+    return [Check("postgres", "error", "no usable server programs were found", INSTALL_HINT)]
+
+
+def _extensions(folder: Path) -> Check:
+    """A missing one is no fault until a project needs it, and `--repo` then says so."""
+    states, cures = [], []
+    for name, title in ((extensions.PGVECTOR, "pgvector"), ("postgis", "PostGIS")):
+        if extensions.has_extension(folder, name):
+            states.append(f"{title} is installed")
+        elif name == extensions.PGVECTOR and extensions.can_fetch_pgvector():
+            states.append(f"{title} is fetched when a proof needs it")
+        else:
+            states.append(f"{title} is not installed")
+            cures.append(f"If you use {title}: `{extensions.install_command(folder, name)}`.")
+    return Check("extensions", "ok", "; ".join(states), " ".join(cures))
 
 
 def _sandbox() -> Check:

@@ -85,6 +85,13 @@ class NamespaceTable(Table):
     require_proof: bool = False
 
 
+class DatabaseTable(NamespaceTable):
+    """The keys of every kind whose proof migrates a database."""
+
+    rows: Literal["warn", "reject", "off"] = "warn"
+    seed: RelativePath | None = None
+
+
 class QueueConfig(Table):
     isolation: Literal["verified", "namespace", "strict"] = "verified"
     method: Literal["merge", "squash"] = "merge"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from queues.engine.findings import (
     Certainty,
@@ -22,6 +22,13 @@ from registry.remotes.tree import Tree
 _NEEDS_EVERYTHING = "needs every workspace"
 
 
+class RowsPolicy(NamedTuple):
+    # What a failure on populated tables means: warn, reject, or off.
+    level: str = "warn"
+    # The path of SQL that makes the project's own rows.
+    seed: str | None = None
+
+
 @dataclass(frozen=True)
 class Workbench:
     runner: Runner
@@ -33,6 +40,8 @@ class Workbench:
     prepare: str | None = None
     # False where `verify` will need everything anyway, and a partial install would be a second one.
     installs_partly: bool = False
+    # Set while a change is proved, to that of the namespace.
+    rows: RowsPolicy | None = None
 
     @contextmanager
     def checkout(

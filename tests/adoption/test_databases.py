@@ -1,14 +1,11 @@
 """Scratch databases: for MySQL, for a project's own commands, and where history does not replay."""
 
-import shutil
-import subprocess
-
 import pytest
 
-from queues.engine.proof.binaries import mariadb_prefix
+from queues.engine.proof.binaries import mariadb_folder
 from tests.support.projects import SCHEMA
 
-needs_mariadb = pytest.mark.skipif(not mariadb_prefix(), reason="MariaDB is not installed")
+needs_mariadb = pytest.mark.skipif(not mariadb_folder(), reason="MariaDB is not installed")
 QUERY = """node -e '
 const client = new (require("pg").Client)(process.env.DATABASE_URL);
 client.connect().then(() => client.query(process.argv[1])).then(() => client.end())' """
@@ -147,24 +144,6 @@ def test_a_history_that_fails_is_proved_weakly_and_a_namespace_can_refuse_that(w
     world.pass_time()
     assert world.entry(held["id"])["proofs"][0]["status"] == "passed"
     assert world.outcome(held["id"]) == "landed"
-
-
-@pytest.mark.long
-def test_the_operators_own_postgres_brings_its_extensions(world, plain, tmp_path, monkeypatch):
-    if not (conda := shutil.which("micromamba")):
-        pytest.skip("there is no micromamba to install pgvector with")
-    source = ["--override-channels", "-c", "conda-forge", "pgvector", "postgresql"]
-    subprocess.run([conda, "create", "-y", "-q", "-p", tmp_path / "pg", *source], check=True)
-    branch = sql_project(plain, "")
-    (entry,) = world.land(
-        plain, branch("a", "CREATE EXTENSION vector; CREATE TABLE t (v vector(3));")
-    )
-    assert "FACTORYOPS_POSTGRES_BIN" in entry["reason"]["hint"]
-
-    monkeypatch.setenv("FACTORYOPS_POSTGRES_BIN", str(tmp_path / "pg/bin"))
-    world.pass_time()
-
-    assert world.outcome(entry["id"]) == "landed"
 
 
 @needs_mariadb

@@ -48,11 +48,15 @@ def test_with_migrate_the_projects_own_knex_proves_them(world, tmp_path, shared_
     shop.add_migration("init", DATED[0])
     shop.push()
     keys = {"dialect": "postgresql", "migrate": "node_modules/.bin/knex migrate:latest"}
-    shop.configure(namespaces={"db": {"kind": "code", "directory": "migrations", **keys}})
-    branches = [shop.migration_branch(name, DATED[1], "CREATE TABLE twice ()") for name in "ab"]
+    keys |= {"kind": "code", "directory": "migrations", "rows": "reject"}
+    shop.configure(namespaces={"db": keys})
+    branches = [
+        shop.migration_branch("a", DATED[1], "CREATE TABLE things (name text)"),
+        shop.migration_branch("b", DATED[1], "ALTER TABLE things ADD tenant int NOT NULL"),
+    ]
 
     entries = world.land(shop, *branches)
 
-    assert world.outcomes(entries) == ["landed", "rejected: migration_failed"]
+    assert world.outcomes(entries) == ["landed", "rejected: fails_on_rows"]
     assert [proof["status"] for proof in entries[0]["proofs"]] == ["passed"]
-    assert "already exists" in entries[1]["reason"]["message"]
+    assert "contains null values" in entries[1]["reason"]["message"]

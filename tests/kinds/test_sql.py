@@ -184,7 +184,7 @@ def test_atlas_sum_is_written_afresh(world, plain):
 @pytest.mark.parametrize(
     ("dialect", "up", "down"),
     [
-        ("sqlite", "+goose Up ${NOTHING}", "+goose Down"),
+        ("sqlite", "+goose Up\n-- ${NOTHING}", "+goose Down"),
         ("sqlite", "+migrate Up", "+migrate Down"),
         ("postgresql", "migrate:up", "migrate:down"),
     ],

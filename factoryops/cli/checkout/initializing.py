@@ -55,6 +55,8 @@ def init(
     proposals = [] if layout.config.queue.verify else propose(tree, namespaces)
     verify = [proposal.command for proposal in proposals if not proposal.needs_setup]
     tables = {namespace.name: namespace.as_table() for namespace in namespaces}
+    for namespace in (one for one in namespaces if one.has_database and is_written):
+        tables[namespace.name]["rows"] = "reject"
     guide = checkout.root / _AGENTS_FILE
     lacks_section = not (guide.is_file() and _HEADING.encode() in guide.read_bytes())
     if agents and lacks_section:

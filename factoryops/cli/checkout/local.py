@@ -11,6 +11,7 @@ from factoryops.cli.output import say
 from factoryops.errors import CannotRun
 from queues.engine.change import Change
 from queues.engine.pipeline.layout import Layout
+from queues.engine.proof.binaries import cache_folder
 from queues.engine.sandbox.confinement import Unconfined
 from queues.engine.sandbox.installing import CachedInstaller, SetupPlan
 from queues.engine.sandbox.package_managers import needs_more_than
@@ -111,7 +112,7 @@ class _OwnInstall:
 
     def install(self, tree: Tree, plan: SetupPlan, into: Workspace, *, writable: bool) -> None:
         if writable and not self.lends_to_writers:
-            CachedInstaller(_cache()).install(tree, plan, into, writable=True)
+            CachedInstaller(cache_folder()).install(tree, plan, into, writable=True)
             return
         git, root = self.checkout.git, self.checkout.root
         listing = ("ls-files", "-z", "-oi", "--exclude-standard", "-x", _MODULES, "--directory")
@@ -136,7 +137,7 @@ class _OwnInstall:
                 self._lend(source, destination, into)
 
     def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace) -> None:
-        cache = _cache()
+        cache = cache_folder()
         if not cache.exists() and plan.command(tree):
             say(
                 f"This checkout lacks some packages, so they are installed in {cache}.", stderr=True
@@ -155,7 +156,3 @@ class _OwnInstall:
         if source.is_symlink() and real.is_relative_to(root) and _MODULES not in real.parts:
             source = into.tree / real.relative_to(root)
         destination.symlink_to(source)
-
-
-def _cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")

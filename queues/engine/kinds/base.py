@@ -36,6 +36,8 @@ class Namespace(
     are_numbers_final: ClassVar[bool] = False
     # True for a namespace that is made from other files, and so settles once they have.
     settles_last: ClassVar[bool] = False
+    # True where its table is a `DatabaseTable`.
+    has_database: ClassVar[bool] = False
     name: str
     workdir: str = "."
     # The path of SQL that runs first on each scratch database.

@@ -14,6 +14,7 @@ from registry.remotes.tree import Tree
 
 WAIVABLE_CODES = (
     "data_loss",
+    "fails_on_rows",
     "history_edited",
     "migration_failed",
     "missing_migration",

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from queues.engine.change import Change
-from queues.engine.config import CONFIG_FILE, Config, ConfigError, read_config, suggestion
+from queues.engine.config import CONFIG_FILE, Config, ConfigError, inside, read_config, suggestion
 from queues.engine.findings import Rejected, TargetBroken, Unavailable
 from queues.engine.kinds import KINDS
 from queues.engine.kinds.base import Namespace
 from queues.engine.pipeline.scopes import Scopes
 from queues.engine.sandbox.installing import Installer, SetupPlan
 from queues.engine.sandbox.workspace import Runner
-from queues.engine.workbench import Workbench
+from queues.engine.workbench import RowsPolicy, Workbench
 from registry.remotes.tree import Tree
 
 GENERAL_LANE = "general"
@@ -45,6 +45,8 @@ class Layout:
                 problem = f"`namespaces.{name}.kind`: this version has no kind `{kind}`."
                 raise ConfigError(problem + suggestion(str(kind), KINDS))
             namespaces.append(KINDS[kind].configure(name, table, tree))
+            if namespaces[-1].has_database:
+                _rows_policy(name, table, holder=tree)
         _refuse_overlap(namespaces, tree)
         if config.detects_namespaces:
             listed = {namespace.name for namespace in namespaces}
@@ -59,6 +61,10 @@ class Layout:
 
     def requires_proof(self, namespace: Namespace) -> bool:
         return bool((self.config.namespaces or {}).get(namespace.name, {}).get("require_proof"))
+
+    def rows_policy(self, namespace: Namespace) -> RowsPolicy:
+        table = (self.config.namespaces or {}).get(namespace.name, {})
+        return _rows_policy(namespace.name, table) if namespace.has_database else RowsPolicy()
 
     def touched(self, paths: Sequence[str]) -> list[Namespace]:
         paths = [*paths, *(link for path in paths for link in self.links.get(path, ()))]
@@ -152,6 +158,13 @@ def detect_beside(listed: Sequence[Namespace], tree: Tree) -> list[Namespace]:
         )
 
     return [found for found in detect(tree) if not is_listed(found)]
+
+
+def _rows_policy(name: str, table: Mapping[str, Any], holder: Tree | None = None) -> RowsPolicy:
+    workdir, seed = table.get("workdir", "."), table.get("seed")
+    return RowsPolicy(
+        table.get("rows", "warn"), seed and inside(name, "seed", workdir, seed, holder)
+    )
 
 
 def _lane_names(namespaces: Sequence[Namespace]) -> list[str]:

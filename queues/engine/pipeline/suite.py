@@ -100,4 +100,5 @@ class Suite:
         if (database := self.layout.config.queue.database) is None:
             return workspace.shell(command, title=title)
         bootstraps = dict.fromkeys(namespace.bootstrap for namespace in self.layout.namespaces)
-        return run_with_database(workspace, database, scripts_at(tree, bootstraps), command, title)
+        preparation = scripts_at(tree, bootstraps)
+        return run_with_database(workspace, self.bench, database, preparation, command, title)

@@ -19,7 +19,8 @@ def prove(
     change: Change, candidate: Tree, layout: Layout, bench: Workbench, waived: Collection[str] = ()
 ) -> Iterator[Proof]:
     for namespace in layout.touched(change.paths):
-        if (proof := namespace.prove(change, candidate, bench)) is None:
+        with_rows = replace(bench, rows=layout.rows_policy(namespace))
+        if (proof := namespace.prove(change, candidate, with_rows)) is None:
             continue
         # After the proof, whose account of a column added twice is the more exact one.
         repeats = repeats_from_merge(change, candidate, namespace.sources, keys=True)

@@ -47,11 +47,24 @@ def major_version(folder: Path) -> int:
     return int((re.findall(r"\d+", said.stdout) or [0])[0])
 
 
-def mariadb_prefix() -> Path | None:
-    """The folder above its `bin`."""
+def mariadb_folder() -> Path | None:
     found = shutil.which(
         "mariadb-install-db", path=os.environ.get("FACTORYOPS_MARIADB_BIN") or None
     )
     prefix = Path(found or "/").resolve().parent.parent
     has_server = any((prefix / folder / "mariadbd").is_file() for folder in ("sbin", "bin"))
-    return prefix if found and has_server else None
+    return prefix / "bin" if found and has_server else None
+
+
+def mysql_folder() -> Path | None:
+    """Of MySQL 8 or later. MariaDB also has a program of this name."""
+    found = shutil.which("mysqld", path=os.environ.get("FACTORYOPS_MYSQL_BIN") or None)
+    if not found or (server := Path(found).resolve()).name != "mysqld":
+        return None
+    said = subprocess.run([server, "--version"], capture_output=True, text=True).stdout
+    version = re.search(r"Ver (\d+)", said)
+    return server.parent if version and int(version[1]) >= 8 and "MariaDB" not in said else None
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "factoryops")

@@ -25,3 +25,15 @@ def bootstrap_hint(failure: Failure) -> str | None:
                 f"`bootstrap` in the namespace's table: `{cure.format(lacking[1])}`{types}"
             )
     return None
+
+
+def transaction_hint(failure: Failure) -> str | None:
+    """None unless it fails only because its tool runs it in a transaction."""
+    if "unsafe use of new value" in failure.error:
+        return "A new enum value must be committed first. Use it in a later migration."
+    if "within a transaction" in failure.error or "inside a transaction" in failure.error:
+        return (
+            "Your tool runs this migration in a transaction. Give that statement a migration of "
+            "its own, and turn the transaction off there, as with `-- +goose NO TRANSACTION`."
+        )
+    return None

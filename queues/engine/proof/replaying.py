@@ -3,12 +3,12 @@
 Where the chain cannot run, the new SQL is still parsed.
 """
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
-from queues.engine.findings import Finding, Severity
-from queues.engine.proof.failure_hints import bootstrap_hint
+from queues.engine.findings import Finding, Severity, listing
+from queues.engine.proof import populated
+from queues.engine.proof.failure_hints import bootstrap_hint, transaction_hint
 from queues.engine.proof.replay.protocol import (
     PLACEHOLDER,
     Failure,
@@ -18,16 +18,17 @@ from queues.engine.proof.replay.protocol import (
     Trial,
 )
 from queues.engine.proof.result import Proof, ProofStatus
-from queues.engine.proof.trials import lacks_server, run_trial, scripts_at, syntax_failure
+from queues.engine.proof.trials import (
+    is_stand_in,
+    lacks_server,
+    run_trial,
+    scripts_at,
+    syntax_failure,
+)
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
 __all__ = ["Chain", "Migrator", "Replay", "Script"]
-
-# pg_dump writes these for psql. The last would keep later SQL from finding its tables.
-_PSQL_COMMAND = re.compile(
-    r"^(\\(un)?restrict |SELECT pg_catalog.set_config\('search_path').*", re.M
-)
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Chain:
     obstacle: str = ""
     # Whether that tool fills in such as ${name}.
     has_placeholders: bool = False
-    # The paths of migrations that are links to no file of the repository.
-    dead_links: Sequence[str] = ()
+    # Why the tool would not even start on a migration, by its path.
+    refusals: Mapping[str, Finding] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,55 +57,64 @@ class Replay:
 
     def prove(self, start: Tree | None, end: Tree) -> Proof:
         """With no `start`, the whole chain is on trial."""
-        if lack := lacks_server(self._engine):
-            return Proof(self.namespace, ProofStatus.NOT_RUN, f"No SQL was run. {lack}")
+        return self.run(start, end)[0]
+
+    def run(self, start: Tree | None, end: Tree) -> tuple[Proof, Outcome | None]:
+        """The proof, and the trial that it rests on if the new SQL ran on the target's own."""
+        if lack := lacks_server(self.dialect, self.bench):
+            return Proof(self.namespace, ProofStatus.NOT_RUN, f"No SQL was run. {lack}"), None
         history, chain = self.chain_at(start).scripts if start else [], self.chain_at(end)
         landed = {script.name for script in (history if start else chain.scripts)}
-        history = list(map(_without_psql, history))
-        whole = [_without_psql(each) if each.name in landed else each for each in chain.scripts]
+        history = [script.without_psql() for script in history]
+        whole = [each.without_psql() if each.name in landed else each for each in chain.scripts]
         new = [script for script in whole if not (start and script.name in landed)]
-        for link in (path for path in chain.dead_links if path not in landed):
-            # Once landed, it would stop every later proof.
-            message = f"{link} is a link that leads to no file in the repository."
-            dead = Finding("migration_failed", message, "Commit the SQL itself.", link)
-            return Proof(self.namespace, ProofStatus.FAILED, "No SQL was run.", [dead])
+        if refusals := [finding for path, finding in chain.refusals.items() if path not in landed]:
+            return Proof(self.namespace, ProofStatus.FAILED, "No SQL was run.", refusals), None
         if chain.obstacle and self.migrator is None:
-            return self._parse_only(chain, new, chain.obstacle)
+            return self._parse_only(chain, new, chain.obstacle), None
 
-        outcome = self._run(start, end, history, new)
+        outcome = upgrade = self._run(start, end, history, new)
         if not outcome.upgrade_failure and whole != [*history, *new]:
             afresh = self._run(start, end, [], whole)
             # An edit may mend the history. If that still fails, the change is not to blame.
             if not (outcome.history_failure and afresh.upgrade_failure):
                 outcome = afresh
         if why := self._why_unproved(chain, outcome):
-            return self._parse_only(chain, new, why)
+            return self._parse_only(chain, new, why), None
         if failure := outcome.upgrade_failure:
             detail = f"{outcome.server}: migration_failed."
-            return Proof(self.namespace, ProofStatus.FAILED, detail, [_failed(failure)])
+            return Proof(self.namespace, ProofStatus.FAILED, detail, [_failed(failure)]), None
+        status, detail = ProofStatus.PASSED, f"The migrations ran on {outcome.server}."
         if old := outcome.history_failure:
             ran = f"The new SQL ran on {outcome.server}, on a database made from {self.reference}."
-            return Proof(self.namespace, ProofStatus.WEAKER, f"{ran} {_history_fails(old)}")
-        return Proof(self.namespace, ProofStatus.PASSED, f"The migrations ran on {outcome.server}.")
-
-    @property
-    def _engine(self) -> str:
-        return "mysql" if self.dialect == "mariadb" else self.dialect
+            status, detail = ProofStatus.WEAKER, f"{ran} {_history_fails(old)}"
+        if start and upgrade.unwrapped:
+            detail += f" {listing(upgrade.unwrapped)} can run only outside a transaction."
+        proof = populated.with_findings(
+            Proof(self.namespace, status, detail),
+            upgrade.rows,
+            upgrade.hazards,
+            self.bench.rows,
+            new,
+        )
+        return proof, None if old else upgrade
 
     def _run(
         self, start: Tree | None, end: Tree, history: list[Script], upgrade: list[Script]
     ) -> Outcome:
-        dumps = map(_without_psql, scripts_at(start, [self.reference]) if start else [])
+        dumps = map(Script.without_psql, scripts_at(start, [self.reference]) if start else [])
         trial = Trial(
-            self._engine,
+            self.dialect,
             preparation=scripts_at(end, [self.bootstrap]),
             history=history,
             upgrade=upgrade,
             schema_before=next(dumps, None),
-            schema_after=Script("no schema", []),
+            schema_after=None,
             is_atomic=False,
             migrator=self.migrator,
         )
+        if start and history:
+            trial = populated.asking_for_rows(trial, start, self.bench.rows)
         return run_trial(trial, self.bench, (start or end, end))
 
     def _why_unproved(self, chain: Chain, outcome: Outcome) -> str:
@@ -114,8 +124,8 @@ class Replay:
         failure = old if old and is_without_history else new
         if failure is None:
             return ""
-        if self.dialect == "mysql" and failure.is_syntax:
-            return f"MariaDB does not understand this SQL for MySQL: {failure}"
+        if failure.is_syntax and is_stand_in(self.dialect, self.bench):
+            return f"{outcome.server} does not understand this SQL for {self.dialect}: {failure}"
         if chain.has_placeholders and (found := PLACEHOLDER.search(failure.statement)):
             return f"Without a value for {found[0]}, {failure}"
         return _history_fails(failure) if failure is old else ""
@@ -123,20 +133,16 @@ class Replay:
     def _parse_only(self, chain: Chain, new: list[Script], why: str) -> Proof:
         detail = f"Proofs have stopped, and new SQL is only parsed. {why}"
         failure = syntax_failure(
-            self._engine, new, self.bench, has_placeholders=chain.has_placeholders
+            self.dialect, new, self.bench, has_placeholders=chain.has_placeholders
         )
         if failure is None:
             return Proof(self.namespace, ProofStatus.NOT_RUN, detail)
         # MySQL, or the project's own command, may take what this database does not.
-        if self.dialect == "mysql" or self.migrator:
+        if self.migrator or is_stand_in(self.dialect, self.bench):
             message = f"The scratch database cannot parse it, though yours may: {failure}"
             doubt = Finding("not_understood", message, "", failure.script, Severity.WARNING)
             return Proof(self.namespace, ProofStatus.NOT_RUN, detail, [doubt])
         return Proof(self.namespace, ProofStatus.FAILED, detail, [_failed(failure)])
-
-
-def _without_psql(script: Script) -> Script:
-    return Script(script.name, [_PSQL_COMMAND.sub("", sql) for sql in script.statements])
 
 
 def _history_fails(failure: Failure) -> str:
@@ -150,4 +156,5 @@ def _failed(failure: Failure) -> Finding:
         "`factoryops check` passes."
     )
     message = f"On a scratch database, {failure}"
-    return Finding("migration_failed", message, bootstrap_hint(failure) or hint, failure.script)
+    hint = bootstrap_hint(failure) or transaction_hint(failure) or hint
+    return Finding("migration_failed", message, hint, failure.script)

@@ -26,11 +26,17 @@ from registry.remotes.tree import Tree
 _OUTCOME = TypeAdapter(Outcome)
 
 
-def lacks_server(engine: str) -> str | None:
+def lacks_server(engine: str, bench: Workbench) -> str | None:
     """Why no proof can be had on this machine. Without PostgreSQL, an entry waits instead."""
-    if engine == "mysql" and binaries.mariadb_prefix() is None:
-        return f"This machine has no MariaDB. {binaries.MARIADB_HINT}"
+    if engine in ("mysql", "mariadb") and scratch.programs_for(engine, bench) is None:
+        return f"This machine has no MariaDB or MySQL. {binaries.MARIADB_HINT}"
     return None
+
+
+def is_stand_in(engine: str, bench: Workbench) -> bool:
+    """Whether it is run on a server that only resembles it, and may not parse what it does."""
+    programs = None if engine == "sqlite" else scratch.programs_for(engine, bench)
+    return programs is not None and programs.product != engine
 
 
 def scripts_at(tree: Tree, paths: Iterable[str | None]) -> list[Script]:
@@ -45,15 +51,19 @@ def syntax_failure(
     """The first statement that the database cannot parse. That needs none of the history."""
     if not scripts:
         return None
-    trial = Trial(engine, [], [], scripts, None, Script("no schema", []), is_parse_only=True)
+    trial = Trial(engine, [], [], scripts, None, None, is_parse_only=True)
     return run_trial(replace(trial, has_placeholders=has_placeholders), bench).upgrade_failure
 
 
 def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = None) -> Outcome:
     """A project's own migrator needs the `trees` at which it starts and ends."""
-    with _place_for(trial, bench, trees) as workspace:
+    with (
+        _place_for(trial, bench, trees) as workspace,
+        scratch.replay_program("trial", bench, trial.engine) as program,
+    ):
         workspace.write(TRIAL_FILE, json.dumps(asdict(trial)).encode())
-        result = _launch(workspace, "trial", trial.engine, "proof on a scratch database")
+        title = "proof on a scratch database"
+        result = workspace.run(program.argv, title=title, programs=program.shown)
         outcome = _outcome_in(workspace)
     hint = "Run `factoryops check` to see which SQL is at fault."
     if result.was_stopped:
@@ -63,22 +73,34 @@ def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = 
         raise scratch.outage(outcome.outage)
     for failed in (outcome.history_failure, outcome.upgrade_failure):
         if failed and failed.is_missing_feature:
+            if scratch.switch_postgres(failed.error, bench):
+                return run_trial(trial, bench, trees)
             raise Unavailable(
                 f"This machine's {outcome.server} lacks something that the SQL needs: {failed}",
-                scratch.EXTENSION_HINT,
+                scratch.extension_hint(failed.error),
             )
     return outcome
 
 
 def run_with_database(
-    workspace: Workspace, engine: str, preparation: Sequence[Script], command: str, title: str
+    workspace: Workspace,
+    bench: Workbench,
+    engine: str,
+    preparation: Sequence[Script],
+    command: str,
+    title: str,
 ) -> Result:
     asked = {"engine": engine, "preparation": preparation, "command": command}
-    workspace.write(TRIAL_FILE, json.dumps(asked).encode())
-    result = _launch(workspace, "commands", engine, f"{title}: {command}")
-    if not result.ok and (outcome := _outcome_in(workspace)) and outcome.outage:
-        raise scratch.outage(outcome.outage)
-    return result
+    while True:
+        workspace.write(TRIAL_FILE, json.dumps(asked).encode())
+        with scratch.replay_program("commands", bench, engine) as program:
+            result = workspace.run(
+                program.argv, title=f"{title}: {command}", programs=program.shown
+            )
+        if not result.ok and (outcome := _outcome_in(workspace)) and outcome.outage:
+            raise scratch.outage(outcome.outage)
+        if result.ok or not scratch.switch_postgres(result.output, bench):
+            return result
 
 
 @contextmanager
@@ -97,22 +119,6 @@ def _place_for(
         for path, content in start.read_followed(landed).items():
             workspace.write(f"{HISTORY_FOLDER}/{path}", content)
         yield workspace
-
-
-def _launch(workspace: Workspace, module: str, engine: str, title: str) -> Result:
-    argv, programs = scratch.replay_program(module)
-    with scratch.server_folder() as cluster:
-        if engine == "postgresql":
-            if not (folders := binaries.postgres_folders()):
-                raise Unavailable("That needs PostgreSQL's server programs.", binaries.INSTALL_HINT)
-            programs.append(folders[0].parent)
-            argv += [str(folders[0]), str(cluster)]
-        elif engine == "mysql":
-            if (prefix := binaries.mariadb_prefix()) is None:
-                raise Unavailable("That needs MariaDB's server programs.", binaries.MARIADB_HINT)
-            programs.append(prefix)
-            argv += [str(prefix), str(cluster)]
-        return workspace.run(argv, title=title, programs=programs)
 
 
 def _outcome_in(workspace: Workspace) -> Outcome | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
-    NamespaceTable,
+    DatabaseTable,
     Pattern,
     RelativePath,
     Text,
@@ -32,7 +32,7 @@ _PROJECT_FILES = ("pyproject.toml", "requirements.txt", "setup.py", "setup.cfg")
 _MODELS = ("**/models.py", "**/models/**/*.py")
 
 
-class AlembicTable(NamespaceTable):
+class AlembicTable(DatabaseTable):
     kind: Literal["alembic"] = "alembic"
     workdir: RelativePath | None = None
     directory: RelativePath
@@ -40,7 +40,7 @@ class AlembicTable(NamespaceTable):
     directories: list[RelativePath] = []
     config: RelativePath | None = None
     sources: list[Pattern] | None = None
-    dialect: Literal["postgresql", "sqlite"] | None = None
+    dialect: Literal["postgresql", "sqlite", "mysql"] | None = None
     python: Text | None = None
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
-    NamespaceTable,
+    DatabaseTable,
     RelativePath,
     Text,
     directory_in,
@@ -29,7 +29,7 @@ from registry.remotes.tree import Edits, Tree
 _NAMED_PHP_CLASS = re.compile(rb"^\s*(final\s+)?class\s", re.MULTILINE)
 
 
-class CodeTable(NamespaceTable):
+class CodeTable(DatabaseTable):
     kind: Literal["code"] = "code"
     workdir: RelativePath = "."
     directory: RelativePath
@@ -45,6 +45,7 @@ class CodeTable(NamespaceTable):
 class CodeNamespace(SeriesNamespace):
     kind = "code"
     clash = ""
+    has_database = True
 
     def __init__(self, name: str, folders: Sequence[str], tool: Tool) -> None:
         self.name, self.folder, self.folders, self.tool = name, folders[0], folders, tool

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
-    NamespaceTable,
+    DatabaseTable,
     Pattern,
     RelativePath,
     Text,
@@ -31,7 +31,7 @@ from registry.remotes.tree import Edits, Tree
 _MANAGE = "manage.py"
 
 
-class DjangoTable(NamespaceTable):
+class DjangoTable(DatabaseTable):
     kind: Literal["django"] = "django"
     workdir: RelativePath | None = None
     directory: RelativePath

@@ -37,4 +37,4 @@ def scripts(folder: History, tags: Iterable[str]) -> list[Script]:
 def preparation(folder: History, engine: str) -> list[Script]:
     steps = [script("the migrator", _MIGRATOR_TABLE)] if engine == "postgresql" else []
     bootstrap = scripts_at(folder.tree, [folder.project.bootstrap])
-    return [*steps, *(script(path, sql) for path, (sql,) in bootstrap)]
+    return [*steps, *(script(each.name, each.statements[0]) for each in bootstrap)]

@@ -16,6 +16,7 @@ from registry.remotes.tree import Tree
 class ProjectNamespace(Namespace):
     kind = "drizzle"
     ecosystem = "node"
+    has_database = True
 
     def __init__(self, project: Project) -> None:
         self.project = project

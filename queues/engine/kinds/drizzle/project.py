@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from queues.engine.config import NamespaceTable, Pattern, RelativePath, Text, relative_to
+from queues.engine.config import DatabaseTable, Pattern, RelativePath, Text, relative_to
 from queues.engine.kinds.folder_series import SQL_FILE
 from registry import globs
 
@@ -12,7 +12,7 @@ BUNDLE = "migrations.js"
 SNAPSHOT = "snapshot.json"
 
 
-class DrizzleTable(NamespaceTable):
+class DrizzleTable(DatabaseTable):
     """A namespace's table in the config. Its paths are relative to `workdir`."""
 
     kind: Literal["drizzle"] = "drizzle"

@@ -15,8 +15,9 @@ from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.blame import blame, forgotten
 from queues.engine.kinds.drizzle.history import History, Step
 from queues.engine.kinds.drizzle.metadata import Facts, describe_difference
+from queues.engine.kinds.drizzle.together import deployed_together
 from queues.engine.kinds.drizzle.upgrade import Unprovable, Upgrade
-from queues.engine.proof import verdicts
+from queues.engine.proof import populated, verdicts
 from queues.engine.proof.drift import Drift, compare
 from queues.engine.proof.failure_hints import bootstrap_hint
 from queues.engine.proof.replay.protocol import Failure, Outcome
@@ -94,9 +95,15 @@ def stale_snapshot(folder: History, actual: Facts, bench: Workbench) -> Finding:
 
 
 def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
-    name, hint = delta.project.name, correct_sql_hint(delta.change)
     upgrade = Upgrade(delta.onto, candidate, candidate.pending(after=delta.onto), bench)
     outcome = upgrade.run(fresh=True)
+    proof, scripts = _judge(delta, upgrade, outcome), upgrade.scripts_by_path
+    return populated.with_findings(proof, outcome.rows, outcome.hazards, bench.rows, scripts)
+
+
+def _judge(delta: Step, upgrade: Upgrade, outcome: Outcome) -> Proof:
+    name, hint = delta.project.name, correct_sql_hint(delta.change)
+    candidate, bench = upgrade.end, upgrade.bench
     if outcome.before is None:
         if failure := upgrade.parse():
             return _result(name, outcome, [_failed(candidate, failure, hint)])
@@ -112,6 +119,7 @@ def _prove_upgrade(delta: Step, candidate: History, bench: Workbench) -> Proof:
         return _result(name, outcome, [_explained(_failed(candidate, failure, hint), delta, bench)])
 
     findings = _replay_edited_history(delta, candidate, outcome, bench)
+    findings = findings or deployed_together(upgrade)
     if outcome.fresh_failure and not outcome.history_failure and not findings:
         message = (
             "An upgrade works, but a fresh database runs all migrations in one transaction, and "

@@ -5,15 +5,10 @@ from dataclasses import dataclass, replace
 
 from queues.engine.kinds.drizzle import chain
 from queues.engine.kinds.drizzle.history import History
+from queues.engine.proof import populated
 from queues.engine.proof.replay.protocol import Failure, Migrator, Outcome, Script, Trial
-from queues.engine.proof.trials import lacks_server, run_trial, syntax_failure
+from queues.engine.proof.trials import is_stand_in, lacks_server, run_trial, syntax_failure
 from queues.engine.workbench import Workbench
-
-# The scratch database only resembles these, so what it cannot parse may well be right.
-_STAND_INS = {
-    "turso": "SQLite does not understand this libSQL",
-    "mysql": "MariaDB does not understand this SQL for MySQL",
-}
 
 
 class Unprovable(Exception):
@@ -28,11 +23,10 @@ class Upgrade:
     bench: Workbench
 
     def run(self, *, compare_start: bool = False, fresh: bool = False) -> Outcome:
-        dialect = self.end.dialect(self.bench)
-        engine = chain.engine_for(dialect)
-        if engine is None:
-            raise Unprovable(f"There is no scratch database for the dialect {dialect!r}.")
-        if lack := lacks_server(engine):
+        """The `fresh` run is a change's main one, which also has rows."""
+        if (engine := self._engine) is None:
+            raise Unprovable(f"There is no scratch database for the dialect {self._dialect!r}.")
+        if lack := lacks_server(engine, self.bench):
             raise Unprovable(lack)
         project, trees = self.end.project, (self.start.tree, self.end.tree)
         command = project.options.migrate
@@ -46,21 +40,22 @@ class Upgrade:
             fresh=chain.scripts(self.end, self.end.order) if fresh else None,
             migrator=Migrator(command, project.workdir, project.folder) if command else None,
         )
+        if fresh and trial.history:
+            trial = populated.asking_for_rows(trial, self.start.tree, self.bench.rows)
         outcome = run_trial(trial, self.bench, trees)
         if outcome.history_failure and self.start is not self.end and not compare_start:
             trial = replace(trial, schema_before=self._schema(self.start))
             outcome = run_trial(trial, self.bench, trees)
         failure = outcome.upgrade_failure or outcome.history_failure
-        is_stand_in = dialect in _STAND_INS and not project.options.mariadb
-        if failure and is_stand_in and failure.is_syntax and outcome.after is None:
-            raise Unprovable(f"{_STAND_INS[dialect]}: {failure}")
+        if failure and failure.is_syntax and outcome.after is None and self._is_only_alike(engine):
+            unknown = f"{outcome.server} does not understand this SQL for {self._dialect}"
+            raise Unprovable(f"{unknown}: {failure}")
         return outcome
 
     def parse(self) -> Failure | None:
         """What is no SQL for certain, for when the history cannot run."""
-        dialect, options = self.end.dialect(self.bench), self.end.project.options
-        engine = chain.engine_for(dialect)
-        if engine is None or options.migrate or (dialect in _STAND_INS and not options.mariadb):
+        engine = self._engine
+        if engine is None or self.end.project.options.migrate or self._is_only_alike(engine):
             return None
         return syntax_failure(engine, chain.scripts(self.end, self.tags), self.bench)
 
@@ -69,6 +64,24 @@ class Upgrade:
         return "\n".join(
             text for script in chain.scripts(self.end, self.tags) for text in script.statements
         )
+
+    @property
+    def scripts_by_path(self) -> list[Script]:
+        scripts = chain.scripts(self.end, self.tags)
+        return [script._replace(name=self.end.sql_path(script.name)) for script in scripts]
+
+    @property
+    def _dialect(self) -> str:
+        return self.end.dialect(self.bench)
+
+    @property
+    def _engine(self) -> str | None:
+        engine = chain.engine_for(self._dialect)
+        return "mariadb" if engine == "mysql" and self.end.project.options.mariadb else engine
+
+    def _is_only_alike(self, engine: str) -> bool:
+        """Then what the scratch database cannot parse may well be right."""
+        return self._dialect == "turso" or is_stand_in(engine, self.bench)
 
     def _schema(self, folder: History) -> Script:
         return chain.script("the schema", folder.survey(self.bench).sql)

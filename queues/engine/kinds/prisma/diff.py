@@ -6,13 +6,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from queues.engine.findings import Unavailable
 from queues.engine.kinds.prisma.detect import external_names, schema_files
 from queues.engine.kinds.prisma.project import LOCK_FILE, Project
 from queues.engine.proof import scratch
-from queues.engine.proof.binaries import INSTALL_HINT, postgres_folders
-from queues.engine.sandbox import process
-from queues.engine.sandbox.workspace import Workspace, failure
+from queues.engine.sandbox.workspace import failure
 from queues.engine.workbench import Workbench
 from registry import globs
 from registry.remotes.tree import Tree
@@ -34,6 +31,8 @@ def differences(
     schema = tree.read_many(schema_files(project, tree))
     if not schema:
         raise NoEngine("no schema file was found")
+    if provider == "mysql":
+        raise NoEngine("Prisma is given no shadow database for MySQL")
     if not _depends_on_prisma(project, tree):
         raise NoEngine("no package.json names Prisma")
     external = {group: external_names(tree, project.config, group) for group in ("tables", "enums")}
@@ -43,8 +42,11 @@ def differences(
         **{f"migrations/{name}/migration.sql": sql for name, sql in scripts.items()},
         **{f"schema/{at}-{Path(path).name}": schema[path] for at, path in enumerate(schema)},
     }
-    with scratch.server_folder() as socket, bench.checkout(tree, only=project.workdir) as workspace:
-        request = {"provider": provider, "socket": str(socket), **external}
+    with (
+        scratch.replay_program("shadow", bench, provider) as shadow,
+        bench.checkout(tree, only=project.workdir) as workspace,
+    ):
+        request = {"provider": provider, "socket": str(shadow.homes.get(provider)), **external}
         files["request.json"] = json.dumps(request).encode()
         for path, content in files.items():
             workspace.write(globs.join(project.workdir, f"{_SCRATCH}/{path}"), content)
@@ -54,10 +56,14 @@ def differences(
             raise NoEngine(
                 located.last_lines(1).removeprefix("cannot compare: ") or "Node.js failed"
             )
-        if provider == "sqlite":
-            result = workspace.run(command, title="prisma migrate diff", cwd=project.workdir)
-        else:
-            result = _beside_postgres(command, socket, project, workspace)
+        result = workspace.run(
+            [*shadow.argv, *command] if shadow.homes else command,
+            title="prisma migrate diff",
+            cwd=project.workdir,
+            programs=shadow.shown if shadow.homes else (),
+        )
+    if shadow.homes and result.status == os.EX_TEMPFAIL:
+        raise scratch.outage(result.excerpt())
     if result.ok:
         return []
     if result.status == _DIFFERENT_STATUS and not result.was_stopped:
@@ -84,20 +90,3 @@ def parse_summary(output: str) -> list[str]:
 def _depends_on_prisma(project: Project, tree: Tree) -> bool:
     manifests = (globs.join(folder, "package.json") for folder in globs.ancestors(project.workdir))
     return any(b"prisma" in tree.read(path) for path in filter(tree.has_file, manifests))
-
-
-def _beside_postgres(
-    command: list[str], socket: Path, project: Project, workspace: Workspace
-) -> process.Result:
-    if not (servers := postgres_folders()):
-        raise Unavailable("The proof needs PostgreSQL's server programs.", INSTALL_HINT)
-    argv, programs = scratch.replay_program("shadow")
-    result = workspace.run(
-        [*argv, str(servers[0]), str(socket), *command],
-        title="prisma migrate diff",
-        cwd=project.workdir,
-        programs=[*programs, servers[0].parent],
-    )
-    if result.status == os.EX_TEMPFAIL:
-        raise scratch.outage(result.excerpt())
-    return result

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
-    NamespaceTable,
+    DatabaseTable,
     Pattern,
     RelativePath,
     inside,
@@ -28,7 +28,7 @@ from registry import globs
 from registry.remotes.tree import Blob, Tree
 
 
-class PrismaTable(NamespaceTable):
+class PrismaTable(DatabaseTable):
     """A namespace's table in the config. Its paths are relative to `workdir`."""
 
     kind: Literal["prisma"] = "prisma"
@@ -43,6 +43,7 @@ class PrismaTable(NamespaceTable):
 class PrismaNamespace(FolderSeries):
     kind = "prisma"
     ecosystem = "node"
+    has_database = True
 
     def __init__(self, name: str, project: Project) -> None:
         self.name, self.project = name, project

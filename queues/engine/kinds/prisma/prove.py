@@ -5,14 +5,15 @@ If not, only tables and columns are looked for, and the proof says that it is we
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 from queues.engine.change import Change
 from queues.engine.findings import CommandFailed, Finding, Rejected, listing
 from queues.engine.hints import correct_sql_hint
 from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.kinds.folder_series import SQL_FILE, migration_folders
-from queues.engine.kinds.prisma import diff, schema
+from queues.engine.kinds.prisma import diff, schema, transactions
 from queues.engine.kinds.prisma.detect import external_names, schema_files
 from queues.engine.kinds.prisma.project import Project
 from queues.engine.proof import replaying, verdicts
@@ -22,7 +23,7 @@ from queues.engine.workbench import Workbench, blame_by
 from registry import globs
 from registry.remotes.tree import Tree
 
-_ENGINES = {"postgresql": "postgresql", "postgres": "postgresql", "sqlite": "sqlite"}
+_ENGINES = {name: name for name in ("postgresql", "sqlite", "mysql")} | {"postgres": "postgresql"}
 # Sorts before any migration.
 _BOOTSTRAP = "!bootstrap"
 _ADD_MIGRATION = (
@@ -55,16 +56,15 @@ class _Prover:
 
     def proof(self) -> Proof:
         start = self.change.onto if self.change else None
-        replayed = replaying.Replay(
+        replayed, outcome = replaying.Replay(
             self.name,
             self.engine,
             lambda tree: replaying.Chain(self._chain(tree)),
             self.bench,
             self.project.bootstrap,
-        ).prove(start, self.tree)
-        if replayed.status is not ProofStatus.PASSED:
+        ).run(start, self.tree)
+        if outcome is None or outcome.after is None:
             return replayed
-        outcome = self._upgrade(start, self.tree)
         findings = self._losses(outcome)
         try:
             findings += (judged := self._judged_by_prisma())
@@ -81,9 +81,13 @@ class _Prover:
         if errors := [finding.code for finding in findings if finding.is_error]:
             detail = f"{outcome.server}: {listing(errors)}."
             return Proof(self.name, ProofStatus.FAILED, detail, findings)
-        return replace(
-            replayed, status=status, detail=f"{replayed.detail} {how}", findings=findings
-        )
+        status = status if replayed.status is ProofStatus.PASSED else replayed.status
+        findings += replayed.findings
+        return Proof(self.name, status, f"{replayed.detail} {how}", findings)
+
+    @cached_property
+    def _splits(self) -> bool:
+        return transactions.splits_scripts(self.project, self.tree)
 
     def _sql(self, tree: Tree) -> dict[str, bytes]:
         tags = migration_folders(tree, self.project.folder)
@@ -91,7 +95,8 @@ class _Prover:
         return tree.read_followed(paths)
 
     def _chain(self, tree: Tree) -> list[Script]:
-        return [Script(p, [sql.decode(errors="replace")]) for p, sql in self._sql(tree).items()]
+        texts = {path: sql.decode(errors="replace") for path, sql in self._sql(tree).items()}
+        return [transactions.script(path, sql, splits=self._splits) for path, sql in texts.items()]
 
     def _added(self, start: Tree | None, end: Tree) -> list[Script]:
         return [script for script in self._chain(end) if not (start and script.name in start.files)]
@@ -99,8 +104,7 @@ class _Prover:
     def _upgrade(self, start: Tree | None, end: Tree) -> Outcome:
         preparation = scripts_at(end, [self.project.bootstrap])
         history, upgrade = self._chain(start) if start else [], self._added(start, end)
-        nothing = Script("no schema", [])
-        trial = Trial(self.engine, preparation, history, upgrade, None, nothing, is_atomic=False)
+        trial = Trial(self.engine, preparation, history, upgrade, None, None, is_atomic=False)
         return run_trial(trial, self.bench)
 
     def _losses(self, outcome: Outcome) -> list[Finding]:

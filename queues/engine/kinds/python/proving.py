@@ -13,10 +13,8 @@ from queues.engine.findings import CommandFailed, Finding, Obstacle, Severity, U
 from queues.engine.hints import restack_command
 from queues.engine.kinds.base import Namespace, Proof, ProofStatus
 from queues.engine.kinds.python.environment import bench_for, interpreter
-from queues.engine.proof import scratch
-from queues.engine.proof.binaries import postgres_folders
-from queues.engine.proof.replay import cluster
-from queues.engine.proof.replay.protocol import MISSING_EXTENSION
+from queues.engine.proof import populated, scratch
+from queues.engine.proof.replay.protocol import MISSING_EXTENSION, Hazard, RowsOutcome, Script
 from queues.engine.workbench import Workbench, excuse_if_certain
 from registry import globs
 from registry.remotes.tree import Tree
@@ -34,7 +32,7 @@ _FAILED_STAGES = {
 class Outcome:
     """What a driver reports."""
 
-    # The last that was begun: load, check, history, upgrade, fresh or done.
+    # The last that was begun: load, check, history, upgrade, rows, fresh or done.
     stage: str = "load"
     error: str = ""
     # What the tool would put into a new migration.
@@ -48,6 +46,8 @@ class Outcome:
     code: str = "migration_failed"
     # Why the install failed here, and might not in a plain shell.
     obstacle: Obstacle | None = None
+    hazards: list[Hazard] = field(default_factory=list)
+    rows: RowsOutcome | None = None
 
 
 _OUTCOME = TypeAdapter(Outcome)
@@ -69,6 +69,7 @@ def _why_unproved(mine: Outcome, theirs: Outcome) -> str:
 class PythonNamespace(Namespace):
     """Migrations that a driver runs, under the project's own interpreter."""
 
+    has_database = True
     # A file in `drivers`.
     driver: ClassVar[str]
     # The command that writes a missing migration, and how far its word on one is trusted.
@@ -88,7 +89,7 @@ class PythonNamespace(Namespace):
     def prove(self, change: Change, candidate: Tree, bench: Workbench) -> Proof:
         if missing := self.missing_for_proof(candidate):
             return self._not_run(f"Only the graph was checked: {missing}.")
-        mine = self._run(change.onto, candidate, bench)
+        mine = self._run(change.onto, candidate, bench, with_rows=True)
         theirs = self._run(None, change.onto, bench) if mine.error or mine.drift else Outcome()
         if not (why_unproved := _why_unproved(mine, theirs)):
             excuse_if_certain(CommandFailed(Finding(mine.code, mine.error), obstacle=mine.obstacle))
@@ -105,7 +106,8 @@ class PythonNamespace(Namespace):
             findings.append(self._drift(old, "").as_old())
         if why_unproved and not any(finding.is_error for finding in findings):
             return self._not_run(f"Proofs have stopped. {why_unproved}", findings)
-        return self._result(mine, findings)
+        proof, place = self._result(mine, findings), [Script(self.folder, [])]
+        return populated.with_findings(proof, mine.rows, mine.hazards, bench.rows, place)
 
     def examine(self, tree: Tree, bench: Workbench) -> Proof:
         if missing := self.missing_for_proof(tree):
@@ -143,8 +145,12 @@ class PythonNamespace(Namespace):
     def _not_run(self, detail: str, findings: list[Finding] | None = None) -> Proof:
         return Proof(self.name, ProofStatus.NOT_RUN, detail, findings or [])
 
-    def _run(self, start: Tree | None, end: Tree, bench: Workbench) -> Outcome:
+    def _run(
+        self, start: Tree | None, end: Tree, bench: Workbench, *, with_rows: bool = False
+    ) -> Outcome:
         request = self.driver_request(start, end)
+        if start and with_rows and (policy := bench.rows):
+            request["rows"] = {"level": policy.level, "seed": populated.seed_at(start, policy)}
         key = (self.driver, self.workdir, self.python, end.id, json.dumps(request))
         if key not in bench.remembered:
             try:
@@ -156,20 +162,26 @@ class PythonNamespace(Namespace):
         outcome: Outcome = bench.remembered[key]
         if outcome.outage:
             raise scratch.outage(outcome.outage)
+        if scratch.switch_postgres(outcome.error, bench):
+            del bench.remembered[key]
+            return self._run(start, end, bench, with_rows=with_rows)
         if start and outcome.stage == "upgrade" and MISSING_EXTENSION.search(outcome.error):
             message = f"This machine's PostgreSQL lacks something: {outcome.error}"
-            raise Unavailable(message, scratch.EXTENSION_HINT)
+            raise Unavailable(message, scratch.extension_hint(outcome.error))
         return outcome
 
     def _drive(self, request: dict[str, object], tree: Tree, bench: Workbench) -> Outcome:
-        binaries = postgres_folders()[:1]
+        # Only the project's own code can say which it uses.
+        engines = [name for name in ("postgresql", "mysql") if scratch.programs_for(name, bench)]
         files = {
             "main.py": (_DRIVERS / self.driver).read_bytes(),
             "factoryops_scratch.py": (_DRIVERS / "factoryops_scratch.py").read_bytes(),
-            "factoryops_cluster.py": Path(cluster.__file__).read_bytes(),
         }
-        with scratch.server_folder() as folder, bench.checkout(tree) as workspace:
-            request |= {"binaries": list(map(str, binaries)), "folder": str(folder)}
+        with (
+            scratch.replay_program("host", bench, *engines) as host,
+            bench.checkout(tree) as workspace,
+        ):
+            request |= {"host": host.argv, "engines": ["sqlite", *engines]}
             files["request.json"] = json.dumps(request).encode()
             for name, content in files.items():
                 workspace.write(globs.join(self.workdir, f"{_SCRATCH}/{name}"), content)
@@ -178,11 +190,11 @@ class PythonNamespace(Namespace):
                 ["/bin/sh", "-c", command],
                 title="migrate a scratch database",
                 cwd=self.workdir,
-                programs=[programs_folder.parent for programs_folder in binaries],
+                programs=host.shown,
             )
             written = workspace.read(globs.join(self.workdir, f"{_SCRATCH}/outcome.json"))
         try:
             return _OUTCOME.validate_json(written or b"")
         except ValidationError:
-            code = "timeout" if result.timed_out else "migration_failed"
+            code = result.code_or("migration_failed")
             return Outcome(error=f"Python {result.ending}.\n{result.excerpt()}".strip(), code=code)

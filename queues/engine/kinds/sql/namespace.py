@@ -9,7 +9,7 @@ from typing import Any, Literal
 from queues.engine.change import Change
 from queues.engine.config import (
     ConfigError,
-    NamespaceTable,
+    DatabaseTable,
     RelativePath,
     Text,
     directory_in,
@@ -26,7 +26,7 @@ from registry import globs
 from registry.remotes.tree import Edits, Tree
 
 
-class SqlTable(NamespaceTable):
+class SqlTable(DatabaseTable):
     kind: Literal["sql"] = "sql"
     workdir: RelativePath = "."
     directory: RelativePath
@@ -43,6 +43,7 @@ class SqlTable(NamespaceTable):
 
 class SqlNamespace(SeriesNamespace):
     kind = "sql"
+    has_database = True
 
     def __init__(self, name: str, folder: str, others: Sequence[str] = ()) -> None:
         self.name, self.folder, self.folders = name, folder, [folder, *others]
@@ -54,6 +55,7 @@ class SqlNamespace(SeriesNamespace):
         self._dumped: list[str] = []
         self.dialect: str | None = None
         self.reference: str | None = None
+        self._seed: str | None = None
         self.migrator: replaying.Migrator | None = None
         # Folders beneath its own that belong to another namespace.
         self._foreign: tuple[str, ...] = ()
@@ -84,6 +86,8 @@ class SqlNamespace(SeriesNamespace):
             namespace.bootstrap = inside(name, "bootstrap", given.workdir, given.bootstrap, tree)
         if given.reference:
             namespace.reference = inside(name, "reference", given.workdir, given.reference, tree)
+        if given.seed:
+            namespace._seed = inside(name, "seed", given.workdir, given.seed)
         if given.migrate:
             if folder == "." or given.dialect is None:
                 raise ConfigError(f"`namespaces.{name}.migrate` needs a `dialect` and a folder.")
@@ -96,7 +100,7 @@ class SqlNamespace(SeriesNamespace):
         return {"kind": self.kind, "directory": self.folder, **others}
 
     def parse(self, path: str) -> Part | None:
-        if not self._holds(path) or path in (self.bootstrap, self.reference):
+        if not self._holds(path) or path in (self.bootstrap, self.reference, self._seed):
             return None
         return self._parse_name(path)
 
@@ -218,7 +222,7 @@ class SqlNamespace(SeriesNamespace):
         return path.startswith(prefixes) and not path.startswith(self._foreign)
 
     def _is_stray(self, path: str) -> bool:
-        is_named = path in (self.bootstrap, self.reference, *self._dumped)
+        is_named = path in (self.bootstrap, self.reference, self._seed, *self._dumped)
         is_other = is_named or self.parse(path) or names.has_no_version(path)
         return not is_other and path.lower().endswith(".sql") and self._holds(path)
 

@@ -1,81 +1,76 @@
-"""Start a PostgreSQL that nobody else can reach.
-
-This file is also copied into projects and run by their own Python, from 3.8, with no packages.
-"""
-
-from __future__ import annotations
+"""The folder of a scratch server, and the programs that make an empty server's files."""
 
 import os
 import pwd
-import signal
 import subprocess
-import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Iterator
+from typing import IO, Any
 
-_SETTINGS = {
-    "listen_addresses": "",
-    "fsync": "off",
-    "full_page_writes": "off",
-    "autovacuum": "off",
-    "jit": "off",
-    "shared_buffers": "32MB",
-    "max_connections": "20",
-    "max_locks_per_transaction": "4096",
-    "dynamic_shared_memory_type": "mmap",
-}
+from queues.engine.proof.replay.protocol import Programs
+
+INNODB_SETTINGS = (
+    *("--innodb-buffer-pool-size=16M", "--innodb-doublewrite=0", "--innodb-use-native-aio=0"),
+    *("--innodb-flush-log-at-trx-commit=0", "--character-set-server=utf8mb4"),
+)
+MARIADB_SETTINGS = (*INNODB_SETTINGS, "--innodb-log-file-size=4M", "--debug-no-sync")
+MYSQL_SETTINGS = (
+    *INNODB_SETTINGS,
+    *("--innodb-redo-log-capacity=8M", "--skip-log-bin", "--performance-schema=0"),
+)
 
 
 class Outage(Exception):
     """The engine itself could not be started."""
 
 
-def outage_in(folder: Path) -> Outage:
-    """Told by the end of the server's log."""
-    return Outage((folder / "log").read_text(errors="replace")[-1000:])
+class Home:
+    """A new folder for one server. Its files go into `data`, and its output into `log`."""
 
+    def __init__(self, programs: Programs, folder: Path) -> None:
+        self.programs, self.folder, self.bin = programs, folder, Path(programs.folder)
+        folder.mkdir(mode=0o700)
+        env = {"LC_ALL": "C", "PATH": f"{self.bin}:{os.defpath}", "TMPDIR": str(folder)}
+        self._options: dict[str, Any] = {"cwd": folder, "env": env, "stderr": subprocess.STDOUT}
+        # Servers refuse to run as root.
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            self._options.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
 
-def make_home(folder: Path, env: dict[str, str]) -> dict[str, Any]:
-    """Make a server's folder, and return the options that start its programs there."""
-    folder.mkdir(mode=0o700)
-    launch: dict[str, Any] = {"cwd": folder, "env": env, "stderr": subprocess.STDOUT}
-    # Servers refuse to run as root.
-    if os.geteuid() == 0:
-        nobody = pwd.getpwnam("nobody")
-        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-        launch.update(user=nobody.pw_uid, group=nobody.pw_gid, extra_groups=[])
-    return launch
-
-
-@contextmanager
-def started_postgres(binaries: Path, folder: Path, port: int = 0) -> Iterator[None]:
-    """Its socket, in `folder`, trusts the user `postgres`. A port asks for a password."""
-    launch = make_home(folder, {"LC_ALL": "C"})
-    options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-    options.append("--auth-host=scram-sha-256")
-    reach = {"listen_addresses": "127.0.0.1", "port": port, "max_connections": 100} if port else {}
-    settings = [f"--{name}={value}" for name, value in {**_SETTINGS, **reach}.items()]
-    with (folder / "log").open("w") as log:
+    def start(self, argv: list[str], stdin: IO[bytes] | None = None) -> subprocess.Popen[bytes]:
         try:
-            if subprocess.call([binaries / "initdb", *options, "data"], stdout=log, **launch):
-                raise outage_in(folder)
-            command = [str(binaries / "postgres"), "-D", "data", "-k", str(folder), *settings]
-            process = subprocess.Popen(command, stdout=log, **launch)
+            with (self.folder / "log").open("a") as log:
+                given = stdin or subprocess.DEVNULL
+                return subprocess.Popen(argv, stdin=given, stdout=log, **self._options)
         except OSError as error:
             raise Outage(str(error)) from None
-        with process:
-            try:
-                while not _is_ready(folder):
-                    if process.poll() is not None:
-                        raise outage_in(folder)
-                    time.sleep(0.01)
-                yield
-            finally:
-                process.send_signal(signal.SIGQUIT)
+
+    def fill(self) -> None:
+        if self.programs.template:
+            with Path(self.programs.template).open("rb") as archive:
+                status = self.start(["tar", "-xf", "-"], archive).wait()
+        else:
+            status = self.start(initializer(self.programs, self.folder)).wait()
+        if status:
+            raise self.outage()
+
+    def outage(self) -> Outage:
+        """Told by the end of the server's log."""
+        return Outage((self.folder / "log").read_text(errors="replace")[-1000:])
 
 
-def _is_ready(folder: Path) -> bool:
-    with suppress(OSError):
-        return (folder / "data" / "postmaster.pid").read_text().split()[-1:] == ["ready"]
-    return False
+def initializer(programs: Programs, folder: Path) -> list[str]:
+    if programs.product == "postgresql":
+        return [
+            *(f"{programs.folder}/initdb", "--username=postgres", "--auth=trust", "--no-sync"),
+            *("--auth-host=scram-sha-256", "--encoding=UTF8", "--no-locale"),
+            *("--wal-segsize=1", "data"),
+        ]
+    common = ["--no-defaults", f"--datadir={folder}/data"]
+    if programs.product == "mysql":
+        return [f"{programs.folder}/mysqld", *common, *MYSQL_SETTINGS, "--initialize-insecure"]
+    return [
+        *(f"{programs.folder}/mariadb-install-db", *common, *MARIADB_SETTINGS),
+        *(f"--basedir={Path(programs.folder).parent}", "--skip-test-db"),
+        *("--auth-root-authentication-method=normal", "--skip-name-resolve"),
+    ]

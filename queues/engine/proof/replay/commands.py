@@ -57,9 +57,9 @@ def migrate(migrator: Migrator, database: Database) -> None:
     if done.returncode:
         lines = [line.strip() for line in said.splitlines() if not line.startswith("    at ")]
         error = " ".join(list(filter(_TELLING.search, lines))[:3] or lines[-3:])
-        is_lacking = bool(MISSING_EXTENSION.search(said))
-        error = error or f"it exits with status {done.returncode}"
-        raise Failed(Failure(f"`{migrator.command}`", "", error, is_missing_feature=is_lacking))
+        lack = MISSING_EXTENSION.search(said)
+        error = lack[0] if lack else error or f"it exits with status {done.returncode}"
+        raise Failed(Failure(f"`{migrator.command}`", "", error, is_missing_feature=bool(lack)))
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import re
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from queues.engine.proof.replay.cluster import Outage
-from queues.engine.proof.replay.protocol import Failure, Item, Script
+from queues.engine.proof.replay.protocol import Failure, Hazard, Item, Script, Transaction
+from queues.engine.proof.replay.rows.tables import Column, Table, Value
 
 __all__ = ["Database", "Failed", "Outage", "Server", "free_port"]
 
@@ -24,6 +25,8 @@ class Failed(Exception):
 class Database(ABC):
     # How a project's own commands reach it, where its server was started for that.
     url = ""
+    # How a project's own code reaches it through a socket or a file: name, user, password, host.
+    login: dict[str, str]
     # Whether `lost` holds also for SQL that another program has run.
     sees_all = False
     # Put before a statement, it has that parsed and not run.
@@ -43,6 +46,35 @@ class Database(ABC):
     @abstractmethod
     def lost(self) -> list[Item]:
         """What has been destroyed since `watch`. A rename destroys nothing."""
+
+    @abstractmethod
+    def table(self, name: str) -> Table | None:
+        """None if there is no such table, or it takes no ordinary rows."""
+
+    @abstractmethod
+    def insert(self, table: Table, row: Mapping[str, Value]) -> None:
+        """Raise Failed if it is refused."""
+
+    @abstractmethod
+    def read(self, table: Table, columns: Sequence[Column]) -> list[tuple[Value, ...]]: ...
+
+    @abstractmethod
+    def save(self) -> None:
+        """Keep a copy, if the engine can, for `restore`."""
+
+    @abstractmethod
+    def restore(self) -> bool:
+        """Go back to what was saved. False: there is no copy, and it has been emptied."""
+
+    def watch_locks(self) -> None:  # noqa: B027 (SQLite locks everything for any write)
+        """From now on, note the hazards to today's tables."""
+
+    def hazards(self) -> list[Hazard]:
+        """Those since the last call."""
+        return []
+
+    def reset_session(self) -> None:  # noqa: B027 (only PostgreSQL has any to undo)
+        """Undo settings that change what a name means."""
 
     def prerequisites(self) -> list[str]:
         """SQL for what the migrations made and schema files take for granted."""
@@ -64,8 +96,21 @@ class Database(ABC):
                 self.execute(name, "ROLLBACK")
             raise
 
-    def run_as_it_can(self, script: Script) -> None:
-        """In one transaction if it can be. Some cannot, such as CREATE INDEX CONCURRENTLY."""
+    def run_as_its_tool(self, script: Script) -> bool:
+        """False if the tool is not known, and the script ran only with no transaction."""
+        match script.transaction:
+            case Transaction.ONE:
+                self.run_atomically([script])
+            case Transaction.NONE:
+                self.run(script)
+            case Transaction.SPLIT:
+                self._run_singly(script)
+            case _:
+                return self.run_as_it_can(script)
+        return True
+
+    def run_as_it_can(self, script: Script) -> bool:
+        """Whether it ran in one transaction. Some cannot, such as CREATE INDEX CONCURRENTLY."""
         try:
             self.run_atomically([script])
         except Failed as failed:
@@ -74,9 +119,14 @@ class Database(ABC):
                 failed.failure.error
             ):
                 raise
-            for statement in script.statements:
-                for single in self.split(statement):
-                    self.execute(script.name, single)
+            self._run_singly(script)
+            return False
+        return True
+
+    def _run_singly(self, script: Script) -> None:
+        for statement in script.statements:
+            for single in self.split(statement):
+                self.execute(script.name, single)
 
     def parse(self, script: Script, skipped: re.Pattern[str] | None) -> None:
         """Raise Failed for what is no SQL, whatever this database holds or lacks."""

@@ -1,26 +1,34 @@
-"""A PostgreSQL cluster that lives for one trial."""
+"""One scratch database on PostgreSQL."""
 
 import re
-import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import psycopg
-from psycopg import errors, sql
+from psycopg import errors, pq, sql
 
-from queues.engine.proof.replay.cluster import started_postgres
-from queues.engine.proof.replay.database import Database, Failed, Server, free_port
-from queues.engine.proof.replay.protocol import Failure, Item
+from queues.engine.proof.replay.database import Database, Failed
+from queues.engine.proof.replay.protocol import MISSING_EXTENSION, Failure, Hazard, Item
+from queues.engine.proof.replay.rows.tables import Column, ForeignKey, Rule, Table, Value
 
 _CATALOG = Path(__file__).with_name("catalog.sql").read_bytes()
+_TABLE = Path(__file__).with_name("table.sql").read_bytes()
+_LOCKS = Path(__file__).with_name("locks.sql").read_bytes()
+_HAZARDS = "DELETE FROM information_schema.factoryops_hazards RETURNING *"
+_FILES = """
+    SELECT oid::regclass::text, relfilenode FROM pg_class
+    WHERE relkind = 'r' AND oid IN (SELECT id FROM information_schema.factoryops_tables)
+"""
+_SETTINGS = "SELECT name, setting FROM pg_settings WHERE source IN ('session', 'database')"
 _PREREQUISITES = """
     SELECT format('CREATE SCHEMA %I', nspname) FROM pg_namespace WHERE oid >= 16384
     UNION ALL SELECT format('CREATE ROLE %I', rolname) FROM pg_roles WHERE oid >= 16384
     UNION ALL SELECT format('CREATE EXTENSION %I SCHEMA %s CASCADE', extname,
         extnamespace::regnamespace) FROM pg_extension WHERE oid >= 16384
     UNION ALL SELECT pg_get_functiondef(oid) FROM pg_proc WHERE oid >= 16384 AND prokind = 'f'
+        AND pronamespace <> 'information_schema'::regnamespace
         AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_proc.oid AND deptype = 'e')
 """
 _MISSING = (
@@ -28,89 +36,82 @@ _MISSING = (
     *(errors.UndefinedObject, errors.InvalidSchemaName),
 )
 _QUOTED_OR_END = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|\b[eE]'(?:\\.|[^'\\])*+'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1"""
+    r"""--[^\n]*|/\*.*?\*/|\b[eE]'(?>\\.|[^'\\])*+'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1"""
     r"""|\bBEGIN\s+ATOMIC\b.*?;\s*END\b|[;()]""",
     re.DOTALL | re.IGNORECASE,
 )
+_COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+# No event trigger fires for these.
+_REWRITES_UNSEEN = re.compile(r"\b(VACUUM|CLUSTER)\b", re.IGNORECASE)
+_WORKED = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK, pq.ExecStatus.EMPTY_QUERY)
 
 
-@contextmanager
-def running_postgres(*, binaries: Path, folder: Path, is_open: bool = False) -> Iterator[Server]:
-    port = free_port() if is_open else 0
-    with started_postgres(binaries, folder, port):
-        yield _Cluster(folder, port)
+class Cluster(Protocol):
+    def connect(self, name: str) -> psycopg.Connection[Any]: ...
+
+    def roles(self) -> set[str]: ...
+
+    def replace(self, name: str, copy: str, roles: set[str]) -> None:
+        """Put that copy in a database's place, and keep only those roles."""
 
 
-class _Cluster(Server):
-    def __init__(self, folder: Path, port: int) -> None:
-        self._folder, self._port = folder, port or 5432
-        self._admin, password = self._connect("postgres"), secrets.token_hex(16)
-        self._address = f"postgresql://postgres:{password}@127.0.0.1:{port}"
-        if port:
-            self._admin.execute(sql.SQL("ALTER ROLE postgres PASSWORD {}").format(password))
-        self.description = f"PostgreSQL {self._admin.info.server_version // 10_000}"
-        self._count = 0
-
-    @contextmanager
-    def database(self) -> Iterator[Database]:
-        self._count += 1
-        name = sql.Identifier(f"scratch_{self._count}")
-        self._admin.execute(sql.SQL("CREATE DATABASE {}").format(name))
-        try:
-            with self._connect(f"scratch_{self._count}") as connection:
-                database = _Postgres(connection)
-                database.url = f"{self._address}/scratch_{self._count}"
-                yield database
-        finally:
-            # Roles belong to the cluster, so the next database would find them.
-            if roles := self._admin.execute(
-                "SELECT rolname FROM pg_roles WHERE oid >= 16384"
-            ).fetchall():
-                self._admin.execute(sql.SQL("DROP DATABASE {} WITH (FORCE)").format(name))
-            for (role,) in roles:
-                self._admin.execute(
-                    sql.SQL("DROP OWNED BY {0}; DROP ROLE {0}").format(sql.Identifier(role))
-                )
-
-    def _connect(self, database: str) -> psycopg.Connection[Any]:
-        return psycopg.connect(
-            host=str(self._folder),
-            port=self._port,
-            user="postgres",
-            dbname=database,
-            autocommit=True,
-            prepare_threshold=None,
-            client_encoding="utf8",
-        )
-
-
-class _Postgres(Database):
+class Postgres(Database):
     sees_all = True
     # A query is parsed whole before its first statement runs, and fails.
     parse_only_prefix = "SELECT 1/0;\n"
 
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._connection = connection
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self._cluster, self._name = cluster, name
+        self._connection = cluster.connect(name)
         self._watched: list[tuple[Item, str | None]] = []
+        # None while locks are not watched.
+        self._hazards: list[Hazard] | None = None
+        self._saved: tuple[set[str], list[tuple[str, str]]] | None = None
+
+    def close(self) -> None:
+        self._connection.close()
 
     def execute(self, script: str, statement: str) -> None:
         if "\0" in statement:
             error_text = "it holds a NUL character. Save it as UTF-8"
             raise Failed(Failure(script, "", error_text, is_syntax=True))
+        if self._hazards is None or not _REWRITES_UNSEEN.search(statement):
+            return self._send(script, statement)
+        before = dict(self._query(_FILES))
+        self._send(script, statement)
+        moved = (name for name, file in self._query(_FILES) if before.get(name, file) != file)
+        self._hazards += [Hazard("rewrite", name, "", statement) for name in moved]
+        return None
+
+    def _send(self, script: str, query: str) -> None:
+        """Through libpq itself, whose results show which statement of the query has failed."""
+        connection, worked = self._connection.pgconn, 0
         try:
-            self._connection.execute(statement.encode())
-        except psycopg.Error as error:
-            text = error.diag.message_primary or str(error)
-            failure = Failure(
-                *(script, statement, text),
-                is_syntax=isinstance(error, errors.SyntaxError),
-                is_missing_object=isinstance(error, _MISSING),
-                is_missing_feature=isinstance(
-                    error, errors.UndefinedFile | errors.FeatureNotSupported
-                )
-                and ("is not available" in text or "extension control file" in text),
-            )
-            raise Failed(failure) from None
+            connection.send_query(query.encode())
+            while (result := connection.get_result()) and result.status in _WORKED:
+                worked += 1
+            if result is None:
+                return
+            error = errors.error_from_result(result)
+            if result.status != pq.ExecStatus.FATAL_ERROR:
+                error = psycopg.Error("COPY from or to the client cannot be run. Use INSERT")
+                self._connection.close()
+                self._connection = self._cluster.connect(self._name)
+            while self._connection.pgconn.get_result():
+                pass
+        except psycopg.Error as broken:
+            error = broken
+        text = error.diag.message_primary or str(error)
+        singles = [each for each in self.split(query) if _COMMENTS.sub("", each).strip("; \t\r\n")]
+        is_syntax = isinstance(error, errors.SyntaxError)
+        failure = Failure(
+            *(script, query if is_syntax or worked >= len(singles) else singles[worked], text),
+            is_syntax=is_syntax,
+            is_missing_object=isinstance(error, _MISSING),
+            is_missing_feature=isinstance(error, errors.UndefinedFile | errors.FeatureNotSupported)
+            and bool(MISSING_EXTENSION.search(text)),
+        )
+        raise Failed(failure)
 
     def split(self, sql: str) -> Iterator[str]:
         """Statements that are sent together share a transaction."""
@@ -144,7 +145,67 @@ class _Postgres(Database):
             return [statement for (statement,) in self._connection.execute(_PREREQUISITES)]
         return []
 
+    def table(self, name: str) -> Table | None:
+        for quoted, columns, rules, keys in self._query(_TABLE, name):
+            return Table(
+                *(name, quoted, [Column(*column) for column in columns]),
+                *([Rule(*rule) for rule in rules], [ForeignKey(*key) for key in keys]),
+            )
+        return None
+
+    def insert(self, table: Table, row: Mapping[str, Value]) -> None:
+        given = sql.SQL("({}) OVERRIDING SYSTEM VALUE VALUES ({})").format(
+            sql.SQL(", ").join(map(sql.Identifier, row)),
+            sql.SQL(", ").join(map(sql.Literal, row.values())),
+        )
+        values = given.as_string(self._connection) if row else "DEFAULT VALUES"
+        self._send(table.name, f"INSERT INTO {table.quoted} {values}")
+
+    def read(self, table: Table, columns: Sequence[Column]) -> list[tuple[Value, ...]]:
+        quoted = (sql.Identifier(column.name).as_string(self._connection) for column in columns)
+        return self._query(f"SELECT {', '.join(f'{n}::text' for n in quoted)} FROM {table.quoted}")
+
+    def save(self) -> None:
+        # Another session, such as an extension's worker, prevents it.
+        with suppress(Failed):
+            self._query(f"CREATE DATABASE {self._name}_saved TEMPLATE {self._name}")
+            self._saved = (self._cluster.roles(), self._query(_SETTINGS))
+
+    def restore(self) -> bool:
+        if self._saved is None:
+            self._connection.rollback()
+            self._query(f"CREATE DATABASE {self._name}_saved")
+        roles, settings = self._saved or (set(), [])
+        self.close()
+        self._cluster.replace(self._name, f"{self._name}_saved", roles)
+        self._connection, self._hazards = self._cluster.connect(self._name), None
+        for name, value in settings:
+            self._query("SELECT set_config(%s, %s, false)", name, value)
+        return self._saved is not None
+
+    def watch_locks(self) -> None:
+        self._query(_LOCKS)
+        self._hazards = []
+
+    def hazards(self) -> list[Hazard]:
+        if self._hazards is None:
+            return []
+        self.reset_session()
+        found, self._hazards = self._hazards, []
+        return [*(Hazard(*row) for row in self._query(_HAZARDS)), *found]
+
+    def reset_session(self) -> None:
+        self._query("RESET ROLE; RESET search_path")
+
     def _identified(self) -> list[tuple[Item, str | None]]:
         # A migration may have changed the search path, and with it how names are printed.
-        self._connection.execute("RESET ROLE; RESET search_path")
-        return [(Item(*row[:4]), row[4]) for row in self._connection.execute(_CATALOG)]
+        self.reset_session()
+        return [(Item(*row[:4]), row[4]) for row in self._query(_CATALOG)]
+
+    def _query(self, query: str | bytes, *parameters: str) -> list[Any]:
+        """One of our own, which can still fail on what a migration has done."""
+        try:
+            cursor = self._connection.execute(query, parameters or None)
+            return cursor.fetchall() if cursor.description is not None else []
+        except psycopg.Error as error:
+            raise Failed(Failure("Reading the database", "", str(error))) from None

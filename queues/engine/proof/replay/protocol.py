@@ -2,18 +2,52 @@
 
 import re
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 TRIAL_FILE = ".factoryops-trial.json"
 OUTCOME_FILE = ".factoryops-outcome.json"
+TEMPLATE_FILE = "empty-server.tar"
 HISTORY_FOLDER = ".factoryops-history"
-MISSING_EXTENSION = re.compile(r'extension "[^"]+" is not available|extension control file')
+MISSING_EXTENSION = re.compile(
+    r'extension \\?"([\w-]+)\\?" is not available|extension control file "[^"]*/([\w-]+)\.control'
+)
 PLACEHOLDER = re.compile(r"\$\{[\w:.-]+(:?-[^}]*)?\}")
+# pg_dump writes these for psql. The last would keep later SQL from finding its tables.
+_PSQL_COMMAND = re.compile(
+    r"^(\\(un)?restrict |SELECT pg_catalog.set_config\('search_path').*", re.M
+)
+
+
+class Programs(NamedTuple):
+    """Those of a database server."""
+
+    # postgresql, mysql or mariadb.
+    product: str
+    folder: str
+    # An archive of an empty server's files, if there is one.
+    template: str = ""
+
+
+class Transaction(StrEnum):
+    """How a tool runs one migration."""
+
+    ONE = "one"
+    # Each of the script's statements is one query. If that holds several, they commit together.
+    NONE = "none"
+    # Each statement is sent alone, wherever the script's pieces end.
+    SPLIT = "split"
+    # The tool is not known, so there is one unless that fails.
+    IF_POSSIBLE = "if possible"
 
 
 class Script(NamedTuple):
     name: str
     statements: list[str]
+    transaction: str = Transaction.IF_POSSIBLE
+
+    def without_psql(self) -> "Script":
+        return self._replace(statements=[_PSQL_COMMAND.sub("", sql) for sql in self.statements])
 
 
 class Item(NamedTuple):
@@ -59,7 +93,7 @@ class Trial:
     upgrade: list[Script]
     # These create the schema at one go. The first also stands in for a history that fails.
     schema_before: Script | None
-    schema_after: Script
+    schema_after: Script | None
     fresh: list[Script] | None = None
     # False where each of the upgrade's scripts has a transaction of its own, or none.
     is_atomic: bool = True
@@ -68,6 +102,10 @@ class Trial:
     is_parse_only: bool = False
     # Statements with a PLACEHOLDER are not parsed.
     has_placeholders: bool = False
+    watches_locks: bool = False
+    # The upgrade runs a second time, on the rows of `seed` or else on generated ones.
+    with_rows: bool = False
+    seed: Script | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +125,28 @@ class Failure:
         return f"{self.script} fails: {self.error[:500]}{where}{mark}"
 
 
+class Hazard(NamedTuple):
+    """Work on a whole table, done while no other session can write to it."""
+
+    # rewrite, index or validation.
+    kind: str
+    table: str
+    # Of the index or the constraint.
+    name: str
+    statement: str
+
+
+@dataclass
+class RowsOutcome:
+    # The tables that the upgrade touches.
+    filled: list[str] = field(default_factory=list)
+    empty: list[str] = field(default_factory=list)
+    # Why some could not be filled.
+    obstacle: str = ""
+    failure: Failure | None = None
+    losses: list[str] = field(default_factory=list)
+
+
 @dataclass
 class Outcome:
     server: str = ""
@@ -101,3 +161,7 @@ class Outcome:
     schema_before: list[Item] | None = None
     schema_after: list[Item] | None = None
     lost: list[Item] = field(default_factory=list)
+    # The scripts that ran only once they had no transaction.
+    unwrapped: list[str] = field(default_factory=list)
+    hazards: list[Hazard] = field(default_factory=list)
+    rows: RowsOutcome | None = None

@@ -3,17 +3,15 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
+from queues.engine.proof.replay import servers
 from queues.engine.proof.replay.database import Outage
-from queues.engine.proof.replay.postgres import running_postgres
 
 
 def main() -> None:
-    binaries, folder, *command = sys.argv[1:]
     try:
-        with running_postgres(binaries=Path(binaries), folder=Path(folder)):
-            status = subprocess.call(command)
+        with servers.running("postgresql"):
+            status = subprocess.call(sys.argv[2:])
     except Outage as error:
         print(error)
         status = os.EX_TEMPFAIL

@@ -4,18 +4,19 @@ import re
 import sqlite3
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
 from queues.engine.proof.replay.database import Database, Failed, Server
 from queues.engine.proof.replay.protocol import Failure, Item
+from queues.engine.proof.replay.rows.tables import Column, Table, Value
+from queues.engine.proof.replay.sqlite_tables import bracketed, clause, describe_table, quoted
 
 _NAMED_CHECK = re.compile(r"""CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+CHECK\s*(?=\()""", re.IGNORECASE)
 _COPIES_ROWS = re.compile(r"\b(INSERT|REPLACE)\b|\bUPDATE\b.*\bSET\b|\bAS\s+SELECT\b", re.I | re.S)
 _SELECTS_ALL = re.compile(r"\bSELECT\s+\*\s+FROM\W+(\w+)", re.IGNORECASE)
 _SYNTAX_ERROR = re.compile("syntax error|unrecognized token|incomplete input|null character")
-_TOKEN = re.compile(r"'[^']*'|\w+|[^\s\"`\[\]]")
 
 
 class SqliteServer(Server):
@@ -30,13 +31,14 @@ class SqliteServer(Server):
             file = f"{folder}/scratch.db" if self._is_open else ":memory:"
             with closing(sqlite3.connect(file, isolation_level=None)) as connection:
                 database = _Sqlite(connection)
-                database.url = f"file:{file}"
+                database.url, database.login = f"file:{file}", {"name": file}
                 yield database
 
 
 class _Sqlite(Database):
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
+        self._saved: sqlite3.Connection | None = None
         self._watched: list[Item] = []
         # From a table's or column's present name to the one that it had at `watch`.
         self._tables: dict[str, str] = {}
@@ -85,6 +87,32 @@ class _Sqlite(Database):
         # A column whose name is back has still lost its rows, unless they were copied.
         present -= {("column", *column) for column in self._emptied}
         return [item for item in self._watched if item.key not in present]
+
+    def table(self, name: str) -> Table | None:
+        return describe_table(self._rows, name)
+
+    def insert(self, table: Table, row: Mapping[str, Value]) -> None:
+        values = f"({', '.join(map(quoted, row))}) VALUES ({', '.join('?' * len(row))})"
+        self._rows(
+            f"INSERT INTO {table.quoted} {values if row else 'DEFAULT VALUES'}", *row.values()
+        )
+
+    def read(self, table: Table, columns: Sequence[Column]) -> list[tuple[Value, ...]]:
+        listed = ", ".join(quoted(column.name) for column in columns)
+        rows = self._rows(f"SELECT {listed} FROM {table.quoted}")
+        return [tuple(v if isinstance(v, bytes | None) else str(v) for v in row) for row in rows]
+
+    def save(self) -> None:
+        self._saved = sqlite3.connect(":memory:")
+        self._connection.backup(self._saved)
+
+    def restore(self) -> bool:
+        self._watched = []
+        self._connection.rollback()
+        self._rows("PRAGMA foreign_keys = OFF")
+        with closing(self._saved or sqlite3.connect(":memory:")) as source:
+            source.backup(self._connection)
+        return self._saved is not None
 
     def _origin(self, table: str, column: str) -> tuple[str, str]:
         table = self._tables.get(table, table)
@@ -137,7 +165,7 @@ class _Sqlite(Database):
         ):
             owner = table_name(table)
             if kind in ("table", "view"):
-                yield Item(kind, "", owner, _clause(sql, "as") if kind == "view" else "")
+                yield Item(kind, "", owner, clause(sql, "as") if kind == "view" else "")
             if kind == "trigger":
                 yield Item(kind, owner, name)
             if kind != "table":
@@ -155,7 +183,7 @@ class _Sqlite(Database):
             if primary_key:
                 yield Item("constraint", owner, f"primary key ({', '.join(sorted(primary_key))})")
             for check in _NAMED_CHECK.finditer(sql):
-                yield Item("constraint", owner, f"check {check[1]}", _bracketed(sql[check.end() :]))
+                yield Item("constraint", owner, f"check {check[1]}", bracketed(sql[check.end() :]))
             for index, unique, origin, made_by in self._rows(
                 'SELECT name, "unique", origin, sql FROM pragma_index_list(?) '
                 "LEFT JOIN sqlite_master USING (name)",
@@ -164,7 +192,7 @@ class _Sqlite(Database):
                 parts = self._rows("SELECT name FROM pragma_index_info(?) ORDER BY seqno", index)
                 columns = column_names(name, [part for (part,) in parts])
                 if origin == "c":
-                    covered = f"{'unique ' * unique}({columns}) {_clause(made_by, 'where')}"
+                    covered = f"{'unique ' * unique}({columns}) {clause(made_by, 'where')}"
                     yield Item("index", owner, index, covered.strip())
                 elif origin == "u":
                     yield Item("constraint", owner, f"unique ({columns})")
@@ -178,33 +206,11 @@ class _Sqlite(Database):
                 described = f"foreign key ({sources}) to {table_name(other)}"
                 yield Item("constraint", owner, described, actions.lower())
 
-    def _rows(self, query: str, *parameters: str) -> list[Any]:
-        return self._connection.execute(query, parameters).fetchall()
-
-
-def _words(sql: str) -> list[str]:
-    """The same for SQL that differs only in quoting, case, spacing or a table's name."""
-    words: list[str] = []
-    for word in _TOKEN.findall(sql):
-        if word == "." and words and not words[-1].isdigit():
-            words.pop()
-        else:
-            words.append(word if word.startswith("'") else word.lower())
-    return words
-
-
-def _clause(sql: str, keyword: str) -> str:
-    words = _words(sql)
-    return " ".join(words[words.index(keyword) :]) if keyword in words else ""
-
-
-def _bracketed(sql: str) -> str:
-    words, depth = _words(sql), 0
-    for end, word in enumerate(words):
-        depth += (word == "(") - (word == ")")
-        if depth == 0:
-            return " ".join(words[1:end])
-    return ""
+    def _rows(self, query: str, *parameters: Value) -> list[Any]:
+        try:
+            return self._connection.execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise Failed(Failure("Reading the database", "", str(error))) from None
 
 
 def _split(sql: str) -> Iterator[str]:

@@ -5,55 +5,109 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
-import sqlite3
+import re
 import subprocess
 import sys
-import tempfile
 import traceback
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
-from factoryops_cluster import Outage, started_postgres
-
 _HERE = Path(__file__).resolve().parent
+_FOREIGN = re.compile(r"^\.\.|-packages/|^\.factoryops|^<")
 
 
 class NoDatabase(BaseException):
     """Not an Exception, so that no code of the project's takes it for its own."""
 
 
+class Outage(BaseException):
+    """The scratch database itself does not work."""
+
+
 class Scratch:
+    """Databases come from another program, which FactoryOps's own Python runs."""
+
     def __init__(self, cleanup: ExitStack) -> None:
         self.request: dict[str, Any] = json.loads((_HERE / "request.json").read_text())
         self.outcome: dict[str, Any] = {"stage": "load"}
-        self._cleanup = cleanup
-        self._files = cleanup.enter_context(tempfile.TemporaryDirectory())
-        self._databases: set[str] = set()
+        # What the migrations have sent, as the driver notes it.
+        self.statements: list[str] = []
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self._host = cleanup.enter_context(subprocess.Popen(self.request["host"], **pipes))
 
     def begin(self, stage: str) -> None:
         self.outcome["stage"] = stage
 
-    def sqlite(self, name: str) -> str:
-        """The path of its file."""
-        self.outcome.setdefault("server", f"SQLite {sqlite3.sqlite_version}")
-        return os.path.join(self._files, f"{name}.sqlite3")
+    def database(self, name: str, engine: str) -> dict[str, str]:
+        """How to log in: `name`, and for a server `user`, `password` and a socket as `host`."""
+        if engine not in self.request["engines"]:
+            raise NoDatabase(f"this machine has no server programs for {engine}.")
+        login: dict[str, str] = self._ask("database", name, engine)
+        server = login.pop("server")
+        if engine != "sqlite" or "server" not in self.outcome:
+            self.outcome["server"] = server
+        return login
 
-    def postgres(self, name: str) -> str:
-        """The folder of the socket behind which it is. The user is `postgres`."""
-        if not self.request["binaries"]:
-            raise NoDatabase("this machine has no PostgreSQL server programs.")
-        binaries, folder = Path(self.request["binaries"][0]), Path(self.request["folder"])
-        if not self._databases:
-            self._cleanup.enter_context(started_postgres(binaries, folder))
-            version = (folder / "data" / "PG_VERSION").read_text().strip()
-            self.outcome["server"] = f"PostgreSQL {version}"
-        if name not in self._databases:
-            create = [str(binaries / "createdb"), f"--host={folder}", "--username=postgres", name]
-            if subprocess.call(create, env={}):
-                raise Outage("createdb failed.")
-            self._databases.add(name)
-        return str(folder)
+    def migrate(
+        self,
+        name: str,
+        history: Callable[[], Any],
+        upgrade: Callable[[], None],
+        hints_from: Callable[[Any], dict[str, Any]] = lambda state: {},
+    ) -> Callable[[], None]:
+        """Run both on that database. Returns the second run, on rows, which undoes the first.
+
+        Each must close its connections.
+        """
+        self.begin("history")
+        state, asked = history(), self.request.get("rows")
+        self.begin("upgrade")
+        if not asked:
+            upgrade()
+            return lambda: None
+        self._ask("begin_upgrade", name, asked["level"] != "off")
+        self.statements.clear()
+        upgrade()
+        seen = self._ask("end_upgrade", name, self.statements)
+        self.outcome.setdefault("hazards", []).extend(seen["hazards"])
+
+        def on_rows() -> None:
+            earlier = self.outcome.get("rows", {})
+            is_decided = any(map(earlier.get, ("failure", "losses", "obstacle")))
+            if asked["level"] == "off" or not seen["touched"] or is_decided:
+                return
+            self.begin("rows")
+            if not self._ask("restore", name):
+                history()
+            rows = self.outcome["rows"] = self._ask("fill", name, asked["seed"], hints_from(state))
+            if rows["filled"]:
+                rows.update(self._upgrade_rows(name, upgrade))
+
+        return on_rows
+
+    def _upgrade_rows(self, name: str, upgrade: Callable[[], None]) -> dict[str, Any]:
+        self.statements.clear()
+        try:
+            upgrade()
+        except Exception as error:
+            traceback.print_exc()
+            # The innermost frame that is the project's own is the migration.
+            files = (frame.filename for frame in traceback.extract_tb(error.__traceback__))
+            own = [file for file in map(os.path.relpath, files) if not _FOREIGN.search(file)]
+            script = getattr(error, "migration", None) or (own[-1] if own else "The upgrade")
+            statement = getattr(error, "statement", None) or ""
+            cause = _told(getattr(error, "orig", None) or error)
+            return {"failure": {"script": script, "statement": statement, "error": cause}}
+        return {"losses": self._ask("compare", name, self.statements)}
+
+    def _ask(self, *call: Any) -> Any:
+        assert self._host.stdout
+        print(json.dumps(call), file=self._host.stdin, flush=True)
+        answer = json.loads(self._host.stdout.readline() or '{"outage": "Its program ended."}')
+        if "outage" in answer:
+            raise Outage(answer["outage"])
+        return answer["result"]
 
     def note_loaded(self, folders: Iterable[str]) -> None:
         self.outcome["loaded"] = [os.path.relpath(os.path.realpath(folder)) for folder in folders]
@@ -61,6 +115,10 @@ class Scratch:
 
 def is_installed(module: str) -> bool:
     return importlib.util.find_spec(module) is not None
+
+
+def _told(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split()).replace(os.getcwd(), ".")[:1000]
 
 
 def run(work: Callable[[Scratch], None]) -> None:
@@ -80,6 +138,5 @@ def run(work: Callable[[Scratch], None]) -> None:
             scratch.outcome["outage"] = str(error)
         except (Exception, SystemExit) as error:
             traceback.print_exc()
-            said = " ".join(f"{type(error).__name__}: {error}".split())
-            scratch.outcome["error"] = said.replace(here, ".")[:1000]
+            scratch.outcome["error"] = _told(error)
         (_HERE / "outcome.json").write_text(json.dumps(scratch.outcome))

@@ -8,9 +8,17 @@ import re
 import runpy
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, Callable
 
 from factoryops_scratch import NoDatabase, Scratch, is_installed, run
+
+_TYPES = {
+    "DecimalField": "decimal({max_digits},{decimal_places})",
+    "GenericIPAddressField": "inet",
+    "JSONField": "json",
+}
+# The migration that is being applied, if any.
+_running: list[Any] = []
 
 
 class _SettingsAreKnown(BaseException):
@@ -51,18 +59,90 @@ def main(scratch: Scratch) -> None:
     old_ends, new = _split(loader.graph, plan, scratch.request["new"])
     scratch.begin("upgrade")
     _refuse_repeats(loader.project_state(old_ends or []), new)
+    _name_migrations_in_errors()
+    second_runs = []
     for alias in _migrated_aliases(settings):
         if lacking[alias]:
             raise NoDatabase(lacking[alias])
-        scratch.begin("history")
-        # Not the command, whose signals would run today's code against yesterday's tables.
-        MigrationExecutor(connections[alias]).migrate(old_ends)
-        scratch.begin("upgrade")
-        call_command("migrate", database=alias, interactive=False, no_color=True)
+        second_runs.append(_migrate(scratch, alias, old_ends))
+    for on_rows in second_runs:
+        on_rows()
     if new and plan[-len(new) :] != new:
         scratch.begin("fresh")
         _use_scratch(scratch, "default", "factoryops_fresh")
         call_command("migrate", interactive=False, no_color=True)
+
+
+def _migrate(scratch: Scratch, alias: str, old_ends: list[tuple[str, str]]) -> Callable[[], None]:
+    from django.core.management import call_command
+    from django.db import connections
+    from django.db.migrations.executor import MigrationExecutor
+
+    def note(execute: Any, sql: Any, *rest: Any) -> Any:
+        # The command's signals write too, which no migration is to blame for.
+        if _running:
+            scratch.statements.append(str(sql))
+        try:
+            return execute(sql, *rest)
+        except Exception as error:
+            error.statement = str(sql)  # type: ignore[attr-defined]
+            raise
+
+    def history() -> Any:
+        try:
+            # Not the command, whose signals would run today's code against yesterday's tables.
+            return MigrationExecutor(connections[alias]).migrate(old_ends)
+        finally:
+            connections.close_all()
+
+    def upgrade() -> None:
+        try:
+            with connections[alias].execute_wrapper(note):
+                call_command("migrate", database=alias, interactive=False, no_color=True)
+        finally:
+            connections.close_all()
+            _forget_content_types()
+
+    on_rows: Callable[[], None] = scratch.migrate(alias, history, upgrade, _hints)
+    return on_rows
+
+
+def _name_migrations_in_errors() -> None:
+    from django.db.migrations.executor import MigrationExecutor
+
+    apply = MigrationExecutor.apply_migration
+
+    def apply_and_name(executor: Any, state: Any, migration: Any, **options: Any) -> Any:
+        _running.append(migration)
+        try:
+            return apply(executor, state, migration, **options)
+        except Exception as error:
+            error.migration = str(migration)  # type: ignore[attr-defined]
+            raise
+        finally:
+            _running.pop()
+
+    MigrationExecutor.apply_migration = apply_and_name  # type: ignore[method-assign, assignment]
+
+
+def _forget_content_types() -> None:
+    """Their ids are kept in memory, and the second run starts without their rows."""
+    if models := sys.modules.get("django.contrib.contenttypes.models"):
+        models.ContentType.objects.clear_cache()
+
+
+def _hints(state: Any) -> dict[str, Any]:
+    """What the fields allow and the database does not say. Data migrations rely on it."""
+    hints: dict[str, Any] = {}
+    for model in state.apps.get_models():
+        for field in model._meta.local_concrete_fields:
+            hint = hints.setdefault(model._meta.db_table, {}).setdefault(field.column, {})
+            kind = field.get_internal_type()
+            if kind in _TYPES:
+                hint["type"] = _TYPES[kind].format(**vars(field))
+            if field.choices and kind != "BooleanField":
+                hint["labels"] = [str(value) for value, _ in field.flatchoices if value is not None]
+    return hints
 
 
 def _own_apps() -> list[str]:
@@ -106,15 +186,17 @@ def _use_scratch(scratch: Scratch, alias: str, name: str) -> str:
     engine = database.get("ENGINE", "")
     try:
         if "postg" in engine:
-            name = f"scratch_{name}"
-            database.update(NAME=name, USER="postgres", HOST=scratch.postgres(name), PORT="5432")
+            login = {**scratch.database(name, "postgresql"), "port": "5432"}
         elif "sqlite" in engine or "spatialite" in engine:
-            database.update(NAME=scratch.sqlite(name))
+            login = scratch.database(name, "sqlite")
+        elif "mysql" in engine and ("MySQLdb" in sys.modules or is_installed("MySQLdb")):
+            login = scratch.database(name, "mysql")
         else:
             raise NoDatabase(f"there is no scratch database for the engine {engine!r}.")
     except NoDatabase as reason:
-        lacking = str(reason)
-        database.update(ENGINE="django.db.backends.sqlite3", NAME=scratch.sqlite(name))
+        lacking, login = str(reason), scratch.database(name, "sqlite")
+        database.update(ENGINE="django.db.backends.sqlite3")
+    database.update({key.upper(): value for key, value in login.items()})
     with suppress(AttributeError):
         del connections[alias]
     return lacking

@@ -1,0 +1,1 @@
+"""Run new migrations on tables that hold rows."""

@@ -1,0 +1,80 @@
+"""Once an upgrade has worked on empty tables, go back, put rows into them, and run it again."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from queues.engine.proof.replay.database import Database, Failed
+from queues.engine.proof.replay.protocol import Item, RowsOutcome, Script
+from queues.engine.proof.replay.rows import filling, losses
+from queues.engine.proof.replay.rows.tables import names
+
+# A row in one of these would tell the tool that a migration has run.
+_BOOKKEEPING = re.compile(r"(django|drizzle|prisma|schema)_migrations$|alembic_version$")
+_COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?\*/|('[^']*')", re.DOTALL)
+_REFERENCE = re.compile(r"\bREFERENCES [^ (]+", re.IGNORECASE)
+_DOMAIN = re.compile(r"\bALTER DOMAIN ([^ ]+)", re.IGNORECASE)
+
+
+def plain_statements(database: Database, sql: Iterable[str]) -> list[str]:
+    """Each on one line, with no comments."""
+    singles = (single for text in sql for single in database.split(text))
+    return [" ".join(_COMMENT_OR_STRING.sub(r"\1 ", single).split()) for single in singles]
+
+
+def touched_tables(
+    before: Sequence[Item], after: Sequence[Item], statements: Sequence[str]
+) -> list[str]:
+    """The old tables that the statements name, or that have changed."""
+    text = _REFERENCE.sub("", "\n".join(statements))
+    changed = {item.owner for item in {*before} ^ {*after}}
+    domains = " ".join(_DOMAIN.findall(text))
+    changed |= {item.owner for item in before if item.kind == "type" and names(domains, item.value)}
+    tables = (item.name for item in before if item.kind == "table")
+    return [
+        name
+        for name in tables
+        if (name in changed or names(text, name.rpartition(".")[2]))
+        and not _BOOKKEEPING.search(name)
+    ]
+
+
+def empty_tables(database: Database, catalog: Sequence[Item]) -> list[str]:
+    tables = (item.name for item in catalog if item.kind == "table")
+    return [name for name, held in losses.contents_of(database, tables).items() if not held.size]
+
+
+class SecondRun:
+    """Its database is back at the end of the history."""
+
+    def __init__(self, database: Database, touched: Sequence[str]) -> None:
+        self._database, self._touched = database, touched
+        self._before: dict[str, losses.Contents] = {}
+        self.outcome = RowsOutcome()
+
+    def fill(self, seed: Script | None, hints: filling.Hints) -> bool:
+        """Whether there is now a row to run on."""
+        outcome, reasons = self.outcome, {}
+        try:
+            if seed:
+                self._database.run_as_it_can(seed)
+                self._database.reset_session()
+            else:
+                reasons = filling.fill(self._database, self._touched, hints)
+            self._before = losses.contents_of(self._database, self._touched)
+        except Failed as failed:
+            outcome.obstacle = str(failed.failure)
+            return False
+        for name, held in self._before.items():
+            (outcome.filled if held.size else outcome.empty).append(name)
+        if reasons.keys() & self._touched:
+            outcome.obstacle = " ".join(f"{name}: {why}." for name, why in reasons.items())[:600]
+        return bool(outcome.filled)
+
+    def compare(self, new_tables: Iterable[str], statements: Sequence[str] | None) -> None:
+        self._database.reset_session()
+        after = losses.contents_of(self._database, [*self._touched, *new_tables])
+        self.outcome.losses = list(losses.losses(self._before, after, statements))
+
+
+def new_tables(before: Sequence[Item], after: Sequence[Item]) -> list[str]:
+    return [item.name for item in {*after} - {*before} if item.kind == "table"]
