@@ -14,13 +14,13 @@ from queues.engine.pipeline.layout import Layout
 from queues.engine.proof.binaries import cache_folder
 from queues.engine.sandbox.confinement import Unconfined
 from queues.engine.sandbox.installing import CachedInstaller, SetupPlan
+from queues.engine.sandbox.linking import MODULES, link
 from queues.engine.sandbox.package_managers import needs_more_than
 from queues.engine.sandbox.workspace import Runner, Workspace
 from queues.engine.workbench import Workbench
 from registry.remotes.git import SERVICE, Git, GitError, Person
 from registry.remotes.tree import Blob, Tree
 
-_MODULES = "node_modules"
 _OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -62,7 +62,7 @@ class Checkout:
                 # With its time kept, or git would take a file changed in that second for clean.
                 shutil.copy2(self.git_file("index"), env["GIT_INDEX_FILE"])
             self.git.run("add", "--update", env=env)
-            new = self.git.paths("ls-files", "-z", "-o", "--exclude-standard", "-x", _MODULES)
+            new = self.git.paths("ls-files", "-z", "-o", "--exclude-standard", "-x", MODULES)
             listed = "".join(f"{path}\0" for path in new if not path.endswith("/"))
             self.git.run(
                 "update-index", "-z", "--add", "--stdin", stdin=os.fsencode(listed), env=env
@@ -115,44 +115,31 @@ class _OwnInstall:
             CachedInstaller(cache_folder()).install(tree, plan, into, writable=True)
             return
         git, root = self.checkout.git, self.checkout.root
-        listing = ("ls-files", "-z", "-oi", "--exclude-standard", "-x", _MODULES, "--directory")
+        listing = ("ls-files", "-z", "-oi", "--exclude-standard", "-x", MODULES, "--directory")
         lent = {Path(path): root / path for path in git.paths(*listing)}
         if plan.ecosystem == "python":
             is_active = any(map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
             if not (is_active or any((root / path / "pyvenv.cfg").exists() for path in lent)):
-                self._install_afresh(tree, plan, into)
+                self._install_afresh(tree, plan, into, writable)
         elif needs_more_than(root, tree, plan.workdirs):
-            self._install_afresh(tree, plan, into)
-        elif not any(path.name == _MODULES for path in lent):
+            self._install_afresh(tree, plan, into, writable)
+        elif not any(path.name == MODULES for path in lent):
             # A worktree inside its main checkout uses that one's packages.
-            above = (folder / _MODULES for folder in root.parents)
+            above = (folder / MODULES for folder in root.parents)
             if found := next((f for f in above if (f / "drizzle-kit").is_dir()), None):
-                lent[Path(_MODULES)] = found
+                lent[Path(MODULES)] = found
             else:
-                self._install_afresh(tree, plan, into)
+                self._install_afresh(tree, plan, into, writable)
         for path, source in lent.items():
             destination = into.tree / path
             is_inside = destination.parent.resolve().is_relative_to(into.tree.resolve())
             if is_inside and destination.parent.is_dir() and not os.path.lexists(destination):
-                self._lend(source, destination, into)
+                link(source, destination, origin=root, copy=into.tree)
 
-    def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace) -> None:
+    def _install_afresh(self, tree: Tree, plan: SetupPlan, into: Workspace, writable: bool) -> None:
         cache = cache_folder()
         if not cache.exists() and plan.command(tree):
             say(
                 f"This checkout lacks some packages, so they are installed in {cache}.", stderr=True
             )
-        CachedInstaller(cache).install(tree, plan, into, writable=False)
-
-    def _lend(self, source: Path, destination: Path, into: Workspace) -> None:
-        is_scope = source.name.startswith("@") and source.parent.name == _MODULES
-        if (source.name == _MODULES or is_scope) and source.is_dir():
-            destination.mkdir()
-            for package in source.iterdir():
-                self._lend(package, destination / package.name, into)
-            return
-        # A workspace package is a link into the checkout. The copy's own version is the one meant.
-        real, root = source.resolve(), self.checkout.root.resolve()
-        if source.is_symlink() and real.is_relative_to(root) and _MODULES not in real.parts:
-            source = into.tree / real.relative_to(root)
-        destination.symlink_to(source)
+        CachedInstaller(cache, links_modules=True).install(tree, plan, into, writable=writable)

@@ -23,6 +23,7 @@ from typing import ClassVar, Literal, NamedTuple, Protocol
 from queues.engine.findings import Unavailable, listing
 from queues.engine.sandbox import obstacles, package_managers, process
 from queues.engine.sandbox.confinement import TOOLS
+from queues.engine.sandbox.linking import MODULES, link
 from queues.engine.sandbox.package_managers import Manager
 from queues.engine.sandbox.workspace import Workspace, failure, remove_folder
 from registry import globs
@@ -183,6 +184,8 @@ def paths_named(command: str) -> list[str]:
 @dataclass(frozen=True)
 class CachedInstaller:
     cache: Path
+    # For a command that only reads them, to spare a copy. Nothing keeps it from writing there.
+    links_modules: bool = False
 
     def install(self, tree: Tree, plan: SetupPlan, into: Workspace, *, writable: bool) -> None:
         into.variables |= plan.variables(tree)
@@ -199,7 +202,8 @@ class CachedInstaller:
                 self._fill(cached, tree, plan, into)
         if cached.is_dir():
             cached.touch()
-            _graft(cached, into, "", lend=into.runner.sandbox.can_lend and not writable)
+            lend = into.runner.sandbox.can_lend and not writable
+            _graft(cached, into, "", lend=lend, links=self.links_modules and not writable)
         else:
             title = f"setup, on the whole tree: {shown}"
             _require_success(run_install(command, into, title), shown)
@@ -306,7 +310,7 @@ def _require_success(result: process.Result, command: str) -> None:
     raise failure(result, what=f"`{command}`", code="setup_failed", hint=hint)
 
 
-def _graft(cached: Path, workspace: Workspace, folder: str, *, lend: bool) -> None:
+def _graft(cached: Path, workspace: Workspace, folder: str, *, lend: bool, links: bool) -> None:
     """Add what the install made. Where the tree has a file or link of that name, it stays."""
     for entry in os.scandir(cached / folder):
         path = posixpath.join(folder, entry.name)
@@ -316,7 +320,9 @@ def _graft(cached: Path, workspace: Workspace, folder: str, *, lend: bool) -> No
             if lend and is_folder:
                 destination.mkdir()
                 workspace.borrowed[path] = Path(entry.path)
+            elif links and is_folder and entry.name == MODULES:
+                link(Path(entry.path), destination, origin=cached, copy=workspace.tree)
             else:
                 subprocess.run(["cp", "-a", entry.path, destination], check=True)
         elif is_folder and destination.is_dir() and not destination.is_symlink():
-            _graft(cached, workspace, path, lend=lend)
+            _graft(cached, workspace, path, lend=lend, links=links)
