@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
 
 from markdown_it import MarkdownIt
@@ -22,6 +22,7 @@ _MARKER = re.compile(r"(?:[-+*]|(\d+)[.)])\s*(?:\[[ xX]\] )?")
 UNRELEASED = re.compile(r"\W*(unreleased|(upcoming|next)( release| version)?\W*$)", re.IGNORECASE)
 RELEASE = re.compile(r"\d+\.\d|\d{4}-\d\d-\d\d")
 _LISTS = ("bullet_list", "ordered_list")
+_SHORT = 4096
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class _Reader:
         front = _FRONT_MATTER.match(self.text)
         start = front.end() if front else 0
         body = "\n" * self.text.count("\n", 0, start) + self.text[start:]
-        blocks = self._sections(SyntaxTreeNode(_parser().parse(body)).children)
+        blocks = self._sections((_remembered if len(body) <= _SHORT else _parsed)(body))
         if front:
             blocks.insert(0, self._block(0, start, "front_matter", is_entry=False))
         return self._parts(0, len(self.text), blocks, "\n\n")
@@ -186,3 +187,11 @@ def _cells(row: str, is_rule: bool, splits_text: bool) -> Parts:
 def _parser() -> MarkdownIt:
     options = {"inline_definitions": True}
     return MarkdownIt("commonmark", options).enable("table").disable("inline")
+
+
+def _parsed(text: str) -> Sequence[SyntaxTreeNode]:
+    return SyntaxTreeNode(_parser().parse(text)).children
+
+
+# `overlap` reads one branch's changelog again for each of the others.
+_remembered = lru_cache(128)(_parsed)
