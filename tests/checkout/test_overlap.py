@@ -96,8 +96,12 @@ def test_uncommitted_files_count_and_stay_as_they_are(shop):
 
     assert collisions(shop, cwd=folder) == {
         "agent dear": ("conflict", ["routes.py"]),
-        "agent main": ("settles", ["migrations/003_mine.sql", "migrations/003_new.sql"]),
+        "agent main (uncommitted)": (
+            "settles",
+            ["migrations/003_mine.sql", "migrations/003_new.sql"],
+        ),
     }
+    assert list(collisions(shop, "HEAD")) == ["main (uncommitted) agent"]
     assert verdicts(shop, "--committed") == {}
     assert shop.git("status", "--porcelain", cwd=folder) == "M routes.py\n?? migrations/003_new.sql"
 

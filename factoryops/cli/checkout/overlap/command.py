@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Annotated, Any
 
@@ -49,6 +50,10 @@ def overlap(
     if len(chosen) < 2:
         others = drafts.unmerged(git, target.commit, uncommitted=not committed, remotes=remotes)
         chosen += (draft for draft in others if draft.name != only)
+    # Or the base's own worktree could not be told from the base.
+    own = f"{target.name} (uncommitted)"
+    chosen = [replace(one, name=own) if _is_on(one, target) else one for one in chosen]
+    only = only and chosen[0].name
     if len(chosen) > MOST_BRANCHES:
         message = f"There are {len(chosen):,} branches, and at most {MOST_BRANCHES} are compared."
         raise CannotRun(message, "Name those that you mean.", "limit_exceeded")
@@ -75,6 +80,10 @@ def overlap(
             say((f"Left out {name}. {why}", "dim"))
     if strict and any(pair.outcome is Outcome.CONFLICT for pair in (*on_base, *pairs)):
         raise typer.Exit(FAULT_FOUND)
+
+
+def _is_on(draft: Draft, target: Draft) -> bool:
+    return draft.name == target.name and draft.has_uncommitted
 
 
 def _branch_as_dict(draft: Draft) -> dict[str, Any]:
