@@ -49,6 +49,35 @@ def test_colliding_branches_land_and_those_at_fault_are_left_out(tmp_path):
     assert shop.git("log", "-1", "--format=%an %cn") == "author author"
 
 
+def test_the_users_git_config_changes_no_merge(shop):
+    names = [shop.feature("posts"), shop.repriced("cheap", 0), shop.repriced("dear", 9)]
+    with shop.local_branch("moves"):
+        shop.git("mv", "notes.txt", "notes.md")
+    names += ["moves", shop.with_file("edits", "notes.txt", "one\ntwo\nthree\nfour\n")]
+    for setting in ("pull.twohead ours", "merge.default union", "merge.renames false"):
+        shop.git("config", *setting.split())
+
+    status, answer = shop.ask("land", *names)
+
+    assert outcomes(answer) == ["landed", "landed", "rejected: conflict", "landed", "landed"]
+    assert (status, answer["results"][-1]["landed_sha"]) == (1, shop.at())
+    assert shop.read("notes.md").endswith("four\n")
+
+
+def test_hints_speak_of_no_server(tmp_path):
+    shop = configured(tmp_path, queue={"verify": ["no-such-program"]})
+    shop.write("test_shop.py", "def test_it():\n    pass\n")
+    shop.commit()
+    (blocked,) = shop.ask("land", shop.with_file("posts"))[1]["results"]
+    assert blocked["reason"]["hint"].endswith("install it, or install it on your PATH.")
+
+    shop.remove(".factoryops.toml")
+    shop.commit()
+    with shop.local_branch("untested"):
+        shop.remove("test_shop.py")
+    assert "put the tests back, and land it again." in shop.run("land", "untested").stdout
+
+
 def test_a_dry_run_says_the_same_and_moves_nothing(shop):
     names, before = [shop.feature("posts"), shop.feature("likes")], shop.git("for-each-ref")
 

@@ -17,7 +17,11 @@ from registry.remotes.scratch import Scratch
 from registry.remotes.tree import Blob, Tree
 
 _OF_CONTENTS = ("CONFLICT (contents)", "CONFLICT (binary)")
-_NO_OWN_ATTRIBUTES = ("-c", f"core.attributesFile={os.devnull}")
+# So that a checkout merges as a worker does, whatever its user has configured.
+_DEFAULTS = (
+    *("-c", f"core.attributesFile={os.devnull}", "-c", "merge.default=text"),
+    *("-c", "merge.renames=true", "-c", "merge.directoryRenames=conflict"),
+)
 # git keeps all that it has read until the run ends.
 _MERGES_A_RUN = 200
 _USAGE_STATUS = 129
@@ -43,14 +47,14 @@ def merge_trees(change: Change, head: Tree) -> GitMerge:
         for name, tree in (("target", change.onto), ("branch", head))
     ]
     with _without_files(git) as (bare, env):
-        arguments = (*_NO_OWN_ATTRIBUTES, "merge-tree", "--write-tree", "-z", *sides)
+        arguments = (*_DEFAULTS, "merge-tree", "--write-tree", "-z", *sides)
         done = bare.run(*arguments, env=env, allow=(0, 1))
     return _read(git, iter(os.fsdecode(done.stdout).split("\0")), is_clean=not done.returncode)
 
 
 def merge_many(git: Scratch, pairs: Sequence[tuple[str, str]]) -> Iterator[GitMerge | None]:
     """The merge of each target and branch. None where git gives up, as for a missing object."""
-    at, arguments = 0, (*_NO_OWN_ATTRIBUTES, "merge-tree", "--stdin", "--allow-unrelated-histories")
+    at, arguments = 0, (*_DEFAULTS, "merge-tree", "--stdin", "--allow-unrelated-histories")
     while batch := pairs[at : at + _MERGES_A_RUN]:
         lines = "".join(f"{target} {branch}\n" for target, branch in batch).encode()
         done = git.run(*arguments, stdin=lines, allow=(0, 128, _USAGE_STATUS))
@@ -90,7 +94,7 @@ def merge_attributes(tree: Tree, paths: list[str]) -> dict[str, str]:
     with _without_files(tree.git) as (bare, env):
         bare.run("read-tree", "--no-sparse-checkout", tree.revision, env=env)
         names = os.fsencode("".join(f"{path}\0" for path in paths))
-        arguments = (*_NO_OWN_ATTRIBUTES, "check-attr", "--cached", "-z", "--stdin", "merge")
+        arguments = (*_DEFAULTS, "check-attr", "--cached", "-z", "--stdin", "merge")
         fields = os.fsdecode(bare.run(*arguments, stdin=names, env=env).stdout).split("\0")
     return dict(zip(fields[::3], fields[2::3], strict=False))
 

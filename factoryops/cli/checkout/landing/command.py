@@ -1,7 +1,5 @@
 """The options and the output of `land`."""
 
-import re
-from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +10,7 @@ from factoryops.cli.checkout.landing.lander import Lander, Result, State
 from factoryops.cli.checkout.landing.target import Target
 from factoryops.cli.checkout.landing.turns import taking_turn
 from factoryops.cli.checkout.landing.upstream import Upstream
+from factoryops.cli.checkout.landing.wording import for_a_checkout
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import FAULT_FOUND, AsJson, print_findings, print_json, say
 from factoryops.cli.progress import Progress
@@ -22,15 +21,6 @@ from queues.engine.findings import Finding, listing
 _INTERRUPTED_STATUS = 130
 _INTERRUPTED = Finding("interrupted", "The command was interrupted.", "Run it again.")
 _STYLES = {State.LANDED: "green", State.WOULD_LAND: "green", State.REJECTED: "red"}
-# The engine's hints are written for a queue with a remote and workers.
-_WITHOUT_A_SERVER = {
-    r"Run `git fetch`(?:,| and) ": "On the branch, run ",
-    r"(?:push )?(?:and )?submit again": "land it again",
-    r"Push what mends it land": "Commit what mends it and land",
-    r"Submit a ": "Land a ",
-    r"Th(?:e|is) entry (?:then )?tries again": "Then land the branch again",
-    r" An administrator can instead submit with .*": "",
-}
 
 
 def land(
@@ -78,13 +68,7 @@ def land(
 
 
 def _findings(result: Result) -> list[dict[str, Any]]:
-    return [replace(one, hint=_reworded(one.hint)).as_dict() for one in result.findings]
-
-
-def _reworded(hint: str) -> str:
-    for pattern, words in _WITHOUT_A_SERVER.items():
-        hint = re.sub(pattern, words, hint)
-    return hint
+    return [for_a_checkout(one).as_dict() for one in result.findings]
 
 
 def _as_dict(result: Result) -> dict[str, Any]:
@@ -133,5 +117,6 @@ def _sum_up(
     if untested := [r.branch for r in good if r.candidate and not r.candidate.verified]:
         say(
             f"No tests were run for {listing(untested)}: {CONFIG_FILE} on {target.name} has no "
-            "`verify` command for that. `factoryops init` proposes some."
+            "`verify` command for that. `factoryops init` proposes some, which count once they "
+            "are committed there."
         )

@@ -89,7 +89,8 @@ class Target:
         overrides = (f"branch.{self.name}.mergeOptions=", "maintenance.auto=false", "gc.auto=0")
         options = ("--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures")
         settings = (part for setting in overrides for part in ("-c", setting))
-        return [*settings, "merge", "--quiet", *options, new]
+        # Under `pull.twohead = ours` even this would make a merge commit, without the changes.
+        return [*settings, "merge", "--quiet", "--strategy=ort", *options, new]
 
     def _is_being_rebased(self) -> bool:
         """HEAD is detached meanwhile, so no worktree is listed as having the branch."""
