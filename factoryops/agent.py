@@ -61,8 +61,11 @@ class Agent(Api):
         type: Literal["number", "hold"] = "number",
         *,
         ttl: float | None = None,
+        wait: bool = False,
     ) -> Reservation:
-        return self.reservations.reserve(repository, namespace, type, ttl=ttl)
+        """With `wait`, it stands in line for a hold, and returns when it no longer waits."""
+        made = self.reservations.reserve(repository, namespace, type, ttl=ttl, wait=wait)
+        return self.reservations.wait(made["id"]) if made["state"] == "waiting" else made
 
     def submit(
         self,

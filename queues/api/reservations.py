@@ -1,5 +1,7 @@
 """reservations/."""
 
+from typing import Any
+
 import django_filters
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
@@ -8,7 +10,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts.errors import NotFound
+from accounts import long_polls
+from accounts.errors import Conflict, NotFound, Refusal
 from accounts.web.parsing import Input, ttl_field
 from accounts.web.views import ApiViews
 from queues.models import Reservation
@@ -21,6 +24,15 @@ class ReservationInput(Input):
     type = serializers.ChoiceField(Reservation.Type.choices)
     target = serializers.CharField(max_length=255, required=False)
     ttl = ttl_field()
+    wait = serializers.BooleanField(
+        required=False, help_text="If the hold is taken, stand in line for it as `waiting`."
+    )
+
+
+class TurnQuery(serializers.Serializer[Any]):
+    wait = serializers.FloatField(
+        min_value=0, default=0, help_text="Seconds to hold the answer while it waits, up to 60."
+    )
 
 
 class ReservationReleaseInput(Input):
@@ -38,12 +50,13 @@ class ReservationSerializer(serializers.ModelSerializer[Reservation]):
     value = serializers.SerializerMethodField(
         "padded", help_text="The number, padded as the folder pads it."
     )
+    place = serializers.IntegerField(allow_null=True, help_text="While it waits: 1 is the next.")
 
     class Meta:
         model = Reservation
         fields = (
             *("id", "value", "final", "fence", "type", "state", "repository", "target"),
-            *("namespace", "holder", "entry", "created_at", "expires_at"),
+            *("namespace", "holder", "entry", "created_at", "expires_at", "place"),
         )
 
     def padded(self, reservation: Reservation) -> str | None:
@@ -66,7 +79,7 @@ class ReservationViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiView
 
     def get_queryset(self) -> QuerySet[Reservation]:
         rows = Reservation.objects.select_related("queue__target__repository", "holder")
-        return self.actor.visible(rows, "queue__target__repository__name")
+        return self.actor.visible(reservations.with_places(rows), "queue__target__repository__name")
 
     def get_object(self) -> Reservation:
         if reservation := self.get_queryset().filter(pk=self.kwargs["pk"]).first():
@@ -75,20 +88,41 @@ class ReservationViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiView
             f"There is no reservation {self.kwargs['pk']}.", "Run `factoryops reserve list`."
         )
 
+    @extend_schema(parameters=[TurnQuery])
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        (query := TurnQuery(data=request.query_params)).is_valid(raise_exception=True)
+        waiting = Reservation.objects.filter(pk=self.get_object().pk, state=reservations.WAITING)
+        long_polls.until(lambda: not waiting.exists(), query.validated_data["wait"])
+        return self.show(self.get_object())
+
     @extend_schema(request=ReservationInput, responses={201: ReservationSerializer})
     def create(self, request: Request) -> Response:
         """Take the next number of a namespace, or an exclusive hold on it."""
         wanted = reservations.prepare(self.actor, **ReservationInput.read(request.data))
-        return self.once(lambda: self.show(reservations.reserve(self.actor, wanted), 201))
+
+        def act() -> Response | Refusal:
+            try:
+                return self._with_place(reservations.reserve(self.actor, wanted), 201)
+            except Conflict as refusal:
+                return refusal
+
+        return self.once(act)
 
     @extend_schema(request=ReservationRenewalInput)
     @action(["POST"], detail=True)
     def renew(self, request: Request, pk: str) -> Response:
         reservation, asked = self.get_object(), ReservationRenewalInput.read(request.data)
-        return self.once(lambda: self.show(reservations.renew(self.actor, reservation, **asked)))
+        return self.once(
+            lambda: self._with_place(reservations.renew(self.actor, reservation, **asked))
+        )
 
     @extend_schema(request=ReservationReleaseInput)
     @action(["POST"], detail=True)
     def release(self, request: Request, pk: str) -> Response:
         reservation, asked = self.get_object(), ReservationReleaseInput.read(request.data)
-        return self.once(lambda: self.show(reservations.release(self.actor, reservation, **asked)))
+        return self.once(
+            lambda: self._with_place(reservations.release(self.actor, reservation, **asked))
+        )
+
+    def _with_place(self, reservation: Reservation, status: int = 200) -> Response:
+        return self.show(self.get_queryset().get(pk=reservation.pk), status)

@@ -12,6 +12,7 @@ from accounts.queries import compiled_once
 from queues.engine.change import Reserved
 from queues.engine.kinds.numbers import number_of
 from queues.models import Entry, Queue, Reservation
+from queues.models.reservations import LIVE_RESERVATIONS
 
 Type, State = Reservation.Type, Reservation.State
 
@@ -101,14 +102,20 @@ def takes_reserved(entry: Entry, allocations: Iterable[Mapping[str, str]]) -> bo
 
 
 def holds_on(queue: Queue, now: datetime) -> list[Reservation]:
-    """Those in force. One that has expired holds nothing, swept or not."""
-    return _holds(queue.pk, now)
+    """The first in each namespace's line. One that has expired holds nothing, swept or not.
+
+    One whose turn has come counts before it is granted, so that no landing slips in between.
+    """
+    first: dict[str, Reservation] = {}
+    for hold in _holds(queue.pk, now):
+        first.setdefault(hold.namespace, hold)
+    return list(first.values())
 
 
 @compiled_once
 def _holds(queue_id: int, now: datetime) -> QuerySet[Reservation]:
-    active = Reservation.objects.filter(queue=queue_id, type=Type.HOLD, state=State.ACTIVE)
-    return active.filter(expires_at__gt=now).select_related("holder").order_by("pk")
+    live = Reservation.objects.filter(queue=queue_id, type=Type.HOLD, state__in=LIVE_RESERVATIONS)
+    return live.filter(expires_at__gt=now).select_related("holder").order_by("pk")
 
 
 def hold_against(

@@ -14,6 +14,8 @@ class Reservation(models.Model):
         HOLD = "hold"
 
     class State(models.TextChoices):
+        # A hold that stands in line behind another.
+        WAITING = "waiting"
         ACTIVE = "active"
         RELEASED = "released"
         EXPIRED = "expired"
@@ -32,7 +34,11 @@ class Reservation(models.Model):
     ttl = models.FloatField(default=0)
     entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(db_default=Now())
+    # While it waits, when it loses its place in line.
     expires_at = models.DateTimeField(null=True)
+
+    # Set by `reservations.with_places`: while it waits, 1 if it is the next to be granted.
+    place: int | None
 
     class Meta:
         constraints = [
@@ -51,8 +57,8 @@ class Reservation(models.Model):
         indexes = [
             models.Index(
                 fields=["expires_at"],
-                condition=models.Q(state="active"),
-                name="active_reservations",
+                condition=models.Q(state__in=["active", "waiting"]),
+                name="live_reservations",
             )
         ]
 
@@ -62,3 +68,6 @@ class Reservation(models.Model):
     @property
     def subject(self) -> str:
         return f"reservation:{self.pk}"
+
+
+LIVE_RESERVATIONS = (Reservation.State.ACTIVE, Reservation.State.WAITING)

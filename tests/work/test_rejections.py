@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 from django.db.models.functions import Now
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from accounts.models import User
 from factoryops.cli import display
@@ -107,7 +108,7 @@ def test_the_api_the_page_and_the_terminal_say_who_and_until_when(desk, rejected
 
     assert timedelta(minutes=20) < until - timezone.now() <= timedelta(minutes=30)
     assert sentence in capsys.readouterr().out
-    assert sentence in client.get(f"/admin/workitems/workitem/{rejected}/change/").text
+    assert sentence in strip_tags(client.get(f"/admin/workitems/workitem/{rejected}/change/").text)
 
 
 @pytest.mark.parametrize(
