@@ -82,8 +82,20 @@ def test_rows_are_made_on(prove, dialect):
     assert "two rows with the same value" in proof.findings[0].message
 
 
+@pytest.mark.parametrize("expression", ["json_extract(`Data`, '$.a')", "Data ->> 'a'"])
+def test_on_sqlite_a_column_that_an_index_reads_as_json_holds_json(prove, expression):
+    schema = f"CREATE TABLE t (Data blob NOT NULL); CREATE INDEX i ON t (({expression}));"
+
+    proof = prove(schema, "ALTER TABLE t ADD b int;", "sqlite")
+
+    assert (proof.status, "with rows in t" in proof.detail) == ("passed", True), proof
+
+
 def test_the_finding_names_the_statement_the_row_and_the_cure(prove):
-    new = {"db/2_a.sql": "SELECT 1;", "db/3_b.sql": f"-- why\nSELECT 2;\n{TENANT}\nSELECT 3;"}
+    new = {
+        "db/2_a.sql": "SELECT 1;",
+        "db/3_b.sql": f"SELECT 2;\n/* a */\n-- b\n{TENANT}\nSELECT 3;",
+    }
 
     proof = prove(USERS, new)
 
@@ -188,7 +200,7 @@ def test_a_seed_replaces_generated_rows_and_the_targets_copy_counts(prove):
             'seed.sql fails: relation "gone" does not exist',
         ),
         ("COPY users FROM stdin;\n", "weaker", "Use INSERT"),
-        ("", "passed", "The seed leaves users empty."),
+        ("", "weaker", "The seed leaves users empty."),
     ],
 )
 def test_a_seed_that_gives_no_rows_is_named(prove, seed, status, said):

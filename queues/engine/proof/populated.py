@@ -94,17 +94,18 @@ def with_findings(
         return replace(proof, status=ProofStatus.FAILED, detail=detail)
     if rows is None:
         return proof
-    detail = proof.detail + f" That was repeated with rows in {listing(rows.filled)}." * any(
-        rows.filled
-    )
+    detail = proof.detail
+    if rows.filled:
+        detail += f" That was repeated with rows in {listing(rows.filled)}."
     if rows.obstacle:
         cure = "Mend the seed." if policy.seed else "`seed` can name SQL that makes some."
         detail += f" Rows could not be made. {rows.obstacle} {cure}"
-        status = ProofStatus.WEAKER if proof.status is ProofStatus.PASSED else proof.status
-        return replace(proof, status=status, detail=detail)
-    if rows.empty and policy.seed:
+    elif rows.empty and policy.seed:
         detail += f" The seed leaves {listing(rows.empty)} empty."
-    return replace(proof, detail=detail)
+    else:
+        return replace(proof, detail=detail)
+    status = ProofStatus.WEAKER if proof.status is ProofStatus.PASSED else proof.status
+    return replace(proof, status=status, detail=detail)
 
 
 def _faults(rows: RowsOutcome, policy: RowsPolicy, scripts: Sequence[Script]) -> Iterator[Finding]:

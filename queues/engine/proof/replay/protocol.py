@@ -17,6 +17,7 @@ PLACEHOLDER = re.compile(r"\$\{[\w:.-]+(:?-[^}]*)?\}")
 _PSQL_COMMAND = re.compile(
     r"^(\\(un)?restrict |SELECT pg_catalog.set_config\('search_path').*", re.M
 )
+_LEADING_COMMENTS = re.compile(r"\A(?>\s*(?:--[^\n]*|/\*.*?\*/))*", re.DOTALL)
 
 
 class Programs(NamedTuple):
@@ -120,7 +121,9 @@ class Failure:
 
     def __str__(self) -> str:
         mark = " It begins with a byte order mark." if self.statement.startswith("\ufeff") else ""
-        statement = " ".join(self.statement.split())[:200]
+        # Generated SQL begins with comments that would leave no room for the statement.
+        code = self.statement if self.is_syntax else _LEADING_COMMENTS.sub("", self.statement)
+        statement = " ".join(code.split())[:200]
         where = f", at `{statement}`." if statement else "."
         return f"{self.script} fails: {self.error[:500]}{where}{mark}"
 

@@ -11,6 +11,8 @@ Query = Callable[..., list[Any]]
 
 _TOKEN = re.compile(r"'[^']*'|\w+|[^\s\"`\[\]]")
 _CHECK = re.compile(r"""(?:CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+)?\bCHECK\s*(?=\()""", re.IGNORECASE)
+# SQLite has no such type, so only an index, check or generated column tells of a document.
+_READ_AS_JSON = re.compile(r"\bjsonb?_(?:extract|valid|type|array_length) \( (\w+)|(\w+) - >")
 
 
 def describe_table(query: Query, wanted: str) -> Table | None:
@@ -19,8 +21,14 @@ def describe_table(query: Query, wanted: str) -> Table | None:
         "WHERE type = 'table' AND name = ? COLLATE NOCASE AND sql NOT LIKE 'CREATE VIRTUAL %'",
         wanted,
     ):
+        definitions = query("SELECT sql FROM sqlite_master WHERE tbl_name = ? AND sql > ''", name)
+        found = _READ_AS_JSON.findall(" ".join(_words(" ".join(text for (text,) in definitions))))
+        types = {called or pointed: "json" for called, pointed in found}
         columns = [
-            Column(column, declared, not (required or is_key), default is not None)
+            Column(
+                *(column, types.get(column.lower(), declared)),
+                *(not (required or is_key), default is not None),
+            )
             for column, declared, required, default, is_key in query(
                 'SELECT name, type, "notnull", dflt_value, pk FROM pragma_table_info(?)', name
             )
