@@ -47,7 +47,19 @@ INSERTIONS = {
         'x = (\n  <R z«T  t»«B  b={1}»>\n«T     <P path="/t" />\n»'
         '«B     <P path="/b" />\n»  </R>\n);\n'
     ),
-    "a.ts: gap in the grammar": 'type A = { a: import("a").A[] };\n«T let t;\n»«B let b;\n»',
+    "a.go: gap in the grammar": "package a\n\nvar z = new(-6.0)\n«T var t int\n»«B var b int\n»",
+    "a.ts: imported types": (
+        'z();\n«T let t: import("t").T[];\n»«B const b = await real<typeof import("b")>();\n»'
+    ),
+    "a.ts: like names": "z();\n«T const userPosts = 1;\n»«B const user = 2, userPostsUrl = 3;\n»",
+    "a.rs: vector": (
+        'fn f() {\n    let v = vec![\n        z(1, 2),\n«T         t::new("t"),\n»'
+        "«B         B { b: 3, c: 4 },\n»    ];\n}\n"
+    ),
+    "Makefile": (
+        ".PHONY: z«T  t»«B  b»\nZ = 1\n«T T = 1\n»«B B ?= \\\n  2\n»\nz:\n\tz\n"
+        "«T \n# Why\nt: z\n\tt\n\n\tdone\n»«B \nb:\n\tb\n\n\tdone\n»"
+    ),
     "a.py: imports": "from x import a«B , b»«T , c»\n",
     "a.py: functions": (
         "def z():\n    pass\n«T \n\n@d\ndef t():\n    pass\n»«B \n\n# B\ndef b():\n    pass\n»"
@@ -133,6 +145,8 @@ def test_insertions_need_no_judge_and_keep_their_line_ends(ladder, path, example
         "a.ts: removed import": 'import { «T a, →»b«B , c» } from "x";\n',
         "a.py: signature": "def f(a«T : int»)«B  -> str»:\n    pass\n",
         "a.go: edit and insertion": "package a\n\nconst (\n\tA = «T 1→2»\n«B \tB = 3\n»)\n",
+        "a.rs: derive": "/// A\n#[derive(Debug«T , Clone»«B , serde::Serialize»)]\nstruct A;\n",
+        "a.py: first members": "class A:\n«S     pass\n→»«T     t = 1\n»«B     b = 1\n»",
         "a.ts: step of a chain": "x.a(«B 1»)«T .b()»;\n",
         "a.css": ".a {\n  top: «T 0→1px»;\n  left: «B 0→2px»;\n}\n",
         "schema.prisma": "model A {\n  id «T Int→BigInt» @id«B  @unique»\n}\n",
@@ -198,6 +212,13 @@ def test_one_name_declared_twice_is_a_conflict_even_where_git_sees_none(ladder, 
             'package a\nimport (\n«T \t"math/rand"\n»«B \t"crypto/rand"\n»)\n'
         ),
         "a.rs: one name": "use z::Z;\n«T use t::{Error, T};\n»«B use b::Error;\n»",
+        "a.rs: one trait": "#[derive(Debug«T , Serialize»«B , serde::Serialize»)]\nstruct A;\n",
+        "a.rs: format": 'fn f() {\n    println!("", z«T , t»«B , b»);\n}\n',
+        "a.py: two bodies": "def f():\n«S     pass\n→»«T     t()\n»«B     b()\n»",
+        "Makefile: one target": "«T a:\n\tt\n»x:\ny:\nz:\n«B a:\n\tb\n»",
+        "Makefile: one variable": "Z = 1\n«T A = 1\n»«B A := 2\n»",
+        "Makefile: one recipe": "z:\n\tz«S  \\\n»«T \tt»«B \tb»\n",
+        "Makefile: condition": "ifdef A\nZ = 1\n«T else\nT = 1\n»«B B = 1\n»endif\n",
         "a.ts: arguments": "call(z«T , t»«B , b»);\n",
         "a.ts: one route twice": "z();\n«T app.get(\"/a\", t);\n»«B app.get('/a', b);\n»",
         "a.ts: one variable twice": "z();\n«T x.y = 1;\n»«B x.y = 2;\n»",
@@ -252,7 +273,10 @@ def many(line, count=25):
     ("example", "reason"),
     [
         (many("let a{0} = «T 1→2»;\nlet b{0} = «B 3→4»;\nx{0}();\ny{0}();\n", 3), "in 3 places"),
-        (f"«T {many('a{}();' + chr(10), 3)}→»«B b();\n»z();\n", "removes lines"),
+        (f"«T {many('a{}();' + chr(10), 3)}→»«B b();\n»z();\n", "most of a list"),
+        ("z();\n«T old();\n→»«B more();\n»y();\n", "takes something out"),
+        ("z();\n«T let listApiKeys;\n»«B let apiKeys;\n»", "two names for one thing"),
+        ("x = {\n«T   sentAt: 1,\n»«B   log: y.sentAt,\n»};\n", "both sides bring in sentAt"),
         ("«T save→store»(user, db);\n«B if (a) save(user, db);\n»", "adds one more"),
         (
             "let z = «T 1→2»;\n«B let b = api.get(url).body;\n»«T let t = api.get(url).body;\n»",
@@ -263,6 +287,41 @@ def many(line, count=25):
 )
 def test_a_merge_that_is_right_by_its_structure_alone_is_doubted(ladder, example, reason):
     assert reason in ladder.refusal("a.ts", example)
+
+
+def test_what_both_sides_move_is_not_kept_twice(ladder):
+    moved = "open(first, second);\n"
+    texts = (
+        f"{top}function a() {{\n{inner}}}\nfunction b() {{\n{other}}}\nz();\n{last}"
+        for top, inner, other, last in (
+            (moved, "", "", ""),
+            ("", moved, "", "t();\n"),
+            ("", "", moved, "b();\n"),
+        )
+    )
+
+    with pytest.raises(Conflict, match="twice"):
+        ladder.answer("a.js", *texts)
+
+
+def test_an_assertion_that_both_sides_add_amid_others_is_kept_once(ladder):
+    *sides, both = (
+        "z()\n" + "".join(f"assert {name}\n" for name in names) for names in ("", "ts", "bs", "tbs")
+    )
+
+    assert ladder.merge("a.py", *sides) == both
+
+
+def test_new_entries_of_one_line_follow_the_other_sides_new_indentation(ladder):
+    def written(indent, *more):
+        return "x = {\n" + "".join(f"{indent}{line},\n" for line in ("z: 1", *more)) + "};\n"
+
+    base, tabs = written("  "), written("\t", "t: 2")
+
+    assert ladder.merge("a.ts", base, tabs, written("  ", "b: 3")) == written("\t", "t: 2", "b: 3")
+    assert ladder.merge("a.ts", base, written("  ", "b: 3"), tabs) == written("\t", "b: 3", "t: 2")
+    with pytest.raises(Conflict, match="indented"):
+        ladder.answer("a.ts", base, tabs, written("  ", "b: `\n  text`"))
 
 
 def test_an_edit_does_not_go_to_an_element_that_has_been_put_around_its_own(ladder):

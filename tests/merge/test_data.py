@@ -58,6 +58,18 @@ MESSAGES = 'msgid ""\nmsgstr ""\n"Language: de\\n"\n\n#: app.py:1\nmsgid "Save"\
             '«B \nmsgctxt "door"\nmsgid "Open"\nmsgstr "Offen"\n»'
         ),
         "de.po: references": MESSAGES.replace(":1\n", ":1\n«T #: t.py:2\n»«B #: b.py:3\n»"),
+        "app.yml: documents": (
+            "kind: Service\nmetadata:\n  name: z\n«T ---\nkind: Service\nmetadata:\n  name: t\n»"
+            "«B ---\nkind: Job\nmetadata:\n  name: t\n»"
+        ),
+        ".gitmodules": (
+            '[submodule "z"]\n\tpath = z\n«T [submodule "t"]\n\tpath = t\n»'
+            '«B [submodule "b"]\n\tpath = b\n»'
+        ),
+        "tox.ini": (
+            "# top\n[z]\ndeps =\n    z\n«T     t>=1\n»«B     b\n»x = 1\n«B ; why\nb: 1\n»"
+            "«T \n[t]\nx = 1\n»"
+        ),
         "app.properties": "z=1\n«T # why\nt = a\\\n  b\n»«B b\\ c: 2\n»",
     }
 )
@@ -71,6 +83,8 @@ def test_both_sides_changes_are_kept_as_they_were_written(ladder, path, example)
         "a.json: apart": (
             '{\n«T   "share": 1,\n»  "x": 1,\n  "y": 1,\n«B   "share": 2,\n»  "z": 1\n}\n'
         ),
+        "a.ini": "[a]\n«T Share = 1\n»x = 1\ny = 1\nz = 1\n«B share = 2\n»",
+        "a.yml: documents": "«T name: share\nt: 1\n---\n»z: 1\n---\nz: 2\n«B ---\nname: share\n»",
         "a.json: lists": '{\n  "z": 1«T ,\n  "share": ["a"]»«B ,\n  "share": ["b"]»\n}\n',
         "a.json: 1 and true": '{\n  "z": 1«T ,\n  "share": 1»«B ,\n  "share": true»\n}\n',
         "a.yml": "«T share: 1\n»x: 1\ny: 1\nz: 1\n«B share: 2\n»",
@@ -208,6 +222,27 @@ def test_of_two_raised_versions_the_higher_wins_within_one_major(ladder, path):
     for other in ("3.0.0", "2.0.9", "2.11.0-rc.1"):
         with pytest.raises(Conflict):
             merge("2.1.0", "2.9.0", other)
+
+
+@pytest.mark.parametrize(
+    ("path", "frame", "line", "shared"),
+    [
+        ("package.json", '{{"dependencies": {{\n{}"z": "*"}}}}\n', '"{}": {},\n', '"catalog:"'),
+        ("Cargo.toml", "[dependencies]\n{}", "{} = {}\n", "{ workspace = true }"),
+    ],
+)
+def test_a_version_is_not_added_to_a_list_whose_versions_have_moved_to_the_workspace(
+    ladder, path, frame, line, shared
+):
+    def manifest(names, version):
+        return frame.format(
+            "".join(line.format(name, version.replace("N", name)) for name in names)
+        )
+
+    with pytest.raises(Conflict, match="takes the versions out"):
+        ladder.answer(
+            path, manifest("123", '"1.N"'), manifest("123", shared), manifest("1234", '"1.N"')
+        )
 
 
 def test_to_a_caret_each_minor_version_below_one_is_a_major(ladder):

@@ -26,6 +26,7 @@ OLD_RELEASE = "## [1.0.0] - 2024-01-01\n\n### Added\n\n- Start\n"
         "go.mod": (
             "module m\n\nrequire (\n\ta.io/a v1.0.0\n«B \ta.io/b v1.0.0\n»«T \ta.io/c v1.0.0\n»)\n"
         ),
+        "CHANGES.rst": "Log\n===\n\nUnreleased\n----------\n\n* Z\n«T * ``t``\n»«B * B\n  b\n»",
         "README.md: bullets": "# A\n\n- z\n«T - t\n  more\n»«B - b\n»\nText.\n",
         "README.md: nested": "- z\n  - y\n«B   - b\n»«T - t\n»",
         "README.md: neighbours": "- «T one→first» thing\n- «B two→second» thing\n",
@@ -52,6 +53,7 @@ def test_both_sides_entries_are_kept(ladder, path, example):
         "requirements.txt": "z\n«T Py_Yaml==5\n»«B py-yaml==6\n»",
         "CHANGELOG.md": f"«T ## 1.1.0\n\n- T\n\n»«B ## 1.1.0\n\n- B\n\n»{OLD_RELEASE}",
         "README.md: short row": "| A |«T  B |»\n|---|«T ---|»\n| z |«T  1 |»\n«B | b |\n| c |\n»",
+        "setup.cfg": "[options]\ninstall_requires =\n    z\n«T     six<2\n»«B     six>=1\n»",
         "notes.txt": "z\n«T t\n»«B b\n»",
     }
 )
@@ -137,6 +139,53 @@ def test_a_new_unreleased_section_goes_above_a_new_release(ladder):
     sides = log(None), log(None, group("Added", "T")), log(group("Added", "B"))
 
     assert ladder.merge("CHANGELOG.md", *sides) == log(group("Added", "B"), group("Added", "T"))
+
+
+def test_an_underlined_unreleased_heading_is_put_back_too(ladder):
+    def section(title, *entries):
+        return f"{title}\n{'-' * len(title)}\n\n" + "".join(f"- {e}\n" for e in entries) + "\n"
+
+    *sides, both = (
+        text + section("1.0", "Start")
+        for text in (
+            section("Unreleased", "One"),
+            section("1.1", "One", "T"),
+            section("Unreleased", "One", "B"),
+            section("Unreleased", "B") + section("1.1", "One", "T"),
+        )
+    )
+
+    assert ladder.merge("CHANGES.rst", *sides) == both
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["Version 1.1\n-----------\n\n«T Unreleased→Released 2024-02-01»", "«T Unreleased→1.1»\n^^^^^"],
+)
+def test_an_entry_is_not_put_under_a_release_whose_heading_is_not_understood(ladder, head):
+    with pytest.raises(Conflict, match="under a release"):
+        ladder.answer("CHANGES.rst", *versions(f"{head}\n\n- Z\n«T - T\n»«B - B\n»")[:3])
+
+
+def test_a_new_link_for_unreleased_compares_from_the_latest_release(ladder):
+    unreleased = "[Unreleased]: https://example.com/compare/v{}...HEAD\n".format
+    new, old = "[1.1.0]: https://example.com/compare/v1.0...v1.1\n", "[1.0.0]: /v1.0\n"
+    sides = (
+        f"{log(None)}\n{old}",
+        f"{log(None, group('Added', 'T'))}\n{new}{old}",
+        f"{log(group('Added', 'B'))}\n{unreleased('1.0')}{old}",
+    )
+
+    assert ladder.merge("CHANGELOG.md", *sides).endswith(f"\n{unreleased('1.1')}{new}{old}")
+
+
+def test_a_lone_requirement_of_go_mod_becomes_a_block(ladder):
+    def block(names):
+        return "module m\n\nrequire (\n" + "".join(f"\ta.io/{n} v1.0.0\n" for n in names) + ")\n"
+
+    base = "module m\n\nrequire a.io/a v1.0.0\n"
+
+    assert ladder.merge("go.mod", base, block("ac"), block("ab")) == block("abc")
 
 
 def test_insertions_merge_in_a_source_of_an_unknown_language_and_edits_do_not(ladder):

@@ -22,6 +22,7 @@ from registry.text import decode_text
 
 SIZE_LIMIT_BYTES = Json.size_limit
 _FOLD_FROM = MIB // 2
+_DOUBTED_UP_TO = MIB // 2
 
 
 class Answer(NamedTuple):
@@ -64,12 +65,7 @@ class FileMerge:
             rung, kind, text = self._descend(self._format)
         except RecursionError:
             raise Conflict(f"it is nested more than {DEPTH_LIMIT} levels deep") from None
-        doubts = Doubts(self._sides, text, is_code=kind.is_code)
-        # A namespace's proof knows better than these signs.
-        doubt = None if kind.keeps_rivals else doubts.of_any_merge()
-        if rung is Rung.SYNTAX:
-            doubt = doubt or doubts.of_edits(self.stretches.conflicts)
-        if doubt:
+        if doubt := self._doubt(rung, kind, text):
             raise Conflict(doubt)
         return self._answer(rung, kind, text)
 
@@ -108,6 +104,14 @@ class FileMerge:
         if not kind.suits_its_tools(self._sides, text):
             raise Conflict("the merge would not parse")
         return None
+
+    def _doubt(self, rung: Rung, kind: Format, text: str) -> str | None:
+        if max(map(len, self.contents)) > _DOUBTED_UP_TO:
+            return None
+        doubts = Doubts(self._sides, self.stretches.conflicts, text, is_code=kind.is_code)
+        # A namespace's proof knows better than these signs.
+        doubt = None if kind.keeps_rivals else doubts.of_any_merge()
+        return doubt or (doubts.of_edits() if rung is Rung.SYNTAX else None)
 
     def _check(self, result: bytes) -> None:
         with suppress(Unreadable, RecursionError):

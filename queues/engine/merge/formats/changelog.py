@@ -1,28 +1,40 @@
 """A changelog: what a branch has added under Unreleased stays there, whatever is released."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from os.path import commonprefix
 
+from queues.engine.merge.formats.base import Unreadable
 from queues.engine.merge.formats.markdown import RELEASE, UNRELEASED, Markdown
 from queues.engine.merge.sides import Sides
 from queues.engine.merge.structure.nodes import Conflict, Item, Node
+
+# The link of Unreleased, where it compares from the same tag as the release beneath it.
+_STALE_LINK = re.compile(
+    r"(?im)^(\[unreleased\]: (\S+/compare/))(\S+)(\.\.\.\S+\s+\[.+\]: \2\3\.\.\.(\S+))"
+)
+_PENDING = re.compile(r"(?im)^[ *_(]*unreleased\W*$")
+_UNINDENTED = re.compile(r"(?m)^[#\w].*")
 
 
 class Changelog(Markdown):
     def merge(self, sides: Sides[str]) -> str:
         history = _history(*sides)
-        return self._merge(Sides(*(side.removesuffix(history) for side in sides))) + history
+        text = self._merge(Sides(*(side.removesuffix(history) for side in sides))) + history
+        return text if any(map(_STALE_LINK.search, sides)) else _STALE_LINK.sub(r"\1\5\4", text)
 
     def _merge(self, sides: Sides[str]) -> str:
         if (found := self._after_release(sides)) is None:
+            if self._may_be_released(sides):
+                raise Unreadable("the branch's entry may fall under a release")
             return super().merge(sides)
         old, new, added = found
         if not _entries(old) <= _entries(new):
             raise Conflict("the branch changes entries that the target has released")
         # As if the branch had begun with nothing unreleased.
-        title = old.text.partition("\n")[0]
+        title = _heading(old)
         target = sides.target
         if _unreleased(self.read(target)) is None:
             latest = self._new_releases(sides)[0].text
@@ -52,7 +64,14 @@ class Changelog(Markdown):
         if not (releases and old and new) or len(_entries(new)) <= len(_entries(old)):
             return None
         known = _entries(old).union(*map(_entries, releases))
-        return old, new, self.read(_without(new, known) or new.text.partition("\n")[0])
+        return old, new, self.read(_without(new, known) or _heading(new))
+
+    def _may_be_released(self, sides: Sides[str]) -> bool:
+        """Where "Unreleased" is a line beneath a version, or a heading that Markdown lacks."""
+        if not _PENDING.search(sides.base) or _unreleased(self.read(sides.base)):
+            return False
+        base, target, _ = (set(_UNINDENTED.findall(side)) for side in sides)
+        return any(map(RELEASE.search, target - base))
 
     def _new_releases(self, sides: Sides[str]) -> list[Node]:
         base, target, _ = self.read_sides(sides)
@@ -76,6 +95,10 @@ def _history(*texts: str) -> str:
 def _items(node: Node) -> list[Item]:
     is_group = node.kind == "section" or node.kind.endswith("_list")
     return node.parts.items if is_group and node.parts else []
+
+
+def _heading(section: Node) -> str:
+    return _items(section)[0].node.text
 
 
 def _sections(node: Node) -> Iterator[Node]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from tree_sitter import Node as Syntax
 
-from queues.engine.merge.formats import code_names, go_columns, grammars
+from queues.engine.merge.formats import code_names, go_columns, grammars, rust_lists
 from queues.engine.merge.formats.base import MIB, Format, Unreadable
 from queues.engine.merge.formats.code_shapes import kinds, shape_of
 from queues.engine.merge.formats.dangling import dangling_name
@@ -45,6 +45,9 @@ class Code(Format):
             raise Unreadable("it does not parse")
         return trees
 
+    def settle(self, place: Place, texts: Sides[str]) -> str | None:
+        return rust_lists.derived(texts) if self.path.endswith(".rs") else None
+
     def merge(self, sides: Sides[str]) -> str:
         text = super().merge(sides)
         return go_columns.aligned(text, sides[1:]) if self.path.endswith(".go") else text
@@ -82,7 +85,8 @@ class CodeReader(SyntaxReader):
         return "comment" in kind or kind in ("attribute_item", "marginalia") or is_decorator
 
     def shape(self, syntax: Syntax, children: list[Syntax], place: Place) -> Shape:
-        return shape_of(syntax, children, self.children)
+        vector = rust_lists.vector(syntax, children) if syntax.type == "token_tree" else None
+        return vector or shape_of(syntax, children, self.children)
 
     def describe(self, node: Node, child: Child, parent: Syntax, place: Place) -> Place:
         first = child.nodes[0]
@@ -90,7 +94,7 @@ class CodeReader(SyntaxReader):
             node.read_parts = partial(by_sentence, node.text)
         if not child.is_entry:
             node.can_join = node.kind in _JOINED
-        elif len(child.nodes) > 1:
+        elif len(child.nodes) > 1 and parent.type != "token_tree":
             before = self.source[max(first.start_byte - 200, 0) : first.start_byte]
             code_names.describe_link(node, starts_line=before.rstrip(b" \t").endswith(b"\n"))
         else:

@@ -73,6 +73,7 @@ _NUMBER = re.compile(r"[-+]?\.?\d[\w.]*|true|false|null|None|True|False|nil")
 _CLOSING = re.compile(
     r"""(private|protected)$|if __name__\b|.{0,40}?["']/?(\*\*?|:\w+\(\.\*\)\*?)["']"""
 )
+_ASSERTION = re.compile(r"(self\.|\$this->)?assert|expect\(|require\.[A-Z]")
 _ROUTE = re.compile(r"""@?\w+(?:\.|::)(?i:get|post|put|patch|delete)\(\s*["']/[^"'\n]*["']""")
 _DEFAULT_EXPORT = re.compile(r"export\s+default\b")
 _ORDERED_FIELDS = re.compile(r"@(\w+\.)?(dataclass|define)\b|class \w+\((\w+\.)?NamedTuple\)")
@@ -80,7 +81,7 @@ _STRING = r"""(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|:\w+)"""
 # A call by its first argument, an element by its first text, a record by its first field.
 _LABEL = re.compile(
     rf"(?:await\s+)?[\w$.:>-]+[\s(]+(?:\w+\s*[=:]\s*)?{_STRING}"
-    rf"|<[\w.]+\s+(?:path|key|id|name|href|to|value)={_STRING}"
+    rf"|<[\w.]+\s+(?:path|key|id|name|label|href|to|value)={_STRING}"
     rf"|[{{(\[]\s*(?:[\w\"']+\s*:\s*)?{_STRING}"
 )
 _CREATED = re.compile(
@@ -116,6 +117,9 @@ def describe_entry(node: Node, syntax: Syntax, parent: Syntax, grammar: str) -> 
     node.declares = [*node.declares, *_other_claims(node, syntax)]
     node.is_preamble = _is_required_field(syntax, parent)
     node.stacks = not (is_first or is_last or is_positional or is_value)
+    # In a function, two bodies in its place would be rivals.
+    node.is_placeholder = node.text in ("pass", "...") and _is_class_body(parent)
+    node.is_distinct = bool(_ASSERTION.match(node.text))
     node.leans = syntax.type in _CASES and node.text.endswith(":")
     if _SORTABLE.search(syntax.type) and parent.type not in POSITIONAL:
         node.sort_key = (node.name or node.text).strip("\"'")
@@ -134,6 +138,10 @@ def _other_claims(node: Node, syntax: Syntax) -> Iterator[str]:
     if syntax.type == "short_var_declaration":
         names = text_of(syntax.child_by_field_name("left")).split(", ")
         yield from (name for name in names if name not in ("_", "err", "ok"))
+
+
+def _is_class_body(syntax: Syntax) -> bool:
+    return syntax.parent is not None and syntax.parent.type == "class_definition"
 
 
 def _is_required_field(syntax: Syntax, parent: Syntax) -> bool:

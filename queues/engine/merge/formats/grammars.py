@@ -1,6 +1,7 @@
 """tree-sitter's grammars, each from its own wheel and loaded when it is first needed."""
 
 import importlib
+import re
 import time
 from collections import Counter
 from functools import cache
@@ -14,6 +15,8 @@ _LONGEST_ERROR = 500
 _MOST_ERRORS = 50
 _CHUNK_BYTES = 4096
 _TYPESCRIPT = "typescript.language_typescript"
+# The grammar misreads `f<typeof import("m")>()` and `import("m").A[]`, so it is shown a name.
+_IMPORTED_TYPE = re.compile(rb"""import\((["'])[^"'\n]*\1\)(?=\s*>|\.[A-Z])""")
 
 # By extension: the package after `tree_sitter_`, and its function if that is not `language`.
 CODE = {
@@ -34,6 +37,8 @@ CODE = {
 
 
 def parse(grammar: str, source: bytes) -> tree_sitter.Node:
+    if grammar.startswith("typescript"):
+        source = _IMPORTED_TYPE.sub(lambda found: b"_" * len(found[0]), source)
     deadline = time.thread_time() + _TIME_LIMIT_SECONDS
 
     def read(offset: int, _point: tree_sitter.Point) -> bytes:

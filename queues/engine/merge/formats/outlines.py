@@ -18,6 +18,8 @@ _DECLARATION = re.compile(
     r"(?:export\s+)?(?:default\s+|async\s+)*(?:const|let|var|function|class|type|interface|enum"
     r"|def|model|view|message|service|input|generator|datasource)\s+([\w$]+)"
 )
+_REQUIRE_BLOCK = "\nrequire (\n"
+_LONE_REQUIRES = re.compile(r"(?:\n+require [^(\n]+)+(?=\n)")
 
 _Span = tuple[int, int, Node, bool]
 
@@ -99,6 +101,12 @@ class GoModule(Outline):
     note = re.compile("//")
     order = Order.SET
 
+    def merge(self, sides: Sides[str]) -> str:
+        """Go puts brackets round a lone requirement once it has company."""
+        if any(_REQUIRE_BLOCK in side for side in sides):
+            sides = Sides(*map(_with_require_block, sides))
+        return super().merge(sides)
+
     def describe(self, node: Node, line: str, head: str) -> None:
         directive, *words = f"{head.rstrip('( ')} {line}".split()
         if words == ["("]:
@@ -115,6 +123,14 @@ class GoModule(Outline):
     def settle(self, place: Place, texts: Sides[str]) -> str | None:
         is_required = len(place) == 1 and " " not in place[0] and place[0] != "module"
         return dependencies.higher(texts) if is_required else None
+
+
+def _with_require_block(text: str) -> str:
+    if _REQUIRE_BLOCK in text or not (lone := _LONE_REQUIRES.search(text)):
+        return text
+    before, *modules = lone[0].split("\nrequire ")
+    lines = "".join(f"\t{module.strip()}\n" for module in modules)
+    return text.replace(lone[0], f"{before}{_REQUIRE_BLOCK}{lines})", 1)
 
 
 def _continues(line: re.Match[str], indent: int) -> bool:

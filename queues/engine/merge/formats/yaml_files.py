@@ -15,6 +15,7 @@ from queues.engine.merge.structure.merging import Place
 from queues.engine.merge.structure.nodes import DEPTH_LIMIT, Node, Order
 
 _LISTS = {
+    "stream": (Order.SEQUENCE, ""),
     "block_mapping": (Order.SET, ""),
     "flow_mapping": (Order.SET, ","),
     "block_sequence": (Order.SEQUENCE, ""),
@@ -23,6 +24,7 @@ _LISTS = {
 _JOINED = ("block_mapping_pair", "flow_pair", "block_node", "flow_node")
 _ITEM = re.compile(r"(?:-\s+)?[\"']?([^\n=]*)")
 _VARIABLE = re.compile(r"""\A(?:- +)?["']?([A-Z][A-Z\d_]*)=""")
+_RESOURCE = re.compile(r"(?m)^(?:kind|name|id): .+|(?<=^metadata:\n)(?: +.*\n)*? +name: .+")
 _NUMBER = re.compile(r"[-+\d.\s]+")
 
 
@@ -46,7 +48,7 @@ class _Reader(SyntaxReader):
         self.file_name = file_name
 
     def shape(self, syntax: Syntax, children: list[Syntax], place: Place) -> Shape:
-        if syntax.type not in _LISTS:
+        if syntax.type not in _LISTS or (syntax.type == "stream" and len(children) < 2):
             return Shape([Child([child]) for child in children])
         return Shape([Child([child], child.is_named) for child in children], *_LISTS[syntax.type])
 
@@ -66,7 +68,12 @@ class _Reader(SyntaxReader):
         if key := text_of(child.nodes[0].child_by_field_name("key")).strip("\"'"):
             node.name, node.sort_key, node.declares, node.can_join = key, key, [key], True
             return (*place, key)
-        if child.is_entry:
+        if node.kind == "document":
+            node.label = " ".join(_RESOURCE.findall(node.text))
+            # Without a name, two new ones may be rivals.
+            node.stacks = "name: " in node.label
+            node.declares = [node.label] * node.stacks
+        elif child.is_entry:
             node.label = _label(node.text)
             node.declares = _VARIABLE.findall(node.text)
             node.stacks = not _NUMBER.fullmatch(node.text)

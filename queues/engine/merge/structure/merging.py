@@ -118,7 +118,7 @@ class Merger:
         if not (target and branch and (base or (is_new and target.rstrip(" \t").endswith("\n")))):
             raise self._conflict(place)
         lines = (Node(text, read_parts=partial(by_line, text)) for text in (base, target, branch))
-        return Merger().merge(Sides(*lines)).text
+        return Merger(self.settle).merge(Sides(*lines)).text
 
     def _named(self, place: Place) -> str:
         return f"{self.noun} {'.'.join(place)[:200]}"

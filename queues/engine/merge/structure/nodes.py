@@ -43,7 +43,7 @@ class Node:
     sort_key: str | None = None
     # Whether it may stand beside what the other side has inserted at the same place.
     stacks: bool = True
-    # Two with one text are one entry, though it has no name.
+    # Amid its like, two with one text are one entry, though it has no name.
     is_distinct: bool = False
     # It belongs to the sibling after it, as a `case` with no body does.
     leans: bool = False
@@ -53,6 +53,8 @@ class Node:
     is_import: bool = False
     # Two that both sides have added under one name are merged part by part.
     can_join: bool = False
+    # It only holds the place of entries to come, as `pass` does in a class.
+    is_placeholder: bool = False
     # Its text is put together from both sides' parts.
     is_merged: bool = False
     read_parts: Callable[[], "Parts | None"] | None = None

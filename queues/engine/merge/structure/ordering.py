@@ -30,6 +30,7 @@ _COLLATIONS: Sequence[Callable[[str], Any]] = (
 # Fewer may be in order by chance.
 _SORTED_ON_PURPOSE = 5
 _NEARBY = 20
+_FEWEST_REWRITTEN = 3
 
 
 @dataclass(eq=False)
@@ -75,6 +76,7 @@ def align(sides: Sides[Parts], *, keeps_rivals: bool) -> list[Slot]:
     old = [Slot([item, None, None]) for item in sides.base.items]
     named: dict[str, Slot] = {}
     edits = [e for side in (TARGET, BRANCH) for e in _edits(sides, side, old, named, keeps_rivals)]
+    _refuse_rewriting(old, edits)
     is_set = sides.target.order is Order.SET
     slots: list[Slot] = []
     position = 0
@@ -112,6 +114,17 @@ def _edits(
         yield _Edit(before.start, before.stop, side, slots[after.start : after.stop])
 
 
+def _refuse_rewriting(old: Sequence[Slot], edits: Sequence[_Edit]) -> None:
+    """One side has moved a list elsewhere or written it anew, and the other adds to the old one."""
+    entries = [slot for slot in old if slot.item.is_listed and not slot.node.is_import]
+    for own, other in ((TARGET, BRANCH), (BRANCH, TARGET)):
+        gone = sum(1 for slot in entries if slot.versions[other] and not slot.versions[own])
+        added = (slot for edit in edits for slot in edit.slots if slot.is_new)
+        is_rewritten = gone >= _FEWEST_REWRITTEN and 2 * gone > len(entries)
+        if is_rewritten and any(slot.item.is_listed and not slot.versions[own] for slot in added):
+            raise Conflict("one side takes out most of a list, and the other adds to it")
+
+
 def _clusters(edits: Sequence[_Edit]) -> list[list[_Edit]]:
     """Edits that overlap or touch."""
     clusters: list[list[_Edit]] = []
@@ -131,6 +144,8 @@ def _refuse_overlap(cluster: Sequence[_Edit], old: Sequence[Slot], is_set: bool)
             continue
         both = [*first.slots, *second.slots]
         shared = old[second.start : min(first.end, second.end)]
+        if len(shared) == 1 and shared[0].node.is_placeholder:
+            continue
         if not shared:
             is_settled = is_set or all(
                 slot.node.name or slot.node.is_import for slot in second.slots
@@ -174,7 +189,8 @@ def _inserted(
     theirs = [twins.get(slot, slot) for slot in theirs]
     shared = set(ours) & set(theirs)
     is_nested = _holds(ours, theirs) or _holds(theirs, ours)
-    if any(map(_is_anonymous, shared)) and not (is_nested or is_set):
+    is_distinct = is_set or all(slot.node.is_distinct for slot in (*ours, *theirs))
+    if any(map(_is_anonymous, shared)) and not (is_nested or is_distinct):
         # Each side may need a statement of its own, however alike the two are.
         raise Conflict
     is_one_place = cluster[0][:2] == cluster[-1][:2] or any(
@@ -182,7 +198,8 @@ def _inserted(
     )
     if not (shared or is_one_place):
         slots = [slot for edit in cluster for slot in edit.slots]
-        if not all(slot.item.is_entry for slot in slots):
+        is_replaced = all(edit.start < edit.end for edit in cluster)
+        if not (is_replaced or all(slot.item.is_entry for slot in slots)):
             raise Conflict
     else:
         slots = _woven(ours, theirs, shared)
@@ -193,7 +210,7 @@ def _is_anonymous(slot: Slot) -> bool:
     """A label is no identity for a short item: each side may need its own `"--port"`."""
     node = slot.node
     is_long = node.label and node.text.count("\n") > 1
-    return slot.item.is_entry and not (node.name or node.is_import or node.is_distinct or is_long)
+    return slot.item.is_entry and not (node.name or node.is_import or is_long)
 
 
 def _twins(ours: Sequence[Slot], theirs: Sequence[Slot], keeps_rivals: bool) -> dict[Slot, Slot]:

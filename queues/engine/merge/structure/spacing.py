@@ -10,12 +10,10 @@ from queues.engine.merge.structure.ordering import BASE, BRANCH, TARGET, Slot
 
 def space(sides: Sides[Parts], slots: Sequence[Slot], items: Sequence[Item]) -> None:
     """Set the gap and the separator of each item, which is the merge of the slot at its place."""
-    indents = [_indent(parts) for parts in sides]
-    if None not in indents[TARGET:] and indents[TARGET] != indents[BRANCH]:
-        raise Conflict("one side has indented it anew")
     neighbours = _Neighbours(sides)
     for previous, slot, item in zip([None, *slots], slots, items, strict=False):
         item.gap = neighbours.gap(previous, slot)
+    _indent_alike(sides, slots, items)
     if separator := sides.target.separator or sides.branch.separator:
         _separate(sides, [item for item in items if item.is_listed], separator)
 
@@ -69,6 +67,27 @@ class _Neighbours:
         if "\n" in slot.item.gap and usual_gap != "\n\n":
             return "\n" + slot.item.gap.rpartition("\n")[2]
         return usual_gap
+
+
+def _indent_alike(sides: Sides[Parts], slots: Sequence[Slot], items: Sequence[Item]) -> None:
+    """Where one side has indented a list anew, the other's entries follow if they are one line."""
+    base, target, branch = map(_indent, sides)
+    if target is None or branch is None or target == branch:
+        return
+    side, indent = (BRANCH, branch) if target == base else (TARGET, target)
+    for slot, item in zip(slots, items, strict=True):
+        # The lines inside a longer one may belong to a string.
+        fits = "\n" not in item.text.lstrip() or _is_laid_out_as(item, slot.versions[side])
+        if not fits or base not in (target, branch):
+            raise Conflict("one side has indented it anew")
+        if item.is_entry and "\n" in item.gap:
+            item.gap = item.gap[: item.gap.rindex("\n") + 1] + indent
+
+
+def _is_laid_out_as(item: Item, model: Item | None) -> bool:
+    if model is None or item.above != model.above:
+        return False
+    return item.node.is_merged or item.node.text == model.node.text
 
 
 def _separate(sides: Sides[Parts], entries: Sequence[Item], separator: str) -> None:
