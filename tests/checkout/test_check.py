@@ -144,3 +144,28 @@ def test_old_damage_comes_with_the_way_to_accept_it(plain):
     for options in (["--base", "main"], ["--write-baseline"], []):
         done = plain.cli("check", *options)
         assert (done.returncode, "check --write-baseline" in done.stdout) == (0, False)
+
+
+def test_with_a_base_it_warns_of_the_conflicts_that_the_queue_would_leave(plain):
+    def write(key, title):
+        plain.write("en.json", json.dumps({"z": 1} | ({key: 2} if key else {}), indent=2))
+        plain.write("app.json", json.dumps({"title": title}))
+        plain.write("barred.json", plain.read("en.json"))
+
+    with plain.on_main():
+        write("", "Old")
+    plain.git("branch", "work")
+    with plain.on_main():
+        write("t", "Target")
+    plain.configure(merge={"never": ["barred.json"]})
+    plain.git("switch", "work")
+    write("b", "Branch")
+
+    status, answer = plain.cli_json("check", "--static", "--base", "main")
+
+    assert status == 0
+    assert [(f["code"], f["severity"], f["path"]) for f in answer["findings"]] == [
+        ("conflict", "warning", "app.json"),
+        ("conflict", "warning", "barred.json"),
+    ]
+    assert "both change the key title" in answer["findings"][0]["message"]

@@ -13,6 +13,7 @@ from queues.engine.kinds.base import Proof, ProofStatus
 from queues.engine.merge.trees import with_targets_copy
 from queues.engine.pipeline import gates, removed_tests, staging, verifying
 from queues.engine.pipeline.layout import Layout
+from queues.engine.pipeline.merging import merge_change
 from queues.engine.pipeline.uncovered_folders import warn_of_unchecked
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
@@ -89,6 +90,7 @@ def _check_change(
     for namespace in layout.namespaces:
         checked.findings += namespace.inspect_change(change)
     checked.findings += removed_tests.findings(change, layout.config.queue)
+    checked.findings += _conflicts(change, layout)
     if bench is None:
         return
     touched = layout.touched(change.paths)
@@ -106,6 +108,17 @@ def _check_change(
     ]
     for proof in verifying.prove(alone, staged.tree, layout, bench):
         checked.add(proof)
+
+
+def _conflicts(change: Change, layout: Layout) -> list[Finding]:
+    """As warnings, since the branch's own files are sound, and a resolver may yet settle them."""
+    if change.onto.revision in change.merge_bases:
+        return []
+    # How a branch is merged is for the target to say.
+    with suppress(ConfigError):
+        layout = Layout.read(change.onto)
+    _, told = merge_change(change, layout, is_judged=layout.is_judged(change.paths))
+    return [finding.as_warning() for finding in told if finding.is_error]
 
 
 def _is_newly_stale(finding: Finding) -> bool:
