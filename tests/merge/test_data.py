@@ -60,7 +60,8 @@ MESSAGES = 'msgid ""\nmsgstr ""\n"Language: de\\n"\n\n#: app.py:1\nmsgid "Save"\
         "de.po: references": MESSAGES.replace(":1\n", ":1\n«T #: t.py:2\n»«B #: b.py:3\n»"),
         "app.yml: documents": (
             "kind: Service\nmetadata:\n  name: z\n«T ---\nkind: Service\nmetadata:\n  name: t\n»"
-            "«B ---\nkind: Job\nmetadata:\n  name: t\n»"
+            "«B ---\nkind: Job\nmetadata:\n  name: t\n---\nkind: Service\n"
+            "metadata:\n  labels:\n    name: z\n  namespace: b\n  name: t\n»"
         ),
         ".gitmodules": (
             '[submodule "z"]\n\tpath = z\n«T [submodule "t"]\n\tpath = t\n»'

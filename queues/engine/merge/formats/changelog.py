@@ -13,7 +13,8 @@ from queues.engine.merge.structure.nodes import Conflict, Item, Node
 
 # The link of Unreleased, where it compares from the same tag as the release beneath it.
 _STALE_LINK = re.compile(
-    r"(?im)^(\[unreleased\]: (\S+/compare/))(\S+)(\.\.\.\S+\s+\[.+\]: \2\3\.\.\.(\S+))"
+    r"(?im)^(\[unreleased\]: (\S{1,300}/compare/))(\S{1,100}?)"
+    r"(\.\.\.HEAD\s++\[[^]\n]++\]: \2\3\.\.\.(\S+))"
 )
 _PENDING = re.compile(r"(?im)^[ *_(]*unreleased\W*$")
 _UNINDENTED = re.compile(r"(?m)^[#\w].*")

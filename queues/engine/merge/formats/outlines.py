@@ -19,7 +19,7 @@ _DECLARATION = re.compile(
     r"|def|model|view|message|service|input|generator|datasource)\s+([\w$]+)"
 )
 _REQUIRE_BLOCK = "\nrequire (\n"
-_LONE_REQUIRES = re.compile(r"(?:\n+require [^(\n]+)+(?=\n)")
+_LONE_REQUIRES = re.compile(r"(?<!\n)(?:\n++require [^(\n]++(?=\n))+")
 
 _Span = tuple[int, int, Node, bool]
 

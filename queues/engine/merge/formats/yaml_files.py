@@ -24,7 +24,7 @@ _LISTS = {
 _JOINED = ("block_mapping_pair", "flow_pair", "block_node", "flow_node")
 _ITEM = re.compile(r"(?:-\s+)?[\"']?([^\n=]*)")
 _VARIABLE = re.compile(r"""\A(?:- +)?["']?([A-Z][A-Z\d_]*)=""")
-_RESOURCE = re.compile(r"(?m)^(?:kind|name|id): .+|(?<=^metadata:\n)(?: +.*\n)*? +name: .+")
+_METADATA = re.compile(r"(?m)^metadata:(?=\n( ++))(?:\n .*+)++")
 _NUMBER = re.compile(r"[-+\d.\s]+")
 
 
@@ -69,7 +69,7 @@ class _Reader(SyntaxReader):
             node.name, node.sort_key, node.declares, node.can_join = key, key, [key], True
             return (*place, key)
         if node.kind == "document":
-            node.label = " ".join(_RESOURCE.findall(node.text))
+            node.label = _resource(node.text)
             # Without a name, two new ones may be rivals.
             node.stacks = "name: " in node.label
             node.declares = [node.label] * node.stacks
@@ -81,6 +81,14 @@ class _Reader(SyntaxReader):
         elif node.kind in _JOINED or node.kind.endswith("_mapping"):
             node.can_join = not dependencies.is_package(self.file_name, place)
         return place
+
+
+def _resource(document: str) -> str:
+    """What it calls itself, at its top or, as in Kubernetes, under `metadata`."""
+    names = re.findall(r"(?m)^(?:kind|name|id): .+", document)
+    if metadata := _METADATA.search(document):
+        names += re.findall(rf"(?m)^{metadata[1]}(name(?:space)?: .+)", metadata[0])
+    return " ".join(sorted(names))
 
 
 def _label(item: str) -> str:
