@@ -79,6 +79,14 @@ TESTS = [
         otherwise="the tests with Rails are skipped",
     ),
     Program("Redis", lambda: shutil.which("redis-server"), "redis-server", "redis", "redis-server"),
+    Program("git-lfs", lambda: shutil.which("git-lfs"), "git-lfs", "git-lfs", "git-lfs"),
+    Program("GnuPG", lambda: shutil.which("gpg-agent"), "gpg gpg-agent", "gnupg", "gnupg"),
+    Program(
+        "PgBouncer",
+        lambda: shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer"),
+        *("pgbouncer", "pgbouncer", ""),
+        otherwise="the tests of PgBouncer are skipped",
+    ),
     Program(
         "Chromium",
         lambda: any(map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))),
@@ -194,14 +202,37 @@ def virtual_environment(requirements: list[str], cache: Path) -> Path:
     return python
 
 
+def add_mcp_sdk(python: Path) -> None:
+    """Few need it, so it comes at its first use, in the version that the tests run."""
+    pins = ROOT / "requirements-dev.txt"
+    stamp = python.parents[1] / "mcp.installed"
+    digest = hashlib.sha256(pins.read_bytes()).hexdigest()
+    with stamp.with_name("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (stamp.exists() and stamp.read_text() == digest):
+            say("installing the MCP SDK")
+            if not run(python, "-I", "-m", "pip", "install", "--constraint", pins, "mcp"):
+                sys.exit(2)
+            stamp.write_text(digest)
+
+
+def command_in(arguments: tuple[str, ...]) -> str:
+    """The command of `factoryops` that these will run, or "" if they only ask for help."""
+    while arguments and arguments[0].startswith("-C"):
+        arguments = arguments[2 if arguments[0] == "-C" else 1 :]
+    return arguments[0] if arguments and "--help" not in arguments else ""
+
+
 def main(tools: str, purpose: str, module: str, *arguments: str) -> None:
     is_test = purpose == "test"
-    runs_stack = arguments[:1] in (("up",), ("demo",)) and "--help" not in arguments
-    if is_test or runs_stack:
+    command = "" if is_test else command_in(arguments)
+    if is_test or command in ("up", "demo"):
         install_programs([GIT, *SERVER, *(TESTS if is_test else [])], Path(tools))
         install_pgvector(Path(tools))
     requirements = ["requirements.txt", *(["requirements-dev.txt"] if is_test else [])]
     python = virtual_environment(requirements, Path(tools).parent)
+    if command == "mcp":
+        add_mcp_sdk(python)
     # The caller's own Python settings and folder must not stand in for any of our modules.
     for name in ("PYTHONPATH", "PYTHONHOME"):
         os.environ.pop(name, None)

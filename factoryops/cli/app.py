@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from factoryops import __version__
-from factoryops.cli import lazy
+from factoryops.cli import lazy, usage
 
 # By the heading in `--help`: each command's name, where it is, and its line in that list.
 COMMANDS = {
@@ -55,7 +55,9 @@ COMMANDS = {
     ],
 }
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=usage.Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 
 def _print_version(is_wanted: bool) -> None:
