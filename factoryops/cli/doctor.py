@@ -15,7 +15,9 @@ from factoryops.cli.options import TargetName
 from factoryops.cli.output import FAULT_FOUND, AsJson, print_json, say
 from factoryops.cli.progress import Progress
 from factoryops.errors import CannotRun
+from factoryops.home import Home
 from factoryops.sdk import Api
+from queues.engine.config import QueueConfig
 from queues.engine.proof import extensions
 from queues.engine.proof.binaries import (
     INSTALL_HINT,
@@ -23,7 +25,7 @@ from queues.engine.proof.binaries import (
     major_version,
     postgres_folders,
 )
-from queues.engine.sandbox import confinement
+from queues.engine.sandbox import confinement, enforcement
 from registry.diagnosis import Check
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "bold red", "not checked": "dim"}
@@ -49,12 +51,14 @@ def doctor(
 
 
 def _machine() -> list[Check]:
+    sandbox = _sandbox()
     return [
         _program("git", (2, 38), "Install git 2.38 or later."),
         _program("node", (18, 0), "Install Node.js 18 or later, which drizzle-kit needs."),
         _program("npm", (7, 0), "Install npm 7 or later."),
         *_postgres(),
-        _sandbox(),
+        sandbox,
+        *_default_limits(is_confined=sandbox.status != "warning"),
         *_server(),
     ]
 
@@ -107,6 +111,11 @@ def _sandbox() -> Check:
         )
         return Check("sandbox", "error", problem, hint)
     return Check("sandbox", "ok", "bubblewrap works")
+
+
+def _default_limits(*, is_confined: bool) -> Iterator[Check]:
+    home = Home.from_environment().path
+    return enforcement.examine(QueueConfig().limits, home, is_confined=is_confined)
 
 
 def _server() -> Iterator[Check]:

@@ -99,7 +99,8 @@ def _family(leader: int) -> list["Process"]:
     import psutil
 
     try:
-        return [top := psutil.Process(leader), *top.children(recursive=True)]
+        top = psutil.Process(leader)
+        return [top, *top.children(recursive=True)]
     except psutil.Error:
         return []
 
