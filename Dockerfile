@@ -3,7 +3,7 @@ FROM python:3.13-slim-trixie
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        bubblewrap ca-certificates git nodejs npm openssh-client postgresql \
+        bubblewrap ca-certificates git git-lfs gnupg nodejs npm openssh-client postgresql \
         postgresql-17-pgvector tini \
     && rm -rf /var/lib/apt/lists/*
 

@@ -15,7 +15,9 @@ from registry.remotes.forges.addresses import serves
 from registry.remotes.forges.http import Quota
 from registry.remotes.forges.kinds import client
 from registry.remotes.forges.protocol import Forge, Host, PlainGit
-from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.git import SERVICE, Person
+from registry.remotes.identity import Identity
+from registry.remotes.mirror import OBJECT_FORMATS, Mirror, RemoteUnavailable
 
 
 def mirror_of(repository: Repository) -> Mirror:
@@ -25,7 +27,22 @@ def mirror_of(repository: Repository) -> Mirror:
         remote = Remote(repository.url, credential)
     elif link and serves(link.access, repository.url):
         remote = Remote(repository.url, borrow=forge_of(link).git_credential)
-    return Mirror(mirror_folder(repository.name), remote, is_read_only=repository.is_shadow)
+    return Mirror(
+        mirror_folder(repository.name, repository.object_format),
+        remote,
+        is_read_only=repository.is_shadow,
+        object_format=repository.object_format,
+        identity=identity_of(repository),
+    )
+
+
+def identity_of(repository: Repository) -> Identity:
+    person, link = SERVICE, link_of(repository)
+    if repository.committer_email:
+        person = Person(repository.committer_name, repository.committer_email)
+    elif link and link.email:
+        person = Person(link.login, link.email)
+    return Identity(person, repository.signing_key)
 
 
 def secrets_of(repository: Repository, *, for_resolver: bool = False) -> dict[str, str]:
@@ -68,11 +85,17 @@ def _secret(stored: str, *, fix: str) -> str:
         ) from None
 
 
-def mirror_at(name: str, remote: Remote) -> Mirror:
-    return Mirror(mirror_folder(name), remote)
+def mirror_at(name: str, remote: Remote, object_format: str = "sha1") -> Mirror:
+    """One of either format can list a remote's refs."""
+    return Mirror(mirror_folder(name, object_format), remote, object_format=object_format)
 
 
-def mirror_folder(name: str) -> Path:
+def mirror_folders(name: str) -> list[Path]:
+    return [mirror_folder(name, one) for one in OBJECT_FORMATS.values()]
+
+
+def mirror_folder(name: str, object_format: str = "sha1") -> Path:
     # The digest keeps apart names that differ only in case, as some disks would not.
     digest = hashlib.sha256(name.encode()).hexdigest()[:8]
-    return Path(settings.FACTORYOPS_HOME, "mirrors", f"{name}-{digest}.git")
+    suffix = "git" if object_format == "sha1" else f"{object_format}.git"
+    return Path(settings.FACTORYOPS_HOME, "mirrors", f"{name}-{digest}.{suffix}")

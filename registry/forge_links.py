@@ -33,6 +33,7 @@ class VerifiedForge:
     label: str | None
     poll_seconds: float | None
     renews_webhook_secret: bool
+    email: str = ""
 
     @property
     def forge(self) -> Forge:
@@ -65,7 +66,7 @@ def verify_access(
     try:
         access = access_to(kind, url, api_url=api_url, project=project, app_id=app_id)
         forge = client(access, secret)
-        login = forge.login()
+        login, identity = forge.login(), forge.identity()
         forge.pulls()
     except InvalidRemote as error:
         raise Malformed(str(error), code="invalid_url") from None
@@ -74,7 +75,8 @@ def verify_access(
         hint = "Check the secret, and name `--api-url` and `--project` if they are not the usual."
         message = f"{access.project} cannot be read at {access.api_url}: {why}"
         raise Refusal(message, hint, code="unreachable_forge") from None
-    return VerifiedForge(access, secret, login, label, poll_seconds, new_webhook_secret)
+    email = identity.email if identity else ""
+    return VerifiedForge(access, secret, login, label, poll_seconds, new_webhook_secret, email)
 
 
 @transaction.atomic
@@ -97,6 +99,7 @@ def connect(
         encryption.encrypt(verified_forge.secret),
         verified_forge.login,
     )
+    link.email = verified_forge.email
     link.label = verified_forge.label or link.label
     link.poll_seconds = verified_forge.poll_seconds or link.poll_seconds
     link.limited_until, link.failures, link.problem = None, 0, ""

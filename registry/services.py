@@ -16,7 +16,7 @@ from registry.forge_links import VerifiedForge, verify_access
 from registry.models import NAME_PATTERN, ForgeLink, Repository, Target
 from registry.remotes.credentials import InvalidRemote, Remote
 from registry.remotes.forges.addresses import serves
-from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.mirror import OBJECT_FORMATS, Mirror, NotAtomic, RemoteUnavailable
 from registry.selectors import find_target, require_branch_name
 
 
@@ -38,6 +38,7 @@ class VerifiedRemote:
     branch: str
     forge: VerifiedForge | None = None
     is_shadow: bool = False
+    object_format: str = "sha1"
 
 
 def verify_remote(
@@ -64,15 +65,27 @@ def verify_remote(
         remote = replace(remote, borrow=verified_forge.forge.git_credential)
     elif link and not remote.credential and serves(link.access, remote.url):
         remote = replace(remote, borrow=lambda: forge_of(link).git_credential())
-    return VerifiedRemote(
-        name, remote, _existing_branch(mirror_at(name, remote), target), verified_forge, shadow
-    )
+    branch, tip = _existing_branch(mirror_at(name, remote), target)
+    object_format = OBJECT_FORMATS[len(tip)]
+    if not shadow:
+        _require_atomic_pushes(mirror_at(name, remote, object_format))
+    return VerifiedRemote(name, remote, branch, verified_forge, shadow, object_format)
 
 
 def verify_new_url(actor: Actor, repository: Repository, url: str) -> VerifiedRemote:
+    target = find_target(repository, None).branch
     return verify_remote(
-        actor, name=repository.name, url=url, target=find_target(repository, None).branch
+        actor, name=repository.name, url=url, target=target, shadow=repository.is_shadow
     )
+
+
+def verify_for_landing(actor: Actor, repository: Repository) -> None:
+    """Before shadow mode ends."""
+    actor.require(Role.ADMIN, to="change the mode", repository=repository.name)
+    try:
+        _require_atomic_pushes(mirror_of(repository))
+    except RemoteUnavailable as error:
+        raise Unreachable(error) from None
 
 
 def verify_branch(actor: Actor, repository: Repository, branch: str) -> VerifiedRemote:
@@ -81,12 +94,12 @@ def verify_branch(actor: Actor, repository: Repository, branch: str) -> Verified
         mirror = mirror_of(repository)
     except RemoteUnavailable as error:
         raise Unreachable(error) from None
-    return VerifiedRemote(repository.name, mirror.remote, _existing_branch(mirror, branch))
+    return VerifiedRemote(repository.name, mirror.remote, _existing_branch(mirror, branch)[0])
 
 
 @transaction.atomic
 def add_repository(actor: Actor, verified: VerifiedRemote) -> Repository:
-    values = {**_stored(verified.remote), "is_shadow": verified.is_shadow, "removed_at": None}
+    values = {**_stored(verified), "is_shadow": verified.is_shadow, "removed_at": None}
     # The name stands for the same repository for ever, so one that was removed comes back.
     removed = Repository.objects.filter(name=verified.name, removed_at__isnull=False)
     is_back = bool(removed.update(**values))
@@ -120,29 +133,45 @@ def add_target(actor: Actor, verified: VerifiedRemote) -> Repository:
 def set_url(actor: Actor, verified: VerifiedRemote) -> Repository:
     named = Repository.objects.filter(name=verified.name)
     old_url = named.select_for_update(no_key=True).get().url
-    named.update(**_stored(verified.remote))
+    named.update(**_stored(verified))
     repository = named.get()
     details = audit.change("url", old_url, repository.url)
     _record(actor, "repository.url_changed", repository, url=repository.url, **details)
     return repository
 
 
-def _existing_branch(mirror: Mirror, branch: str | None) -> str:
+def _existing_branch(mirror: Mirror, branch: str | None) -> tuple[str, str]:
+    """Its name, and its commit."""
     try:
         if not (branch := branch or mirror.default_branch()):
             message = "The remote has no default branch: it is empty, or its HEAD leads nowhere."
             raise Refusal(message, "Push a commit, or name a `--target`.", code="unknown_branch")
         require_branch_name(branch)
-        if f"refs/heads/{branch}" not in mirror.list_refs(f"refs/heads/{branch}"):
+        if not (tip := mirror.list_refs(ref := f"refs/heads/{branch}").get(ref)):
             raise Refusal(f"The remote has no branch {branch!r}.", code="unknown_branch")
     except RemoteUnavailable as error:
         raise Unreachable(error) from None
-    return branch
+    return branch, tip
 
 
-def _stored(remote: Remote) -> dict[str, str]:
+def _require_atomic_pushes(mirror: Mirror) -> None:
+    try:
+        mirror.try_push()
+    except NotAtomic as error:
+        raise Refusal(str(error), error.hint, code="no_atomic_push") from None
+    except RemoteUnavailable:
+        # The right to push may be given later, and `doctor` asks for it.
+        return
+
+
+def _stored(verified: VerifiedRemote) -> dict[str, str]:
+    remote = verified.remote
     credential = encryption.encrypt(remote.credential) if remote.credential else ""
-    return {"url": remote.url, "encrypted_credential": credential}
+    return {
+        "url": remote.url,
+        "encrypted_credential": credential,
+        "object_format": verified.object_format,
+    }
 
 
 def _record(actor: Actor, action: str, repository: Repository, **data: Any) -> None:

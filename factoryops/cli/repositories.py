@@ -7,7 +7,7 @@ import typer
 
 from factoryops.cli import display, forges
 from factoryops.cli.options import RepositoryName, Why
-from factoryops.cli.output import AsJson, print_json, print_list, say
+from factoryops.cli.output import AsJson, print_answer, print_json, print_list, say
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
 from factoryops.sdk.repositories import Repository
@@ -64,6 +64,33 @@ def set_url(name: RepositoryName, url: Url, as_json: AsJson = False) -> None:
     """Replace a repository's URL, and with it the credential."""
     with Api.from_environment() as api:
         _show(api.repositories.set_url(name, _absolute(url)), as_json)
+
+
+@commands.command("identity")
+def set_identity(
+    name: RepositoryName,
+    committer: Annotated[
+        str | None, typer.Argument(help='As "Name <email>". With "", the default.')
+    ] = None,
+    signing_key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help="On the server: an SSH key's file, or a GnuPG key's id. \"\" is none.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set who FactoryOps commits as, and the key with which it signs."""
+    if signing_key and os.path.isfile(signing_key):
+        signing_key = os.path.abspath(signing_key)
+    with Api.from_environment() as api:
+        if committer is None and signing_key is None:
+            row = api.repositories.get(name)
+        else:
+            row = api.repositories.set_identity(name, committer=committer, signing_key=signing_key)
+    signature = f"signed with {row['signing_key']}" if row["signing_key"] else "not signed"
+    print_answer(row, as_json, f"Commits in {name} are by {row['committer']}, and {signature}.")
 
 
 @commands.command("shadow")

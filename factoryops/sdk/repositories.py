@@ -33,6 +33,9 @@ class Repository(TypedDict):
     secrets: list[str]
     # Those of them that only the resolver gets.
     resolver_secrets: NotRequired[list[str]]
+    committer: NotRequired[str]
+    signing_key: NotRequired[str]
+    object_format: NotRequired[str]
     forge: ForgeLink | None
     # Only when it is new.
     webhook_secret: NotRequired[str]
@@ -68,6 +71,12 @@ class Repositories(Resource[Repository]):
 
     def set_url(self, name: str, url: str) -> Repository:
         return self._act(name, "url", url=url)
+
+    def set_identity(
+        self, name: str, *, committer: str | None = None, signing_key: str | None = None
+    ) -> Repository:
+        """None leaves one as it is, and "" goes back to the default."""
+        return self._act(name, "identity", committer=committer, signing_key=signing_key)
 
     def set_shadow(self, name: str, shadow: bool) -> Repository:
         return self._act(name, "shadow", shadow=shadow)

@@ -37,6 +37,7 @@ from queues.reports.summary import report_on
 from queues.services import pauses, repairs, repositories
 from registry.api.repositories import NamedRepositoryViews, RepositorySerializer
 from registry.selectors import find_target
+from registry.services import verify_for_landing
 
 
 class QueueFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -101,6 +102,8 @@ class RepositoryQueueViews(NamedRepositoryViews):
     def shadow(self, request: Request, name: str) -> Response:
         """Begin or end shadow mode, while nothing is queued."""
         repository, asked = self.get_object(), ShadowInput.read(request.data)
+        if repository.is_shadow and not asked["shadow"]:
+            verify_for_landing(self.actor, repository)
 
         def act() -> Response:
             repositories.set_shadow(self.actor, repository, **asked)

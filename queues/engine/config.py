@@ -113,6 +113,8 @@ class QueueConfig(Table):
     detect_namespaces: bool | None = None
     require_work_item: bool = False
     removed_tests: Literal["warn", "approve", "off"] = "warn"
+    lfs: bool = True
+    submodules: bool = True
     network: bool = False
     timeout: int = Field(default=1800, ge=1, le=86_400)
     memory: Size = "4GiB"

@@ -99,7 +99,7 @@ def _carried(
     if now.base.revision != was.base.revision:
         others = (one.entry for one in reversed(beneath) if not _shares_lane(entry, one.entry))
         raise Obstructed(layer, "The branch now leaves it at another commit.", next(others, None))
-    return carry.carried_commit(staged, own, now.onto, tested)
+    return carry.carried_commit(staged, own, now.onto, job.mirror.identity, tested)
 
 
 def _shares_lane(entry: Entry, other: Entry) -> bool:

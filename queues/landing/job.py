@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +17,7 @@ from queues.engine.pipeline.layout import Layout, with_layout
 from queues.engine.pipeline.suite import Suite
 from queues.engine.sandbox import confinement
 from queues.engine.sandbox.installing import CachedInstaller
+from queues.engine.sandbox.outside_content import OutsideContent
 from queues.engine.sandbox.process import Result
 from queues.engine.sandbox.workspace import Runner
 from queues.engine.workbench import Workbench
@@ -25,20 +26,33 @@ from queues.landing.claims import Claim, ClaimLost
 from queues.landing.layouts import TargetLayout
 from queues.landing.outcomes import Outcome
 from queues.landing.stacking import CandidateGone
-from queues.models import Candidate, Entry, LiveLog
+from queues.models import Candidate, Entry, LiveLog, Queue
 from registry.connections import mirror_of, secrets_of
-from registry.models import Repository
 from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.tree import Tree
 from registry.remotes.waiting import regain_slot
 from workitems.contracts import Contract
 
 Value = TypeVar("Value")
 
 
-def workbench(repository: Repository, layout: Layout, **following: Any) -> Workbench:
-    home, secrets = Path(settings.FACTORYOPS_HOME), secrets_of(repository)
+def workbench(queue: Queue, layout: Layout, **following: Any) -> Workbench:
+    home, repository = Path(settings.FACTORYOPS_HOME), queue.target.repository
+    mirror = mirror_of(repository)
+
+    @cache
+    def target() -> Tree:
+        tip = Queue.objects.values_list("tip", flat=True).get(pk=queue.pk)
+        if not mirror.obtain(tip, ref=queue.target.ref):
+            raise RemoteUnavailable(f"The remote no longer has the commit {tip[:10]}.")
+        return Tree(mirror.git, tip)
+
     runner = Runner(
-        confinement.from_environment([home]), home / "scratch", secrets=secrets, **following
+        confinement.from_environment([home]),
+        home / "scratch",
+        secrets=secrets_of(repository),
+        outside_content=OutsideContent(mirror, target, layout.config.queue),
+        **following,
     )
     return layout.workbench(runner, CachedInstaller(home / "installs"))
 
@@ -146,7 +160,7 @@ class Job:
 
     def _workbench(self, layout: Layout) -> Workbench:
         bench = workbench(
-            self.queue.target.repository,
+            self.queue,
             layout,
             log=self._log,
             progress=self._progress,

@@ -9,12 +9,13 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError
 
 from queues.engine import findings as faults
-from queues.engine.findings import Finding
+from queues.engine.findings import Finding, printable
 from queues.engine.sandbox.process import Stopped
 from queues.engine.sandbox.workspace import is_disk_full
 from queues.landing import backoff
 from queues.landing.stacking import CandidateGone
 from registry.remotes.git import GitError
+from registry.remotes.identity import CannotSign
 from registry.remotes.mirror import RemoteUnavailable
 
 _SHORTAGES = (errno.EAGAIN, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC)
@@ -89,6 +90,8 @@ def of_exception(error: Exception) -> Outcome:
             return TargetBroken(error.finding)
         case faults.Unavailable():
             return TryAgain.after_outage(error.finding)
+        case CannotSign():
+            return TryAgain(Cause.OUTAGE, printable(str(error)), error.hint)
         case RemoteUnavailable():
             return TryAgain.after_outage(backoff.remote_outage(str(error)))
     if _is_shortage(error):

@@ -51,7 +51,7 @@ def _examine(queue: Queue, mirror: Mirror) -> tuple[str, Sequence[Entry]]:
     mirror.fetch_tags()
     regain_slot()
     layout = TargetLayout.at(mirror.git, queue.tip).layout
-    bench = workbench(queue.target.repository, layout, stop=claims.shutting_down)
+    bench = workbench(queue, layout, stop=claims.shutting_down)
     suite = Suite(layout, bench, layout.config.verify_commands, queue.target.branch)
     landed = queue.entries.landed().select_related("candidate", "outcome").in_bulk(queue.carried)
     entries = [landed[key] for key in queue.carried if key in landed]

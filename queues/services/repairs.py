@@ -44,14 +44,16 @@ def _write_branch(queue: Queue) -> str:
     with tracking.remote_of(queue) as mirror:
         tip, ref = tracking.refresh(queue, mirror), f"refs/heads/{BRANCH}"
         tree = _repaired(queue, Tree(mirror.git, tip))
-        commit = mirror.git.commit(tree.name, parents=[tip], message="Repair migration metadata\n")
+        commit = mirror.identity.commit(
+            mirror.git, tree.name, parents=[tip], message="Repair migration metadata\n"
+        )
         mirror.push({ref: (mirror.list_refs(ref).get(ref, ""), commit)})
     return BRANCH
 
 
 def _repaired(queue: Queue, target: Tree) -> Tree:
     layout = TargetLayout.at(target.git, target.revision).layout
-    bench, tree, left = workbench(queue.target.repository, layout), target, []
+    bench, tree, left = workbench(queue, layout), target, []
     for namespace in layout.namespaces:
         try:
             settlement = _restored(namespace, target) or namespace.repair(

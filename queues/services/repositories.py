@@ -17,7 +17,7 @@ from queues.landing import scheduling, transitions
 from queues.models import Entry, Queue, queue_for
 from queues.services import repairs, reservations
 from queues.states import State
-from registry.connections import link_of, mirror_folder, mirror_of
+from registry.connections import link_of, mirror_folders, mirror_of
 from registry.models import ForgeLink, OwnerSource, Repository
 from registry.ownership import codeowners_export
 from registry.ownership.changes import locked
@@ -77,7 +77,8 @@ def remove(actor: Actor, name: str, *, reason: str = "", force: bool = False) ->
         audit.record(
             actor, "repository.forgotten", repository.subject, repository=name, refs=deleted
         )
-    remove_folder(mirror_folder(name))
+    for folder in mirror_folders(name):
+        remove_folder(folder)
     return Removal(name, deleted, to_undo)
 
 

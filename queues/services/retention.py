@@ -13,7 +13,7 @@ from django.db.models.functions import Now
 from accounts import clock
 from queues.engine.sandbox.workspace import remove_folder
 from queues.models import Entry, LiveLog, Log, Resolution
-from registry.connections import mirror_folder, mirror_of
+from registry.connections import mirror_folder, mirror_folders, mirror_of
 from registry.models import Repository
 from registry.remotes.git import GitError
 from registry.remotes.mirror import Mirror, RemoteUnavailable
@@ -50,8 +50,9 @@ def unpin_ended(repository: Repository, mirror: Mirror) -> None:
 def tidy_mirrors() -> None:
     for repository in Repository.objects.all():
         if repository.removed_at:
-            remove_folder(mirror_folder(repository.name))
-        elif mirror_folder(repository.name).exists():
+            for folder in mirror_folders(repository.name):
+                remove_folder(folder)
+        elif mirror_folder(repository.name, repository.object_format).exists():
             try:
                 unpin_ended(repository, mirror := mirror_of(repository))
                 mirror.compact()

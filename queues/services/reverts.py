@@ -78,7 +78,7 @@ def _write(
     landed, layout = Tree(git, entry.landed_sha), TargetLayout.at(git, tip).layout
     subject = _subject(entry, landed)
     try:
-        undone = undoing.undo(landed, layout, lambda: workbench(queue.target.repository, layout))
+        undone = undoing.undo(landed, layout, lambda: workbench(queue, layout))
     except Fault as fault:
         message = f"Its generated files could not be made afresh. {printable(str(fault))}"
         raise Conflict(message, _BY_HAND, code="cannot_revert") from None
@@ -94,7 +94,7 @@ def _write(
     # An earlier attempt within the same second would be the same commit.
     attempt = f"\n\nAttempt {count + 1}." if (count := entry.reverted_by.count()) else ""
     message = f"{title}\n\n{body}{attempt}\n"
-    head = git.commit(undone.tree.id, parents=[entry.landed_sha], message=message)
+    head = mirror.identity.commit(git, undone.tree.id, parents=[entry.landed_sha], message=message)
     branch = reverts.branch_for(entry, head)
     mirror.push({f"refs/heads/{branch}": ("", head)})
     try:

@@ -12,7 +12,8 @@ from rest_framework.response import Response
 
 from accounts.web.parsing import Input, ReasonInput
 from accounts.web.views import ApiViews
-from registry import forge_links, secrets, selectors, services
+from registry import forge_links, identities, secrets, selectors, services
+from registry.connections import identity_of
 from registry.models import NAME_PATTERN, ForgeLink, Repository
 from registry.models.forges import FORGE_KINDS
 from registry.remotes.forges.kinds import FORGES
@@ -72,6 +73,18 @@ class SecretInput(SecretName):
     resolver = serializers.BooleanField(required=False, help_text="For it, and not for `setup`.")
 
 
+class IdentityInput(Input):
+    committer = serializers.CharField(
+        max_length=255, required=False, allow_blank=True, help_text="As `Name <email>`."
+    )
+    signing_key = serializers.CharField(
+        max_length=1000,
+        required=False,
+        allow_blank=True,
+        help_text="On the server: the full path of an SSH key, or the id of a GnuPG key.",
+    )
+
+
 class TargetInput(Input):
     branch = serializers.CharField(max_length=255)
 
@@ -83,6 +96,7 @@ class RepositorySerializer(serializers.ModelSerializer[Repository]):
     shadow = serializers.BooleanField(source="is_shadow")
     secrets = serializers.SerializerMethodField(help_text="Their names.")
     resolver_secrets = serializers.SerializerMethodField(help_text="Those that are the resolver's.")
+    committer = serializers.SerializerMethodField(help_text="Who FactoryOps commits as.")
     webhook_secret = serializers.CharField(required=False, help_text="Only when it is new.")
 
     class Meta:
@@ -90,10 +104,15 @@ class RepositorySerializer(serializers.ModelSerializer[Repository]):
         fields = (
             *("id", "name", "url", "target", "targets", "created_at"),
             *("forge", "webhook_secret", "shadow", "secrets", "resolver_secrets"),
+            *("committer", "signing_key", "object_format"),
         )
 
     def get_target(self, repository: Repository) -> str:
         return next(target.branch for target in repository.targets.all() if target.is_default)
+
+    def get_committer(self, repository: Repository) -> str:
+        person = identity_of(repository).person
+        return f"{person.name} <{person.email}>"
 
     def get_secrets(self, repository: Repository) -> list[str]:
         return sorted(secret.name for secret in repository.secrets.all())
@@ -178,6 +197,14 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
         asked = UrlInput.read(request.data)
         verified = services.verify_new_url(self.actor, self.get_object(), asked["url"])
         return self.once(lambda: self.show(services.set_url(self.actor, verified)))
+
+    @extend_schema(request=IdentityInput)
+    @action(["POST"], detail=True)
+    def identity(self, request: Request, name: str) -> Response:
+        """Say who FactoryOps commits as, and with which key it signs. "" is the default."""
+        asked = IdentityInput.read(request.data)
+        fields = identities.verify_identity(self.actor, self.get_object(), **asked)
+        return self._after(identities.set_identity, fields)
 
     @extend_schema(request=SecretInput)
     @action(["POST"], detail=True)

@@ -22,6 +22,8 @@ class ForgeLink(models.Model):
     encrypted_secret = models.TextField()
     encrypted_webhook_secret = models.TextField()
     login = models.CharField("acts as", max_length=255)
+    # The address by which the forge knows that account's commits.
+    email = models.CharField(max_length=400, blank=True, db_default="", default="")
     label = models.CharField(max_length=50)
     # The Apps whose labels and comments count, in lower case and without "[bot]".
     allowed_bots = ArrayField(models.CharField(max_length=100), default=list, db_default=[])

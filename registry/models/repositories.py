@@ -17,6 +17,12 @@ class Repository(models.Model):
     encrypted_credential = models.TextField(blank=True)
     created_at = models.DateTimeField(db_default=Now())
     is_shadow = models.BooleanField("shadow mode", default=False)
+    object_format = models.CharField(max_length=10, default="sha1", db_default="sha1")
+    # Who FactoryOps commits as. If empty, its account on the forge, or else a name of its own.
+    committer_name = models.CharField(max_length=255, blank=True, db_default="", default="")
+    committer_email = models.CharField(max_length=255, blank=True, db_default="", default="")
+    # The path of an SSH key or the id of a GnuPG key, and never the key itself.
+    signing_key = models.CharField(max_length=1000, blank=True, db_default="", default="")
     # The row stays, since entries and work items that have ended refer to it.
     removed_at = models.DateTimeField(null=True)
 

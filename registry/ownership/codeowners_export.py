@@ -96,7 +96,9 @@ def prepare_queueing(actor: Actor, repository: Repository, reason: str = "") -> 
         is_waiting = pushed and mirror.git.resolve(f"{pushed}^") == target.tip
         if not (pushed and is_waiting and Tree(mirror.git, pushed).id == tree.id):
             message = f"Bring {proposal.path} in line with the registry\n\n{reason}".strip() + "\n"
-            commit = mirror.git.commit(tree.id, parents=[target.tip], message=message)
+            commit = mirror.identity.commit(
+                mirror.git, tree.id, parents=[target.tip], message=message
+            )
             mirror.push({f"refs/heads/{BRANCH}": (pushed or "", commit)})
     except (RemoteUnavailable, GitError) as error:
         raise TryLater(f"The branch {BRANCH} could not be pushed: {error}") from None

@@ -4,7 +4,7 @@ import base64
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote, urlsplit
 
 _SCHEMES = ("file", "git", "http", "https", "ssh")
@@ -58,20 +58,26 @@ class Remote:
             raise InvalidRemote("Only an HTTP(S) URL can hold a password. For SSH, use a key.")
         return cls(address)
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, *settings: tuple[str, str]) -> dict[str, str]:
         """Variables that let git authenticate, with the secret in no argument list or file."""
         variables = {"GIT_ALLOW_PROTOCOL": ":".join(_SCHEMES), "SSH_ASKPASS_REQUIRE": "never"}
-        if not self.credential:
-            return variables
-        username, password = self._login()
-        variables |= {"REMOTE_USERNAME": username, "REMOTE_PASSWORD": password}
-        origin = urlsplit(self.url)._replace(path="").geturl()
-        # The empty value drops the machine's helpers, which would store the secret.
-        settings = [("credential.helper", ""), (f"credential.{origin}.helper", _HELPER)]
+        if self.credential:
+            username, password = self._login()
+            variables |= {"REMOTE_USERNAME": username, "REMOTE_PASSWORD": password}
+            # The empty value drops the machine's helpers, which would store the secret.
+            settings += (("credential.helper", ""), (f"credential.{self._origin}.helper", _HELPER))
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         for number, (key, value) in enumerate(settings, first):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return variables | {"GIT_CONFIG_COUNT": str(first + len(settings))}
+
+    def beside(self, address: str) -> "Remote":
+        """Another that this one's files name. Only one on the same server gets the credential."""
+        other = Remote.parse(address)
+        if other._is_local and not self._is_local:
+            raise InvalidRemote("A repository on a server cannot name a folder of this machine.")
+        is_shared = other._origin == self._origin and not other.credential
+        return replace(self, url=other.url) if is_shared else other
 
     def redact(self, text: str) -> str:
         if self.credential:
@@ -81,6 +87,14 @@ class Remote:
             for spelling in (header, self.credential, quote(secret, safe=""), secret):
                 text = text.replace(spelling, "***")
         return re.sub(r"(https?://)[^/@\s]+@", r"\1***@", text)
+
+    @property
+    def _is_local(self) -> bool:
+        return self.url.lower().startswith(("/", "file://"))
+
+    @property
+    def _origin(self) -> str:
+        return "/".join(self.url.split("/")[:3])
 
     def _login(self) -> tuple[str, str]:
         username, _, password = self.credential.partition(":")

@@ -16,7 +16,7 @@ from cachetools import LRUCache
 from registry.process_groups import ending_with_parent, kill_group
 
 TIME_LIMIT_SECONDS = 600
-_EXCHANGES = ("fetch", "ls-remote", "push")
+_EXCHANGES = ("fetch", "lfs", "ls-remote", "push")
 
 # Hooks export these, and they would point git at another repository.
 _REPOSITORY_VARIABLES = frozenset(
@@ -40,6 +40,15 @@ _recalled = LRUCache[object, tuple[int, bytes]](
     16 * _LARGEST_RECALLED_BYTES, getsizeof=itemgetter(0)
 )
 _recalled_lock = threading.Lock()
+_ISOLATION = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    # By default git 3 keeps refs in a table, and enters no bare repository that is not named.
+    "GIT_DEFAULT_REF_FORMAT": "files",
+    "GIT_CONFIG_COUNT": "1",
+    "GIT_CONFIG_KEY_0": "safe.bareRepository",
+    "GIT_CONFIG_VALUE_0": "all",
+}
 
 
 class GitError(Exception):
@@ -224,6 +233,10 @@ class Git:
             **({"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date} if date else {}),
         }
         options = [part for parent in parents for part in ("-p", parent)]
+        # `commit-tree` does not heed that setting by itself.
+        setting = ("config", "--type=bool", "--default=false", "commit.gpgSign")
+        if committer is None and self.text(*setting) == "true":
+            options.append("-S")
         return self.text(
             "commit-tree", tree, *options, stdin=message.encode(errors="replace"), env=people
         )
@@ -252,7 +265,7 @@ class Git:
         }
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
         if self.isolated:
-            environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+            environment |= _ISOLATION
         return environment
 
 

@@ -13,12 +13,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from registry.remotes import large_files
 from registry.remotes.credentials import Remote
 from registry.remotes.git import TIME_LIMIT_SECONDS, Git, GitError
+from registry.remotes.identity import Identity
+from registry.remotes.submodules import Submodule, absolute_url
 from registry.remotes.waiting import waiting_for_remote
 
 LISTING_LIMIT_SECONDS = 30
+# By the length of an id.
+OBJECT_FORMATS = {40: "sha1", 64: "sha256"}
 _PINS = "refs/pins/"
+_SUBMODULES = "submodules"
+_BRANCHES_AND_TAGS = ["+refs/heads/*:refs/branches/*", "+refs/tags/*:refs/tags/*"]
 _TAGS = "refs/tags/*"
 _TAG = re.compile(r"refs/tags/[^^]+")
 _FETCH_OPTIONS = ["--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"]
@@ -29,6 +36,21 @@ _FORBIDDEN_IN_BRANCH = re.compile(
 
 class RemoteUnavailable(Exception):
     """The remote could not be reached, or refused. The text holds no credential."""
+
+
+class NotAtomic(RemoteUnavailable):
+    """A landing deletes its candidate's ref as it moves the target. That stops a late push."""
+
+    hint = (
+        "Turn them on, as with `git config receive.advertiseAtomic true` on the server. Shadow "
+        "mode and `factoryops land --push` work without."
+    )
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The remote does not take atomic pushes. Without them, a worker that had stalled "
+            "could still land an entry after it was cancelled."
+        )
 
 
 @dataclass(frozen=True)
@@ -51,8 +73,17 @@ def is_branch_name(name: str) -> bool:
 
 
 class Mirror:
-    def __init__(self, folder: Path, remote: Remote, *, is_read_only: bool = False) -> None:
-        self.remote, self.is_read_only = remote, is_read_only
+    def __init__(
+        self,
+        folder: Path,
+        remote: Remote,
+        *,
+        is_read_only: bool = False,
+        object_format: str = "sha1",
+        identity: Identity | None = None,
+    ) -> None:
+        self.remote, self.is_read_only, self.object_format = remote, is_read_only, object_format
+        self.identity = identity or Identity()
         self.git = Git(folder, isolated=True)
         # Commits that were seen to be here. A Mirror is made anew for each piece of work.
         self._held: set[str] = set()
@@ -106,6 +137,34 @@ class Mirror:
                     raise
         return self.holds(commit)
 
+    def submodule(self, wanted: Submodule) -> "Mirror | None":
+        """A mirror inside this one that holds its commit. None if its remote has no such commit."""
+        remote = self.remote.beside(absolute_url(wanted.url, self.remote.url))
+        folder = self.git.directory / _SUBMODULES / hashlib.sha256(remote.url.encode()).hexdigest()
+        mirror = Mirror(folder, remote, is_read_only=True, object_format=self.object_format)
+        if not mirror.obtain(wanted.commit, ref="HEAD"):
+            # Some servers give no commit by its id.
+            with mirror._lock():
+                mirror._exchange("fetch", [*_FETCH_OPTIONS, "--prune"], _BRANCHES_AND_TAGS)
+        return mirror if mirror.holds(wanted.commit) else None
+
+    @property
+    def large_file_store(self) -> Path:
+        return self.git.directory / "lfs"
+
+    def fetch_large_files(self, commit: str, server: str) -> None:
+        """With no `server`, git-lfs finds the one that goes with the remote."""
+        if server:
+            self.remote.beside(server)
+        settings = {
+            "remote.origin.url": self.remote.url,
+            # Relative, since it also holds for a remote that is a folder.
+            "lfs.storage": self.large_file_store.name,
+            "lfs.fetchrecentalways": "false",
+            "lfs.transfer.maxretries": "2",
+        } | ({"lfs.url": server} if server else {})
+        self._ask(["lfs", *large_files.FETCH, "origin", commit], settings)
+
     def pin(self, commit: str) -> None:
         """Keep a submitted commit, whatever becomes of its branch."""
         with self._lock():
@@ -124,6 +183,9 @@ class Mirror:
         """Once enough has gathered, pack it, and drop what no ref has led to for some days."""
         with self._lock():
             self.git.run("gc", "--auto", "--quiet", "--cruft", "--prune=3.days.ago")
+        large_files.prune(self.large_file_store)
+        for ready in self.git.directory.glob(f"{_SUBMODULES}/*/ready"):
+            Mirror(ready.parent, self.remote).compact()
 
     def push(self, updates: Mapping[str, tuple[str, str]]) -> None:
         """Move each ref from its expected commit to its new one, all or none. "" is no ref."""
@@ -133,9 +195,15 @@ class Mirror:
         refspecs = [f"{new}:{ref}" for ref, (_, new) in updates.items()]
         self._exchange("push", ["--atomic", "--no-verify", "--no-follow-tags", *leases], refspecs)
 
-    def try_push(self, commit: str, ref: str) -> None:
-        """Go as far as logging in for a push, and send nothing."""
-        self._exchange("push", ["--dry-run", "--no-verify"], [f"{commit}:{ref}"])
+    def try_push(self) -> None:
+        """Go as far as logging in for a push such as a landing's, and send nothing."""
+        options = ["--dry-run", "--atomic", "--no-verify", "--no-follow-tags"]
+        try:
+            self._exchange("push", options, [":refs/factoryops/trial"], LISTING_LIMIT_SECONDS)
+        except RemoteUnavailable as error:
+            if "does not support --atomic" in str(error):
+                raise NotAtomic from None
+            raise
 
     def pack(self, commit: str, *, beyond: Collection[str]) -> bytes:
         """What a machine that has those commits needs in order to have this one."""
@@ -161,14 +229,17 @@ class Mirror:
         refs: Collection[str],
         timeout: float = TIME_LIMIT_SECONDS,
     ) -> str:
+        return self._ask([command, *options, "--", self.remote.url, *refs], {}, timeout)
+
+    def _ask(
+        self, arguments: list[str], settings: Mapping[str, str], timeout: float = TIME_LIMIT_SECONDS
+    ) -> str:
         # Not isolated: the operator's proxy, certificate and SSH settings apply to the network.
         git, remote = Git(self.git.directory), self.remote.ready()
-        env = {**remote.environment(), "GIT_DIR": str(git.directory)}
+        env = {**remote.environment(*settings.items()), "GIT_DIR": str(git.directory)}
         try:
             with waiting_for_remote():
-                done = git.run(
-                    command, *options, "--", self.remote.url, *refs, env=env, timeout=timeout
-                )
+                done = git.run(*arguments, env=env, timeout=timeout)
         except GitError as error:
             raise RemoteUnavailable(remote.redact(str(error))) from None
         return done.stdout.decode(errors="replace")
@@ -176,7 +247,9 @@ class Mirror:
     def _create(self) -> None:
         self.git.directory.mkdir(parents=True, exist_ok=True)
         with self._lock():
-            self.git.run("init", "--quiet", "--bare", "--template=")
+            self.git.run(
+                "init", "--quiet", "--bare", "--template=", f"--object-format={self.object_format}"
+            )
             self.git.run("config", "core.hooksPath", "/dev/null")
             self.git.run("config", "gc.autoDetach", "false")
             (self.git.directory / "ready").touch()

@@ -107,6 +107,14 @@ class Tree:
     def read_text(self, path: str) -> str:
         return self.read(path).decode("utf-8-sig", errors="replace")
 
+    def read_settings(self, path: str) -> dict[str, str]:
+        """Of a file in the format of git's config, if it is there. The last value of a key wins."""
+        if not self.has_file(path):
+            return {}
+        blob = f"--blob={self.files[path].id}"
+        pairs = (row.partition("\n") for row in self.git.paths("config", blob, "--list", "-z"))
+        return {key: value for key, _, value in pairs}
+
     def changed_paths(self, other: "Tree") -> list[str]:
         """Every path that differs. A rename counts as both of its sides."""
         if other.revision == self.revision:
@@ -125,25 +133,31 @@ class Tree:
             f"{' '.join(blob or removal)}\t{path}\0"
             for path, blob in sorted(edits.items(), key=lambda edit: edit[1] is not None)
         )
-        with self._index() as env:
+        with self.index() as env:
             self.git.run("update-index", "-z", "--index-info", stdin=os.fsencode(records), env=env)
             return Tree.with_id(self.git, self.git.text("write-tree", env=env))
 
-    def export(self, destination: Path, only: Iterable[str] | None = None) -> None:
-        """Write the files into an empty folder, with no .git beside them."""
+    def export(
+        self, destination: Path, only: Iterable[str] | None = None, *, as_pointers: bool = False
+    ) -> None:
+        """Write the files into an empty folder, with no .git beside them.
+
+        `as_pointers` keeps a checkout's own Git LFS filter from fetching anything.
+        """
         selection = ["--all"] if only is None else ["-z", "--stdin"]
         names = os.fsencode("".join(f"{path}\0" for path in only or ()))
-        with self._index() as env:
+        with self.index() as env:
             # An absolute prefix needs a work tree, even though nothing is written there.
             work_tree = {"GIT_WORK_TREE": str(destination)} if self.git.isolated else {}
             self.git.run(
                 *("checkout-index", f"--prefix={destination}/", *selection),
                 stdin=names,
-                env={**env, **work_tree},
+                env=env | work_tree | ({"GIT_LFS_SKIP_SMUDGE": "1"} if as_pointers else {}),
             )
 
     @contextmanager
-    def _index(self) -> Iterator[dict[str, str]]:
+    def index(self) -> Iterator[dict[str, str]]:
+        """The variables with which git has this tree as its index."""
         with tempfile.TemporaryDirectory(prefix="factoryops-index-") as folder:
             env = {"GIT_INDEX_FILE": f"{folder}/index"}
             self.git.run("read-tree", "--no-sparse-checkout", self.revision, env=env)

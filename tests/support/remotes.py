@@ -4,6 +4,7 @@ import asyncio
 import base64
 import datetime
 import ipaddress
+import json
 import os
 import shlex
 import ssl
@@ -42,6 +43,8 @@ def _git_backend(folder, logins):
                 )
                 return self.wfile.write(f"{head}Refused {login}\n".encode())
             path, _, query = self.path.partition("?")
+            if "/info/lfs/" in path:
+                return self.large_files(*path[1:].split("/info/lfs/"), body)
             request = {
                 "GIT_PROJECT_ROOT": str(folder),
                 "GIT_HTTP_EXPORT_ALL": "1",
@@ -56,6 +59,25 @@ def _git_backend(folder, logins):
                 ["git", "http-backend"], input=body, env=os.environ | request, capture_output=True
             )
             return self.wfile.write(b"HTTP/1.0 200 OK\r\n" + done.stdout)
+
+        def large_files(self, repository, rest, body):
+            """Downloads by the batch API, of what a push by path has left in the repository."""
+
+            def file_of(oid):
+                return folder / repository / "lfs/objects" / oid[:2] / oid[2:4] / oid
+
+            def offer(asked):
+                if not file_of(asked["oid"]).exists():
+                    return asked | {"error": {"code": 404, "message": "Not here"}}
+                link = f"https://{self.headers['Host']}/{repository}/info/lfs/{asked['oid']}"
+                header = {"Authorization": self.headers.get("Authorization", "")}
+                return asked | {"actions": {"download": {"href": link, "header": header}}}
+
+            if rest == "objects/batch":
+                body = json.dumps({"objects": list(map(offer, json.loads(body)["objects"]))})
+            content = body.encode() if rest == "objects/batch" else file_of(rest).read_bytes()
+            head = f"Content-Type: application/vnd.git-lfs+json\r\nContent-Length: {len(content)}"
+            self.wfile.write(f"HTTP/1.0 200 OK\r\n{head}\r\n\r\n".encode() + content)
 
         do_GET = do_POST = answer  # noqa: N815
 
@@ -135,7 +157,7 @@ def ssh_remote(folder, greeting=""):
             session.exit(1)
             return
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        git = await asyncio.create_subprocess_exec(*shlex.split(session.command), **pipes)
+        git = await asyncio.create_subprocess_shell(session.command, **pipes)
 
         async def copy(source, destination):
             while data := await source.read(65536):

@@ -39,6 +39,7 @@ POSTS = {
     "repositories/{name}/forge-allow/": ("admin", {"bot": "coder"}),
     "repositories/{name}/forge-disallow/": ("admin", {"bot": "coder"}),
     "repositories/{name}/forge-disconnect/": ("admin", {}),
+    "repositories/{name}/identity/": ("admin", {"committer": "Queue <q@example.com>"}),
     "repositories/{name}/remove/": ("admin", {}),
     "repositories/{name}/secrets/": ("admin", {"name": "TOKEN", "value": "x" * 8}),
     "repositories/{name}/secrets-remove/": ("admin", {"name": "TOKEN"}),

@@ -7,6 +7,7 @@ from queues.engine.config import CONFIG_FILE
 from queues.engine.pipeline.layout import Layout
 from registry import globs
 from registry.remotes.git import Person
+from registry.remotes.identity import Identity
 from registry.remotes.tree import Tree
 
 TESTED_TRAILER = "FactoryOps-Tested"
@@ -36,12 +37,15 @@ def obstacle(layout: Layout, own: Collection[str], drift: Sequence[str]) -> str 
     )
 
 
-def carried_commit(candidate: Tree, own: Collection[str], tip: Tree, tested: str = "") -> str:
+def carried_commit(
+    candidate: Tree, own: Collection[str], tip: Tree, by: Identity, tested: str = ""
+) -> str:
     """The same arguments give the same commit, so any worker can make again what has passed."""
     git, form = candidate.git, "--format=%an%x00%ae%x00%cI%x00%P%x00%B"
     shown = git.run("show", "--no-patch", form, candidate.revision).stdout.decode(errors="replace")
     name, email, date, parents, message = shown.split("\0", 4)
-    return git.commit(
+    return by.commit(
+        git,
         _with_files_of(candidate, own, tip).name,
         parents=[tip.revision, *parents.split()[1:]],
         message=f"{message.rstrip()}\n" + (f"{TESTED_TRAILER}: {tested}\n" if tested else ""),

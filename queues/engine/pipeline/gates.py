@@ -29,6 +29,8 @@ _PROTECTED = Patterns(
     [
         CONFIG_FILE,
         BASELINE_FILE,
+        # The worker fetches from the URLs in these.
+        "{.gitmodules,.lfsconfig}",
         "CODEOWNERS",
         "{.github,.gitlab,.gitea,.forgejo,docs}/CODEOWNERS",
         "{.github,.gitea,.forgejo}/{workflows,actions}",

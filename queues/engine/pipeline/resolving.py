@@ -116,6 +116,7 @@ class Resolver:
             secrets=self.secrets,
             network=config.resolver_network,
             timeout=config.resolver_timeout,
+            outside_content=None,
             # Half a secret could not be masked.
             progress=lambda title, output: self.runner.progress(title, output * (not self.secrets)),
         )

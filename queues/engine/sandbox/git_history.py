@@ -87,6 +87,14 @@ def add_git_history(
         *("-c", "core.splitIndex=false", "read-tree", "--no-sparse-checkout", head_id),
         env={"GIT_INDEX_FILE": str(made / "index")},
     )
+    if workspace.large_files:
+        # Or git would take them for changed, since it has their pointers.
+        git.run(
+            *("-c", "core.splitIndex=false", "update-index", "-z", "--assume-unchanged", "--stdin"),
+            stdin=os.fsencode("".join(f"{p}\0" for p in workspace.large_files if p in head.files)),
+            # It wants a work tree, and gets none in which a branch's code has run.
+            env={"GIT_INDEX_FILE": str(made / "index"), "GIT_WORK_TREE": str(made.parent)},
+        )
     (made / "HEAD").write_bytes(_lines([head_id]))
     (made / "packed-refs").write_bytes(_lines(f"{id_} {ref}" for ref, id_ in refs.items()))
     (made / "info").mkdir(exist_ok=True)

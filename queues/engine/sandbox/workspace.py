@@ -24,6 +24,7 @@ from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable
 from queues.engine.sandbox import obstacles, process
 from queues.engine.sandbox.confinement import TOOLS, Command, Sandbox
 from queues.engine.sandbox.limits import Watch
+from queues.engine.sandbox.outside_content import OutsideContent
 from registry.remotes.tree import Tree
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
@@ -50,6 +51,7 @@ class Runner:
     # Is told the title, and the end of the output so far.
     progress: Callable[[str, str], None] = lambda title, output: None
     limits: Limits | None = None
+    outside_content: OutsideContent | None = None
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
@@ -74,6 +76,8 @@ class Workspace:
     # What the install needs later commands to be given, and what it has left undone.
     variables: dict[str, str] = field(default_factory=dict)
     omissions: dict[str, Obstacle] = field(default_factory=dict)
+    # The paths at which a Git LFS pointer was replaced.
+    large_files: list[str] = field(default_factory=list)
 
     @property
     def tree(self) -> Path:
@@ -84,7 +88,9 @@ class Workspace:
         remove_folder(self.tree)
         self.tree.mkdir()
         self.borrowed.clear()
-        tree.export(self.tree, only)
+        outside, only = self.runner.outside_content, None if only is None else set(only)
+        tree.export(self.tree, only, as_pointers=outside is not None)
+        self.large_files = outside.add(tree, self.tree, only) if outside else []
         # It is on the PATH, so a branch may not bring its own.
         if (tools := self.tree / TOOLS).is_symlink() or tools.is_file():
             tools.unlink()

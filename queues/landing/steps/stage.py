@@ -84,9 +84,17 @@ def stage(job: Job) -> Outcome:
     # What goes to a pull request's branch must descend from its commit.
     method = "merge" if layout.config.queue.merges_on_forge else layout.config.queue.method
     title = entry.pull.heading if entry.pull else ""
+    identity = job.mirror.identity
     sha = commit_candidate(
-        change, staged, method=method, branch=entry.branch, entry=entry.pk, title=title
+        change,
+        staged,
+        method=method,
+        branch=entry.branch,
+        entry=entry.pk,
+        title=title,
+        by=identity.person,
     )
+    sha = identity.sign(change.git, sha)
     ref = job.queue.candidate_ref(entry.pk, job.claim.fence)
     pack = job.mirror.pack(sha, beyond=[job.base, entry.head_sha]) if entry.is_shadow else None
     allocations = [item.as_dict() for item in staged.allocations]

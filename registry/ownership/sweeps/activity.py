@@ -81,7 +81,8 @@ class Activity:
             if isinstance(author, Maintainer)
             else {"author": f"{author.name} <{author.email}>", "changes": changes}
             for author, changes in self._changers[area.pk].most_common()
-            if _could_take_over(author) and author not in owners
+            if _could_take_over(author)
+            and author not in (*owners, self._target.mirror.identity.person)
         ]
         return suggested[:MOST_SUGGESTED]
 

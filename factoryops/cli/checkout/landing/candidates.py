@@ -7,6 +7,7 @@ from pathlib import Path
 from factoryops.cli.checkout.branches import worktrees
 from factoryops.cli.checkout.landing.editables import WithOwnPackages
 from factoryops.cli.checkout.landing.obstacles import Blocked
+from factoryops.cli.checkout.landing.origins import CheckoutOrigin
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.progress import Progress
 from queues.engine.change import Change
@@ -20,6 +21,7 @@ from queues.engine.pipeline.merged_files import naming_merged
 from queues.engine.pipeline.removed_tests import RemovedTests
 from queues.engine.pipeline.resolving import Resolver
 from queues.engine.pipeline.suite import Suite
+from queues.engine.sandbox.outside_content import OutsideContent
 from registry.remotes.tree import Tree
 
 
@@ -51,6 +53,9 @@ class Builder:
     ) -> Candidate:
         notes = [*self._unmet(change, layout), *_protected(change)]
         bench = self.checkout.landing_workbench(layout, self.scratch)
+        origin = CheckoutOrigin(self.checkout.git)
+        outside = OutsideContent(origin, lambda: change.onto, layout.config.queue)
+        bench = replace(bench, runner=replace(bench.runner, outside_content=outside))
         roots = [tree.checkout.root.resolve() for tree in worktrees(self.checkout.git)]
         bench = replace(bench, installer=WithOwnPackages(bench.installer, roots))
         bench = self.progress.following(bench, f"Landing {branch}", prefix=f"{branch}: ")
