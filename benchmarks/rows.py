@@ -35,8 +35,8 @@ def trial_on(engine: str) -> Trial:
 
 
 def ratio_on(engine: str, bench: Workbench, rounds: int) -> float:
-    empty = trial_on(engine)
-    sides = {"empty": empty, "rows": replace(empty, with_rows=True, watches_locks=True)}
+    empty = replace(trial_on(engine), watches_locks=True)
+    sides = {"empty": empty, "rows": replace(empty, with_rows=True)}
     outcome = run_trial(sides["rows"], bench)
     if not outcome.rows or len(outcome.rows.filled) != 2 or outcome.rows.failure:
         raise RuntimeError(f"the run on rows went wrong: {outcome.rows}")

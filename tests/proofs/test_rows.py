@@ -91,6 +91,26 @@ def test_on_sqlite_a_column_that_an_index_reads_as_json_holds_json(prove, expres
     assert (proof.status, "with rows in t" in proof.detail) == ("passed", True), proof
 
 
+@pytest.mark.parametrize("dialect", ["mariadb", "mysql"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", "RENAME TABLE p TO q; CREATE TABLE n (id int); INSERT INTO o VALUES (1);"),
+        ("", "CREATE VIEW v AS SELECT 1; CREATE USER app;"),
+        ("INSERT INTO o VALUES (1);", "DELETE FROM o WHERE id = 1; INSERT INTO o VALUES (2);"),
+        ("CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET @a = 1;", "DROP TRIGGER g;"),
+    ],
+)
+def test_on_mysql_the_second_run_starts_where_the_first_did(prove, dialect, old, new):
+    schema = """
+        CREATE TABLE o (id int PRIMARY KEY); CREATE TABLE p (id int PRIMARY KEY);
+        CREATE TABLE t (p int, FOREIGN KEY (p) REFERENCES p (id));"""
+
+    proof = prove(schema + old, f"{new} ALTER TABLE t ADD b int;", dialect)
+
+    assert (proof.status, "with rows in" in proof.detail) == ("passed", True), proof
+
+
 def test_the_finding_names_the_statement_the_row_and_the_cure(prove):
     new = {
         "db/2_a.sql": "SELECT 1;",

@@ -37,6 +37,20 @@ _RESHAPES = re.compile(r"\b(RENAME|CHANGE|DROP|REPLACE)\b", re.IGNORECASE)
 # MariaDB says these of much that MySQL accepts.
 _FOREIGN = (ER.PARSE_ERROR, ER.UNKNOWN_COLLATION, ER.UNKNOWN_SYSTEM_VARIABLE, 4161)
 _MISSING = (ER.NO_SUCH_TABLE, ER.BAD_FIELD_ERROR, ER.BAD_DB_ERROR, ER.SP_DOES_NOT_EXIST)
+_ONLY_ON_TABLES = re.compile(
+    r"(?>\s+|(?:--|#)[^\n]*|/\*(?!!).*?\*/)*+(?:(?:ALTER|CREATE|DROP|RENAME)\s+"
+    r"(?:UNIQUE\s+)?(?:TABLE|INDEX)|INSERT|UPDATE|DELETE|BEGIN|COMMIT|;|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+# What a table's definition would not bring back.
+_OUT_OF_SIGHT = """
+    SELECT 1 FROM information_schema.triggers WHERE trigger_schema = DATABASE()
+    UNION ALL SELECT 1 FROM information_schema.schemata WHERE schema_name <> DATABASE()
+        AND schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')
+"""
+
+# Each one's definition and checksum, which is 0 if it has no rows.
+_Tables = dict[str, tuple[str, int]]
 
 
 class MySql(Database):
@@ -48,9 +62,12 @@ class MySql(Database):
         self._dropped: list[Item] = []
         self._old_tables: list[str] = []
         self._hazards: list[Hazard] = []
+        self._saved: _Tables = {}
+        self._since_saved: list[str] = []
 
     def execute(self, script: str, statement: str) -> None:
         for single in self.split(statement):
+            self._since_saved.append(single)
             before = self._things() if self._watched and _RESHAPES.search(single) else None
             self._run(script, single)
             if before is not None:
@@ -122,12 +139,35 @@ class MySql(Database):
         return [tuple(v if isinstance(v, bytes | None) else str(v) for v in row) for row in rows]
 
     def save(self) -> None:
-        """Copying a database costs as much as making it again."""
+        """Copying a database costs as much as making it again, so only definitions are kept."""
+        self._saved, self._since_saved = self._tables(), []
 
     def restore(self) -> bool:
-        self._empty()
         self._watched = set()
-        return False
+        now, saved = self._tables(), self._saved
+        changed = [name for name in now | saved if now.get(name) != saved.get(name)]
+        remade = [saved[name] for name in changed if name in saved]
+        # With no statement, another program has done the work.
+        is_seen = self._since_saved and all(map(_ONLY_ON_TABLES.match, self._since_saved))
+        if not (saved and is_seen) or any(sum_ for _, sum_ in remade) or self._query(_OUT_OF_SIGHT):
+            self._empty()
+            return False
+        self._query("SET foreign_key_checks = 0")
+        for name in changed:
+            self._query(f"DROP TABLE IF EXISTS {_quoted(name)}")
+        for definition, _sum in remade:
+            self._query(definition)
+        self._query("SET foreign_key_checks = 1")
+        return True
+
+    def _tables(self) -> _Tables:
+        listed = self._query("SHOW FULL TABLES WHERE table_type = 'BASE TABLE'")
+        quoted = {name: _quoted(name) for name, _type in listed}
+        sums = self._query(f"CHECKSUM TABLE {', '.join(quoted.values())}") if quoted else []
+        return {
+            name: (self._query(f"SHOW CREATE TABLE {quoted[name]}")[0][1], sum_)
+            for name, (_name, sum_) in zip(quoted, sums, strict=True)
+        }
 
     def watch_locks(self) -> None:
         self._old_tables = [name for (name,) in self._query("SHOW TABLES")]

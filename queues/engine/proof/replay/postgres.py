@@ -168,7 +168,9 @@ class Postgres(Database):
     def save(self) -> None:
         # Another session, such as an extension's worker, prevents it.
         with suppress(Failed):
-            self._query(f"CREATE DATABASE {self._name}_saved TEMPLATE {self._name}")
+            # Version 14 knows no other way. Later ones would write each page to the log.
+            how = "STRATEGY FILE_COPY" * (self._connection.info.server_version >= 150_000)
+            self._query(f"CREATE DATABASE {self._name}_saved TEMPLATE {self._name} {how}")
             self._saved = (self._cluster.roles(), self._query(_SETTINGS))
 
     def restore(self) -> bool:

@@ -1,9 +1,10 @@
 """Put a few rows into tables and their parents. The database judges each, and is asked again."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from queues.engine.proof.replay.database import Database, Failed
@@ -13,6 +14,7 @@ from queues.engine.proof.replay.rows.values import DEFAULT, Kind, Values, family
 Row = dict[str, Value]
 # By table and column: a `type` or `labels` that the project's models know better.
 Hints = Mapping[str, Mapping[str, Mapping[str, str | list[str]]]]
+_Tables = Callable[[str], Table | None]
 
 _VARIED = (Kind.ORDINARY, Kind.LARGE, Kind.LARGE, Kind.AWKWARD, Kind.EMPTY)
 _MOST_LABELS = 40
@@ -34,12 +36,13 @@ class _NoRow(Exception):
 
 def fill(database: Database, wanted: Iterable[str], hints: Hints) -> dict[str, str]:
     """Returns the tables that stay empty, parents first, each with the reason."""
-    waiting = [_with_hints(table, hints) for table in _parents_first(database, wanted, set())]
+    described = cache(database.table)
+    waiting = [_with_hints(table, hints) for table in _parents_first(described, wanted, set())]
     while True:
         reasons = {}
         for table in waiting:
             try:
-                _Filler(database, table).fill()
+                _Filler(database, described, table).fill()
             except _NoRow as refusal:
                 if not database.read(table, table.columns[:1]):
                     reasons[table.name] = str(refusal)
@@ -49,11 +52,11 @@ def fill(database: Database, wanted: Iterable[str], hints: Hints) -> dict[str, s
         waiting = [table for table in waiting if table.name in reasons]
 
 
-def _parents_first(database: Database, wanted: Iterable[str], seen: set[str]) -> Iterator[Table]:
-    for table in filter(None, (database.table(name) for name in wanted if name not in seen)):
+def _parents_first(described: _Tables, wanted: Iterable[str], seen: set[str]) -> Iterator[Table]:
+    for table in filter(None, map(described, wanted)):
         if table.name not in seen and table.columns:
             seen.add(table.name)
-            yield from _parents_first(database, (key.parent for key in table.foreign_keys), seen)
+            yield from _parents_first(described, (key.parent for key in table.foreign_keys), seen)
             yield table
 
 
@@ -69,8 +72,8 @@ def _with_hints(table: Table, hints: Hints) -> Table:
 
 
 class _Filler:
-    def __init__(self, database: Database, table: Table) -> None:
-        self._database, self._table = database, table
+    def __init__(self, database: Database, described: _Tables, table: Table) -> None:
+        self._database, self._described, self._table = database, described, table
         referring = {name for key in table.foreign_keys for name in key.columns}
         keys = {name for key in table.unique_keys if len(key) == 1 for name in key}
         self._values = [
@@ -83,7 +86,8 @@ class _Filler:
 
     def fill(self) -> None:
         self._first = self._insert(Kind.ORDINARY, 1)
-        self._parent_keys = list(map(self._keys_of_parent, self._table.foreign_keys))
+        if any(key.parent == self._table.name for key in self._table.foreign_keys):
+            self._parent_keys = list(map(self._keys_of_parent, self._table.foreign_keys))
         labels = min(max(len(column.labels) for column in self._table.columns), _MOST_LABELS)
         kinds = [*_VARIED, *[Kind.ORDINARY] * (labels - len(_VARIED)), Kind.NULLS, Kind.NULLS]
         # One for each column of a unique key, which then repeats all the others.
@@ -151,7 +155,7 @@ class _Filler:
             yield _Choice(key.columns, options)
 
     def _keys_of_parent(self, key: ForeignKey) -> list[tuple[Value, ...]]:
-        parent = self._database.table(key.parent)
+        parent = self._described(key.parent)
         columns = [
             Column(name, "", is_nullable=False, has_default=False) for name in key.parent_columns
         ]
