@@ -1,5 +1,6 @@
 import fcntl
 import gc
+import hashlib
 import os
 import shutil
 import subprocess
@@ -26,6 +27,8 @@ from tests.support.world import World  # noqa: E402
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+# They go first, so that no core idles at the end while one of their tests finishes.
+SLOW_FOLDERS = {"stack": 0, "compatibility": 1, "adoption": 2}
 GIT_CONFIG = Path(__file__).with_name("support") / "gitconfig"
 os.environ |= {"GIT_CONFIG_GLOBAL": str(GIT_CONFIG), "GIT_CONFIG_NOSYSTEM": "1"}
 for role in ("AUTHOR", "COMMITTER"):
@@ -39,16 +42,21 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests that take long")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a server, a lock or a download."""
+    return os.cpu_count() + 1
+
+
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: SLOW_FOLDERS.get(item.path.parent.name, len(SLOW_FOLDERS)))
     for item in items:
         if item.get_closest_marker("long") and not config.getoption("--long"):
             item.add_marker(pytest.mark.skip(reason="it runs with --long"))
 
 
 def pytest_collection_finish():
-    # What is loaded by now stays, and searching it for cycles took a tenth of the time.
+    # What is loaded by now stays, and searching it for cycles is wasted time.
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def pytest_report_header():
@@ -134,7 +142,10 @@ def _quick_emptying():
             # That silences the triggers, and with them the foreign keys.
             cursor.execute(f"SET LOCAL session_replication_role = replica; {deletes}")
 
-    with mock.patch.object(TransactionTestCase, "_fixture_teardown", empty):
+    # A new connection for each test would have to read PostgreSQL's catalogue again.
+    with mock.patch.multiple(
+        TransactionTestCase, _fixture_teardown=empty, _should_reload_connections=lambda _case: False
+    ):
         yield
 
 
@@ -145,11 +156,15 @@ def plain(tmp_path):
 
 
 @pytest.fixture
-def drizzle(tmp_path, node_modules):
+def drizzle(tmp_path, node_modules, made_once):
     """Makes a Drizzle repository with a remote, and one migration on main."""
 
     def make(dialect="sqlite", **options):
-        return Project.drizzle(tmp_path / dialect, node_modules, dialect, **options)
+        def start(folder):
+            Project.drizzle(folder, node_modules, dialect, **options)
+
+        name = f"{dialect}-{hashlib.sha256(repr(options).encode()).hexdigest()}"
+        return Project.copy_of(made_once(name, start), tmp_path / dialect)
 
     return make
 

@@ -62,6 +62,13 @@ class Project:
         return project
 
     @classmethod
+    def copy_of(cls, template, folder):
+        project = cls(folder)
+        shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
+        project.git("remote", "set-url", "origin", project.remote)
+        return project
+
+    @classmethod
     def with_packages(cls, folder, node_modules):
         project = cls(folder)
         shutil.copytree(PROJECT, project.path, dirs_exist_ok=True)
