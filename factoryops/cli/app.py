@@ -43,7 +43,7 @@ COMMANDS = {
         ("mcp", "servers:mcp", "Offer an agent its tools over the Model Context Protocol."),
         ("repo", "repositories:commands", "Register repositories and their targets."),
         ("secret", "secrets:commands", "Variables for private packages, or for a resolver."),
-        ("forge", "forges:commands", "Connect a repository to GitHub or Gitea."),
+        ("forge", "forges:commands", "Connect a repository to GitHub, GitLab or Gitea."),
         ("work", "work:commands", "Tasks with contracts."),
         ("reserve", "reservations:commands", "Reserve numbers, and hold namespaces."),
         ("owners", "ownership:commands", "Who answers for each path."),

@@ -25,13 +25,13 @@ Project = Annotated[
 ]
 Bot = Annotated[str, typer.Argument(help="An App's name. `[bot]` may be left out.")]
 
-commands = typer.Typer(name="forge", help="Connect a repository to GitHub or Gitea.")
+commands = typer.Typer(name="forge", help="Connect a repository to GitHub, GitLab or Gitea.")
 
 
 @commands.command()
 def connect(
     name: RepositoryName,
-    kind: Annotated[str, typer.Argument(help="github or gitea.")],
+    kind: Annotated[str, typer.Argument(help="github, gitlab or gitea.")],
     secret_file: SecretFile = None,
     app_id: AppId = None,
     api_url: ApiUrl = None,
@@ -41,7 +41,7 @@ def connect(
     new_webhook_secret: Annotated[bool, typer.Option("--new-webhook-secret")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Connect a repository to GitHub or Gitea, or replace the secret."""
+    """Connect a repository to GitHub, GitLab or Gitea, or replace the secret."""
     forge = access(kind, secret_file, app_id, api_url, project)
     with Api.from_environment() as api:
         repository = api.repositories.connect_forge(

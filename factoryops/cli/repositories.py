@@ -27,7 +27,7 @@ def add_repository(
     as_json: AsJson = False,
     forge: Annotated[
         str | None,
-        typer.Option(metavar="KIND", help="Connect it to its forge too: github or gitea."),
+        typer.Option(metavar="KIND", help="Connect it to its forge too: github, gitlab or gitea."),
     ] = None,
     secret_file: forges.SecretFile = None,
     app_id: forges.AppId = None,
@@ -39,7 +39,7 @@ def add_repository(
 ) -> None:
     """Register a repository. A password in the URL is stored encrypted."""
     if forge is None and any((secret_file, app_id, api_url, project)):
-        raise CannotRun("Those options go with `--forge github` or `--forge gitea`.")
+        raise CannotRun("Those options go with `--forge KIND`.")
     access = (
         forges.access(forge, secret_file, app_id, api_url, project) if forge is not None else None
     )

@@ -8,7 +8,7 @@ from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, listing
 from queues.pulls import checks
 from registry.remotes.forges.protocol import Forge
-from registry.remotes.forges.types import Outcome, Pull, Result, Review, Rules
+from registry.remotes.forges.types import Blocker, Outcome, Pull, Result, Review, Rules
 
 NEEDS_PULL = Finding(
     "pull_request_required",
@@ -24,6 +24,7 @@ class Mergeability:
     reviews: Sequence[Review] = ()
     # Those that the rules require of the branch's own commit.
     results: Sequence[Result] = ()
+    blockers: Sequence[Blocker] = ()
     # The approvers whom the forge counts in each team that owns some of the change.
     teams: Mapping[str, list[str]] = field(default_factory=dict)
 
@@ -35,7 +36,7 @@ class Mergeability:
         reviews = forge.reviews(pull.number) if pull else []
         for number in forge.pulls_of_same_commit(pull) if pull else ():
             reviews += (review for review in forge.reviews(number) if not review.approves)
-        on_head = forge.results(head) if rules.checks else []
+        on_head = forge.results(head, pull) if rules.checks else []
         return cls(
             rules,
             pull,
@@ -43,6 +44,7 @@ class Mergeability:
             checks.judge(
                 rules.checks, on_head, config.skippable_checks, passes_skipped=rules.passes_skipped
             ),
+            forge.blockers(pull.number) if pull else (),
         )
 
     def lacks_pull(self, config: QueueConfig) -> bool:
@@ -80,6 +82,9 @@ class Mergeability:
             of = " of this commit" * rules.needs_fresh_approvals
             message = f"It has {given} of the {rules.approvals} required approvals{of}."
             return Finding("needs_approval", message, "Approve it in a review.")
+        if self.blockers:
+            first = self.blockers[0]
+            return Finding(first.code, first.message, "It goes on once the forge allows that.")
         if unmet := checks.unmet(self.results):
             message = f"The branch's own commit has yet to pass {checks.described(unmet)}."
             return Finding("needs_checks", message, "It goes on once they pass.")

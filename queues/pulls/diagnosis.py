@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from queues.engine.config import QueueConfig
 from queues.engine.findings import listing
 from queues.models import Queue
-from queues.pulls import checks, teams, triggers
+from queues.pulls import checks, gitlab_triggers, teams, triggers
 from queues.pulls.branch_rules import Mergeability
 from registry.connections import forge_of, link_of, mirror_of
 from registry.diagnosis import Check
 from registry.models import ForgeLink
 from registry.ownership.directory import Directory
+from registry.remotes.forges.gitlab import GitLab
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.pushers import pusher_of
 from registry.remotes.forges.types import ForgeError, Landing, Outcome, RequiredCheck
@@ -39,7 +40,10 @@ def diagnose(queue: Queue, config: QueueConfig, tree: Tree) -> Iterator[Check]:
     if config.checks:
         staging = f"{queue.staging_prefix}1-1"
         needed = {*config.checks} - {*config.skippable_checks}
-        yield triggers.check(tree, staging, forge.workflow_folders, needed)
+        if isinstance(forge, GitLab):
+            yield gitlab_triggers.check(tree, staging, needed)
+        else:
+            yield triggers.check(tree, staging, forge.workflow_folders, needed)
         yield from _tried("staging", lambda: _staging_rules(forge, staging))
     yield from _tried("webhook", lambda: _webhook(link, forge))
 
@@ -50,6 +54,7 @@ def _landing(link: ForgeLink, branch: str, config: QueueConfig) -> Landing:
         branch,
         pushes=pushes,
         squashes=config.method == "squash",
+        signs=bool(link.repository.signing_key),
         checks=config.checks,
         pusher=pusher_of(mirror_of(link.repository), link.access, link.login) if pushes else None,
     )
@@ -140,7 +145,10 @@ def _webhook(link: ForgeLink, forge: Forge) -> Iterator[Check]:
     elif any(f"{url.rstrip('/')}/".endswith(link.webhook_path) for url in forge.webhook_urls()):
         hint = f"Check its secret, and that the forge can reach this server. {slow}"
         yield Check(
-            "webhook", "warning", "There is one, but nothing signed has come from it.", hint
+            "webhook",
+            "warning",
+            "There is one, but nothing with the secret has come from it.",
+            hint,
         )
     else:
         hint = f"Add one that posts JSON to {link.webhook_path} on this server. {slow}"

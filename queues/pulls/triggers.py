@@ -11,7 +11,7 @@ from queues.pulls.checks import SKIPPED_HINT
 from registry.diagnosis import Check
 from registry.remotes.tree import Tree
 
-_SIZE_LIMIT_BYTES = 512 * 1024
+SIZE_LIMIT_BYTES = 512 * 1024
 _WILDCARDS = {"**": ".*", "*": "[^/]*"}
 # Terms of a job's `if` that are false on a staging branch.
 _NEVER = re.compile(
@@ -27,7 +27,7 @@ def check(tree: Tree, branch: str, folders: Sequence[str], needed: Collection[st
     """`needed` are the checks that may not be skipped."""
     listed = (path for folder in folders for path in tree.folders.get(folder, ()))
     paths = [path for path in listed if path.endswith((".yml", ".yaml")) and tree.has_file(path)]
-    contents = tree.read_many(tree.smaller_than(_SIZE_LIMIT_BYTES, paths))
+    contents = tree.read_many(tree.smaller_than(SIZE_LIMIT_BYTES, paths))
     if not contents:
         detail = "There is no workflow file. Have your CI run on `factoryops/staging/**`."
         return Check("trigger", "not checked", detail)
@@ -49,19 +49,19 @@ def check(tree: Tree, branch: str, folders: Sequence[str], needed: Collection[st
 def _read(content: bytes) -> dict[str, Any]:
     try:
         # This loader keeps every value text, where others read the key `on` as true.
-        return _table(yaml.load(content, yaml.BaseLoader))
+        return table(yaml.load(content, yaml.BaseLoader))
     except (yaml.YAMLError, RecursionError):
         return {}
 
 
-def _table(value: object) -> dict[str, Any]:
+def table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
 def _skipped(workflow: dict[str, Any]) -> Iterator[str]:
     """The jobs whose condition is plainly false there."""
-    for key, job in _table(workflow.get("jobs")).items():
-        condition = "".join(_names(_table(job).get("if"))).strip()
+    for key, job in table(workflow.get("jobs")).items():
+        condition = "".join(_names(table(job).get("if"))).strip()
         terms = condition.removeprefix("${{").removesuffix("}}").split("&&")
         is_plain = "||" not in condition and "!(" not in condition
         if is_plain and any(_NEVER.fullmatch(term.strip()) for term in terms):

@@ -157,7 +157,7 @@ class RepositoryViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, NamedRep
     @extend_schema(request=ForgeInput)
     @action(["POST"], detail=True)
     def forge(self, request: Request, name: str) -> Response:
-        """Connect GitHub or Gitea, or replace the secret, which is stored encrypted."""
+        """Connect GitHub, GitLab or Gitea, or replace the secret, which is stored encrypted."""
         repository = self.get_object()
         verified_forge = forge_links.verify_access(
             self.actor, repository.url, **ForgeInput.read(request.data)

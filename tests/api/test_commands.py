@@ -85,8 +85,10 @@ def test_administration(run):
     assert run("secret remove NPM") == "The secrets of plain: none."
     assert "shadow mode" in run("repo shadow plain")
     assert run("forge show plain") == "plain is connected to no forge."
-    refusal = run("forge connect plain gitlab --secret-file -", status=2, stdin="token")
-    assert "Choose from github, gitea." in refusal
+    for verb in ("allow", "disallow"):
+        assert "no forge" in run(f"forge {verb} plain coder", status=2)
+    refusal = run("forge connect plain bitbucket --secret-file -", status=2, stdin="token")
+    assert "Choose from github, gitea, gitlab." in refusal
 
     token = json.loads(run("token create bot --role agent --json"))["id"]
     assert run(f"token revoke {token}") == f"Token {token} of bot is revoked."

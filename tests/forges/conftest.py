@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from django.db import connection
 
@@ -8,6 +11,8 @@ from registry.remotes.forges import github as github_client
 from registry.remotes.forges.http import Api
 from tests.support.forges import description, gitea
 from tests.support.forges.github import GitHubSite
+from tests.support.forges.gitlab import GitLabSite
+from tests.support.forges.gitlab_description import VARIABLE, Description
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +43,22 @@ def github(github_description, tmp_path, monkeypatch):
     site.server.stop()
 
 
-@pytest.fixture(params=["github", pytest.param("gitea", marks=pytest.mark.long)])
+@pytest.fixture(scope="session")
+def gitlab_description():
+    """No package holds it, so there is one only where someone has downloaded it."""
+    return Description(Path(path)) if (path := os.environ.get(VARIABLE)) else None
+
+
+@pytest.fixture
+def gitlab(gitlab_description, tmp_path):
+    site = GitLabSite(tmp_path / "shop", gitlab_description)
+    yield site
+    site.server.stop()
+
+
+@pytest.fixture(
+    params=["github", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("gitea", "gitlab"))]
+)
 def site(request):
     return request.getfixturevalue(request.param)
 

@@ -22,10 +22,8 @@ def test_a_command_counts_once_and_only_from_someone_who_may_write(site, bot):
     site.comment(number, " /FactoryOps land \r\nThanks")
     bot.poll()
     assert bot.outcome(number) == "waiting: needs_approval"
-    assert (bot.entry(number)["submitter"], site.own_status(number)) == (
-        f"author@{site.kind}",
-        "pending",
-    )
+    assert bot.entry(number)["submitter"] == f"author@{site.kind}"
+    assert site.kind == "gitlab" or site.own_status(number) == "pending"
 
     site.comment(number, "/factoryops cancel")
     bot.poll(3)
@@ -179,7 +177,7 @@ def test_a_squash_that_is_pushed_starts_ci_and_ends_the_pull_request(site, bot, 
     message = site.git("log", "-1", "--format=%B", "main", cwd=site.remote)
     assert message.startswith(f"Quick (skip ci) (#{number})\n")
     assert "More (CI Skip)\n\n> skip-checks: true" in message
-    assert site.state_of(number) == {"gitea": "merged", "github": "closed"}[site.kind]
+    assert site.state_of(number) == ("merged" if site.kind == "gitea" else "closed")
 
 
 @only_github

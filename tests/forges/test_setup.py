@@ -7,6 +7,7 @@ from django.test import Client
 from accounts.models import Event, User
 from queues.pulls import triggers
 from registry.models import Delivery, ForgeLink
+from registry.remotes.credentials import InvalidRemote
 from registry.remotes.forges.addresses import access_to, serves
 from registry.remotes.forges.gitea import Gitea
 from registry.remotes.forges.github import GitHub
@@ -75,6 +76,18 @@ def test_the_api_is_found_from_the_remote(kind, url, api, is_served):
     assert not serves(access, "https://elsewhere.invalid/acme/shop.git")
 
 
+def test_a_gitlab_project_may_lie_in_subgroups_or_beneath_a_path():
+    def found(url, **given):
+        access = access_to("gitlab", url, **given)
+        return access.api_url, access.project
+
+    assert found("git@gitlab.com:a/b/c.git") == ("https://gitlab.com/api/v4", "a/b/c")
+    assert found("https://h/git/a/b/c", project="a/b/c") == ("https://h/git/api/v4", "a/b/c")
+    for kind, project in (("gitlab", "a/../c"), ("gitlab", "a"), ("github", "a/b/c")):
+        with pytest.raises(InvalidRemote):
+            access_to(kind, "https://h/a/b", project=project)
+
+
 @only_github
 def test_a_forged_replayed_late_or_oversized_webhook_changes_nothing(site, bot):
     secret = bot.connect()["webhook_secret"]
@@ -108,6 +121,7 @@ def test_a_forged_replayed_late_or_oversized_webhook_changes_nothing(site, bot):
 
 def test_doctor_names_what_is_wrong_and_how_to_mend_it(site, bot):
     with site.on_main():
+        site.write(".gitlab-ci.yml", "test: {rules: [if: $CI_MERGE_REQUEST_IID]}")
         site.write(".github/workflows/ci.yml", "on: [pull_request]")
     site.configure(queue={"checks": [CHECK]})
     site.protect(bypass=False)
@@ -123,7 +137,7 @@ def test_doctor_names_what_is_wrong_and_how_to_mend_it(site, bot):
         "webhook": "warning",
     }
     assert 'land = "pull-request"' in faults["bypass"]["hint"]
-    assert "factoryops/staging/**" in faults["trigger"]["hint"]
+    assert "factoryops/staging/" in faults["trigger"]["hint"].replace("\\", "")
     assert "/hooks/shop/" in faults["webhook"]["hint"]
 
 

@@ -26,12 +26,16 @@ def assert_story_ended_well(site, numbers):
     assert "`0013_c` became `0015_c`" in site.told(c)
     assert "**Rejected**" in site.told(broken)
     assert "https://ci.invalid/jobs/" in site.told(broken)
-    assert [site.own_status(number) for number in (a, broken)] == ["success", "failure"]
+    if site.kind != "gitlab":
+        assert [site.own_status(number) for number in (a, broken)] == ["success", "failure"]
     subjects = site.git("log", "--first-parent", "--format=%s", "-3", "main", cwd=site.remote)
     assert subjects.splitlines() == [f"Add c (#{c})", f"Add b (#{b})", f"Add a (#{a})"]
     assert set(site.branches()) == {"main", "a", "b", "broken", "c"}
 
 
+@pytest.mark.parametrize(
+    "site", ["github", "gitlab", pytest.param("gitea", marks=pytest.mark.long)], indirect=True
+)
 def test_by_polling_alone(site, bot):
     numbers = four_pulls(site)
     bot.connect()
@@ -58,7 +62,10 @@ def test_squashed_through_the_api_with_no_bypass(site, bot):
     bot.world.pass_time()
 
     assert_story_ended_well(site, numbers)
-    assert site.git("rev-list", "--merges", "main", cwd=site.remote) == ""
+    # GitLab puts a merge commit on each squash, unless the project only fast-forwards.
+    merges = site.git("rev-list", "--merges", "main", cwd=site.remote).split()
+    assert len(merges) == (3 if site.kind == "gitlab" else 0)
+    assert first_head not in site.git("rev-list", "main", cwd=site.remote)
     last = bot.entry(numbers[3])
     assert (last["landed_sha"], last["tested_sha"]) == (site.tip(), site.tip("c"))
     assert site.git("diff", "main", "c", cwd=site.remote) == ""

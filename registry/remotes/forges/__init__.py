@@ -1,1 +1,1 @@
-"""What FactoryOps asks of a forge, and how GitHub and Gitea answer."""
+"""What FactoryOps asks of a forge, and how GitHub, GitLab and Gitea answer."""

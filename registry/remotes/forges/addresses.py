@@ -7,7 +7,7 @@ from registry.remotes.credentials import InvalidRemote, Remote
 from registry.remotes.forges.kinds import FORGES
 from registry.remotes.forges.types import Access
 
-_PROJECT = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]+/(?!\.+$)[A-Za-z0-9_.-]+")
+_FOLDER = re.compile(r"(?!\.+$)[A-Za-z0-9_.-]+")
 _SCP_STYLE = re.compile(r"((?:[^@/]+@)?(?:\[[0-9a-fA-F:]+\]|[^:/]+)):(?!//)(.+)")
 
 
@@ -21,8 +21,11 @@ def access_to(
 ) -> Access:
     parts = parts_of(url)
     folders = parts.path.strip("/").removesuffix(".git").split("/")
-    project = project or "/".join(folders[-2:])
-    if not _PROJECT.fullmatch(project):
+    has_subgroups = FORGES[kind].has_subgroups
+    project = project or "/".join(folders if has_subgroups else folders[-2:])
+    names = project.split("/")
+    is_deep_enough = len(names) == 2 or (has_subgroups and len(names) > 2)
+    if not (is_deep_enough and all(map(_FOLDER.fullmatch, names))):
         raise InvalidRemote("Name the project on the forge, as `--project OWNER/NAME`.")
     if not api_url:
         if not parts.hostname:
@@ -30,7 +33,7 @@ def access_to(
         is_web = parts.scheme in ("http", "https")
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         root = f"{parts.scheme}://{parts.netloc}" if is_web else f"https://{host}"
-        api_url = FORGES[kind].default_api_url("/".join([root, *folders[:-2]]))
+        api_url = FORGES[kind].default_api_url("/".join([root, *folders[: -len(names)]]))
     api = Remote.parse(api_url)
     if api.credential or not api.url.startswith(("http://", "https://")):
         raise InvalidRemote("The API's URL must be HTTP or HTTPS, and hold no password.")

@@ -24,6 +24,7 @@ from registry.remotes.forges.types import (
     LabelEvent,
     Landing,
     Outcome,
+    Pull,
     Pusher,
     Refused,
     RequiredCheck,
@@ -96,7 +97,7 @@ class Gitea(RestForge):
             if _is_named(row, label):
                 self._api.send("DELETE", f"{path}/{row['id']}")
 
-    def results(self, commit: str) -> list[Result]:
+    def results(self, commit: str, pull: Pull | None = None) -> list[Result]:
         return [
             Result(row["context"], _outcome(row), row["target_url"] or "")
             for row in self._each(f"/commits/{commit}/status", "statuses")

@@ -26,6 +26,7 @@ from registry.remotes.forges.types import (
     ForgeError,
     LabelEvent,
     Landing,
+    Pull,
     Pusher,
     Refused,
     Result,
@@ -109,7 +110,7 @@ class GitHub(RestForge):
         with ignoring_status(NOT_FOUND):
             self._api.send("DELETE", f"{self._repo}/issues/{number}/labels/{segment(label)}")
 
-    def results(self, commit: str) -> list[Result]:
+    def results(self, commit: str, pull: Pull | None = None) -> list[Result]:
         statuses = self._each(f"/commits/{commit}/statuses")
         return [
             *github_checks.of_statuses(statuses, self._app_of),

@@ -7,7 +7,7 @@ from registry.diagnosis import Check
 from registry.remotes.forges import bypass
 from registry.remotes.forges.github_rules import HARMLESS
 from registry.remotes.forges.rest import Json
-from registry.remotes.forges.types import Landing
+from registry.remotes.forges.types import OWN_STATUS, Landing
 
 _GROUPS = ("RepositoryRole", "Team", "OrganizationAdmin")
 
@@ -44,7 +44,7 @@ def _is_met(rule: Json, landing: Landing) -> bool:
 
 
 def _not_run(required: Iterable[Json], landing: Landing) -> list[str]:
-    run = {name.casefold() for name in landing.checks}
+    run = {name.casefold() for name in landing.checks} - {OWN_STATUS}
     return [check["context"] for check in required if check["context"].casefold() not in run]
 
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from registry.remotes.forges.gitea import Gitea
 from registry.remotes.forges.github import GitHub
+from registry.remotes.forges.gitlab import GitLab
 from registry.remotes.forges.http import Quota
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.types import Access
 
-FORGES: Mapping[str, type[Forge]] = {GitHub.kind: GitHub, Gitea.kind: Gitea}
+FORGES: Mapping[str, type[Forge]] = {GitHub.kind: GitHub, Gitea.kind: Gitea, GitLab.kind: GitLab}
 
 
 def client(access: Access, secret: str, quota: Quota | None = None) -> Forge:

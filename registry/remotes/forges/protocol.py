@@ -8,6 +8,7 @@ from registry.diagnosis import Check
 from registry.remotes.forges.http import Quota
 from registry.remotes.forges.types import (
     Access,
+    Blocker,
     Comment,
     LabelEvent,
     Landing,
@@ -39,6 +40,7 @@ class Forge(Host, Protocol):
     kind: ClassVar[str]
     title: ClassVar[str]
     has_apps: ClassVar[bool]
+    has_subgroups: ClassVar[bool]
     # How long polling pauses for each request that it has made.
     pause_per_request: ClassVar[float]
     # Where its CI looks for workflow files.
@@ -56,7 +58,7 @@ class Forge(Host, Protocol):
 
     @staticmethod
     def read_webhook(headers: Mapping[str, str], body: bytes, secret: str) -> Webhook | None:
-        """None unless it is signed with the secret."""
+        """None unless it bears the secret, or is signed with it."""
 
     @staticmethod
     def read_greeting(text: str) -> Pusher:
@@ -73,8 +75,11 @@ class Forge(Host, Protocol):
 
     def rules(self, branch: str) -> Rules: ...
 
-    def results(self, commit: str) -> list[Result]:
-        """The latest of each status and check on that very commit."""
+    def blockers(self, number: int) -> list[Blocker]:
+        """Those that the branch's rules do not show."""
+
+    def results(self, commit: str, pull: Pull | None = None) -> list[Result]:
+        """The latest of each status and check on that very commit, as that pull request's."""
 
     def pull(self, number: int) -> Pull: ...
 

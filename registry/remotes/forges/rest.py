@@ -5,12 +5,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from registry.remotes.forges.http import Api, Tokens
 from registry.remotes.forges.protocol import StatusState
-from registry.remotes.forges.types import OWN_STATUS, Comment, Pull, Refused, Review, Webhook
+from registry.remotes.forges.types import (
+    OWN_STATUS,
+    Blocker,
+    Comment,
+    Pull,
+    Refused,
+    Review,
+    Webhook,
+)
 from registry.remotes.git import Person
 
 Json = dict[str, Any]
@@ -19,6 +27,8 @@ FORBIDDEN, NOT_FOUND = 403, 404
 
 
 class RestForge(ABC):
+    has_subgroups: ClassVar[bool] = False
+
     def __init__(self, api: Api, tokens: Tokens, project: str) -> None:
         self._api, self._tokens, self._repo = api, tokens, f"/repos/{project}"
         self._writers: dict[str, bool] = {}
@@ -36,7 +46,7 @@ class RestForge(ABC):
     def read_webhook(headers: Mapping[str, str], body: bytes, secret: str) -> Webhook | None:
         """Gitea sends GitHub's headers too."""
         signature, delivery_id, event = (
-            "".join(char for char in headers.get(name, "")[:100] if " " <= char <= "~")
+            header(headers, name)
             for name in ("X-Hub-Signature-256", "X-GitHub-Delivery", "X-GitHub-Event")
         )
         expected = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
@@ -56,10 +66,10 @@ class RestForge(ABC):
         return self._open
 
     def pulls_of_same_commit(self, pull: Pull) -> list[int]:
-        others = (other for other in self._open or self.pulls() if other.number != pull.number)
-        return [
-            other.number for other in others if (other.head, other.base) == (pull.head, pull.base)
-        ]
+        return twins_of(pull, self._open or self.pulls())
+
+    def blockers(self, number: int) -> list[Blocker]:
+        return []
 
     def pull(self, number: int) -> Pull:
         return self._pull(self._api.get(f"{self._repo}/pulls/{number}"))
@@ -142,6 +152,16 @@ def ignoring_status(*statuses: int) -> Iterator[None]:
     except Refused as refusal:
         if refusal.status not in statuses:
             raise
+
+
+def header(headers: Mapping[str, str], name: str) -> str:
+    """Of a webhook, made safe to compare and to store."""
+    return "".join(char for char in headers.get(name, "")[:100] if " " <= char <= "~")
+
+
+def twins_of(pull: Pull, pulls: Iterable[Pull]) -> list[int]:
+    same = (other for other in pulls if (other.head, other.base) == (pull.head, pull.base))
+    return [other.number for other in same if other.number != pull.number]
 
 
 def segment(text: str) -> str:

@@ -34,7 +34,7 @@ class Refused(ForgeError):
 class Access:
     kind: str
     api_url: str
-    # As owner/name.
+    # As owner/name. On GitLab, the owner may be group/subgroup.
     project: str
     app_id: str = ""
 
@@ -150,6 +150,14 @@ class Rules:
     bar: str = ""
     # Rules that a bypass would skip, and that FactoryOps cannot enforce in its place.
     others: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """A reason that the forge itself gives for not merging one pull request."""
+
+    code: Literal["needs_approval", "needs_checks", "blocked"]
+    message: str
 
 
 @dataclass(frozen=True)

@@ -43,13 +43,16 @@ class Site(Project):
         return self.branches("factoryops/staging")
 
     def run_ci(self):
-        """A file that says `bad` fails any commit. One that says `clash` fails only a merge."""
         for branch, commit in self.branches().items():
             if branch != "main" and commit not in self._judged:
                 self._judged.add(commit)
-                texts = {self.show(path, commit).strip() for path in self.files(commit)}
-                fails = b"bad" in texts or (b"clash" in texts and branch in self.staged())
-                self.set_status(commit, CHECK, "failure" if fails else "success")
+                self.set_status(commit, CHECK, self.verdict(branch, commit))
+
+    def verdict(self, branch, commit):
+        """A file that says `bad` fails any commit. One that says `clash` fails only a merge."""
+        texts = {self.show(path, commit).strip() for path in self.files(commit)}
+        fails = b"bad" in texts or (b"clash" in texts and branch in self.staged())
+        return "failure" if fails else "success"
 
     def migrations(self):
         return [path[11:-4] for path in self.files() if path.startswith("migrations/")]
