@@ -5,8 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models.functions import Now
+from django.urls import reverse
 
 from accounts.actors import Actor
+from queues import examinations
 from queues.engine.contract.assessing import assess
 from queues.landing import tracking
 from queues.landing.layouts import TargetLayout
@@ -14,7 +16,7 @@ from queues.models import Approval, Entry, Reservation, queue_for
 from queues.pulls.gate import PullRequestGate
 from queues.services import submissions
 from queues.states import State
-from registry.models import Repository
+from registry.models import Repository, Target
 from registry.queue_backend import Contribution, Holding, LiveChange, TargetSnapshot
 from registry.remotes.tree import Tree
 from registry.selectors import find_target
@@ -41,6 +43,10 @@ class Backend:
             return [namespace.name for namespace in layout.touched(paths)]
 
         return TargetSnapshot(mirror, tip, namespaces_of, layout.config.approvals)
+
+    def set_up(self, actor: Actor, target: Target) -> str:
+        queue = examinations.ask_for(actor, queue_for(target))
+        return reverse("admin:queues_queue_setup", args=[queue.pk])
 
     def contributions(self, repository: Repository, since: datetime) -> list[Contribution]:
         given = Approval.objects.filter(

@@ -4,6 +4,7 @@ from functools import partial
 
 from django.db import transaction
 from django.db.models import Q
+from django.db.models.signals import post_save
 from django.dispatch import receiver
 
 from accounts.actors import Actor
@@ -16,6 +17,11 @@ from queues.states import State
 from registry import signals as registry_signals
 from registry.models import Repository, Target
 from workitems import signals as work_signals
+
+
+@receiver(post_save, sender=Target)
+def give_it_a_queue(instance: Target, **_signal: object) -> None:
+    queue_for(instance)
 
 
 @receiver(work_signals.items_changing)

@@ -4,6 +4,7 @@ from celery import shared_task
 
 from accounts import subscriptions
 from accounts.web.idempotency import forget_old_answers
+from queues import examinations
 from queues.landing import monitoring, scheduling, target_check, worker
 from queues.pulls import polling
 from queues.pulls.gate import PullRequestGate
@@ -42,6 +43,11 @@ def verify_next() -> None:
 @shared_task
 def verify_target(queue_id: int) -> None:
     target_check.verify_target(queue_id)
+
+
+@shared_task
+def examine(queue_id: int) -> None:
+    examinations.carry_out(queue_id)
 
 
 @shared_task

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from accounts.actors import Actor
-from registry.models import Repository
+from registry.models import Repository, Target
 from registry.policy import ApprovalPolicy
 from registry.remotes.mirror import Mirror
 
@@ -61,6 +61,9 @@ class LiveChange:
 class QueueBackend(Protocol):
     def read_target(self, repository: Repository) -> TargetSnapshot:
         """It asks the remote, so call it in no transaction. Raises TryLater."""
+
+    def set_up(self, actor: Actor, target: Target) -> str:
+        """Have `doctor` look at a new target, and return the page that tells of it."""
 
     def contributions(self, repository: Repository, since: datetime) -> list[Contribution]: ...
 

@@ -6,7 +6,7 @@ import typer
 import tzlocal
 
 from factoryops.cli import display
-from factoryops.cli.options import Repo, Run, Since, TargetName, Until, chosen_repository
+from factoryops.cli.options import Repo, Run, Since, TargetName, Until, Why, chosen_repository
 from factoryops.cli.output import AsJson, print_answer, say
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
@@ -59,11 +59,17 @@ def resume(
     remove: Annotated[
         bool, typer.Option("--remove", help="Call that pause off, even a weekly or later one.")
     ] = False,
+    reason: Why = None,
 ) -> None:
     """End one pause, one lane's, or all of a target's that are in force."""
     with Api.from_environment() as api:
         queue = api.queues.resume(
-            chosen_repository(api, repo), target=target, lane=lane, pause=pause, remove=remove
+            chosen_repository(api, repo),
+            target=target,
+            lane=lane,
+            pause=pause,
+            remove=remove,
+            reason=reason,
         )
     print_answer(queue, as_json, _print_queue)
 

@@ -133,10 +133,11 @@ class Queues(Resource[Queue]):
         lane: str | None = None,
         pause: int | None = None,
         remove: bool = False,
+        reason: str | None = None,
     ) -> Queue:
         """With `remove`, that pause is called off even if it is weekly or yet to begin."""
         which = {"target": target, "lane": lane, "pause": pause}
-        return self._act(repository, "resume", remove=remove or None, **which)
+        return self._act(repository, "resume", remove=remove or None, reason=reason, **which)
 
     def diagnose(
         self,

@@ -87,11 +87,24 @@ def _may_revert(actor: Actor, entry: Entry) -> bool:
     return _controls(actor, entry) and is_on_target and not getattr(entry, "revert_entry", None)
 
 
+def _may_approve(actor: Actor, entry: Entry) -> bool:
+    own, is_admin = actor.account.pk, actor.has(Role.ADMIN)
+
+    def is_theirs(status: dict[str, Any]) -> bool:
+        stands_in = is_admin and status["fallback"] == "administrators"
+        is_able = stands_in or own in status.get("accounts", ())
+        is_new = not status["is_met"] and actor.name not in status["approved_by"]
+        return is_able and is_new and own not in status.get("barred", ())
+
+    is_wanted = (is_admin and entry.needs_administrator) or any(map(is_theirs, entry.approvals))
+    return entry.is_open and actor.has(Role.AGENT) and is_wanted
+
+
 ACTIONS = {
     "approve": EntryAction(
-        "Approve",
+        "Review and approve",
         entries.approve,
-        lambda actor, entry: entry.is_open and entry.needs_approval and actor.has(Role.AGENT),
+        _may_approve,
         "has your approval, and is {entry.state}.",
     ),
     "retry": EntryAction(

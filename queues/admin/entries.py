@@ -1,12 +1,14 @@
 """The list of entries, and each entry's page."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
 from django.utils.html import format_html_join
 
 from accounts.actors import Actor
@@ -16,6 +18,7 @@ from accounts.web.audited_admin import timeline
 from accounts.web.display import MOST_SHOWN
 from accounts.web.service_admin import ServiceAdmin
 from queues.admin.actions import ACTIONS, offered
+from queues.admin.review import review_of
 from queues.engine.pipeline.gates import WAIVABLE_CODES
 from queues.models import Entry, LiveLog
 from queues.pulls.gate import PullRequestGate
@@ -62,8 +65,8 @@ class EntryAdmin(ServiceAdmin):
     )
     list_display_links = ("id", "branch")
     list_filter = ("state", "queue__target__repository")
-    search_fields = ("branch", "^head_sha", "=submitter__username")
-    actions = tuple(map(_as_admin_action, ACTIONS))
+    search_fields = ("branch", "^head_sha", "=submitter__username", "=run")
+    actions = ("approve", *map(_as_admin_action, [name for name in ACTIONS if name != "approve"]))
     add_form = SubmissionForm
     add_role = Role.AGENT
     add_field_roles = {"priority": Role.DISPATCHER, "waive": Role.ADMIN, "emergency": Role.ADMIN}
@@ -93,6 +96,23 @@ class EntryAdmin(ServiceAdmin):
         before = f"That commit was submitted before, as {entry}."
         message = "Submitted." if is_new else f"{before} That is brought up to date."
         return self.done(request, message, entry, unchanged=before)
+
+    @admin.action(description=ACTIONS["approve"].label, permissions=["agent"])
+    def approve(self, request: HttpRequest, rows: QuerySet[Entry]) -> HttpResponse | None:
+        """Wherever it is asked for, the change is shown first."""
+        if (entry := self.only_one(request, rows)) is None:
+            return None
+        action, review = ACTIONS["approve"], partial(review_of, entry, actor_of(request))
+        shown: dict[str, Any] = {"template": "admin/queues/approve.html", "read_review": review}
+        return self.ask(request, [entry], "Approve", action.form, action.perform, **shown)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.review_view)
+        return [path("<object_id>/review/", view, name="queues_entry_review"), *super().get_urls()]
+
+    def review_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        review = review_of(self.viewed(request, object_id), actor_of(request))
+        return self.page(request, "admin/queues/review.html", title="The change", review=review)
 
     def row_page(self, request: HttpRequest, entry: Entry) -> HttpResponse:
         return self.page(

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from accounts import clock
 from accounts.actors import Actor
 from queues.admin.actions import offered
+from queues.admin.expected_numbers import expected_numbers
 from queues.landing import scheduling, shrinking
 from queues.models import Entry, Pause, Queue, Verification
 from queues.states import State
@@ -25,6 +26,8 @@ class Place:
     so_far: str
     expected: str
     buttons: dict[str, str]
+    # Those that it expects, while it is not staged.
+    numbers: list[str]
 
 
 @dataclass
@@ -50,7 +53,8 @@ def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
     for pause in (pause for pause in queue.pauses.all() if pause.lane):
         lanes.setdefault(pause.lane, Lane(pause.lane)).pauses.append(pause)
     # One may have been submitted between the two reads.
-    shown = (decision for decision in decisions.values() if decision.entry in entries)
+    shown = [decision for decision in decisions.values() if decision.entry in entries]
+    numbers = expected_numbers(queue, [entries[one.entry] for one in shown if one.position])
     for decision in sorted(shown, key=lambda decided: decided.position is None):
         entry, position = entries[decision.entry], decision.position
         for name in entry.lanes:
@@ -59,7 +63,8 @@ def lanes_of(queue: Queue, actor: Actor) -> list[Lane]:
             if lane.length <= MOST_ROWS:
                 left = _expected(entry, position, usual.get(name), queue.window or 1, now)
                 so_far = _span(now - entry.submitted_at)
-                lane.places.append(Place(entry, position, so_far, left, offered(actor, entry)))
+                buttons, own = offered(actor, entry), numbers.get(entry.pk, [])
+                lane.places.append(Place(entry, position, so_far, left, buttons, own))
     return list(lanes.values())
 
 

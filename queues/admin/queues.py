@@ -5,25 +5,32 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import Count, Q, QuerySet
+from django.db.models import CharField, Count, Q, QuerySet, Value
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, JsonResponse
 from django.urls import URLPattern, path
 
 from accounts.actors import Actor
-from accounts.models import Role
+from accounts.errors import did_you_mean
+from accounts.models import Event, Role
 from accounts.web.acting_admin import actor_of
-from accounts.web.audited_admin import timeline
+from accounts.web.display import MOST_SHOWN
 from accounts.web.fields import UtcDateTimeField
 from accounts.web.forms import reason_field
 from accounts.web.service_admin import ServiceAdmin
+from queues import examinations
 from queues.admin.actions import offered
 from queues.admin.lanes import lanes_of, train_of
-from queues.models import Entry, Pause, Queue
+from queues.admin.mirrors import last_layout
+from queues.models import Entry, Examination, Pause, Queue
 from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
+from queues.reports.runs import runs_of
 from queues.reports.summary import report_on
 from queues.services import pauses, repairs, selectors
 from queues.states import LIVE
+
+_ACTS_ON_THE_LINE = ("entry.prioritized", "entry.cancelled", "entry.emergency")
 
 
 class LanePauseForm(forms.Form):
@@ -39,14 +46,16 @@ class RepairForm(forms.Form):
 class ReportForm(forms.Form):
     since = UtcDateTimeField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
     until = UtcDateTimeField(required=False, widget=forms.DateTimeInput({"type": "datetime-local"}))
-    run = forms.CharField(max_length=100, required=False)
+    run = forms.CharField(
+        max_length=100, required=False, widget=forms.TextInput({"list": "labels"})
+    )
 
 
 @admin.register(Queue)
 class QueueAdmin(ServiceAdmin):
     when_empty = "Each target gets a queue. Add a repository first."
     list_display = ("__str__", "shown_lanes", "live_entries", "is_paused", "trouble")
-    actions = ("pause", "repair")
+    actions = ("pause", "repair", "examine")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Queue]:
         queues = Queue.objects.select_related("target__repository").prefetch_related("pauses")
@@ -68,8 +77,15 @@ class QueueAdmin(ServiceAdmin):
         return queue.remote_problem or queue.config_problem or "none seen"
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.report_view)
-        return [path("<object_id>/report/", view, name="queues_queue_report"), *super().get_urls()]
+        own = [
+            path(
+                f"<object_id>/{part}/",
+                self.admin_site.admin_view(view),
+                name=f"queues_queue_{part}",
+            )
+            for part, view in (("report", self.report_view), ("setup", self.setup_view))
+        ]
+        return [*own, *super().get_urls()]
 
     def offers(self, actor: Actor, row: Queue) -> list[str]:
         """Its page has these actions in their places, and the list has none."""
@@ -100,6 +116,10 @@ class QueueAdmin(ServiceAdmin):
 
         return self.ask(request, rows, "Queue a repair", RepairForm, repair, at_once=True)
 
+    @admin.action(description="Run doctor", permissions=["administrator"])
+    def examine(self, request: HttpRequest, rows: QuerySet[Queue]) -> HttpResponse | None:
+        return self.apply(request, rows, "Run doctor", examinations.ask_for, "is to be examined")
+
     def row_page(self, request: HttpRequest, queue: Queue) -> HttpResponse:
         actor = actor_of(request)
         ended = queue.entries.exclude(state__in=LIVE).for_display()
@@ -118,13 +138,19 @@ class QueueAdmin(ServiceAdmin):
                 for entry in ended.order_by("-outcome__ended_at")[:10]
             ],
             can_pause=actor.has(Role.ADMIN),
-            events=timeline(queue.subject),
+            events=_timeline(queue),
         )
 
     def report_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
         queue, form = self.viewed(request, object_id), ReportForm(request.GET)
-        if not form.is_valid():
-            page = self.page(request, "admin/queues/report.html", title="Report", form=form)
+        runs = runs_of(queue.target.repository)
+        labels = [one["run"] for one in runs]
+        if form.is_valid() and (label := form.cleaned_data["run"]) not in ("", *labels):
+            form.add_error("run", f"There is no run {label!r}.{did_you_mean(label, labels)}")
+        title = f"Report on {queue.repository_name}"
+        shown: dict[str, Any] = {"title": title, "form": form, "runs": runs[:MOST_SHOWN]}
+        if form.errors:
+            page = self.page(request, "admin/queues/report.html", **shown)
             page.status_code = 400
             return page
         report = report_on(queue.target.repository, **form.cleaned_data)
@@ -133,6 +159,30 @@ class QueueAdmin(ServiceAdmin):
         if request.GET.get("as") == "markdown":
             return HttpResponse(as_markdown(report), content_type="text/plain; charset=utf-8")
         tallest = max((span.landed + span.rejected for span in report.timeline), default=0)
-        shown = {"form": form, "report": report, "tallest": tallest}
-        title = f"Report on {report.repository}"
-        return self.page(request, "admin/queues/report.html", title=title, **shown)
+        shown |= {"report": report, "tallest": tallest}
+        return self.page(request, "admin/queues/report.html", **shown)
+
+    def setup_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        queue, actor = self.viewed(request, object_id), actor_of(request)
+        if request.method == "POST":
+            return self.press(request, queue)
+        return self.page(
+            request,
+            "admin/queues/setup.html",
+            title=f"Set-up of {queue}",
+            queue=queue,
+            layout=last_layout(queue),
+            examination=Examination.objects.filter(queue=queue).first(),
+            can_examine=actor.has(Role.ADMIN),
+            can_submit=actor.has(Role.AGENT),
+        )
+
+
+def _timeline(queue: Queue) -> list[Event]:
+    """Its own events, and the acts that have changed its line."""
+    entries = queue.entries.values_list(Concat(Value("entry:"), "pk", output_field=CharField()))
+    acts = Q(action__in=_ACTS_ON_THE_LINE, subject__in=entries)
+    is_another_targets = Q(data__has_key="target") & ~Q(data__target=queue.target.branch)
+    own = Q(subject=queue.subject) & ~is_another_targets
+    events = Event.objects.filter(own | acts, repository=queue.repository_name)
+    return list(events.order_by("-pk")[:MOST_SHOWN])[::-1]

@@ -16,7 +16,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.web.views import ApiViews
-from queues import doctor
+from queues import doctor, examinations
 from queues.api.serializers import (
     DoctorInput,
     DoctorSerializer,
@@ -45,7 +45,7 @@ class QueueFilter(django_filters.FilterSet):  # type: ignore[misc]
 
 
 class QueueViews(mixins.ListModelMixin, ApiViews):
-    """One for each target that has been used: its lanes, its pauses and any trouble."""
+    """One for each target: its lanes, its pauses and any trouble."""
 
     queryset = Queue.objects.none()
     serializer_class = QueueSerializer
@@ -89,7 +89,7 @@ class RepositoryQueueViews(NamedRepositoryViews):
         """Check its remote and its forge, and run set-up and the proofs on the target."""
         asked = DoctorInput.read(request.data)
         target = find_target(self.get_object(), asked.get("target"))
-        messages = doctor.as_messages(doctor.examine(self.actor, queue_for(target)))
+        messages = doctor.as_messages(examinations.examine(self.actor, queue_for(target)))
         if asked["stream"]:
             lines = (f"{json.dumps(message)}\n" for message in messages)
             unbuffered = {"X-Accel-Buffering": "no"}

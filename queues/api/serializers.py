@@ -59,7 +59,7 @@ class LaneChoice(TargetChoice):
     lane = serializers.CharField(max_length=1024, required=False)
 
 
-class ResumeInput(LaneChoice):
+class ResumeInput(LaneChoice, ReasonInput):
     pause = serializers.IntegerField(
         min_value=1, max_value=2**62, required=False, help_text="Only the pause with this id."
     )

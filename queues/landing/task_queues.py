@@ -29,6 +29,10 @@ def enqueue_target_verification(queue_id: int) -> None:
     _after_commit("verify_target", [queue_id], VERIFYING)
 
 
+def enqueue_examination(queue_id: int) -> None:
+    _after_commit("examine", [queue_id], VERIFYING)
+
+
 def enqueue_check(queue_id: int) -> None:
     _after_commit("look_at_target", [queue_id], CONTROL)
 

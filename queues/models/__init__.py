@@ -1,5 +1,6 @@
 from queues.models.candidates import Candidate, Verification, own_heads
 from queues.models.entries import Approval, Entry, EntryClaim, EntryOutcome
+from queues.models.examinations import Examination
 from queues.models.health import Pulse
 from queues.models.logs import LiveLog, Log
 from queues.models.patches import CancelledCommit
@@ -18,6 +19,7 @@ __all__ = [
     "EntryClaim",
     "EntryForgeState",
     "EntryOutcome",
+    "Examination",
     "LiveLog",
     "Log",
     "Pause",

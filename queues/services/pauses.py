@@ -45,7 +45,8 @@ def pause(
             lanes = ", ".join(queue.lanes) or "not known until something is submitted"
             raise Refusal(f"There is no lane {lane!r}. The lanes are {lanes}.", code="unknown_lane")
         if not (starts_at or until or weekly):
-            pausing.pause(queue, lane, reason, actor)
+            if not queue.pauses.filter(lane=lane, starts_at=None, reason=reason).exists():
+                pausing.pause(queue, lane, reason, actor)
             return queue.pauses.get(lane=lane, starts_at=None)
         now = clock.now()
         timed = Pause(queue=queue, lane=lane, reason=reason, paused_by=actor.name, has_begun=False)

@@ -193,8 +193,9 @@ class Directory:
         reaching = Q(repositories=[]) | Q(repositories__contains=[self.repository.name])
         tokens = Token.objects.filter(reaching, revoked_at=None, expires_at__gt=Now())
         has_token = Q(pk__in=tokens.exclude(role=Role.VIEWER).values("user"))
-        has_login = Q(is_staff=True) & (Q(is_superuser=True) | ~Q(role=Role.VIEWER))
-        return set(User.objects.filter(has_token | has_login).values_list("pk", flat=True))
+        has_role = Q(is_superuser=True) | ~Q(role=Role.VIEWER)
+        able = User.objects.filter(has_role, has_token | Q(is_staff=True))
+        return set(able.values_list("pk", flat=True))
 
     @cached_property
     def _matcher(self) -> Matcher:

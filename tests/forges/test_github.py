@@ -203,7 +203,7 @@ def owned_by(site, bot, owner):
 
 def test_an_owner_who_adds_the_label_is_not_the_author(site, bot):
     bot.world.admin.post("maintainers/", handle="lead", kind="person")
-    bot.world.admin.post("tokens/", name="lead", role="agent")
+    bot.world.admin.post("tokens/", name="lead", role="agent", email="lead@example.invalid")
     site.label(number := owned_by(site, bot, "@lead"), by="lead")
 
     bot.poll(2)

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 import tomli_w
 
+from accounts.models import User
 from queues.models import Candidate
 from tests.support.owners import FILE, ok, person
 from tests.support.work import Desk, code_of
@@ -15,6 +16,8 @@ WAITS = "waiting: needs_approval"
 
 @pytest.fixture
 def guard(registry):
+    registry.post("maintainers/agent/edit/", aliases=["author@example.invalid"])
+
     def guard(rules, *, path=FILE, stewards=(), **approvals):
         config = tomli_w.dumps({"approvals": approvals, "owners": {"stewards": list(stewards)}})
         registry.push({path: rules, ".factoryops.toml": config, "migrations/001_start.sql": ""})
@@ -66,6 +69,7 @@ def test_an_approval_is_for_one_commit(world, plain, guard):
 def test_nobody_approves_their_own_work(registry, world, plain, guard, part):
     data, lead = person("data", "admin"), person("lead")
     registry.post("maintainers/data/edit/", aliases=["data@example.invalid"])
+    registry.post("maintainers/lead/edit/", aliases=["lead@example.invalid"])
     registry.push({".mailmap": "<unknown@example.invalid> <data@example.invalid>\n"})
     guard("/db/ @data\n", areas=["*"], stewards=["lead"])
     email = {"GIT_AUTHOR_EMAIL": "DATA@example.invalid"} if part == "author" else {}
@@ -86,6 +90,33 @@ def test_nobody_approves_their_own_work(registry, world, plain, guard, part):
 
     assert (approve(world, entry, data), world.outcome(entry)) == ("own_work", WAITS)
     assert approve(world, entry, lead) == "landed"
+
+
+def test_whoever_may_have_written_it_does_not_count_until_that_is_ruled_out(
+    registry, world, plain, guard
+):
+    owners = {name: person(name) for name in ("bare", "ada", "twin", "other", "known")}
+    emails = {"ada": "ada@work", "twin": "shared@x", "other": "shared@x", "known": "known@x"}
+    for name, email in emails.items():
+        User.objects.filter(username=name).update(email=email)
+    guard("/db/ @bare @ada @twin @other @known\n", areas=["db"])
+    with mock.patch.dict(os.environ, GIT_AUTHOR_EMAIL="Ada@home"), plain.branch("work"):
+        plain.write("db/a", "")
+        plain.commit("Pair\n\nCo-authored-by: T <shared@x>")
+    world.admin.post("repositories/plain/pause/", reason="Freeze")
+    entry = world.submit(plain, "work")
+
+    answers = [approve(world, entry, owners[name]) for name in ("bare", "ada", "twin", "other")]
+    assert answers == ["own_work"] * 4
+    assert world.entry(entry)["approvals"][0]["approvers"] == ["known"]
+
+    registry.post("maintainers/agent/edit/", aliases=["ada@home"])
+    assert approve(world, entry, owners["bare"]) == "waiting: paused"
+    registry.post("maintainers/agent/edit/", aliases=[])
+    world.admin.post("repositories/plain/resume/")
+    world.pass_time()
+    assert world.outcome(entry) == WAITS, "the approval has lapsed"
+    assert "bare has no email address" in world.entry(entry)["reason"]["message"]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,14 @@ def test_the_forms_go_through_the_services(world, plain, client):
     assert [
         event.action for event in Event.objects.filter(actor="admin-person").order_by("pk")
     ] == [
-        *("repository.added", "target.added", "queue.paused", "entry.submitted", "queue.resumed"),
+        *(
+            "repository.added",
+            "target.added",
+            "queue.doctor_asked",
+            "queue.paused",
+            "entry.submitted",
+            "queue.resumed",
+        ),
         *("account.created", "maintainer.added", "token.created"),
     ]
 

@@ -106,7 +106,7 @@ def test_a_claim_and_the_page_name_leased_items_and_live_entries(desk, world, pl
     assert desk.lead.get(f"work-items/{item}/overlaps/").json() == {"overlaps": overlaps}
     client.force_login(staff("viewer"))
     page = client.get(f"/admin/workitems/workitem/{item}/change/").content.decode()
-    assert ("CART" in page, f"Entry {hotfix}: hotfix" in page) == (True, True)
+    assert ("CART" in page, f"Entry {hotfix}</a>: hotfix" in page) == (True, True)
     assert MARKUP not in page
     world.settle()
     desk.act(cart, "cancel", desk.lead)

@@ -2,21 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.db.models import Max
 
 from accounts.actors import Actor
-from accounts.models import Role
+from accounts.models import Role, User
 from queues.engine.findings import Finding, listing
+from queues.landing.approvals.authorship import Authorship, authorship
 from queues.landing.approvals.facts import ReviewFacts
 from queues.landing.approvals.requirements import Requirement, required
 from queues.models import Approval, Entry, Queue
 from queues.states import State
-from registry.models import Area
+from registry.models import Area, Maintainer
 from registry.ownership.directory import Approvers, Directory
 from registry.ownership.maintainer_selectors import has_gone
 from registry.policy import ApprovalPolicy
+
+HOW_TO_CLEAR = (
+    "To rule someone out, give their account its email address, or make the commit's address an "
+    "alias of whoever wrote it."
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,9 @@ class ApprovalStatus:
     requirement: Requirement
     approvers: Approvers
     approved_by: list[str]
+    # Of those who could otherwise approve: the accounts that may not, and any doubts about them.
+    barred: list[int]
+    doubts: list[str]
 
     @property
     def is_met(self) -> bool:
@@ -46,6 +56,11 @@ class ApprovalStatus:
             "is_met": self.is_met,
             "approvers": self.approvers.available,
             "fallback": self.approvers.fallback,
+            "accounts": [
+                one.account_id for one in (*self.approvers.owners, *self.approvers.stewards)
+            ],
+            "barred": self.barred,
+            "doubts": self.doubts,
         }
 
 
@@ -68,7 +83,8 @@ class Judge:
             return []
         directory = self.directory
         needed = required(self.policy, directory, self.queue, entry)
-        authors = self.authors(entry)
+        doubts = self.doubts(entry)
+        authors = self.authors(entry) | doubts.keys()
         given = [approval for approval in _given(entry) if approval.approver_id not in authors]
 
         def status_of(requirement: Requirement) -> ApprovalStatus:
@@ -85,7 +101,11 @@ class Judge:
             }
             approvers = directory.approvers(area, authors)
             counted |= self._on_the_forge(reviews, area, approvers, authors)
-            return ApprovalStatus(requirement, approvers, sorted(counted))
+            circle = [*directory.stewards] if approvers.fallback else []
+            circle += self._administrators if approvers.administrators else []
+            barred = sorted(authors & {*owners, *(one.account_id for one in circle)})
+            why = [doubts[account] for account in barred if account in doubts]
+            return ApprovalStatus(requirement, approvers, sorted(counted), barred, why)
 
         return list(map(status_of, needed))
 
@@ -115,14 +135,31 @@ class Judge:
     def authors(self, entry: Entry) -> set[int]:
         """The accounts whose own work it is."""
         facts, item = ReviewFacts.of(entry), entry.work_item
-        writers = filter(None, map(self.directory.people.with_address, facts.author_emails))
         opener = self.directory.people.named(f"@{entry.forge_reviews.get('author', '')}")
         holders = item.leases.values_list("holder", flat=True) if item else ()
-        accounts = filter(
-            None, (maintainer.account_id for maintainer in (*writers, opener) if maintainer)
-        )
+        accounts = self._authorship(entry).certain
+        accounts |= {opener.account_id} if opener and opener.account_id else set()
         submitters = [] if entry.is_from_forge else [entry.submitter_id]
         return {*submitters, *facts.submitters, *holders, *accounts}
+
+    def doubts(self, entry: Entry) -> dict[int, str]:
+        """The accounts whose work it may be, and why."""
+        return self._authorship(entry).doubts
+
+    def _authorship(self, entry: Entry) -> Authorship:
+        addresses = ReviewFacts.of(entry).author_emails
+        return authorship(self.directory.people, self._with_accounts, addresses)
+
+    @cached_property
+    def _with_accounts(self) -> list[Maintainer]:
+        unlisted = User.objects.filter(maintainer=None)
+        stand_ins = [Maintainer(handle=user.username, account=user) for user in unlisted]
+        return [*self.directory.people.by_account.values(), *stand_ins]
+
+    @cached_property
+    def _administrators(self) -> list[Maintainer]:
+        active = (one for one in self._with_accounts if one.account and one.account.is_active)
+        return [one for one in active if one.account and one.account.role_now == Role.ADMIN]
 
 
 def refresh_waiting(queue: Queue) -> None:
@@ -145,6 +182,9 @@ def why_it_waits(entry: Entry) -> Finding:
     if lacking:
         review = "approve the pull request, or " * bool(entry.pull)
         hint = f"They {review}run `factoryops approve {entry.pk}`. Nobody approves their own work."
+    if doubts := list(dict.fromkeys(why for status in lacking for why in status.get("doubts", ()))):
+        sentences += [*doubts[:4], "Their approval does not count."]
+        hint += f" {HOW_TO_CLEAR}"
     return Finding("needs_approval", " ".join(sentences), hint)
 
 
