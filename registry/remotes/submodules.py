@@ -31,6 +31,11 @@ def declared_in(tree: Tree) -> list[Submodule]:
     return found
 
 
+def paths_in(tree: Tree) -> list[str]:
+    files = tree.files if FILE in tree.files else {}
+    return [path for path, blob in files.items() if blob.mode == _MODE]
+
+
 def absolute_url(url: str, parents: str) -> str:
     """One that begins with ./ or ../ is relative to the URL of the repository around it."""
     if not url.startswith(("./", "../")):

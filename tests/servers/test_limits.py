@@ -82,6 +82,11 @@ def test_the_entry_is_rejected_only_if_its_base_stays_within_the_limit(world, pl
     (verify,) = (check for check in checks if check["name"] == "verify")
     assert (verify["status"], verify["hint"][:14]) == ("error", "Raise `memory`")
 
+    raised = '[queue]\nverify = ["head -c 100M /dev/zero | tail -c 100M | wc"]\nmemory = "1GiB"\n'
+    world.land(plain, plain.file_branch("raise", ".factoryops.toml", raised), by=world.admin)
+    world.pass_time()
+    assert world.outcome(excused["id"]) == "landed"
+
 
 def test_doctor_says_what_this_machine_cannot_enforce(tmp_path):
     def said(limits, is_confined=True):

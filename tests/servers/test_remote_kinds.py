@@ -1,12 +1,17 @@
 """Remotes that cannot push atomically, that refuse or hang, and that use SHA-256."""
 
+import os
 import shutil
 import socket
+import subprocess
 
 import pytest
 
+from factoryops.cli.checkout.local import Checkout
 from registry.remotes import mirror
+from registry.remotes.git import Git
 from tests.support.checkouts import Laptop
+from tests.support.conda import conda_program
 from tests.support.work import code_of
 
 
@@ -63,8 +68,11 @@ def test_wrong_credentials_and_a_server_that_hangs_are_named(
 def test_either_format_lands_under_the_defaults_of_git_3(
     https, world, tmp_path, doctor, monkeypatch, settings, object_format
 ):
+    if object_format == "sha256":
+        # An older one ignores the wish for a table of refs.
+        newest = conda_program("git", "git>=2.45").parent
+        monkeypatch.setenv("PATH", f"{newest}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("GIT_DEFAULT_HASH", object_format)
-    # A git before 2.45 ignores this one.
     monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", "reftable")
     shop = Laptop.shop(
         tmp_path / "shop", queue={"verify": ["git diff --stat $FACTORYOPS_BASE_SHA"]}
@@ -89,3 +97,7 @@ def test_either_format_lands_under_the_defaults_of_git_3(
     assert (status, landed["results"][0]["landed_sha"], overlap) == (0, shop.tip(), 0)
     assert {"migrations/004_b.sql", "migrations/005_c.sql"} <= set(shop.files())
     assert world.admin.get("repositories/shop/").json()["object_format"] == object_format
+
+    shop.git("switch", "main")
+    subprocess.run(["git", "cherry-pick", "d"], cwd=shop.path, capture_output=True)
+    assert Checkout(Git(shop.path)).is_mid_operation()

@@ -32,7 +32,10 @@ def library(tmp_path):
 @pytest.fixture
 def shop(plain, library):
     verify = "grep glyphs 'vendor/a lib/fonts/serif.bin' && grep two vendor/*/notes.txt"
-    plain.configure(queue={"verify": [verify, "git diff --exit-code"]})
+    # It passes without the submodule too, so only the cache's inputs can bring that to it.
+    setup = "cp vendor/*/notes.txt installed; true"
+    commands = [verify, "test -f installed", "git diff --exit-code"]
+    plain.configure(queue={"setup": setup, "verify": commands})
     with plain.on_main():
         pin(plain, "vendor/a lib", library.tip(), "../../library/remote.git")
         pin(plain, "stray", "1" * 40)
@@ -85,7 +88,8 @@ def test_one_that_cannot_be_read_blames_no_branch(ssh, https, world, shop, libra
     assert world.outcome(unapproved) == "waiting: needs_approval"
     assert doctor(shop)["content"]["status"] == "error"
 
-    shop.configure(queue={"verify": ["rmdir vendor/*"], "submodules": False})
+    without = '[queue]\nverify = ["rmdir vendor/*"]\nsubmodules = false\n'
+    world.land(shop, shop.file_branch("without", ".factoryops.toml", without), by=world.admin)
     world.pass_time()
     assert world.outcome(waiting["id"]) == "landed"
 

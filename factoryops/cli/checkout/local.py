@@ -21,7 +21,7 @@ from queues.engine.workbench import Workbench
 from registry.remotes.git import SERVICE, Git, GitError, Person
 from registry.remotes.tree import Blob, Tree
 
-_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_OPERATIONS = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ class Checkout:
         return Tree(self.git, self.git.commit(tree, parents=parents, message="Working tree"))
 
     def is_mid_operation(self) -> bool:
-        return any(self.git_file(name).exists() for name in _OPERATIONS)
+        has_files = any(self.git_file(name).exists() for name in _OPERATIONS)
+        # Where refs are kept in a table, these are no files.
+        return has_files or any(map(self.git.resolve, ("CHERRY_PICK_HEAD", "REVERT_HEAD")))
 
     def committer(self) -> Person | None:
         """None stands for the user, if git knows who that is."""

@@ -27,6 +27,7 @@ from queues.engine.sandbox.linking import MODULES, link
 from queues.engine.sandbox.package_managers import Manager
 from queues.engine.sandbox.workspace import Workspace, failure, remove_folder
 from registry import globs
+from registry.remotes import submodules
 from registry.remotes.tree import Tree
 
 Ecosystem = Literal["node", "python"]
@@ -154,6 +155,9 @@ class SetupPlan:
         usual = [f"**/{name}" for name in _MANIFESTS]
         manifests = globs.Patterns([f"**/{package_managers.MANIFEST}"]).select(tree.files)
         linked = package_managers.linked_paths(tree, manifests if self.ecosystem == "node" else [])
+        # A submodule may hold packages of the workspace.
+        if modules := submodules.paths_in(tree):
+            linked = [*linked, *modules, submodules.FILE]
         return globs.Patterns([*usual, *self.own_inputs.written], literal=linked).select(tree.files)
 
     def _managers(self, tree: Tree) -> list[Manager]:

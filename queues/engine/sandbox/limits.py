@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LOOK_EVERY_SECONDS = 0.25
 # Counting files is slow, so it is done this rarely, unless the disk is filling.
 _COUNT_EVERY_SECONDS = 10
+_REST_FOR_EACH_SECOND_COUNTING = 50
 _SMALLEST_FILE_BYTES = 4096
 # In the sandbox these are in memory.
 _MEMORY_FOLDERS = ("", "dev")
@@ -46,7 +47,8 @@ class Watch:
         # By the file system's own clock, which may lag or be another machine's.
         os.utime(folder)
         self._began_ns = folder.stat().st_ctime_ns
-        self._looked_at = self._counted_at = time.monotonic()
+        self._looked_at = time.monotonic()
+        self._count_at = self._looked_at + _COUNT_EVERY_SECONDS
         self._disk_used = shutil.disk_usage(folder).used
         # What the last count found, and all that the disk has grown by since.
         self._most_written = 0
@@ -64,16 +66,19 @@ class Watch:
         used, limit = shutil.disk_usage(self._folder).used, self._limits.disk
         self._most_written += max(used - self._disk_used, 0)
         self._disk_used = used
-        is_due = bool(processes) and time.monotonic() - self._counted_at > _COUNT_EVERY_SECONDS
+        is_due = bool(processes) and time.monotonic() > self._count_at
         if self._most_written <= limit and not is_due:
             return None
+        cpu_before = time.thread_time()
         sizes = {
             (file.st_dev, file.st_ino): max(file.st_blocks * 512, _SMALLEST_FILE_BYTES)
             for files in (_files_in(self._folder), _deleted_but_open(processes))
             for file in files
             if file.st_ctime_ns >= self._began_ns
         }
-        self._most_written, self._counted_at = sum(sizes.values()), time.monotonic()
+        rest = (time.thread_time() - cpu_before) * _REST_FOR_EACH_SECOND_COUNTING
+        self._count_at = time.monotonic() + max(_COUNT_EVERY_SECONDS, rest)
+        self._most_written = sum(sizes.values())
         if self._most_written <= limit:
             return None
         return Excess("disk", f"writing more than {in_units(limit)} to disk")
