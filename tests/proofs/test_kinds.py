@@ -63,7 +63,7 @@ def test_prisma_by_default_lands_what_fails_on_rows_but_never_calls_it_passed(wo
     label, unique = world.land(shop, "label", "unique")
 
     assert world.outcomes([label, unique]) == ["rejected: migration_failed", "landed"]
-    assert (status(unique), warnings(unique)) == ("failed", ["fails_on_rows", "lock_hazard"])
+    assert (status(unique), warnings(unique)) == ("weaker", ["fails_on_rows", "lock_hazard"])
 
 
 _BACKFILL = """\

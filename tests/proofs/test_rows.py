@@ -229,6 +229,16 @@ def test_a_seed_that_gives_no_rows_is_named(prove, seed, status, said):
     assert (proof.status, said in proof.detail) == (status, True), proof.detail
 
 
+@pytest.mark.parametrize(("rows", "status"), [("warn", "weaker"), ("reject", "failed")])
+def test_a_warning_does_not_hide_that_a_table_had_no_rows(prove, rows, status):
+    seed = "INSERT INTO users VALUES (1);"
+    landed = {"db/1_a.sql": f"{USERS} CREATE TABLE t ();", "seed.sql": seed}
+
+    proof = prove(landed, f"ALTER TABLE t ADD a int; {TENANT}", seed="seed.sql", rows=rows)
+
+    assert (proof.status, codes(proof)) == (status, ["fails_on_rows"])
+
+
 def test_rows_can_be_turned_off(prove):
     assert prove(USERS, TENANT, rows="off").findings == []
 

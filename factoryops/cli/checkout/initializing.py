@@ -23,6 +23,7 @@ _QUEUE_TABLE = """\
 [queue]
 # Commands that must pass on each candidate before it lands, such as ["npm test"].
 """
+_KEYS_FOR_A_PROOF = {"sql": "`dialect`", "code": "`dialect` and `migrate`"}
 _AGENTS_FILE = "AGENTS.md"
 _HEADING = "## Landing changes with FactoryOps"
 _SECTION = f"""\
@@ -55,8 +56,8 @@ def init(
     proposals = [] if layout.config.queue.verify else propose(tree, namespaces)
     verify = [proposal.command for proposal in proposals if not proposal.needs_setup]
     tables = {namespace.name: namespace.as_table() for namespace in namespaces}
-    for namespace in (one for one in namespaces if one.has_database and is_written):
-        tables[namespace.name]["rows"] = "reject"
+    for one in (namespace for namespace in namespaces if namespace.has_database):
+        tables[one.name]["rows"] = "reject" if is_written else layout.rows_policy(one).level
     guide = checkout.root / _AGENTS_FILE
     lacks_section = not (guide.is_file() and _HEADING.encode() in guide.read_bytes())
     if agents and lacks_section:
@@ -71,6 +72,8 @@ def init(
     for one in namespaces:
         sources = listing(text.replace("\\-", "-") for text in one.sources.written) or "none"
         say(f"Found the {one.kind} namespace `{one.name}`. Its sources: {sources}.")
+        if is_written and one.kind in _KEYS_FOR_A_PROOF:
+            say(f"  To have its migrations proved, set {_KEYS_FOR_A_PROOF[one.kind]}.")
     print_findings(one.as_dict() for one in warn_of_unchecked(tree, layout))
     if not tables:
         say("Found no namespace, so every change will use the lane `general`.")

@@ -87,25 +87,27 @@ def with_findings(
     if proof.status is ProofStatus.FAILED or policy is None:
         return proof
     faults = list(_faults(rows, policy, scripts)) if rows else []
-    proof = replace(proof, findings=[*proof.findings, *faults, *_warnings(hazards, scripts)])
+    findings = [*proof.findings, *faults, *_warnings(hazards, scripts)]
+    status, detail = proof.status, proof.detail
     if faults:
         only = ' That is only a warning, unless rows = "reject".' * (policy.level == "warn")
-        detail = f"{proof.detail} On populated tables: {faults[0].code}.{only}"
-        return replace(proof, status=ProofStatus.FAILED, detail=detail)
-    if rows is None:
-        return proof
-    detail = proof.detail
-    if rows.filled:
+        detail += f" On populated tables: {faults[0].code}.{only}"
+    elif rows and rows.filled:
         detail += f" That was repeated with rows in {listing(rows.filled)}."
+    if gap := _gap_in(rows, policy) if rows else "":
+        detail += gap
+        status = ProofStatus.WEAKER if status is ProofStatus.PASSED else status
+    # A mere warning must not hide from `require_proof` that a part did not run.
+    if faults and (faults[0].is_error or status is ProofStatus.PASSED):
+        status = ProofStatus.FAILED
+    return replace(proof, status=status, detail=detail, findings=findings)
+
+
+def _gap_in(rows: RowsOutcome, policy: RowsPolicy) -> str:
     if rows.obstacle:
         cure = "Mend the seed." if policy.seed else "`seed` can name SQL that makes some."
-        detail += f" Rows could not be made. {rows.obstacle} {cure}"
-    elif rows.empty and policy.seed:
-        detail += f" The seed leaves {listing(rows.empty)} empty."
-    else:
-        return replace(proof, detail=detail)
-    status = ProofStatus.WEAKER if proof.status is ProofStatus.PASSED else proof.status
-    return replace(proof, status=status, detail=detail)
+        return f" Rows could not be made. {rows.obstacle} {cure}"
+    return f" The seed leaves {listing(rows.empty)} empty." if rows.empty and policy.seed else ""
 
 
 def _faults(rows: RowsOutcome, policy: RowsPolicy, scripts: Sequence[Script]) -> Iterator[Finding]:

@@ -81,7 +81,8 @@ class _Prover:
         if errors := [finding.code for finding in findings if finding.is_error]:
             detail = f"{outcome.server}: {listing(errors)}."
             return Proof(self.name, ProofStatus.FAILED, detail, findings)
-        status = status if replayed.status is ProofStatus.PASSED else replayed.status
+        if status is ProofStatus.PASSED or any(one.is_error for one in replayed.findings):
+            status = replayed.status
         findings += replayed.findings
         return Proof(self.name, status, f"{replayed.detail} {how}", findings)
 
