@@ -19,7 +19,7 @@ _VERSION = re.compile(r"\b\d+\.\d")
 _OWN_NAME = re.compile(r"(?<![\w.\\])[^\W\d]\w{0,100}\b")
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # At the start of a line, before a type or a value.
-_DEFINED_NAME = re.compile(r"(?m)^[ \t]*+(?:\w++\.)*+(\w++)(?: +[\w*\[]|\??:| +=)")
+_DEFINED_NAME = re.compile(r"(?m)^[ \t]*+(?>\w++\.)*+(\w++)(?: +[\w*\[]|\??:| +=)")
 _PHRASE_LENGTH = 4
 _MOST_SHARED_WORDS = 19
 _MOST_SHARED_PHRASES = 2

@@ -6,7 +6,7 @@ from functools import partial
 from queues.engine.merge.formats.line_lists import LineList
 from queues.engine.merge.structure.nodes import Node, Order, Parts, between, lay_out
 
-_REST_OF_LINE = r"(?:\\\r?\n|[^\r\n])*+"
+_REST_OF_LINE = r"(?>\\\r?\n|[^\r\n])*+"
 _VARIABLE = re.compile(r"(?:export +)?([\w.-]+) *[:?!]*=")
 _RULE = re.compile(r"([\w./%-]+):(?![:=])")
 _PLAIN_PREREQUISITES = re.compile(r"[\w./%\- ]*+(?=\r?\n|\Z)")
@@ -18,7 +18,7 @@ class Makefile(LineList):
     # A line with the indented ones beneath it, which blank lines and comments do not end.
     entry = re.compile(
         rf"(?m)^([^#\s]{_REST_OF_LINE}"
-        rf"(?:(?:\r?\n(?:#.*|[ \t]*+(?=\r?\n)))*+\r?\n[ \t]++\S{_REST_OF_LINE})*+)"
+        rf"(?>(?>\r?\n(?:#.*|[ \t]*+(?=\r?\n)))*+\r?\n[ \t]++\S{_REST_OF_LINE})*+)"
     )
 
     def order(self, text: str) -> Order:

@@ -12,7 +12,7 @@ from queues.engine.merge.structure.merging import Place
 from queues.engine.merge.structure.nodes import Conflict, Node, Order, Parts, between, lay_out
 
 _LINE = re.compile(r"(?m)^([ \t]*+)(\S(?:[^\n]*\S)?)")
-_WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*+"|\S)+""")
+_WORD = re.compile(r"""(?:"(?>\\.|[^"\\])*+"|\S)+""")
 _CLOSERS = ("}", ")", "]")
 _DECLARATION = re.compile(
     r"(?:export\s+)?(?:default\s+|async\s+)*(?:const|let|var|function|class|type|interface|enum"

@@ -24,7 +24,7 @@ _LISTS = {
 _JOINED = ("block_mapping_pair", "flow_pair", "block_node", "flow_node")
 _ITEM = re.compile(r"(?:-\s+)?[\"']?([^\n=]*)")
 _VARIABLE = re.compile(r"""\A(?:- +)?["']?([A-Z][A-Z\d_]*)=""")
-_METADATA = re.compile(r"(?m)^metadata:(?=\n( ++))(?:\n .*+)++")
+_METADATA = re.compile(r"(?m)^metadata:(?=\n( ++))(?>\n .*+)++")
 _NUMBER = re.compile(r"[-+\d.\s]+")
 
 
@@ -60,7 +60,7 @@ class _Reader(SyntaxReader):
         ):
             return end
         least = max(syntax.start_point.column + is_entry, 1)
-        own = re.compile(rb"[ \t]*+(?:#.*)?(?:(?:\n *+(?=\n))*+\n {%d,}#(?:.*\S)?)+" % least)
+        own = re.compile(rb"[ \t]*+(?:#.*)?(?:(?>\n *+(?=\n))*+\n {%d,}#(?:.*\S)?)+" % least)
         found = own.match(self.source, end)
         return found.end() if found else end
 
