@@ -172,6 +172,14 @@ def install_pgvector(tools: Path) -> None:
             with_apt([package], tools)
 
 
+def fastest_python() -> str:
+    """The system's build of this version, if it has one. pyenv's takes a third longer."""
+    system = f"/usr/bin/python3.{sys.version_info.minor}"
+    trial = [system, "-I", "-c", "import ensurepip"]
+    has_venv = shutil.which(system) and subprocess.run(trial, capture_output=True).returncode == 0
+    return system if has_venv else sys.executable
+
+
 def virtual_environment(requirements: list[str], cache: Path) -> Path:
     """The interpreter of an environment that holds exactly what those files ask for."""
     folder = ROOT / ".venv"
@@ -193,7 +201,7 @@ def virtual_environment(requirements: list[str], cache: Path) -> Path:
                 shutil.rmtree(folder / part, ignore_errors=True)
             for old in folder.glob("*.installed"):
                 old.unlink()
-            run(sys.executable, "-I", "-m", "venv", folder)
+            run(fastest_python(), "-I", "-m", "venv", folder)
         if not run(python, "-I", "-m", "pip", "install", "--requirement", ROOT / requirements[-1]):
             sys.exit(2)
         for packages in folder.glob("lib/python*/site-packages"):
