@@ -5,10 +5,12 @@ A mirror is only a cache: any process may delete it, and the next use fetches wh
 
 import fcntl
 import hashlib
+import os
 import re
 import time
+import uuid
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +25,7 @@ from registry.remotes.waiting import waiting_for_remote
 LISTING_LIMIT_SECONDS = 30
 # By the length of an id.
 OBJECT_FORMATS = {40: "sha1", 64: "sha256"}
+_WANTED = "wanted"
 _PINS = "refs/pins/"
 _SUBMODULES = "submodules"
 _BRANCHES_AND_TAGS = ["+refs/heads/*:refs/branches/*", "+refs/tags/*:refs/tags/*"]
@@ -72,6 +75,11 @@ def is_branch_name(name: str) -> bool:
     return not _FORBIDDEN_IN_BRANCH.search(name)
 
 
+def _local_ref(source: str) -> str:
+    # Hashed, because "a" and "a/b" cannot both be refs, and branches come and go.
+    return f"refs/fetched/{hashlib.sha256(source.encode()).hexdigest()[:2]}"
+
+
 class Mirror:
     def __init__(
         self,
@@ -104,7 +112,7 @@ class Mirror:
         """The commit that the branch is at, now held locally; None if there is no such branch."""
         ref = f"refs/heads/{branch}"
         commit = self.list_refs(ref).get(ref)
-        return commit if commit is None or self.holds(commit) else self._fetch(ref)
+        return commit if commit is None or self.holds(commit) else self._fetch_shared(ref, commit)
 
     def fetch_tags(self) -> None:
         """Make the tags here the remote's, for commands that run `git describe`."""
@@ -215,12 +223,34 @@ class Mirror:
     def unpack(self, pack: bytes) -> None:
         self.git.run("unpack-objects", "-q", stdin=pack)
 
-    def _fetch(self, source: str) -> str:
-        # Hashed, because "a" and "a/b" cannot both be refs, and branches come and go.
-        local = f"refs/fetched/{hashlib.sha256(source.encode()).hexdigest()[:2]}"
+    def _fetch_shared(self, ref: str, commit: str) -> str:
+        """Whoever gets the lock fetches for all who wait for it, in any process."""
+        (folder := self.git.directory / _WANTED).mkdir(exist_ok=True)
+        # Unlike a file, a link is never seen half written.
+        (own := folder / uuid.uuid4().hex).symlink_to(ref)
         with self._lock():
-            self._exchange("fetch", _FETCH_OPTIONS, [f"+{source}:{local}"])
-            return self.git.text("rev-parse", local)
+            if not own.is_symlink() and self.git.resolve(_local_ref(ref)) == commit:
+                return commit
+            others = set()
+            for link in folder.iterdir():
+                others.add(os.readlink(link))
+                link.unlink()
+            if others - {ref}:
+                # Another's branch may be gone or damaged, which must not fail this one.
+                with suppress(RemoteUnavailable):
+                    return self._fetch_locked(ref, others)
+            return self._fetch_locked(ref)
+
+    def _fetch(self, source: str) -> str:
+        with self._lock():
+            return self._fetch_locked(source)
+
+    def _fetch_locked(self, source: str, others: Collection[str] = ()) -> str:
+        # Of two with one local name, the later wins.
+        sources = {_local_ref(one): one for one in (*others, source)}
+        refspecs = [f"+{one}:{local}" for local, one in sources.items()]
+        self._exchange("fetch", _FETCH_OPTIONS, refspecs)
+        return self.git.text("rev-parse", _local_ref(source))
 
     def _exchange(
         self,

@@ -10,6 +10,7 @@ import shlex
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -90,7 +91,7 @@ def _git_backend(folder, logins):
 class StallingRemote:
     """Serves a folder of repositories over HTTP. Once stalled, it accepts and does not answer."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, latency=0):
         self._answering, self.unanswered = threading.Event(), []
         self._answering.set()
         remote = self
@@ -100,6 +101,7 @@ class StallingRemote:
                 if not remote._answering.is_set():
                     remote.unanswered.append(self.client_address)
                     remote._answering.wait()
+                time.sleep(latency)
                 with suppress(ConnectionError):
                     super().handle()
 
