@@ -34,6 +34,21 @@ def test_two_branches_that_both_take_the_next_number_both_land(world, drizzle, d
     assert shop.git("diff", first["landed_sha"], first["head_sha"]) == ""
 
 
+def test_the_tool_runs_once_for_an_entry_and_again_if_its_result_is_lost(world, drizzle, settings):
+    shop = drizzle()
+    entries = world.line_up(shop, shop.table_branch("posts"))
+    (left,) = settings.FACTORYOPS_HOME.glob("scratch/surveys/*")
+    left.write_bytes(left.read_bytes()[:-1])
+    entries += world.line_up(shop, shop.table_branch("likes"))
+
+    world.settle()
+
+    assert world.outcomes(entries) == ["landed", "landed"]
+    logs = [world.admin.get(f"entries/{entry}/logs/").json()["results"] for entry in entries]
+    assert [sum("drizzle-kit" in log["title"] for log in each) for each in logs] == [2, 1]
+    assert [world.entry(entry)["proofs"][0]["status"] for entry in entries] == ["passed"] * 2
+
+
 def test_a_rename_a_backfill_and_tuned_sql_land_byte_for_byte(world, drizzle):
     shop = drizzle("postgresql")
     shop.table_branch("posts")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable
-from queues.engine.kinds.drizzle import formatting, metadata, setup_hints
+from queues.engine.kinds.drizzle import formatting, handover, metadata, setup_hints
 from queues.engine.kinds.drizzle.advice import Advice
 from queues.engine.kinds.drizzle.detect import KitConfig, find_projects
 from queues.engine.kinds.drizzle.metadata import (
@@ -231,15 +231,20 @@ open_kit = Kit.open
 def survey(project: Project, tree: Tree, bench: Workbench) -> Survey:
     key = ("drizzle", project.name, tree.id)
     if key not in bench.remembered:
-        with open_kit(project, tree, bench) as kit:
-            generated = kit.generate("schema", clock=SURVEY_CLOCK)
-        remember_survey(project, tree, bench, generated.survey if generated else Survey())
+        bench.remembered[key] = handover.take(project, tree, bench) or _ask(project, tree, bench)
     found: Survey = bench.remembered[key]
     return found
 
 
 def remember_survey(project: Project, tree: Tree, bench: Workbench, found: Survey) -> None:
     bench.remembered["drizzle", project.name, tree.id] = found
+    handover.leave(project, tree, bench, found)
+
+
+def _ask(project: Project, tree: Tree, bench: Workbench) -> Survey:
+    with open_kit(project, tree, bench) as kit:
+        generated = kit.generate("schema", clock=SURVEY_CLOCK)
+    return generated.survey if generated else Survey()
 
 
 def _locate(project: Project, tree: Tree) -> Project:
