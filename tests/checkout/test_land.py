@@ -64,6 +64,22 @@ def test_the_users_git_config_changes_no_merge(shop):
     assert shop.read("notes.md").endswith("four\n")
 
 
+@pytest.mark.parametrize(
+    ("attribute", "forecast", "ending"),
+    [("merge=union", "settles", "landed"), ("-merge", "conflict", "rejected: conflict")],
+)
+def test_the_targets_attributes_decide_as_overlap_says(shop, attribute, forecast, ending):
+    shop.write(".gitattributes", f"notes.txt {attribute}\n")
+    shop.commit()
+    notes = shop.read("notes.txt")
+    shop.with_file("a", "notes.txt", f"{notes}a\n" if ending == "landed" else f"a\n{notes}")
+    shop.with_file("b", "notes.txt", f"{notes}b\n")
+
+    assert [pair["outcome"] for pair in shop.ask("overlap")[1]["pairs"]] == [forecast]
+    assert shop.land("a", "b") == ["landed", ending]
+    assert shop.read("notes.txt").endswith("a\nb\n") == (ending == "landed")
+
+
 def test_hints_speak_of_no_server(tmp_path):
     shop = configured(tmp_path, queue={"verify": ["no-such-program"]})
     shop.write("test_shop.py", "def test_it():\n    pass\n")

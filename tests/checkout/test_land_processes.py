@@ -19,7 +19,7 @@ def start(tmp_path):
     started = []
     (tmp_path / "tmp").mkdir()
 
-    def start(folder, *arguments):
+    def start(folder, *arguments, stderr=None):
         argv = [sys.executable, "-P", "-m", "factoryops", "land", "--json", *arguments]
         started.append(
             subprocess.Popen(
@@ -27,6 +27,7 @@ def start(tmp_path):
                 cwd=folder,
                 env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
                 stdout=subprocess.PIPE,
+                stderr=stderr,
                 start_new_session=True,
                 # A shell's background job inherits it as ignored.
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -114,6 +115,20 @@ def test_stopped_during_verify_it_leaves_what_had_passed(tmp_path, start, ending
     assert any((tmp_path / "tmp").iterdir()) == (ending == signal.SIGKILL)
     assert shop.land(*names) == ["landed"] * 3
     assert not any((tmp_path / "tmp").iterdir())
+
+
+def test_a_slow_step_and_a_wait_for_the_turn_are_named_while_they_last(tmp_path, start):
+    stall = Stall(tmp_path)
+    shop = Laptop.shop(tmp_path / "shop", queue={"verify": [stall.command]})
+    names = [shop.with_file(name) for name in "ab"]
+
+    first = start(shop.path, names[0], stderr=subprocess.PIPE)
+    assert any(b"s] a: verify: " in line for line in first.stderr)
+    second = start(shop.path, names[1], stderr=subprocess.PIPE)
+    assert any(b"s] Waiting for another" in line for line in second.stderr)
+    stall.end()
+
+    assert [outcomes(answer_of(call)) for call in (first, second)] == [["landed"]] * 2
 
 
 def stalling_checkout(tmp_path):

@@ -51,6 +51,16 @@ def test_it_counts_what_merging_has_cost_and_changes_nothing(shop):
     assert contents() == before
 
 
+def test_a_terminal_gets_a_progress_bar_beside_the_json(shop, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+
+    done = shop.run("survey", "--json")
+
+    assert all(part in done.stderr for part in ("Replaying merges", "━", "100%"))
+    assert "Replaying" not in done.stdout
+
+
 def test_the_table_and_the_markdown_say_the_same(shop):
     table, markdown = (shop.run("survey", *options).stdout for options in ([], ["--markdown"]))
 

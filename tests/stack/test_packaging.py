@@ -56,24 +56,23 @@ def test_the_readmes_first_commands_land_branches_from_a_fresh_clone(tmp_path, r
     assert not (tmp_path / "home").exists()
 
 
-def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(tmp_path, monkeypatch, run):
+def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(
+    tmp_path, monkeypatch, pytestconfig, run
+):
     python, source = tmp_path / "own/bin/python", f"git+{ROOT.as_uri()}"
-    pip = (sys.executable, "-m", "pip")
-    run(sys.executable, "-m", "venv", "--without-pip", "own")
-    run(*pip, "wheel", "--no-deps", source)
-    (wheel,) = tmp_path.glob("factoryops-*.whl")
+    pip, program = (sys.executable, "-m", "pip"), python.with_name("factoryops")
 
-    for name, wanted in {"git": source, "wheel": wheel}.items():
-        # The dependencies stay, since they take long to install and are the same.
-        run(*pip, "--python", python, "uninstall", "--yes", "factoryops")
-        run(*pip, "--python", python, "install", wanted)
-        shop, program = colliding(tmp_path / name), python.with_name("factoryops")
-
+    def install_and_land(name, wanted):
+        run(*pip, "--python", python, "install", *wanted)
+        shop = colliding(tmp_path / name)
         run(program, "land", "coupons", "reviews", cwd=shop.path)
-        said = run(program, "demo", "--exit")
-
         assert shop.listed("migrations")[2:] == ["003_coupons.sql", "004_reviews.sql"]
         assert "- Add coupons\n- Add reviews\n" in shop.read("CHANGELOG.md")
+        (record,) = tmp_path.glob("own/lib/*/site-packages/factoryops-*/RECORD")
+        return {line for line in record.read_text().splitlines() if "direct_url" not in line}
+
+    def run_demo():
+        said = run(program, "demo", "--exit")
         for words in (
             *("conflict in src/app.js", "conflict in locales/en.json", "5 landed, 1 rejected"),
             *("clashes with entry 5 (rename)", "0003_seed_coupons", "No schema changes"),
@@ -81,6 +80,17 @@ def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(tmp_path, mon
             "+/drizzle/ @agent-1",
         ):
             assert words in said
+
+    run(sys.executable, "-m", "venv", "--without-pip", "own")
+    from_git = install_and_land("git", [source])
+    if pytestconfig.getoption("--long"):
+        run_demo()
+    run(*pip, "wheel", "--no-deps", source)
+    wheel = ["--force-reinstall", "--no-deps", *tmp_path.glob("factoryops-*.whl")]
+    # The same files with the same hashes, so one run of the demo speaks for both.
+    assert install_and_land("wheel", wheel) == from_git
+    run_demo()
+
     assert [path.name for path in (tmp_path / "home").iterdir()] == ["demo"]
     monkeypatch.setattr(sys, "executable", str(python))
     with RunningStack(tmp_path) as stack, httpx.Client(base_url=stack.url, trust_env=False) as web:
