@@ -108,7 +108,10 @@ class FileMerge:
     def _doubt(self, rung: Rung, kind: Format, text: str) -> str | None:
         if max(map(len, self.contents)) > _DOUBTED_UP_TO:
             return None
-        doubts = Doubts(self._sides, self.stretches.conflicts, text, is_code=kind.is_code)
+        # In data, the conflicts show only what a side took out, and finding them starts git.
+        is_plain = rung is Rung.DATA and _keeps_every_line(self._sides)
+        conflicts = [] if is_plain else self.stretches.conflicts
+        doubts = Doubts(self._sides, conflicts, text, is_code=kind.is_code)
         # A namespace's proof knows better than these signs.
         doubt = None if kind.keeps_rivals else doubts.of_any_merge()
         return doubt or (doubts.of_edits() if rung is Rung.SYNTAX else None)
@@ -234,6 +237,11 @@ def _keeps_line_ends(sides: Sides[str], result: str) -> bool:
         for line in set(result.split("\n")) - known
     )
     return known.isdisjoint(flipped)
+
+
+def _keeps_every_line(sides: Sides[str]) -> bool:
+    base, *others = (iter(side.split("\n")) for side in sides)
+    return all(line in rest for line in base for rest in others)
 
 
 def _inserts(kind: Format, sides: Sides[str]) -> bool:
