@@ -1,4 +1,4 @@
-"""`overlap` on 50 branches, against one bare `git merge-tree` for each pair."""
+"""`overlap` on 50 branches, against one bare `git merge-tree` for each pair that shares a path."""
 
 import statistics
 import tempfile
@@ -56,9 +56,9 @@ def main(
     print(f"git, on every pair               {summary(every)}")
     print(f"git, on the {len(shared):4} that share paths {summary(meeting)}")
     ratio, strict = (statistics.median(ours) / statistics.median(one) for one in (every, meeting))
-    print(f"ratio to every pair              {ratio:6.2f} (at most {MOST_RATIO})")
-    print(f"ratio to those that share paths  {strict:6.2f}")
-    raise typer.Exit(int(ratio > MOST_RATIO))
+    print(f"ratio to every pair              {ratio:6.2f}")
+    print(f"ratio to those that share paths  {strict:6.2f} (at most {MOST_RATIO})")
+    raise typer.Exit(int(strict > MOST_RATIO))
 
 
 if __name__ == "__main__":
