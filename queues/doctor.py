@@ -96,8 +96,7 @@ def _commits(queue: Queue, identity: Identity) -> Check:
         identity.try_signing()
     except CannotSign as error:
         return Check("commits", "error", str(error), error.hint)
-    signature = f"signed with {identity.signing_key}" if identity.signing_key else "not signed"
-    detail = f"They are by {identity.person.name} <{identity.person.email}>, and {signature}."
+    detail = f"They are by {identity}."
     if identity.person == SERVICE and link_of(queue.target.repository):
         hint = (
             f'Run `factoryops repo identity {queue.repository_name} "NAME <EMAIL>"`. On GitHub, '

@@ -1,4 +1,5 @@
 from typing import Any
+from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin, messages
@@ -12,7 +13,7 @@ from accounts.models import Role
 from accounts.web.acting_admin import actor_of, has_role
 from accounts.web.display import link
 from accounts.web.service_admin import ServiceAdmin
-from registry import connections, forge_links, selectors, services
+from registry import connections, forge_links, identities, selectors, services
 from registry.models import Repository, Target
 from registry.queue_backend import queue_backend
 from registry.remotes.forges.kinds import FORGES
@@ -88,6 +89,21 @@ class ForgeForm(forms.Form):
     new_webhook_secret = forms.BooleanField(required=False)
 
 
+class IdentityForm(forms.Form):
+    committer = forms.CharField(
+        max_length=255,
+        required=False,
+        widget=forms.TextInput({"size": 60}),
+        help_text="As in Merge Queue &lt;queue@example.com&gt;. Leave it empty for the default.",
+    )
+    signing_key = forms.CharField(
+        max_length=1000,
+        required=False,
+        widget=forms.TextInput({"size": 60}),
+        help_text="On the server: the full path of an SSH key, or the id of a GnuPG key.",
+    )
+
+
 class TargetForm(forms.Form):
     repository = forms.ModelChoiceField(Repository.objects.present().order_by("name"))
     branch = forms.CharField(max_length=255)
@@ -101,7 +117,16 @@ class TargetForm(forms.Form):
 class RepositoryAdmin(ServiceAdmin):
     when_empty = "Add one here, or run “factoryops repo add NAME URL”."
     list_display = ("name", "url", "branches", "mode", "created_at", "removed_at")
-    fields = ("name", "url", "credential", "connection", "branches", "mode", "created_at")
+    fields = (
+        "name",
+        "url",
+        "credential",
+        "connection",
+        "commits",
+        "branches",
+        "mode",
+        "created_at",
+    )
     search_fields = ("name",)
     change_form_template = "admin/registry/repository.html"
     add_form = RepositoryForm
@@ -112,7 +137,9 @@ class RepositoryAdmin(ServiceAdmin):
 
     def row_page(self, request: HttpRequest, row: Repository) -> HttpResponse:
         can_change = has_role(request, Role.ADMIN) and not row.removed_at
-        return self.stock_page(request, row, can_change=can_change)
+        committer = row.committer_email and f"{row.committer_name} <{row.committer_email}>"
+        identity = {"committer": committer, "signing_key": row.signing_key}
+        return self.stock_page(request, row, can_change=can_change, identity=urlencode(identity))
 
     @admin.display(description="Targets")
     def branches(self, repository: Repository) -> str:
@@ -126,6 +153,9 @@ class RepositoryAdmin(ServiceAdmin):
 
     def credential(self, repository: Repository) -> str:
         return "Stored, encrypted." if repository.encrypted_credential else "None."
+
+    def commits(self, repository: Repository) -> str:
+        return f"By {connections.identity_of(repository)}."
 
     @admin.display(description="Forge")
     def connection(self, repository: Repository) -> str:
@@ -146,7 +176,11 @@ class RepositoryAdmin(ServiceAdmin):
                 self.admin_site.admin_view(view),
                 name=f"registry_repository_{part}",
             )
-            for part, view in (("url", self.url_view), ("forge", self.forge_view))
+            for part, view in (
+                ("url", self.url_view),
+                ("forge", self.forge_view),
+                ("identity", self.identity_view),
+            )
         ]
         return [*own, *super().get_urls()]
 
@@ -164,6 +198,17 @@ class RepositoryAdmin(ServiceAdmin):
 
         _require_administrator(request)
         return self.form_page(request, "Connect a forge", ForgeForm, connect)
+
+    def identity_view(self, request: HttpRequest, name: str) -> HttpResponse:
+        def change(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
+            actor = actor_of(request)
+            repository = selectors.find_repository(actor, name)
+            fields = identities.verify_identity(actor, repository, **values)
+            identities.set_identity(actor, repository, **fields)
+            return self.done(request, "That holds for entries staged from now on.", repository)
+
+        _require_administrator(request)
+        return self.form_page(request, "Change who commits", IdentityForm, change)
 
     def url_view(self, request: HttpRequest, name: str) -> HttpResponse:
         def change(request: HttpRequest, values: dict[str, Any]) -> HttpResponse:

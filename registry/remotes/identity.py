@@ -29,6 +29,10 @@ class Identity:
     # The full path of an SSH key, or else the id of a GnuPG key.
     signing_key: str = ""
 
+    def __str__(self) -> str:
+        signature = f"signed with {self.signing_key}" if self.signing_key else "not signed"
+        return f"{self.person.name} <{self.person.email}>, and {signature}"
+
     def commit(
         self,
         git: Git,

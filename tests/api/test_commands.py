@@ -46,6 +46,13 @@ def test_entries_queues_and_reservations(run, world, plain):
     assert run(f"reserve release {number}").endswith("is released.")
 
 
+def test_who_commits(run):
+    assert "by FactoryOps <factoryops@localhost>, and not signed" in run("repo identity plain")
+    assert "by Q <q@example.com>" in run("repo identity plain 'Q <q@example.com>'")
+    assert "could not be signed" in run("repo identity plain --signing-key /none", status=2)
+    assert "by Q <q@example.com>" in run("repo identity plain --signing-key ''")
+
+
 def test_timed_pauses_and_reverts(run, world, plain, monkeypatch):
     monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Asia/Tokyo")
     said = run("pause --reason Later --from 'tomorrow 23:00' --until 1h --weekly")
