@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.text import Truncator
 
@@ -14,6 +14,7 @@ from accounts.models import Role
 from accounts.web.acting_admin import actor_of
 from accounts.web.audited_admin import timeline
 from accounts.web.display import MOST_SHOWN
+from accounts.web.forms import ReasonForm, reason_field
 from accounts.web.service_admin import ServiceAdmin
 from registry.models import Repository
 from registry.ownership.directory import Directory
@@ -34,14 +35,20 @@ class ContractForm(forms.Form):
     )
 
 
+class LeaseEndForm(forms.Form):
+    reason = reason_field(required=True)
+    fence = forms.IntegerField(widget=forms.HiddenInput)
+
+
 @admin.register(WorkItem)
 class WorkItemAdmin(ServiceAdmin):
     when_empty = "Import a contract here, or run “factoryops work import FILE”."
     list_display = ("task_id", "intent", "shown_state", "repository", "holder", "failed_attempts")
     list_filter = ("state", "repository")
-    search_fields = ("task_id", "semantic_owner")
+    search_fields = ("task_id", "contract__intent", "semantic_owner", "kept_for__username")
+    search_help_text = "A key, words of the intent, a semantic owner or the holder's name."
     show_full_result_count = False
-    actions = ("dispatch", "reopen", "cancel")
+    actions = ("dispatch", "end_lease", "reopen", "cancel")
     add_form = ContractForm
     add_role = Role.DISPATCHER
     add_title = "Import a contract"
@@ -49,10 +56,21 @@ class WorkItemAdmin(ServiceAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[WorkItem]:
         return selectors.with_live_rows(selectors.visible_items(actor_of(request)))
 
+    def get_search_results(
+        self, request: HttpRequest, queryset: Rows, search_term: str
+    ) -> tuple[Rows, bool]:
+        found, _has_duplicates = super().get_search_results(request, queryset, search_term)
+        if name := search_term.strip():
+            held = Lease.objects.filter(ended_at=None, holder__username__icontains=name)
+            found = queryset.filter(Q(pk__in=found.values("pk")) | Q(pk__in=held.values("item")))
+        return found, False
+
     def offers(self, actor: Actor, row: WorkItem) -> list[str]:
+        can_come_back = row.state == ItemState.CANCELLED and not row.repository.removed_at
         applies = {
             "dispatch": row.state == ItemState.DRAFT and not row.intents.all(),
-            "reopen": row.state == ItemState.BLOCKED or row.is_kept,
+            "end_lease": row.state == ItemState.LEASED,
+            "reopen": row.state == ItemState.BLOCKED or row.is_kept or can_come_back,
             "cancel": row.state not in FINISHED,
         }
         return [name for name, is_offered in applies.items() if is_offered]
@@ -75,22 +93,40 @@ class WorkItemAdmin(ServiceAdmin):
         item = selectors.find_item(actor, importing.import_contract(actor, prepared)[0])
         same = f"{item} has this contract already, and is {item.state}."
         if item.state == ItemState.CANCELLED:
-            same += f" A `task_revision` of {item.revision + 1} brings it back."
+            same += " Reopen it to bring it back."
         return self.done(request, f"{item} is at revision {item.revision}.", item, unchanged=same)
 
     @admin.action(description="Dispatch", permissions=["dispatcher"])
     def dispatch(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
         def dispatch(actor: Actor, item: WorkItem, reason: str) -> None:
-            dispatching.dispatch(actor, item.pk, key=uuid.uuid4().hex, payload={})
+            dispatching.dispatch(actor, item.pk, key=uuid.uuid4().hex, payload={}, reason=reason)
 
         return self.apply(request, rows, "Dispatch", dispatch, "is dispatched")
 
+    @admin.action(description="End the lease", permissions=["administrator"])
+    def end_lease(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
+        def end(actor: Actor, item: WorkItem, **values: Any) -> str:
+            dispatching.end_lease(actor, item.pk, **values)
+            return f"The lease on {item} has ended."
+
+        if (item := self.only_one(request, rows)) is None:
+            return None
+        lease = next(iter(item.leases.all()), None)
+        notes = [
+            f"{lease.holder} holds it, with fence {lease.fence}." if lease else "Nobody holds it.",
+            "Its holder can then report and submit nothing under that lease. Anyone can claim it.",
+        ]
+        shown: dict[str, Any] = {"initial": {"fence": lease.fence if lease else 0}, "notes": notes}
+        return self.ask(request, [item], "End the lease", LeaseEndForm, end, **shown)
+
     @admin.action(description="Reopen", permissions=["dispatcher"])
     def reopen(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:
-        def reopen(actor: Actor, item: WorkItem, reason: str) -> None:
+        def reopen(actor: Actor, item: WorkItem, reason: str) -> str:
             dispatching.reopen(actor, item.pk, reason)
+            step = ", as a draft. Dispatch it to have it worked on"
+            return f"{item} is reopened{step * (item.state == ItemState.CANCELLED)}."
 
-        return self.apply(request, rows, "Reopen", reopen, "is reopened")
+        return self.ask(request, rows, "Reopen", ReasonForm, reopen, at_once=True)
 
     @admin.action(description="Cancel", permissions=["dispatcher"])
     def cancel(self, request: HttpRequest, rows: Rows) -> HttpResponse | None:

@@ -121,7 +121,7 @@ class Lease(models.Model):
     claimed_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
-    # released, expired, submitted, blocked, cancelled, revised or retired.
+    # released, expired, submitted, blocked, cancelled, revised, revoked or retired.
     ending = models.CharField(max_length=10, db_default="")
     # Where the holder has left its work.
     branch = models.CharField(max_length=255, db_default="")

@@ -84,13 +84,14 @@ def dispatch(
     repo: Repo = None,
     key: Annotated[str | None, typer.Option(help="Your own idempotency key.")] = None,
     payload: Payload = None,
+    reason: Why = None,
     as_json: AsJson = False,
 ) -> None:
     """Have an item worked on, once its prerequisites have landed."""
     parsed = _parsed(payload)
     with Api.from_environment() as api:
         intent = api.work_items.dispatch(
-            item_id(api, item, repo), payload=parsed, idempotency_key=key
+            item_id(api, item, repo), payload=parsed, idempotency_key=key, reason=reason
         )
     words = f"Item {intent['work_item']} is dispatched, as intent {intent['id']}."
     print_answer(intent, as_json, words)
@@ -173,9 +174,23 @@ def block(
     print_answer(changed, as_json, _print_state)
 
 
+@commands.command("end-lease")
+def end_lease(
+    item: Item,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it is taken back.")],
+    fence: Annotated[int | None, typer.Option(help="Refuse unless it is this lease.")] = None,
+    repo: Repo = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take an item from whoever holds it, so that anyone can claim it."""
+    with Api.from_environment() as api:
+        changed = api.work_items.end_lease(item_id(api, item, repo), reason=reason, fence=fence)
+    print_answer(changed, as_json, _print_state)
+
+
 @commands.command()
 def reopen(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = False) -> None:
-    """Let anyone claim an item that is blocked, or that stays with its author."""
+    """Free an item that is blocked or kept for its author. Make a cancelled one a draft."""
     with Api.from_environment() as api:
         changed = api.work_items.reopen(item_id(api, item, repo), reason=reason)
     print_answer(changed, as_json, _print_state)

@@ -114,10 +114,21 @@ class WorkItems(Resource[WorkItem]):
         return cast(Overlaps, self._client.get(self._route(item, "overlaps")))
 
     def dispatch(
-        self, item: int, *, payload: Any = None, idempotency_key: str | None = None
+        self,
+        item: int,
+        *,
+        payload: Any = None,
+        idempotency_key: str | None = None,
+        reason: str | None = None,
     ) -> Intent:
         route = self._route(item, "dispatch")
-        return cast(Intent, self._client.post(route, idempotency_key, payload=payload))
+        return cast(
+            Intent, self._client.post(route, idempotency_key, payload=payload, reason=reason)
+        )
+
+    def end_lease(self, item: int, *, reason: str, fence: int | None = None) -> WorkItem:
+        """Take it from its holder. With a `fence`, only if that is still the lease's."""
+        return self._act(item, "end-lease", reason=reason, fence=fence)
 
     def reopen(self, item: int, *, reason: str | None = None) -> WorkItem:
         return self._act(item, "reopen", reason=reason)

@@ -28,7 +28,8 @@ def requests(monkeypatch):
 
     def answer(_transport, request):
         recorded.append(request)
-        return httpx.Response(200, json={"results": [], "next": None, "ended_at": 1, "checks": []})
+        ended = {"ended_at": 1, "state": "landed"}
+        return httpx.Response(200, json={"results": [], "next": None, "checks": [], **ended})
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", answer)
     return recorded

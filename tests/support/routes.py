@@ -64,6 +64,7 @@ POSTS = {
     "work-items/{id}/release/": ("agent", {"fence": 1}),
     "work-items/{id}/block/": ("agent", {"fence": 1, "state": "STUCK"}),
     "work-items/{id}/callbacks/": ("agent", {"fence": 1, "sequence": 1, "kind": "x"}),
+    "work-items/{id}/end-lease/": ("admin", {"reason": "x"}),
     "work-items/{id}/reopen/": ("dispatcher", {}),
     "work-items/{id}/cancel/": ("dispatcher", {}),
 }

@@ -26,6 +26,12 @@ class DispatchInput(Input):
     payload = serializers.JSONField(
         default=dict, validators=[_small], help_text="Handed to whoever claims the item."
     )
+    reason = serializers.CharField(max_length=2000, required=False, allow_blank=True)
+
+
+class LeaseEndInput(Input):
+    reason = serializers.CharField(max_length=2000)
+    fence = serializers.IntegerField(required=False, help_text="Refuse unless it is this lease.")
 
 
 class ClaimInput(Input):

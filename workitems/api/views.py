@@ -151,10 +151,16 @@ class WorkItemViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
         """The leased items and live entries whose paths overlap this item's."""
         return Response({"overlaps": overlaps_of(selectors.find_item(self.actor, int(pk)))})
 
+    @extend_schema(request=serializers.LeaseEndInput)
+    @action(["POST"], detail=True, url_path="end-lease")
+    def end_lease(self, request: Request, pk: str) -> Response:
+        """Take the item from whoever holds it, so that anyone can claim it."""
+        return self._decide(dispatching.end_lease, serializers.LeaseEndInput)
+
     @extend_schema(request=ReasonInput)
     @action(["POST"], detail=True)
     def reopen(self, request: Request, pk: str) -> Response:
-        """Let anyone claim an item that is blocked, or that stays with its author."""
+        """Free an item that is blocked or kept for its author. Make a cancelled one a draft."""
         return self._decide(dispatching.reopen)
 
     @extend_schema(request=ReasonInput)
@@ -167,8 +173,8 @@ class WorkItemViews(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViews):
         asked, item_id = body.read(self.request.data), int(self.kwargs["pk"])
         return self.once(lambda: Response(service(self.actor, item_id, **asked)))
 
-    def _decide(self, service: Callable[..., None]) -> Response:
-        asked = ReasonInput.read(self.request.data)
+    def _decide(self, service: Callable[..., None], body: type[Input] = ReasonInput) -> Response:
+        asked = body.read(self.request.data)
 
         def act() -> Response:
             service(self.actor, int(self.kwargs["pk"]), **asked)

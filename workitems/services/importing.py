@@ -48,7 +48,7 @@ def import_contract(actor: Actor, prepared: PreparedContract) -> tuple[int, bool
     if old and not _is_revision(old, prepared):
         return old.pk, False
     _refuse_cycle(repository, contract)
-    _refuse_second_owner(repository, contract)
+    refuse_second_owner(repository, contract)
     written, _ = repository.work_items.update_or_create(
         task_id=contract.task_id,
         defaults={
@@ -106,7 +106,7 @@ def _refuse_cycle(repository: Repository, contract: contracts.Contract) -> None:
         raise Conflict(message, code="prerequisite_cycle")
 
 
-def _refuse_second_owner(repository: Repository, contract: contracts.Contract) -> None:
+def refuse_second_owner(repository: Repository, contract: contracts.Contract) -> None:
     others = repository.work_items.exclude(state__in=FINISHED).exclude(task_id=contract.task_id)
     rivals = others.filter(canonical_state__overlap=contract.canonical_state)
     for rival in rivals.exclude(semantic_owner=contract.semantic_owner)[:1]:

@@ -54,7 +54,7 @@ def reopen_landed(item_id: int, repository_id: int, reason: states.Reason, *, ke
     # The next to claim it is handed this, as a rejection would be.
     WorkItem.objects.filter(pk=item.id).update(rejection=reason)
     item.failed_attempts = 0
-    states.move(item, states.resting_state(item), SERVICE, reason)
+    states.move(item, states.resting_state(item), SERVICE, reason, filed_as="reverted")
     states.reconsider_dependents(item)
 
 
@@ -81,13 +81,13 @@ def take_back(actor: Actor, item_id: int, reason: states.Reason, *, is_rejected:
     """The reason has a `stale_base` if the entry only lost a race to another landing."""
     item = states.lock_for_service(item_id)
     if not is_rejected:
-        return states.send_back(item, actor, reason, has_failed=False)
+        return states.send_back(item, actor, reason, filed_as="withdrawn", has_failed=False)
     row = WorkItem.objects.filter(pk=item.id)
     previous = row.values_list("rejection", flat=True).get() or {}
     row.update(rejection=reason)
     # To collide again from the same base is to have ignored the first rejection.
     has_lost_race = reason.get("stale_base") not in (None, previous.get("stale_base"))
-    states.send_back(item, actor, reason, has_failed=not has_lost_race)
+    states.send_back(item, actor, reason, filed_as="rejected", has_failed=not has_lost_race)
     if item.state == ItemState.READY and item.lease and not has_retired(item.lease.holder_id):
         states.keep_for_author(item, item.lease.holder_id)
     return None

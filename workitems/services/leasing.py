@@ -8,6 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models.functions import Now
 
+from accounts import clock
 from accounts.actors import SERVICE, Actor
 from accounts.errors import Conflict, Refusal
 from accounts.jsontext import same_json
@@ -46,7 +47,7 @@ def claim(actor: Actor, item_id: int, ttl: float = DEFAULT_TTL) -> Answer | Refu
         hint = "Claim the next ready item instead."
         return Conflict(states.describe_keeping(item), hint, code="lease_conflict")
     if item.state == ItemState.LEASED and item.lease:
-        message = f"{item.task_id} is leased until {item.lease.expires_at:%H:%M:%S} UTC."
+        message = f"{item.task_id} is leased until {clock.written(item.lease.expires_at)}."
         return Conflict(message, "Claim the next ready item instead.", code="lease_conflict")
     hint = f"Run `factoryops work show {item.id}`."
     return Conflict(f"{item.task_id} is {item.state}, not ready.", hint, code="not_ready")
@@ -95,7 +96,15 @@ def release(
     store.end_lease(item, "released", **_whereabouts({"branch": branch, "commit": commit}))
     message = f"Released by {actor.name}" + (f": {reason}" if reason else ".")
     why = {"code": "released", "message": message, "hint": ""}
-    states.send_back(item, actor, why, has_failed=failed, max_attempts=max_attempts)
+    states.send_back(
+        item,
+        actor,
+        why,
+        filed_as="released",
+        has_failed=failed,
+        max_attempts=max_attempts,
+        fence=fence,
+    )
     return _standing(item)
 
 
@@ -127,7 +136,8 @@ def call_back(
     answer = {"work_item": item.id, "fence": fence, "sequence": sequence}
     if sequence == expected:
         store.append_callback(lease, kind, payload, **_whereabouts(payload))
-        states.note(item, "called_back", actor, fence=fence, sequence=sequence, kind=kind)
+        told = {"sequence": sequence, "kind": kind, "payload": payload}
+        states.note(item, "called_back", actor, fence=fence, **told)
         return answer | {"repeat": False}
     first = Callback.objects.filter(lease=lease.id, sequence=sequence).first()
     if first and first.kind == kind and same_json(first.payload, payload):
@@ -171,7 +181,7 @@ def _expire(item: Locked) -> None:
     if (lease := item.lease) and not lease.ending and lease.expires_at <= item.now:
         store.end_lease(item, "expired")
         reason = {"code": "expired", "message": f"Lease {lease.fence} expired.", "hint": ""}
-        states.send_back(item, SERVICE, reason, has_failed=True)
+        states.send_back(item, SERVICE, reason, filed_as="expired", has_failed=True)
 
 
 def _preferred(line: list[InLine], live: LiveWork) -> list[int]:

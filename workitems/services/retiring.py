@@ -36,7 +36,7 @@ def take_back(actor: Actor, account: int, why: str) -> None:
         if is_leased or item.kept_for == account:
             store.end_lease(item, "retired")
             reason = {"code": "retired", "message": why, "hint": ""}
-            states.send_back(item, actor, reason, has_failed=False)
+            states.send_back(item, actor, reason, filed_as="lease_ended", has_failed=False)
 
 
 def _kept_for(accounts: Collection[int]) -> QuerySet[WorkItem]:

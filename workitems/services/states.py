@@ -7,7 +7,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
-from accounts import audit
+from accounts import audit, clock
 from accounts.actors import SERVICE, Actor
 from accounts.models import Role
 from workitems import selectors, store
@@ -42,8 +42,16 @@ def note(item: Locked, what: str, actor: Actor, **data: Any) -> None:
 
 
 def move(
-    item: Locked, state: ItemState, actor: Actor, reason: Reason | None = None, **data: Any
+    item: Locked,
+    state: ItemState,
+    actor: Actor,
+    reason: Reason | None = None,
+    /,
+    *,
+    filed_as: str = "",
+    **data: Any,
 ) -> None:
+    """The event is named for the new state, unless `filed_as` names its cause."""
     data |= audit.change("state", item.state, state)
     item.state, item.kept_for, item.kept_until = state, None, None
     with connection.cursor() as cursor:
@@ -52,7 +60,7 @@ def move(
             "kept_for_id = NULL, kept_until = NULL WHERE id = %s",
             [state.value, json.dumps(reason) if reason else None, item.failed_attempts, item.id],
         )
-    note(item, state, actor, **(reason or {}), **data)
+    note(item, filed_as or state, actor, **(reason or {}), **data)
 
 
 def keep_for_author(item: Locked, author_id: int) -> None:
@@ -66,7 +74,7 @@ def keep_for_author(item: Locked, author_id: int) -> None:
 
 def describe_keeping(item: Locked) -> str:
     author = WorkItem.objects.values_list("kept_for__username", flat=True).get(pk=item.id)
-    until = f"{item.kept_until:%Y-%m-%d %H:%M:%S} UTC"
+    until = clock.written(item.kept_until)
     return f"{item.task_id} was rejected, and stays with {author} until {until}."
 
 
@@ -98,10 +106,12 @@ def reconsider_dependents(item: Locked) -> None:
 def send_back(
     item: Locked,
     actor: Actor,
-    reason: Reason | None,
+    reason: Reason,
     *,
+    filed_as: str,
     has_failed: bool,
     max_attempts: int | None = None,
+    **data: Any,
 ) -> None:
     """`max_attempts` is the holder's own limit, beside the server's."""
     item.failed_attempts += has_failed
@@ -112,12 +122,13 @@ def send_back(
             if item.failed_attempts == 1
             else f"{item.failed_attempts} attempts have"
         )
-        last = f" The last: {reason['message']}" if reason else ""
+        note(item, filed_as, actor, **reason, **data)
         reason = {
             "code": "too_many_attempts",
-            "message": f"{failed} failed.{last}",
+            "message": f"{failed} failed. The last: {reason['message']}",
             "hint": f"Find out why, then run `factoryops work reopen {item.id}`.",
         }
         move(item, ItemState.BLOCKED, actor, reason)
     else:
-        move(item, resting_state(item) if item.prerequisites else ItemState.READY, actor, reason)
+        state = resting_state(item) if item.prerequisites else ItemState.READY
+        move(item, state, actor, reason, filed_as=filed_as, **data)
