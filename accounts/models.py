@@ -1,3 +1,5 @@
+import json
+
 import pgtrigger
 from django.contrib.auth.models import AbstractUser
 from django.contrib.postgres.fields import ArrayField
@@ -69,6 +71,23 @@ class Token(models.Model):
         return own if most.includes(own) else most
 
 
+class OpenIdentity(models.Model):
+    """Who an account is to an OpenID provider. Unlike a name or an address, it never changes."""
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="identities")
+    issuer = models.TextField()
+    sub = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "sub"], name="one_account_per_identity"),
+            models.UniqueConstraint(fields=["issuer", "user"], name="one_identity_per_account"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user} at {self.issuer}"
+
+
 class Event(models.Model):
     """One line of the audit trail. It holds names, not keys, so it outlives what it tells of."""
 
@@ -91,6 +110,12 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.action} ({self.subject})"
+
+    @property
+    def payload(self) -> str:
+        """A callback's, as JSON."""
+        payload = self.data.get("payload", {})
+        return "" if payload == {} else json.dumps(payload, ensure_ascii=False)
 
     @property
     def changes(self) -> list[tuple[str, str, str]]:

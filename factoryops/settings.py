@@ -151,6 +151,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+FACTORYOPS_OIDC = variables.openid_provider()
 LOGIN_REDIRECT_URL = "admin:index"
 # Cookies ignore ports, so the stock name would collide with any other Django app on localhost.
 SESSION_COOKIE_NAME = "factoryops_session"

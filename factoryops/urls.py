@@ -10,6 +10,7 @@ from accounts.admin.accounts import change_own_password
 from accounts.api.events import EventViews
 from accounts.api.subscriptions import SubscriptionViews
 from accounts.api.tokens import TokenViews
+from accounts.web import login
 from accounts.web.problems import no_such_route
 from factoryops.console.views import front_page
 from factoryops.metrics import MetricsView
@@ -65,6 +66,9 @@ urlpatterns = [
     re_path(f"^hooks/(?P<name>{NAME_PATTERN})/?$", webhooks.receive),
     path("admin/", admin.site.admin_view(front_page)),
     path("admin/password_change/", admin.site.admin_view(change_own_password)),
+    path("admin/login/", login.login_page),
+    path("admin/sign-on/", login.begin_sign_on, name="sign_on"),
+    path("admin/sign-on/done/", login.finish_sign_on, name="signed_on"),
     path("admin/", admin.site.urls),
     path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/docs/", SpectacularSwaggerView.as_view()),

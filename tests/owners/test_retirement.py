@@ -359,7 +359,7 @@ def test_every_reference_to_an_account_or_maintainer_has_been_thought_of():
     taken_back = {"Token.user", "Lease.holder", "Entry.submitter", "Reservation.holder"}
     taken_back |= {"OwnerRow.maintainer", "Finding.maintainer", "WorkItem.kept_for"}
     judged_when_read = {"Maintainer.sponsor", "Maintainer.members", "Maintainer.successor"}
-    judged_when_read |= {"Approval.approver", "Maintainer.account"}
+    judged_when_read |= {"Approval.approver", "Maintainer.account", "OpenIdentity.user"}
     history = {"Intent.dispatcher", "OwnerRow.successor", "Answer.user", "LogEntry.user"}
 
     references = {

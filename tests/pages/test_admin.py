@@ -59,6 +59,7 @@ def test_the_forms_go_through_the_services(world, plain, client):
         event.action for event in Event.objects.filter(actor="admin-person").order_by("pk")
     ] == [
         *(
+            "account.logged_in",
             "repository.added",
             "target.added",
             "queue.doctor_asked",

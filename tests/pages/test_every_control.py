@@ -58,6 +58,11 @@ def busy(registry, world, plain):
     world.submit(plain, plain.file_branch("paused", "migrations/003_c.sql"), by=own)
     for caller, kind in ((own, "number"), (world.agent, "hold")):
         ok(caller.post("reservations/", repository="plain", namespace="migrations", type=kind))
+    ok(
+        own.post(
+            "reservations/", repository="plain", namespace="migrations", type="hold", wait=True
+        )
+    )
 
     desk = Desk(world, plain)
     desk.add(contract("DRAFT"))
@@ -197,6 +202,7 @@ class Visitor:
             complaints += [error.text for error in errors]
         changed = database.changed_tables()
         events = Event.objects.filter(pk__gt=last, actor=self.account.username)
+        events = events.exclude(action="account.logged_out")
         has_acted = events.exists(), any(not name.startswith(BOOKKEEPING) for name in changed)
         is_only_a_look = form["method"] != "post" or answer.streaming or form["id"] == "logout-form"
         if answer.status_code != 200 or complaints:

@@ -98,7 +98,8 @@ def test_the_queues_buttons_need_a_role_and_overrides_a_reason(world, plain, cli
     assert order(press("prioritize", entry=second, priority=5, reason="Urgent")) == [second, first]
     assert order(press("cancel", entry=first, reason="Not wanted")) == [second]
     assert len(order(press("retry", entry=first))) == 2
-    told = Event.objects.filter(actor="dispatcher-person").values_list("data", flat=True)
+    own = Event.objects.filter(actor="dispatcher-person").exclude(action="account.logged_in")
+    told = own.values_list("data", flat=True)
     assert ("Urgent" in str(list(told)), "Not wanted" in str(list(told))) == (True, True)
 
 
