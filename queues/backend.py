@@ -13,6 +13,7 @@ from queues.engine.contract.assessing import assess
 from queues.landing import tracking
 from queues.landing.layouts import TargetLayout
 from queues.models import Approval, Entry, Reservation, queue_for
+from queues.models.reservations import LIVE_RESERVATIONS
 from queues.pulls.gate import PullRequestGate
 from queues.services import submissions
 from queues.states import State
@@ -103,7 +104,7 @@ class Backend:
         where = "queue__target__repository"
         entries = Entry.objects.live().filter(submitter__in=accounts).select_related(where)
         reserved = Reservation.objects.filter(
-            holder__in=accounts, state=Reservation.State.ACTIVE, expires_at__gt=Now()
+            holder__in=accounts, state__in=LIVE_RESERVATIONS, expires_at__gt=Now()
         )
         return [
             *retiring.held_by(accounts),

@@ -12,6 +12,7 @@ from accounts.errors import Conflict
 from queues.engine.findings import Finding
 from queues.landing import backoff, scheduling, transitions
 from queues.models import Entry, Queue, Reservation, queue_for
+from queues.models.reservations import LIVE_RESERVATIONS
 from queues.services import reservations
 from queues.states import State
 from registry import signals as registry_signals
@@ -83,7 +84,7 @@ def take_back(actor: Actor, account_id: int, why: str, **_signal: object) -> Non
 
 def _queues_used_by(account_id: int) -> list[int]:
     entries = Entry.objects.live().filter(submitter=account_id)
-    reserved = Reservation.objects.filter(holder=account_id, state=Reservation.State.ACTIVE)
+    reserved = Reservation.objects.filter(holder=account_id, state__in=LIVE_RESERVATIONS)
     used = Q(pk__in=entries.values("queue")) | Q(pk__in=reserved.values("queue"))
     # The order in which a repository's queues are locked everywhere else.
     return list(Queue.objects.filter(used).order_by("target").values_list("pk", flat=True))

@@ -4,14 +4,17 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, Value, When
+from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
 
 from accounts import signals, tokens
 from accounts.actors import Actor
 from accounts.errors import Refusal
 from accounts.models import Role, Token, User
 from accounts.web.acting_admin import actor_of
+from accounts.web.display import moment
 from accounts.web.forms import words_of
 from accounts.web.service_admin import ServiceAdmin
 
@@ -46,32 +49,48 @@ class TokenForm(forms.Form):
         return names
 
 
+class ByState(admin.SimpleListFilter):
+    title, parameter_name = "state", "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(state, state) for state in ("active", "revoked", "expired", "deactivated")]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        return queryset.filter(state=self.value()) if self.value() else queryset
+
+
 @admin.register(Token)
 class TokenAdmin(ServiceAdmin):
-    list_display = (
-        "__str__",
-        "shown_role",
-        "scope",
-        "ending",
-        "expires_at",
-        "last_used_at",
-        "revoked_at",
-    )
-    list_filter = ("role",)
+    list_display = ("__str__", "standing", "shown_role", "scope", "ending", "last_used_at")
+    list_filter = (ByState, "role")
     search_fields = ("user__username",)
-    fields = ("account", *list_display[1:], "created_at")
+    fields = ("account", *list_display[1:], "created_at", "expires_at", "revoked_at")
     actions = ("revoke",)
     add_form = TokenForm
     add_title = "Create token"
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Token]:
-        return tokens.visible_tokens(actor_of(request))
+        state = Case(
+            When(revoked_at__isnull=False, then=Value("revoked")),
+            When(expires_at__lte=Now(), then=Value("expired")),
+            When(user__is_active=False, then=Value("deactivated")),
+            default=Value("active"),
+        )
+        return tokens.visible_tokens(actor_of(request)).annotate(state=state)
 
     def offers(self, actor: Actor, row: Token) -> list[str]:
         return [] if row.revoked_at else ["revoke"]
 
     def account(self, token: Token) -> str:
         return token.user.username
+
+    @admin.display(description="State", ordering="state")
+    def standing(self, token: Any) -> str:
+        if token.state == "deactivated":
+            return format_html("{} with its account", self.shown_state(token))
+        word = "until" if token.state == "active" else "on"
+        when = moment(token.revoked_at or token.expires_at)
+        return format_html("{} {} {}", self.shown_state(token), word, when)
 
     @admin.display(description="Role", ordering="role")
     def shown_role(self, token: Token) -> str:

@@ -1,5 +1,6 @@
 """How pages show a time and link an object. Every template has these without loading them."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -14,7 +15,17 @@ from django.utils.timezone import localtime
 
 MOST_SHOWN = 200
 
+# A flag by itself, or a command with flags whose work a page does too.
+_FLAG = re.compile(r"`--[a-z]|`factoryops (maintainer|owners|resume|retry|sweep|token) [^`]*--")
+
 register = Library()
+
+
+@register.filter
+def without_flags(words: str) -> str:
+    """Leave out the sentences that help only at a terminal."""
+    sentences = re.split(r"(?<=\.)(?= )", words)
+    return "".join(sentence for sentence in sentences if not _FLAG.search(sentence)).strip()
 
 
 @register.filter

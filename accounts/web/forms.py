@@ -12,6 +12,7 @@ from django.http import HttpRequest
 from accounts import leaks
 from accounts.errors import Conflict, Refusal
 from accounts.models import Answer
+from accounts.web.display import without_flags
 
 ONCE_FIELD = "form_key"
 
@@ -28,7 +29,7 @@ class ReasonForm(forms.Form):
 
 
 def words_of(refusal: Refusal) -> str:
-    return f"{refusal} {refusal.hint}".strip()
+    return without_flags(f"{refusal} {refusal.hint}")
 
 
 def is_acceptable(form: forms.BaseForm) -> bool:

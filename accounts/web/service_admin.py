@@ -53,6 +53,10 @@ class ServiceAdmin(ActingAdmin):
         offered = self.offers(actor_of(request), row)
         return [(name, allowed[name][2]) for name in offered if name in allowed]
 
+    def notices(self) -> Iterable[str]:
+        """What to say above the list."""
+        return ()
+
     def row_page(self, request: HttpRequest, row: Any) -> HttpResponse:
         """The stock page, unless a subclass has one of its own."""
         return self.stock_page(request, row)
@@ -106,6 +110,7 @@ class ServiceAdmin(ActingAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = capfirst(self.opts.verbose_name_plural)
         context = {"title": title, "add_title": self.add_title, "when_empty": self.when_empty}
+        context["notices"] = self.notices  # type: ignore[assignment]
         response = super().changelist_view(request, context | (extra_context or {}))
         shown = response.context_data if isinstance(response, TemplateResponse) else None
         if shown and shown.get("action_form"):

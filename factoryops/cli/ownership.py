@@ -33,11 +33,16 @@ lazy.add(commands, "lint", "checkout.owners:lint", "Find faults in this checkout
 def import_file(
     repo: Repo = None,
     register: Annotated[bool, typer.Option("--register", help="Add unknown owners.")] = False,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Add them, and this one as an agent.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Read the target's CODEOWNERS file now. It is also read whenever the target is looked at."""
     with Api.from_environment() as api:
-        read = api.codeowners.import_file(chosen_repository(api, repo), register=register)
+        read = api.codeowners.import_file(
+            chosen_repository(api, repo), register=register, agents=agent
+        )
     if as_json:
         print_json(read)
     else:

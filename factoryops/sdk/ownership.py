@@ -137,8 +137,12 @@ class OwnerRows(Resource[OwnerRow]):
 class Codeowners(Resource[object]):
     path = "repositories"
 
-    def import_file(self, repository: str, *, register: bool = False) -> CodeownersImport:
-        return cast(CodeownersImport, self._act(repository, "owners-import", register=register))
+    def import_file(
+        self, repository: str, *, register: bool = False, agents: list[str] | None = None
+    ) -> CodeownersImport:
+        """`agents` names those of the unknown owners who are not people. It implies `register`."""
+        read = self._act(repository, "owners-import", register=register, agents=agents)
+        return cast(CodeownersImport, read)
 
     def patch(self, repository: str) -> CodeownersPatch:
         """The file as the registry would have it."""

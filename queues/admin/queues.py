@@ -27,7 +27,7 @@ from queues.pulls.gate import PullRequestGate
 from queues.reports.markdown import as_markdown
 from queues.reports.runs import runs_of
 from queues.reports.summary import report_on
-from queues.services import pauses, repairs, selectors
+from queues.services import pauses, repairs, reservations, selectors
 from queues.states import LIVE
 
 _ACTS_ON_THE_LINE = ("entry.prioritized", "entry.cancelled", "entry.emergency")
@@ -132,6 +132,7 @@ class QueueAdmin(ServiceAdmin):
             broken=queue.entries.live().filter(reason__code="target_broken").first(),
             stopped_proofs=selectors.stopped_proofs(queue),
             lanes=lanes_of(queue, actor),
+            holds=reservations.with_places(reservations.lines_of(queue)),
             train=train_of(queue),
             ended=[
                 (entry, offered(actor, entry))

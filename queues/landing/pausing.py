@@ -36,8 +36,8 @@ def as_reason(pause: Pause) -> Finding:
     resume = f"`factoryops resume --repo {pause.queue.repository_name}`"
     message = f"{pause} was paused by {pause.paused_by}: {pause.reason}"
     if pause.until is None:
-        return Finding("paused", message, f"An administrator runs {resume}.")
-    hint = f"The pause lasts {pause.when}. To end it sooner, an administrator runs {resume}."
+        return Finding("paused", message, f"An administrator can resume it. They run {resume}.")
+    hint = f"The pause lasts {pause.when}. An administrator can end it sooner. They run {resume}."
     return Finding("paused", message, hint)
 
 

@@ -9,11 +9,12 @@ from accounts import clock
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotFound, Refusal
 from accounts.models import Role
+from accounts.time_zones import read_zone
 from queues.landing import pausing, scheduling
 from queues.landing.planner import WHOLE_QUEUE
 from queues.models import Pause, Queue
 from queues.models.pauses import WEEK, earliest, latest, start_of_week
-from queues.services.typed_times import read_time, read_zone
+from queues.services.typed_times import read_time
 
 logger = logging.getLogger(__name__)
 

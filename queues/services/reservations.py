@@ -199,7 +199,7 @@ def _refuse(actor: Actor, wanted: Wanted, ahead: Reservation | Entry, *, waiting
         audit.record(
             actor, **told, repository=repository, namespace=wanted.namespace, message=message
         )
-    hint = "Try again later, or wait in line with `--wait`."
+    hint = "Try again later, or ask to wait in line. That is `--wait`, or `wait` in the API."
     if wanted.may_wait:
         hint = "The line is full. Try again later."
     return Conflict(message, hint, code="lease_conflict", retryable=True)

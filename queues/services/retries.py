@@ -89,7 +89,9 @@ def _require_unmoved(entry: Entry, mirror: Mirror, pull: Pull | None) -> None:
     message = (
         f"{entry} is for {entry.head_sha[:10]}, but {entry.branch} has moved on to {commit[:10]}."
     )
-    hint = f"“Submit again”, or `factoryops retry {entry.pk} --newest`, takes its newest commit."
+    hint = (
+        f"“Submit again” takes its newest commit. So does `factoryops retry {entry.pk} --newest`."
+    )
     if entry.work_item_id:
         hint += " Only the work item's author can."
     if later and later.head_sha == commit:

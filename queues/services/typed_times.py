@@ -5,10 +5,12 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
-from accounts.errors import Malformed, did_you_mean
+from accounts.errors import Malformed
+from accounts.time_zones import read_zone
+
+__all__ = ["read_time", "read_zone"]
 
 _EXAMPLES = "Write it like 17:30, Mon 8am, tomorrow 9:00, 24 Dec, 2027-01-04 08:00 or 90m."
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -31,20 +33,6 @@ _MONTH_FIRST = "%m %d %Y"
 
 class _Unreadable(Exception):
     pass
-
-
-def read_zone(name: str) -> ZoneInfo:
-    known, wanted = _zones(), name.strip().replace(" ", "_").lower()
-    # The database's EST is not what people mean by it: it has no summer time.
-    if wanted in known and ("/" in wanted or wanted in ("utc", "gmt")):
-        return ZoneInfo(known[wanted])
-    in_city = [zone for key, zone in known.items() if key.endswith(f"/{wanted}")]
-    nearest = f" Did you mean {min(in_city)!r}?" if in_city else did_you_mean(name, known.values())
-    raise Malformed(
-        f"{name[:100]!r} is not the name of a time zone.{nearest if '/' in nearest else ''}",
-        "Name it by its region and city, such as America/New_York, or as UTC.",
-        code="invalid_time",
-    )
 
 
 def read_time(
@@ -136,7 +124,7 @@ def _date(words: str, *, today: date, after: date) -> date:
         raise _Unreadable(f"It could be {' or '.join(map(str, sorted(days)))}.")
     if not days:
         is_zone = re.search(r"(^| )([a-z]{2,3}t|[a-z]+/[a-z_/]+)$", words)
-        advice = " Give a time zone by itself, as with `--time-zone`." if is_zone else ""
+        advice = " Give a time zone by itself. Use `--time-zone`." if is_zone else ""
         raise _Unreadable(f"{words[:100]!r} is no date.{advice}")
     return days.pop()
 
@@ -147,8 +135,3 @@ def _readings(text: str, formats: tuple[str, ...]) -> set[date]:
         with suppress(ValueError):
             days.add(datetime.strptime(text, layout).replace(tzinfo=UTC).date())
     return days
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in (*available_timezones(), "UTC")}

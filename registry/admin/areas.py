@@ -1,9 +1,13 @@
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.urls import URLPattern, path
 
 from accounts.actors import Actor
 from accounts.web.acting_admin import actor_of
@@ -11,8 +15,11 @@ from accounts.web.display import links
 from accounts.web.forms import reason_field
 from accounts.web.service_admin import ServiceAdmin
 from registry.admin.forms import HandleField, WordsField
+from registry.admin.path_owners import from_root, show_owners
+from registry.admin.pending import pending_notices
 from registry.models import Area, OwnerRow, Repository
 from registry.ownership import areas, rows
+from registry.ownership.directory import Directory
 
 Rows = QuerySet[Area]
 
@@ -54,6 +61,8 @@ class AreaAdmin(ServiceAdmin):
     list_display = ("name", "repository", "owners", "approvals", "line", "ended_at")
     list_filter = ("repository", ("ended_at", admin.EmptyFieldListFilter))
     search_fields = ("name", "namespace")
+    search_help_text = "A name, or a path, which finds each area that matches it."
+    change_list_template = "admin/registry/area_list.html"
     ordering = ("repository", "position")
     fields = (
         *("repository", "patterns", "namespace", "section", "line", "approvals", "is_optional"),
@@ -66,18 +75,44 @@ class AreaAdmin(ServiceAdmin):
     def get_queryset(self, request: HttpRequest) -> Rows:
         return areas.visible_areas(actor_of(request)).order_by(*self.ordering)
 
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(partial(show_owners, self))
+        return [path("who/", view, name="registry_path_owners"), *super().get_urls()]
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: Rows, search_term: str
+    ) -> tuple[Rows, bool]:
+        if not search_term.strip():
+            return queryset, False
+        named, _has_duplicates = super().get_search_results(request, queryset, search_term)
+        wanted = from_root(search_term)
+        repositories = Repository.objects.filter(pk__in=queryset.values("repository"))
+        covering = [
+            area.pk
+            for directory in map(Directory, repositories)
+            for file_or_folder in (wanted, f"{wanted.rstrip('/')}/")
+            for area in directory.covering(file_or_folder)
+        ]
+        return queryset.filter(Q(pk__in=named.values("pk")) | Q(pk__in=covering)), False
+
+    def notices(self) -> Iterable[str]:
+        return pending_notices()
+
     def offers(self, actor: Actor, row: Area) -> list[str]:
         if row.ended_at or row.is_exclusion:
             return []
         return ["assign", *["edit", "end"] * (not row.is_in_file)]
 
     def owners(self, area: Area) -> str:
-        return ", ".join(row.owner for row in area.rows.all() if row.approves) or "-"
+        return render_to_string("admin/registry/parts/owners.html", {"rows": area.rows.all()})
 
     @admin.display(description="Owners, past and present")
     def all_rows(self, area: Area) -> str:
-        every = OwnerRow.objects.filter(area=area).select_related("maintainer").order_by("-pk")
-        return links(every, lambda row: f"{row.owner} ({row.role}, {row.ending or row.state})")
+        every = OwnerRow.objects.filter(area=area).order_by("-pk")
+        return links(
+            every.select_related("area", "maintainer__successor", "successor"),
+            lambda row: f"{row.owner} ({row.role}, {row.ending or row.under_way or row.state})",
+        )
 
     def add(self, request: HttpRequest, values: dict[str, Any]) -> HttpResponse:
         actor = actor_of(request)

@@ -4,11 +4,12 @@ from django import forms
 from django.contrib import admin
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
 
 from accounts.actors import Actor
 from accounts.models import Role
 from accounts.web.acting_admin import actor_of
-from accounts.web.display import links, moment
+from accounts.web.display import link, links, moment
 from accounts.web.forms import reason_field
 from accounts.web.service_admin import ServiceAdmin
 from registry.admin.forms import HandleField, WordsField
@@ -40,14 +41,14 @@ class AwayForm(forms.Form):
 
 @admin.register(Maintainer)
 class MaintainerAdmin(ServiceAdmin):
-    list_display = ("handle", "kind", "shown_state", "sponsor", "last_seen", "last_activity_at")
+    list_display = ("handle", "kind", "standing", "sponsor", "last_seen", "last_activity_at")
     list_filter = ("state", "kind", "is_exempt")
     search_fields = ("handle", "aliases")
     ordering = ("handle",)
     fields = (
         *("kind", "shown_state", "state_since", "due_at", "reason", "successor", "shown_account"),
         *("aliases", "sponsor", "members", "is_exempt", "last_seen", "last_activity_at"),
-        *("open_rows", "open_findings"),
+        *("open_rows", "takes_over", "open_findings"),
     )
     actions = ("edit", "go_away", "vouch", "retire", "reinstate")
     add_form = MaintainerForm
@@ -57,7 +58,7 @@ class MaintainerAdmin(ServiceAdmin):
         actor = actor_of(request)
         is_theirs = Q(pk__in=maintainer_selectors.spoken_for(actor))
         visible = maintainer_selectors.visible_maintainers(actor)
-        return visible.annotate(is_theirs=is_theirs).order_by("handle")
+        return visible.select_related("successor").annotate(is_theirs=is_theirs).order_by("handle")
 
     def offers(self, actor: Actor, row: Any) -> list[str]:
         if row.is_retired:
@@ -73,6 +74,17 @@ class MaintainerAdmin(ServiceAdmin):
         }
         return [name for name, is_offered in applies.items() if is_offered]
 
+    @admin.display(description="State", ordering="state")
+    def standing(self, maintainer: Maintainer) -> str:
+        due, successor = maintainer.due_at, maintainer.successor
+        until = format_html("<div>until {}</div>", moment(due)) if due else ""
+        then = format_html("<div>successor: {}</div>", link(successor)) if successor else ""
+        return format_html("{}{}{}", self.shown_state(maintainer), until, then)
+
+    @admin.display(description="Takes over from")
+    def takes_over(self, maintainer: Maintainer) -> str:
+        return links(Maintainer.objects.filter(successor=maintainer, state="retiring"))
+
     @admin.display(description="Account")
     def shown_account(self, maintainer: Maintainer) -> str:
         account = maintainer.account
@@ -84,9 +96,12 @@ class MaintainerAdmin(ServiceAdmin):
 
     @admin.display(description="Owns")
     def open_rows(self, maintainer: Maintainer) -> str:
-        rows = maintainer.rows.filter(ended_at=None).select_related("area__repository")
+        rows = maintainer.rows.filter(ended_at=None).select_related("area__repository", "successor")
         return links(
-            rows, lambda row: f"{row.area.repository}: {row.area} ({row.role}, {row.state})"
+            rows,
+            lambda row: (
+                f"{row.area.repository}: {row.area} ({row.role}, {row.under_way or row.state})"
+            ),
         )
 
     @admin.display(description="Findings")

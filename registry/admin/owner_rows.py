@@ -1,5 +1,6 @@
 """Owner rows: all of them, and those that are stale."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from django import forms
@@ -12,9 +13,10 @@ from accounts.actors import Actor
 from accounts.models import Event, Role
 from accounts.web.acting_admin import actor_of
 from accounts.web.audited_admin import timeline
-from accounts.web.display import MOST_SHOWN, moment, page_of
+from accounts.web.display import MOST_SHOWN, moment, page_of, without_flags
 from accounts.web.forms import ReasonForm, reason_field
 from registry.admin.forms import HandleField, SnoozeForm
+from registry.admin.pending import pending_notices
 from registry.admin.retirement_page import ask_to_retire, may_offer_to_retire
 from registry.admin.sweeps import SweptAdmin
 from registry.models import Finding, OwnerRow, StaleOwnerRow
@@ -71,12 +73,12 @@ class BySnooze(admin.SimpleListFilter):
 @admin.register(OwnerRow)
 class OwnerRowAdmin(SweptAdmin):
     when_empty = "Each owner of each rule in a CODEOWNERS file gets a row."
-    list_display: Any = ("owner", "area", "repository", "role", "standing", "last_activity", "why")
+    list_display: Any = ("owner", "area", "repository", "role", "standing", "why")
     list_filter: ClassVar[Any] = ("state", "role", "area__repository", "maintainer__kind")
     search_fields = ("handle", "maintainer__handle", "area__name")
     fields = (
         *("maintainer", "handle", "area", "repository", "role", "standing", "why", "advice"),
-        *("last_activity_at", "confirmed_at", "created_at", "ended_at", "successor"),
+        *("last_activity", "confirmed_at", "created_at", "ended_at", "successor"),
     )
     actions = ("confirm", "reassign", "snooze", "end", "retire")
 
@@ -100,6 +102,9 @@ class OwnerRowAdmin(SweptAdmin):
         }
         return [name for name, is_offered in applies.items() if is_offered]
 
+    def notices(self) -> Iterable[str]:
+        return pending_notices()
+
     def trail_of(self, row: OwnerRow) -> list[Event]:
         return timeline(row.subject, *(finding.subject for finding in row.findings.all()))
 
@@ -113,7 +118,8 @@ class OwnerRowAdmin(SweptAdmin):
 
     @admin.display(description="State", ordering="state")
     def standing(self, row: OwnerRow) -> str:
-        note = "until the patch lands" if row.is_leaving else row.ending.replace("_", " ")
+        taken = f", to {row.successor}" if row.successor else ""
+        note = row.ending.replace("_", " ") + taken if row.ended_at else row.under_way
         return format_html("{} {}", self.shown_state(row), note)
 
     @admin.display(ordering="last_activity_at")
@@ -131,7 +137,8 @@ class OwnerRowAdmin(SweptAdmin):
 
     @admin.display(description="What to do")
     def advice(self, row: OwnerRow) -> str:
-        return format_html_join("", "<div>{}</div>", ([finding.hint] for finding in row.rot)) or "-"
+        hints = ([without_flags(finding.hint)] for finding in row.rot)
+        return format_html_join("", "<div>{}</div>", hints) or "-"
 
     @admin.action(description="Confirm", permissions=["agent"])
     def confirm(self, request: HttpRequest, chosen: Rows) -> HttpResponse | None:
@@ -202,7 +209,7 @@ class OwnerRowAdmin(SweptAdmin):
 
 @admin.register(StaleOwnerRow)
 class StaleOwnerRowAdmin(OwnerRowAdmin):
-    list_display = ("owner", "area", "repository", "why", "since", "last_activity")
+    list_display = ("owner", "area", "repository", "standing", "why", "since")
     list_filter = (ByKind, BySeverity, "area__repository", "maintainer__kind", BySnooze)
     show_full_result_count = False
     when_empty = "No owner row is stale."

@@ -1,19 +1,24 @@
 """Findings, and the runs of the sweeps."""
 
 import json
+from collections import defaultdict
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator
+from django.utils.timezone import now
 
-from accounts.actors import Actor
+from accounts.actors import SERVICE, Actor
+from accounts.models import Event
 from accounts.web.acting_admin import actor_of
-from accounts.web.display import links
+from accounts.web.display import MOST_SHOWN, link, links, moment, without_flags
 from accounts.web.service_admin import ServiceAdmin
 from registry.admin.forms import SnoozeForm
+from registry.codeowners.rules import counted
 from registry.models import Finding, SweepRun
 from registry.ownership import findings
 from registry.ownership.sweeps import retirement_sweep, rot_sweep, runs
@@ -24,6 +29,14 @@ _SWEEPS = {
     "retirement": "Retirement",
     "confirm": "Retirement, even if many qualify at once",
 }
+_OUTCOMES = {
+    "ok": "complete",
+    "partial": "in part",
+    # By the kind of sweep.
+    "rot unknown": "nothing could be read",
+    "retirement unknown": "too early to judge everyone",
+}
+_STEPS = {"active": "kept", "notified": "given notice to", "retiring": "begun to retire"}
 
 
 class SweepForm(forms.Form):
@@ -47,7 +60,7 @@ class FindingAdmin(SweptAdmin):
     list_filter = ("state", "severity", "kind", "repository")
     search_fields = ("message",)
     fields = (
-        *("kind", "level", "shown_state", "repository", "maintainer", "message", "hint"),
+        *("kind", "level", "shown_state", "repository", "maintainer", "message", "advice"),
         *("shown_evidence", "owner_rows", "first_seen_at", "last_seen_at", "snoozed_until"),
         "resolved_at",
     )
@@ -62,6 +75,10 @@ class FindingAdmin(SweptAdmin):
     @admin.display(description="Severity", ordering="severity")
     def level(self, finding: Finding) -> str:
         return format_html('<span class="state {0}">{0}</span>', finding.severity)
+
+    @admin.display(description="What to do")
+    def advice(self, finding: Finding) -> str:
+        return without_flags(finding.hint) or "-"
 
     @admin.display(description="Evidence")
     def shown_evidence(self, finding: Finding) -> str:
@@ -82,34 +99,61 @@ class FindingAdmin(SweptAdmin):
         return self.ask(request, rows, "Snooze", SnoozeForm, snooze)
 
 
+class ByEffect(admin.SimpleListFilter):
+    title, parameter_name = "effect", "changed"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("yes", "Changed something")]
+
+    def queryset(self, request: HttpRequest, queryset: Any) -> Any:
+        has_effect = ~Q(steps=[]) | Q(counts__opened__gt=0) | Q(counts__resolved__gt=0)
+        return queryset.filter(has_effect, is_preview=False) if self.value() else queryset
+
+
 @admin.register(SweepRun)
 class SweepRunAdmin(SweptAdmin):
-    list_display = ("__str__", "started_at", "started_by", "result", "counted", "shown_notes")
-    list_filter = ("kind", "outcome", "is_scheduled")
+    list_display = ("__str__", "started", "result", "summary")
+    list_filter = (ByEffect, "kind", "outcome", "is_scheduled")
     fields = (
-        *("result", "started_by", "started_at", "ended_at", "counted", "shown_notes"),
+        *("result", "started_by", "started_at", "ended_at", "summary"),
         *("shown_steps", "examined"),
     )
     add_form = SweepForm
     add_title = "Run a sweep"
 
+    @admin.display(ordering="started_at")
+    def started(self, run: SweepRun) -> str:
+        who = "on schedule" if run.is_scheduled else f"by {run.started_by}"
+        return format_html('{}<div class="quiet">{}</div>', moment(run.started_at), who)
+
     @admin.display(description="Outcome", ordering="outcome")
     def result(self, run: SweepRun) -> str:
-        preview = "preview" * run.is_preview
-        return format_html('<span class="state {0}">{0}</span> {1}', run.outcome, preview)
+        words = _OUTCOMES.get(f"{run.kind} {run.outcome}") or _OUTCOMES.get(run.outcome)
+        shown = (run.outcome, words or run.outcome, "preview" * run.is_preview)
+        return format_html('<span class="state {}">{}</span> {}', *shown)
 
-    @admin.display(description="Counts")
-    def counted(self, run: SweepRun) -> str:
-        return ", ".join(f"{count} {name}" for name, count in run.counts.items()) or "-"
+    @admin.display(description="What it did")
+    def summary(self, run: SweepRun) -> str:
+        notes = ([without_flags(note)] for note in run.notes)
+        return format_html(
+            "{}{}", _what_it_did(run), format_html_join("", '<div class="quiet">{}</div>', notes)
+        )
 
-    @admin.display(description="Notes")
-    def shown_notes(self, run: SweepRun) -> str:
-        return format_html_join("", "<div>{}</div>", ([note] for note in run.notes)) or "-"
-
-    @admin.display(description="Steps")
+    @admin.display(description="In detail")
     def shown_steps(self, run: SweepRun) -> str:
-        cells = ((step["maintainer"], step["from"], step["to"], step["why"]) for step in run.steps)
-        return format_html_join("", "<div>{}: {} → {}. {}</div>", cells) or "-"
+        if run.kind == SweepRun.Kind.RETIREMENT:
+            steps = ((s["maintainer"], s["from"], s["to"], s["why"]) for s in run.steps)
+            return format_html_join("", "<div>{}: {} → {}. {}</div>", steps) or "-"
+        during = Event.objects.filter(at__range=(run.started_at, run.ended_at or now()))
+        own = during.filter(actor=SERVICE.name, action__in=("finding.opened", "finding.resolved"))
+        events = list(own.order_by("pk")[:MOST_SHOWN])
+        ids = [int(event.subject.partition(":")[2]) for event in events]
+        found = Finding.objects.in_bulk(ids)
+        changes = (
+            (event.action.partition(".")[2], link(found[key], found[key].message))
+            for event, key in zip(events, ids, strict=True)
+        )
+        return format_html_join("", "<div>{}: {}</div>", changes) or "-"
 
     def examined(self, run: SweepRun) -> str:
         return ", ".join(f"{name} at {commit[:10]}" for name, commit in run.commits.items()) or "-"
@@ -121,3 +165,17 @@ class SweepRunAdmin(SweptAdmin):
             rot_sweep.sweep(actor) if chosen == "rot" else retirement_sweep.sweep(actor, **options)
         )
         return self.done(request, f"{run} has ended.", run)
+
+
+def _what_it_did(run: SweepRun) -> str:
+    if run.kind == SweepRun.Kind.ROT:
+        if not run.counts:
+            return "It has not finished."
+        opened, resolved, left = (run.counts[name] for name in ("opened", "resolved", "findings"))
+        return f"It has opened {counted(opened, 'finding')} and resolved {resolved}. It saw {left}."
+    by_deed = defaultdict(list)
+    for step in run.steps:
+        by_deed[_STEPS.get(step["to"], step["to"])].append(step["maintainer"])
+    deeds = (f"{deed} {Truncator(', '.join(who)).chars(200)}" for deed, who in by_deed.items())
+    start = "A real run would have" if run.is_preview else "It has"
+    return f"{start} {'; '.join(deeds) or 'changed nobody'}."

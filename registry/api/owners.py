@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from accounts.errors import Malformed
 from accounts.models import Role
-from accounts.web.parsing import Input, ReasonInput
+from accounts.web.parsing import Input, ReasonInput, names_field
 from registry import globs
 from registry.api.repositories import NamedRepositoryViews
 from registry.models import Repository
@@ -30,6 +30,7 @@ class PathsQuery(serializers.Serializer[Any]):
 
 class ImportInput(Input):
     register = serializers.BooleanField(default=False, help_text="Add all who are unknown.")
+    agents = names_field("Those of the unknown who are agents, and not people.")
 
 
 class RepositoryOwnerViews(NamedRepositoryViews):
@@ -62,7 +63,9 @@ class RepositoryOwnerViews(NamedRepositoryViews):
         ]
 
         def register() -> Response:
-            added = maintainers.add_unknown(self.actor, repository) if asked["register"] else []
+            kinds = dict.fromkeys(asked.get("agents", ()), "agent")
+            is_asked = asked["register"] or kinds
+            added = maintainers.add_unknown(self.actor, repository, kinds) if is_asked else []
             return Response(
                 {**_summary(repository), "added": list(map(str, added)), "problems": skipped_lines}
             )

@@ -24,6 +24,8 @@ class OwnerSource(models.Model):
     commit = models.CharField("imported from", max_length=64, blank=True)
     # Why the last import failed, and so changed nothing.
     problem = models.TextField(blank=True)
+    # What is wrong with single lines, which an import reads past.
+    skipped = ArrayField(models.TextField(), default=list, db_default=[])
 
     class Meta:
         verbose_name = "CODEOWNERS file"
@@ -131,6 +133,20 @@ class OwnerRow(models.Model):
     @property
     def owner(self) -> str:
         return self.maintainer.handle if self.maintainer else self.handle
+
+    @property
+    def under_way(self) -> str:
+        """What is about to become of an open row."""
+        if self.state == self.State.PROPOSED:
+            is_patched = self.area.is_in_file and self.role == self.Role.APPROVER
+            return f"joins once {'the patch lands' if is_patched else 'it is confirmed'}"
+        if self.is_leaving:
+            goes = f"goes to {self.successor}" if self.successor else "ends"
+            return f"{goes} once the patch lands"
+        owner = self.maintainer
+        if owner and owner.state == Maintainer.State.RETIRING and not self.ended_at:
+            return f"{f'goes to {owner.successor}' if owner.successor else 'ends'} on retirement"
+        return ""
 
     @property
     def approves(self) -> bool:

@@ -19,7 +19,8 @@ from registry.queue_backend import queue_backend
 
 
 def visible_areas(actor: Actor) -> QuerySet[Area]:
-    open_rows = OwnerRow.objects.filter(ended_at=None).select_related("maintainer").order_by("pk")
+    open_rows = OwnerRow.objects.filter(ended_at=None).order_by("pk")
+    open_rows = open_rows.select_related("maintainer__successor", "successor")
     found = Area.objects.select_related("repository").prefetch_related(Prefetch("rows", open_rows))
     return actor.visible(found, "repository__name")
 

@@ -16,6 +16,8 @@ from registry.ownership.directory import Directory
 from registry.policy import OwnersPolicy
 from registry.remotes.tree import Tree
 
+_MOST_SKIPPED = 100
+
 
 @dataclass(frozen=True)
 class FileReading:
@@ -24,6 +26,11 @@ class FileReading:
     namespaces: Sequence[str] = ()
     file: OwnersFile | None = None
     problem: str = ""
+
+    @property
+    def skipped(self) -> list[str]:
+        problems = self.file.problems[:_MOST_SKIPPED] if self.file else ()
+        return [f"{problem.message} {problem.hint}".strip() for problem in problems]
 
     @property
     def digest(self) -> str:
@@ -41,7 +48,8 @@ def read(tree: Tree, policy: OwnersPolicy, namespaces: Sequence[str]) -> FileRea
 
 def follow(repository: Repository, reading: FileReading) -> None:
     digest, stored = reading.digest, OwnerSource.objects.filter(repository=repository)
-    if stored.filter(problem=reading.problem, **{} if reading.problem else {"digest": digest}):
+    same = {} if reading.problem else {"digest": digest, "skipped": reading.skipped}
+    if stored.filter(problem=reading.problem, **same):
         return
     with locked(SERVICE) as changes:
         source, _is_new = OwnerSource.objects.get_or_create(repository=repository)
@@ -54,7 +62,7 @@ def follow(repository: Repository, reading: FileReading) -> None:
         is_imported = policy.source == "file" or is_first
         if is_imported or policy.dialect:
             changes.set(source, dialect=policy.dialect or (file.dialect if file else "github"))
-        changes.set(source, digest=digest, commit=reading.commit)
+        changes.set(source, digest=digest, commit=reading.commit, skipped=reading.skipped)
         changes.set(source, namespaces=list(reading.namespaces))
         values = {"table": policy.model_dump(exclude_defaults=True), "problem": ""}
         path = file.path if file else ""

@@ -1,7 +1,7 @@
 """Add maintainers, and change who they are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 
 from django.db.models import Q
@@ -75,16 +75,32 @@ def add(
     return maintainer
 
 
-def add_unknown(actor: Actor, repository: Repository) -> list[Maintainer]:
-    """Add everyone who is named as an owner there, and is not known."""
-    require_administrator(actor, to="add maintainers")
+def unknown_owners(repository: Repository) -> dict[str, str]:
+    """Each name, and the kind that its form suggests. Nothing in a name tells an agent."""
     rows = OwnerRow.objects.filter(area__repository=repository, maintainer=None, ended_at=None)
+    names = {name.lower(): name for name in rows.values_list("handle", flat=True)}
+    return {
+        name: _from_name(name, None).kind
+        for name in sorted(filter(_ALIAS.fullmatch, names.values()))
+    }
+
+
+def add_unknown(
+    actor: Actor, repository: Repository, kinds: Mapping[str, str] | None = None
+) -> list[Maintainer]:
+    """Add the owners there who are not known. `kinds` corrects, by name, what each is taken for."""
+    require_administrator(actor, to="add maintainers")
     with locked(actor, f"Named in the CODEOWNERS file of {repository}") as changes:
-        names = {name.lower(): name for name in rows.values_list("handle", flat=True)}
-        added = []
-        for name in sorted(filter(_ALIAS.fullmatch, names.values())):
-            maintainer = _from_name(name, None)
+        names, added = unknown_owners(repository), []
+        told = {name.lower().lstrip("@"): kind for name, kind in (kinds or {}).items()}
+        for stranger in told.keys() - {name.lower().lstrip("@") for name in names}:
+            message = f"{stranger[:100]!r} is not among the unknown owners of {repository}."
+            raise Conflict(message, f"They are: {', '.join(names) or 'none'}.")
+        for name in names:
+            maintainer = _from_name(name, told.get(name.lower().lstrip("@")))
             maintainer.handle, maintainer.aliases = _free_handle(maintainer.handle), [name]
+            if maintainer.kind == Kind.AGENT:
+                maintainer.sponsor = _default_sponsor(actor)
             added.append(changes.add(maintainer, "maintainer.added", kind=maintainer.kind))
             changes.flush()
         codeowners_import.rematch_names(changes, names)

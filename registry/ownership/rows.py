@@ -22,7 +22,7 @@ PATCH_BRANCH = "factoryops/owners"
 
 def visible_rows(actor: Actor) -> QuerySet[OwnerRow]:
     unresolved = Finding.objects.filter(resolved_at=None).order_by("first_seen_at", "pk")
-    rows = OwnerRow.objects.select_related("area__repository", "maintainer", "successor")
+    rows = OwnerRow.objects.select_related("area__repository", "maintainer__successor", "successor")
     rows = rows.prefetch_related(Prefetch("findings", unresolved, to_attr="rot"))  # type: ignore[no-redef]
     return actor.visible(rows, "area__repository__name")
 

@@ -226,3 +226,14 @@ def test_only_the_owner_their_sponsor_or_an_administrator_confirms_a_row(registr
     assert statuses == [403, 200, 200]
     assert ok(other.get("maintainers/bot/"))["last_activity_at"] is not None
     assert ok(other.get("maintainers/lead/"))["last_activity_at"] is None
+
+
+def test_unknown_owners_who_are_named_as_agents_become_agents(registry):
+    registry.import_("/db/ @Coder @ann\n")
+    route = "repositories/plain/owners-import/"
+
+    assert "They are: @Coder, @ann" in registry.chief.post(route, agents=["codr"]).json()["hint"]
+    assert registry.post(route, agents=["coder"])["added"] == ["Coder", "ann"]
+
+    coder, ann = (registry.get(f"maintainers/{name}/") for name in ("Coder", "ann"))
+    assert (coder["kind"], coder["sponsor"], ann["kind"]) == ("agent", "chief", "person")

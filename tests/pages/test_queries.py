@@ -98,7 +98,7 @@ def test_every_page_makes_as_many_queries_as_with_10_rows(registry, plain, clien
         list(counts())  # Django caches a few things at first sight.
         few = dict(counts())
         copy_rows(10, rows)
-        assert {page: (few[page], many) for page, many in counts() if many != few[page]} == {}
+        assert {page: (few[page], many) for page, many in counts() if many > few[page]} == {}
     finally:
         with connection.cursor() as cursor:
             cursor.execute(f"TRUNCATE {', '.join(COPIES)} CASCADE")

@@ -105,8 +105,8 @@ def _within_limits(
         run.outcome, held = Outcome.HALTED, ours
         run.notes.append(
             f"{len(newly) + under_way} of {len(here)} maintainers would be on their way out, which "
-            f"looks more like an outage. Newly: {', '.join(newly[:50])}. If it is right, run "
-            "`factoryops sweep retirement --confirm`."
+            f"looks more like an outage. Newly: {', '.join(newly[:50])}. If it is right, "
+            "run the sweep even so. That is `factoryops sweep retirement --confirm`."
         )
     else:
         most = settings.FACTORYOPS_MOST_RETIREMENTS
@@ -163,4 +163,4 @@ def _note_doubts(run: SweepRun, people: People, known: RetirementFacts) -> None:
             run.notes.append(f"{member} has notice only as an event: {why_not}.")
         if member.state == State.RETIRING and not maintainer_states.is_retirement_confirmed(member):
             command = f"factoryops maintainer retire {member} --reason TEXT"
-            run.notes.append(f"{member} awaits an administrator's confirmation: `{command}`.")
+            run.notes.append(f"{member} awaits an administrator's confirmation. Run `{command}`.")

@@ -42,7 +42,7 @@ def in_maintainers(
             lack = f"its sponsor {sponsor} has gone" if sponsor else "it has no sponsor"
             message, hint = (
                 f"Nobody answers for {maintainer}: {lack}.",
-                f"Run `{edit} --sponsor NAME`.",
+                f"Give it a sponsor. Run `{edit} --sponsor NAME`.",
             )
             yield ObservedRot(
                 "sponsor_gone", maintainer.pk, message, hint, {"sponsor": sponsor}, maintainer, own
@@ -50,13 +50,13 @@ def in_maintainers(
         if maintainer.kind == Kind.TEAM and not people.living([maintainer]):
             message, hint = (
                 f"The team {maintainer} has nobody in it.",
-                f"Run `{edit} --member NAME`.",
+                f"Give it members. Run `{edit} --member NAME`.",
             )
             gone = {"gone": people.individuals(maintainer)}
             yield ObservedRot("empty_team", maintainer.pk, message, hint, gone, maintainer, own)
         if has_gone(maintainer) and own:
             message = f"The account of {maintainer} is deactivated, and they still own areas."
-            hint = f"Run `factoryops maintainer retire {maintainer} --reason TEXT`."
+            hint = f"Retire them. Run `factoryops maintainer retire {maintainer} --reason TEXT`."
             yield ObservedRot(
                 "owner_retired", maintainer.pk, message, hint, {"rows": len(own)}, maintainer, own
             )
@@ -89,8 +89,9 @@ def in_names(directory: Directory, ended_rows: Sequence[OwnerRow]) -> Iterator[O
         role = f"owns {_some([row.area for row in rows])}" if rows else "is named as a steward"
         message = f"{name} {role}, and is no maintainer.{did_you_mean(name.lstrip('@'), handles)}"
         hint = (
-            f"Run `factoryops maintainer edit HANDLE --alias {name}`, or add all who are unknown "
-            f"with `factoryops owners import --register --repo {where}`."
+            "Make it a maintainer's alias, or add the unknown owners of the CODEOWNERS file. "
+            f"Run `factoryops maintainer edit HANDLE --alias {name}`, "
+            f"or `factoryops owners import --register --repo {where}`."
         )
         facts: dict[str, object] = {"handle": name, "lines": _lines([row.area for row in rows])}
         yield ObservedRot("owner_unknown", name, message, hint, facts, None, rows)
@@ -208,7 +209,8 @@ def in_export(directory: Directory, proposal: Proposal) -> Iterator[ObservedRot]
 
 
 def _patch_hint(directory: Directory) -> str:
-    return f"Run `factoryops owners patch --repo {directory.repository}`, then add `--queue`."
+    command = f"factoryops owners patch --repo {directory.repository}"
+    return f"Queue the patch of the CODEOWNERS file. Run `{command}`, then add `--queue`."
 
 
 def _suggest(new_owners: Sequence[dict[str, object]]) -> str:
