@@ -30,7 +30,7 @@ _HELP = {
 }
 
 
-class NewAccountForm(AdminUserCreationForm):  # type: ignore[type-arg]
+class NewAccountForm(AdminUserCreationForm):
     email = forms.EmailField(label="Email address", help_text=_HELP["email"])
     is_staff = forms.BooleanField(
         label=_LABELS["is_staff"], help_text=_HELP["is_staff"], initial=True, required=False

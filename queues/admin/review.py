@@ -1,5 +1,6 @@
 """An entry's commits, files and diff, as written. The reader's own files come first."""
 
+import re
 from dataclasses import dataclass, field
 
 from accounts.actors import Actor
@@ -113,6 +114,13 @@ def _diff(change: Change, path: str) -> str:
     ).stdout.decode(errors="replace")
     head, marker, hunks = patch.partition("\n@@")
     notes = [line for line in head.split("\n") if not line.startswith(_FILE_HEADERS)]
-    # A bare carriage return must not seem to begin a line.
-    hunks = hunks.replace("\r\n", "\n").replace("\r", "\N{SYMBOL FOR CARRIAGE RETURN}")
-    return printable("\n".join(notes) + marker + hunks).strip("\n")
+    return _visible("\n".join(notes) + marker + hunks).strip("\n")
+
+
+def _visible(text: str) -> str:
+    """What could hide code, reorder it or seem to begin a line is spelled out."""
+
+    def spelled(found: re.Match[str]) -> str:
+        return found[0] if found[0].isprintable() else ascii(found[0])[1:-1]
+
+    return re.sub(r"[^\t\n -~]", spelled, text.replace("\r\n", "\n"))

@@ -107,7 +107,7 @@ def _keep_local_token(home: Home, administrator: User) -> None:
     """The token with which commands on this machine act."""
     try:
         old = tokens.authenticate(home.secrets.read().get("admin_token", ""))
-        if old.expires_at - clock.now() > _RENEWED_WITH:
+        if old.role_now == Role.ADMIN and old.expires_at - clock.now() > _RENEWED_WITH:
             return
         tokens.revoke_token(SERVICE, old.pk)
     except tokens.BadToken:
