@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import QuerySet
@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils.formats import localize
 from django.utils.html import format_html, format_html_join
 from django.utils.timesince import timesince
-from django.utils.timezone import localtime
+from django.utils.timezone import localtime, now
 
 MOST_SHOWN = 200
 
@@ -38,8 +38,9 @@ def moment(at: datetime | None) -> str:
 @register.filter
 def ago(at: datetime) -> str:
     """For what has happened lately. Pointing at it shows the moment."""
-    shown = (at.isoformat(), localize(localtime(at)), timesince(at, depth=1))
-    return format_html('<time datetime="{}" title="{}">{} ago</time>', *shown)
+    words = "just now" if now() - at < timedelta(minutes=1) else f"{timesince(at, depth=1)} ago"
+    shown = (at.isoformat(), localize(localtime(at)), words)
+    return format_html('<time datetime="{}" title="{}">{}</time>', *shown)
 
 
 def page_of(row: Any) -> str:

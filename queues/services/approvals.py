@@ -13,7 +13,8 @@ def give(actor: Actor, entry: Entry, reason: str) -> None:
     judge = Judge(entry.queue)
     statuses = judge.statuses(entry)
     is_author = bool(statuses) and actor.account.pk in judge.authors(entry)
-    doubt = judge.doubts(entry).get(actor.account.pk) if statuses else None
+    is_barred = any(actor.account.pk in status.barred for status in statuses)
+    doubt = judge.doubts(entry).get(actor.account.pk) if is_barred else None
     stands_in = [
         status
         for status in statuses

@@ -22,7 +22,7 @@ from registry.remotes.forges.kinds import FORGES
 class _UrlInput(forms.TextInput):
     """Comes back after an error, but without any secret."""
 
-    def format_value(self, value: Any) -> str | None:
+    def format_value(self, value: str | None) -> str | None:
         if not value or value.startswith("/"):
             return value or None
         scheme, slashes, rest = value.partition("://") if "://" in value else ("", "", value)
