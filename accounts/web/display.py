@@ -23,9 +23,9 @@ register = Library()
 
 @register.filter
 def without_flags(words: str) -> str:
-    """Leave out the sentences that help only at a terminal."""
-    sentences = re.split(r"(?<=\.)(?= )", words)
-    return "".join(sentence for sentence in sentences if not _FLAG.search(sentence)).strip()
+    """Leave out the sentences that help only at a terminal. The first says what is wrong."""
+    first, *others = re.split(r"(?<=\.)(?= )", words)
+    return "".join([first, *(other for other in others if not _FLAG.search(other))]).strip()
 
 
 @register.filter

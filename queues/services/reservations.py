@@ -154,7 +154,8 @@ def with_places(rows: QuerySet[Reservation]) -> QuerySet[Reservation]:
         state=WAITING, queue=OuterRef("queue"), namespace=OuterRef("namespace")
     )
     so_far = waiting.filter(pk__lte=OuterRef("pk")).values("queue").annotate(count=Count("pk"))
-    return rows.annotate(place=Case(When(state=WAITING, then=Subquery(so_far.values("count")))))
+    place = Case(When(state=WAITING, then=Subquery(so_far.values("count"))))
+    return rows.annotate(place=place)  # type: ignore[no-redef]
 
 
 def _next_number(queue: Queue, wanted: Wanted) -> dict[str, Any]:

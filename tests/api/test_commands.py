@@ -2,11 +2,13 @@
 
 import json
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from typer.testing import CliRunner
 
 from factoryops.cli.app import app
+from tests.support.stack import eventually
 from tests.support.work import contract
 
 
@@ -107,3 +109,28 @@ def test_administration(run):
     assert "revokes 0 tokens" in run("maintainer retire bot --preview")
     assert "is retired" in run("maintainer retire bot --reason Gone --force")
     assert "bot agent retired" in run("maintainer list --all")
+
+
+def test_waiting_in_line_and_taking_work_back(run, world, plain):
+    with plain.on_main():
+        plain.write("migrations/001_start.sql", "")
+    hold = {"repository": "plain", "namespace": "migrations", "type": "hold"}
+    first = world.agent.post("reservations/", **hold).json()["id"]
+
+    assert "--wait" in run("reserve hold migrations", status=2)
+    assert "has left the line after 0 s" in run("reserve hold migrations --timeout 0", status=2)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(run, "reserve hold migrations --wait")
+        eventually(lambda: world.agent.get("reservations/", state="waiting").json()["results"])
+        world.agent.post(f"reservations/{first}/release/")
+        assert "the hold with fence 3 in migrations, lasts until" in waiting.result()
+    world.agent.post("reservations/", **hold, wait=True)
+    assert "waiting, number 1 in line agent" in run("reserve list")
+
+    item = world.admin.post("work-items/", repository="plain", contract=contract()).json()["id"]
+    run("work dispatch T-1 --reason Urgent")
+    world.agent.post(f"work-items/{item}/claim/")
+    assert run("work end-lease T-1 --reason Stuck") == "T-1 is ready."
+    run("work cancel T-1")
+    assert run("work reopen T-1") == "T-1 is draft."
+    assert '"reason": "Urgent"' in run(f"events --subject work-item:{item}")

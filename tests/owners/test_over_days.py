@@ -124,7 +124,8 @@ def test_many_silent_at_once_halt_the_sweep_until_an_administrator_says_so(
 
     assert run_until(8, "bot-0") == {}
     assert SweepRun.objects.last().outcome == "halted"
-    assert "Sweeps that have halted" in client.get("/admin/").text
+    front = client.get("/admin/").text
+    assert ("Sweeps that have halted" in front, "--confirm" in front) == (True, False)
     assert registry.sweep("retirement", confirm=True)["counts"] == {"notified": 7}
     assert run_until(11, "bot-0") == {"retiring": 10, "retired": 11}
     assert [registry.state(name) for name in names].count("retired") == 5

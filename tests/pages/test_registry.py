@@ -131,3 +131,25 @@ def test_an_edit_in_the_admin_shows_with_its_reason_before_and_after(registry, s
     )
     assert "heir (approver, active)" in pages[1].text
     assert ("agent → dispatcher" in pages[2].text, "Promoted" in pages[2].text) == (True, True)
+
+
+def test_a_paths_owners_are_shown_by_section_and_without_the_remote(registry, plain, client):
+    rules = "[Code]\n/src/ @chief\n*.ts @agent\n[Docs][2]\n/src/ @chief\n!/src/gen/\n"
+    registry.import_(rules, ".gitlab/CODEOWNERS")
+    client.force_login(staff("viewer"))
+
+    def ask(path):
+        return client.get("/admin/registry/area/who/", {"repository": "plain", "path": path})
+
+    assert [
+        (str(m.area), m.overridden_by and str(m.overridden_by))
+        for m in ask("./src/gen/a.ts").context["matches"]
+    ] == [
+        *(("[Code] *.ts", None), ("[Docs] !/src/gen/", None)),
+        *(("[Docs] /src/", "[Docs] !/src/gen/"), ("[Code] /src/", "[Code] *.ts")),
+    ]
+    assert "leads out of the repository" in ask("src/../../x").text
+    assert "Nobody owns it" in ask("/").text
+    plain.remote.rename(plain.remote.with_name("away"))
+    shown = ask("src/a.py").text
+    assert ("as the registry last read it" in shown, "(2 are needed)" in shown) == (True, True)

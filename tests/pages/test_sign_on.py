@@ -15,6 +15,8 @@ from factoryops import variables
 from factoryops.errors import CannotRun
 from registry.models import Maintainer
 from tests.support.browser import follow, needs_browser, staff
+from tests.support.forges import gitea
+from tests.support.markup import parse, values_of
 from tests.support.openid import CLIENT_ID, CLIENT_SECRET, new_key, running_provider
 from tests.support.world import Caller
 
@@ -154,6 +156,32 @@ def test_an_id_token_that_is_not_for_this_sign_on_lets_nobody_in(provider, setti
     assert sign_on(provider, "ada", ["eng"]) == ("ada@example.invalid", "dispatcher")
     settings.FACTORYOPS_OIDC |= {"client_secret": "mistyped"}
     assert "invalid_client" in sign_on(provider, "ada", ["eng"])
+
+
+@pytest.mark.long
+def test_a_real_provider_signs_someone_on(world, settings, monkeypatch, shared_folder):
+    with gitea.running(gitea.install(shared_folder)) as server:
+        back = ["http://testserver/admin/sign-on/done/"]
+        terms = {"name": "FactoryOps", "redirect_uris": back, "confidential_client": True}
+        registered = server.ask("POST", "/user/applications/oauth2", **terms)
+        server.ask("POST", "/orgs", username="eng")
+        given = {"ISSUER": server.url, "SCOPES": "groups", "ROLES": "eng=dispatcher"}
+        given |= {name.upper(): registered[name] for name in ("client_id", "client_secret")}
+        for name, value in given.items():
+            monkeypatch.setenv(f"FACTORYOPS_OIDC_{name}", value)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        settings.FACTORYOPS_OIDC = variables.openid_provider()
+
+        def send(address, to, **typed):
+            forms = parse(server.http.get(address).text).all("form")
+            form = next(form for form in forms if form["action"].endswith(to))
+            return server.http.post(server.url + to, data=values_of(form) | typed)
+
+        send(f"{server.url}/user/login", "/user/login", user_name="root", password="only-for-tests")
+        asked = (client := Client()).post("/admin/sign-on/").url
+        granted = send(asked, "/login/oauth/grant", granted="true")
+
+        assert outcome(client, granted.headers["Location"]) == ("root@example.com", "dispatcher")
 
 
 def test_log_ins_are_in_the_trail_and_guesses_cannot_fill_it(world):
