@@ -88,7 +88,8 @@ def with_findings(
         return proof
     faults = list(_faults(rows, policy, scripts)) if rows else []
     findings = [*proof.findings, *faults, *_warnings(hazards, scripts)]
-    status, detail = proof.status, proof.detail
+    status: ProofStatus = proof.status
+    detail = proof.detail
     if faults:
         only = ' That is only a warning, unless rows = "reject".' * (policy.level == "warn")
         detail += f" On populated tables: {faults[0].code}.{only}"

@@ -154,10 +154,11 @@ class SetupPlan:
     def inputs(self, tree: Tree) -> list[str]:
         usual = [f"**/{name}" for name in _MANIFESTS]
         manifests = globs.Patterns([f"**/{package_managers.MANIFEST}"]).select(tree.files)
-        linked = package_managers.linked_paths(tree, manifests if self.ecosystem == "node" else [])
+        manifests = manifests if self.ecosystem == "node" else []
+        linked = list(package_managers.linked_paths(tree, manifests))
         # A submodule may hold packages of the workspace.
         if modules := submodules.paths_in(tree):
-            linked = [*linked, *modules, submodules.FILE]
+            linked += [*modules, submodules.FILE]
         return globs.Patterns([*usual, *self.own_inputs.written], literal=linked).select(tree.files)
 
     def _managers(self, tree: Tree) -> list[Manager]:
