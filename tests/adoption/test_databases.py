@@ -124,6 +124,9 @@ def test_its_own_command_sees_the_targets_folder_and_then_the_candidates(world, 
     (log,) = world.admin.get(f"entries/{entries[0]['id']}/logs/").json()["results"]
     assert "sees ['001_start.sql']\n\nsees ['001_start.sql', '002_a.sql']" in log["output"]
 
+    (wipe,) = world.land(plain, plain.file_branch("c", "db/003_c.go", "DELETE FROM t;"))
+    assert [finding["code"] for finding in wipe["findings"]] == ["data_loss"]
+
 
 @pytest.mark.long
 def test_a_history_that_fails_is_proved_weakly_and_a_namespace_can_refuse_that(world, plain):

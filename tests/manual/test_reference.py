@@ -22,7 +22,8 @@ def test_each_command_is_listed():
 
 
 def test_each_config_key_is_described():
-    keys = {key for table in config_tables() for key in table.model_fields}
+    tables = (table for table in config_tables() if table.__module__.startswith("queues."))
+    keys = {key for table in tables for key in table.model_fields}
 
     assert keys - quoted_words(MANUAL) - set(re.findall(r"^(\w+) = ", MANUAL, re.M)) == set()
 

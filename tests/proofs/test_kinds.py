@@ -49,6 +49,21 @@ def test_drizzle_warns_of_two_migrations_that_fail_when_deployed_together(world,
     assert "It works once 0002_glad is deployed" in str(entry["findings"])
 
 
+def test_drizzles_rebuild_wipes_the_children_where_the_driver_enforces_foreign_keys(drizzle):
+    posts = 'export const posts = table("posts", { user: integer("user")'
+    posts += '.references(() => users.id, { onDelete: "cascade" }) });\n'
+    shop = drizzle("sqlite", schema=posts)
+    shop.replace(SCHEMA, 'text("name")', 'text("name").default("anonymous")')
+    assert "DROP TABLE `users`" in shop.read(shop.generate("default"))
+    with shop.json("package.json") as manifest:
+        manifest["optionalDependencies"] = {"better-sqlite3": "12"}
+
+    findings = shop.cli_json("check", "--base=main")[1]["findings"]
+
+    (loss,) = (one for one in findings if one["code"] == "data_loss")
+    assert ("posts loses" in loss["message"], "SQLite ignores" in loss["hint"]) == (True, True)
+
+
 def test_prisma_by_default_lands_what_fails_on_rows_but_never_calls_it_passed(world, tmp_path):
     shop = PrismaProject.start(tmp_path / "shop", "postgresql")
     with shop.on_main():
@@ -66,9 +81,13 @@ def test_prisma_by_default_lands_what_fails_on_rows_but_never_calls_it_passed(wo
     assert (status(unique), warnings(unique)) == ("weaker", ["fails_on_rows", "lock_hazard"])
 
 
+_FIELDS = "    contact = models.EmailField()\n    tags = models.JSONField(default=list)\n"
 _BACKFILL = """\
     def fill(apps, editor):
-        apps.get_model("shop", "Item").objects.filter(note=None).update(note="")
+        for item in apps.get_model("shop", "Item").objects.filter(note=None):
+            item.tags.append(item.contact.split("@")[1])
+            item.note = ""
+            item.save()
 
     operations.insert(0, migrations.RunPython(fill))
 """
@@ -76,6 +95,10 @@ _BACKFILL = """\
 
 def test_django_runs_its_own_data_migration_on_the_rows(world, tmp_path):
     site = DjangoProject.start(tmp_path / "site")
+    with site.on_main():
+        site.write("shop/models.py", site.read("shop/models.py") + _FIELDS)
+        site.remove("shop/migrations/0001_initial.py")
+        site.manage("makemigrations")
     table = {"kind": "django", "directory": "shop/migrations", "rows": "reject"}
     site.configure(namespaces={"shop": table})
     with site.branch("unique"):

@@ -165,6 +165,54 @@ def test_ordinary_migrations_get_no_finding(prove, new):
     assert (proof.status, proof.findings) == ("passed", [])
 
 
+@pytest.mark.parametrize(
+    ("columns", "new", "found"),
+    [
+        ("a int, b int", "CREATE TABLE n (b int, a int); INSERT INTO n SELECT * FROM t;", True),
+        (
+            "made text DEFAULT (CURRENT_TIMESTAMP) NOT NULL",
+            "CREATE TABLE n (made int NOT NULL); INSERT INTO n SELECT strftime('%s', made) FROM t;",
+            False,
+        ),
+        (
+            "a int, updated_at int",
+            "UPDATE t SET updated_at = 5; CREATE TABLE n AS SELECT * FROM t;",
+            False,
+        ),
+        (
+            "email varchar(30) NOT NULL",
+            "CREATE TABLE n (email CHECK (email LIKE '_%@_%')); INSERT INTO n SELECT * FROM t;",
+            False,
+        ),
+    ],
+)
+def test_a_rebuild_on_sqlite(prove, columns, new, found):
+    swap = "DROP TABLE t; ALTER TABLE n RENAME TO t;"
+
+    proof = prove(f"CREATE TABLE t ({columns});", new + swap, "sqlite")
+
+    assert codes(proof) == ["data_loss"] * found, proof
+
+
+@pytest.mark.parametrize(
+    ("action", "code"),
+    [("CASCADE", "data_loss"), ("SET NULL", "data_loss"), ("NO ACTION", "fails_on_rows")],
+)
+def test_with_foreign_keys_on_a_rebuild_in_a_transaction_harms_the_children(prove, action, code):
+    posts = f"CREATE TABLE posts (title text, u int REFERENCES users ON DELETE {action});"
+    rebuild = f"""-- +goose Up
+        PRAGMA foreign_keys=OFF; {USERS.replace("users", "n")}
+        INSERT INTO n SELECT * FROM users; DROP TABLE users; ALTER TABLE n RENAME TO users;"""
+
+    def proof_with(keys):
+        landed = {"db/1_a.sql": USERS + posts, "on.sql": f"PRAGMA foreign_keys = {keys};"}
+        return prove(landed, rebuild, "sqlite", bootstrap="on.sql")
+
+    (finding,) = proof_with("ON").findings
+    assert (finding.code, "SQLite ignores" in finding.hint) == (code, True)
+    assert proof_with("OFF").findings == []
+
+
 def test_a_trigger_that_stamps_a_backfill_loses_nothing(prove):
     schema = """
         CREATE TABLE t (a int, changed timestamptz);

@@ -1,5 +1,7 @@
 """Migrations that do harm only on populated tables, each beside its safe twin."""
 
+import re
+
 import pytest
 
 from queues.engine.proof.replay.database import Failed
@@ -38,6 +40,7 @@ SOLVENT = f"{ALTER} ADD CONSTRAINT solvent CHECK (balance >= 0)"
 TWO_ROLES = f"{ALTER} ADD CONSTRAINT two_roles CHECK (role IN ('admin', 'member'));"
 FILL_NAME = "UPDATE users SET name = '' WHERE name IS NULL;"
 SLUG = f"{ALTER} ADD slug text; UPDATE users SET slug = {{}}; {ALTER} ALTER slug SET NOT NULL;"
+NO_GUESTS = "DELETE FROM users WHERE role = 'guest';"
 CUT_BIO = "UPDATE users SET bio = substr(bio, 1, 10);"
 CAP_VISITS = "UPDATE users SET visits = 2147483647 WHERE visits > 2147483647;"
 
@@ -109,6 +112,15 @@ POSTGRESQL = {
         f"{ALTER} ALTER balance TYPE bigint;",
         f"{ALTER} ALTER balance TYPE bigint USING balance * 100;",
     ),
+    "cut after a clean-up": (
+        "data_loss",
+        f"{NO_GUESTS} {ALTER} ALTER bio TYPE char(9) USING bio::char(9);",
+        f"{NO_GUESTS} {ALTER} ALTER bio TYPE text USING NULLIF(bio, '');",
+    ),
+    "order of two columns": after(
+        "UPDATE users SET coach = NULL WHERE coach > visits;",
+        f"{ALTER} ADD CHECK (coach <= visits);",
+    ),
     "time dropped": (
         "data_loss",
         f"{ALTER} ALTER seen TYPE date;",
@@ -126,6 +138,11 @@ SQLITE = {
         "data_loss",
         rebuild(name="name text UNIQUE", insert="INSERT OR IGNORE"),
         rebuild(insert="INSERT OR IGNORE"),
+    ),
+    "no copy after a clean-up": (
+        "data_loss",
+        "DELETE FROM teams WHERE id < 0;" + re.sub("INSERT.*", "", rebuild()),
+        rebuild().replace("FROM users;", "FROM users WHERE role <> 'guest';"),
     ),
     "columns swapped": (
         "data_loss",

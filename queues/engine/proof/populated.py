@@ -25,7 +25,7 @@ _CAUSES = {
         "a row with long text",
         "Shorten the long values first, or keep the column wide.",
     ),
-    r"out of range|overflow": (
+    r"(?<!index )out of range|overflow": (
         "a row with a large or negative number",
         "Bring the values into range first, or keep the wider type.",
     ),
@@ -48,6 +48,12 @@ _CAUSES = {
     "": ("rows that today's constraints allow", "Handle such rows in the migration."),
 }
 _IF_NO_SUCH_ROWS = "If your data cannot hold such rows, name SQL with your own as `seed`."
+_KEYS_PRAGMA = re.compile(r"\bPRAGMA\s+foreign_keys\s*=\s*(\w+)", re.IGNORECASE)
+_IF_KEYS_ARE_ON = (
+    "SQLite ignores `PRAGMA foreign_keys=OFF` in a transaction, so dropping a table deletes or "
+    "orphans the rows that refer to it. Turn them off before you migrate, and put that same "
+    "statement into `bootstrap`."
+)
 _HAZARDS = {
     "rewrite": (
         "rewrites {table}",
@@ -69,11 +75,21 @@ def seed_at(start: Tree, policy: RowsPolicy) -> Script | None:
     return next(map(Script.without_psql, scripts_at(start, [policy.seed])), None)
 
 
-def asking_for_rows(trial: Trial, start: Tree, policy: RowsPolicy | None) -> Trial:
+def asking_for_rows(
+    trial: Trial, start: Tree, policy: RowsPolicy | None, *, enforces_keys: bool = False
+) -> Trial:
+    """The bootstrap has the last word on whether SQLite enforces foreign keys."""
     if policy is None or not trial.upgrade:
         return trial
-    seed = seed_at(start, policy)
-    return replace(trial, watches_locks=True, with_rows=policy.level != "off", seed=seed)
+    for value in _KEYS_PRAGMA.findall(_sql_of(trial.preparation)):
+        enforces_keys = value.lower() in ("on", "1", "true", "yes")
+    return replace(
+        trial,
+        watches_locks=True,
+        with_rows=policy.level != "off",
+        seed=seed_at(start, policy),
+        enforces_keys=enforces_keys and trial.engine == "sqlite",
+    )
 
 
 def with_findings(
@@ -115,6 +131,8 @@ def _faults(rows: RowsOutcome, policy: RowsPolicy, scripts: Sequence[Script]) ->
     severity = Severity.ERROR if policy.level == "reject" else Severity.WARNING
     if failure := rows.failure:
         row, cure = _cause_of(failure)
+        if rows.cascades and "FOREIGN KEY" in failure.error:
+            row, cure = "a row that another refers to", _IF_KEYS_ARE_ON
         source = f" in {policy.seed}" if policy.seed else ""
         message = f"It works on empty tables, but not on {row}{source}. {failure}"
         hint = cure if policy.seed else f"{cure} {_IF_NO_SUCH_ROWS}"
@@ -123,6 +141,8 @@ def _faults(rows: RowsOutcome, policy: RowsPolicy, scripts: Sequence[Script]) ->
     if rows.losses:
         message = f"On populated tables, values are lost: {listing(rows.losses)}."
         hint = "Keep or copy them. If that is meant, pick them out first with a WHERE or a CASE."
+        if any(loss.startswith(tuple(rows.cascades)) for loss in rows.losses):
+            hint = _IF_KEYS_ARE_ON
         yield Finding("data_loss", message, hint, _path_of("", scripts), severity)
 
 
@@ -145,3 +165,7 @@ def _warnings(hazards: Sequence[Hazard], scripts: Sequence[Script]) -> Iterator[
 def _path_of(statement: str, scripts: Sequence[Script]) -> str:
     holders = (each for each in scripts if any(statement.strip() in s for s in each.statements))
     return next((script.name for script in (*holders, *scripts)), "")
+
+
+def _sql_of(scripts: Sequence[Script]) -> str:
+    return "\n".join(statement for script in scripts for statement in script.statements)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from queues.engine.kinds.drizzle.history import History
 from queues.engine.proof.replay.protocol import Script
 from queues.engine.proof.trials import scripts_at
+from registry import globs
 
 _BREAKPOINT = "--> statement-breakpoint"
 _ENGINES = {
@@ -21,6 +22,14 @@ _MIGRATOR_TABLE = (
 
 def engine_for(dialect: str) -> str | None:
     return _ENGINES.get(dialect)
+
+
+def enforces_keys(folder: History) -> bool:
+    """better-sqlite3 and D1 migrate with foreign keys on. libSQL's client turns them off."""
+    paths = (globs.join(above, "package.json") for above in globs.ancestors(folder.project.workdir))
+    manifests = "".join(map(folder.tree.read_text, filter(folder.tree.has_file, paths)))
+    has_driver = '"better-sqlite3"' in manifests or '"wrangler"' in manifests
+    return has_driver and '"@libsql/client"' not in manifests
 
 
 def script(name: str, sql: str) -> Script:

@@ -41,7 +41,10 @@ class Upgrade:
             migrator=Migrator(command, project.workdir, project.folder) if command else None,
         )
         if fresh and trial.history:
-            trial = populated.asking_for_rows(trial, self.start.tree, self.bench.rows)
+            keys = self._dialect == "sqlite" and chain.enforces_keys(self.end)
+            trial = populated.asking_for_rows(
+                trial, self.start.tree, self.bench.rows, enforces_keys=keys
+            )
         outcome = run_trial(trial, self.bench, trees)
         if outcome.history_failure and self.start is not self.end and not compare_start:
             trial = replace(trial, schema_before=self._schema(self.start))

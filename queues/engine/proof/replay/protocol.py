@@ -107,6 +107,8 @@ class Trial:
     # The upgrade runs a second time, on the rows of `seed` or else on generated ones.
     with_rows: bool = False
     seed: Script | None = None
+    # Whether SQLite's connection has foreign keys on when that run begins.
+    enforces_keys: bool = False
 
 
 @dataclass(frozen=True)
@@ -148,6 +150,8 @@ class RowsOutcome:
     obstacle: str = ""
     failure: Failure | None = None
     losses: list[str] = field(default_factory=list)
+    # The tables that are filled only because they refer to one that is dropped.
+    cascades: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -13,6 +13,8 @@ _TOKEN = re.compile(r"'[^']*'|\w+|[^\s\"`\[\]]")
 _CHECK = re.compile(r"""(?:CONSTRAINT\s+["`\[]?(\w+)["`\]]?\s+)?\bCHECK\s*(?=\()""", re.IGNORECASE)
 # SQLite has no such type, so only an index, check or generated column tells of a document.
 _READ_AS_JSON = re.compile(r"\bjsonb?_(?:extract|valid|type|array_length) \( (\w+)|(\w+) - >")
+_NAMES_A_TIME = re.compile(r"(_at|[a-z]At)$")
+_GIVES_A_TIME = re.compile(r"current_(timestamp|date)|datetime\(|strftime\('%Y", re.IGNORECASE)
 
 
 def describe_table(query: Query, wanted: str) -> Table | None:
@@ -26,7 +28,7 @@ def describe_table(query: Query, wanted: str) -> Table | None:
         types = {called or pointed: "json" for called, pointed in found}
         columns = [
             Column(
-                *(column, types.get(column.lower(), declared)),
+                *(column, types.get(column.lower()) or _type_of(column, declared, default)),
                 *(not (required or is_key), default is not None),
             )
             for column, declared, required, default, is_key in query(
@@ -39,6 +41,12 @@ def describe_table(query: Query, wanted: str) -> Table | None:
         rules += _unique_keys(query, name)
         return Table(name, quoted(name), columns, rules, list(_foreign_keys(query, name)))
     return None
+
+
+def _type_of(column: str, declared: str, default: str | None) -> str:
+    """Nor has it one for times, which are often kept as text."""
+    is_time = _NAMES_A_TIME.search(column) or _GIVES_A_TIME.search(default or "")
+    return "timestamp" if is_time and declared.lower() == "text" else declared
 
 
 def _primary_key(query: Query, table: str) -> list[str]:

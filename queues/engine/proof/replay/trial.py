@@ -135,10 +135,14 @@ class _Run:
             start(database)
         if statements is None:
             touched = sorted({*touched, *second_run.empty_tables(database, before)})
-        run = second_run.SecondRun(database, touched)
+        cascades = second_run.children_of_dropped(before, statements or [])
+        run = second_run.SecondRun(database, list(dict.fromkeys([*touched, *cascades])))
+        run.outcome.cascades = [name for name in cascades if name not in touched]
         outcome.rows = run.outcome
         if run.fill(trial.seed, {}):
             try:
+                if trial.enforces_keys:
+                    database.execute("", "PRAGMA foreign_keys = ON")
                 self._run(database, trial.upgrade, migrator)
                 run.compare(second_run.new_tables(before, after), statements)
             except Failed as failed:

@@ -133,6 +133,8 @@ def _forget_content_types() -> None:
 
 def _hints(state: Any) -> dict[str, Any]:
     """What the fields allow and the database does not say. Data migrations rely on it."""
+    from django.db.models import EmailField, URLField
+
     hints: dict[str, Any] = {}
     for model in state.apps.get_models():
         for field in model._meta.local_concrete_fields:
@@ -140,6 +142,10 @@ def _hints(state: Any) -> dict[str, Any]:
             kind = field.get_internal_type()
             if kind in _TYPES:
                 hint["type"] = _TYPES[kind].format(**vars(field))
+            if kind == "JSONField" and field.default is list:
+                hint["labels"] = ["[]", '["a", "b"]']
+            if isinstance(field, (EmailField, URLField)):
+                hint["meaning"] = "email" if isinstance(field, EmailField) else "url"
             if field.choices and kind != "BooleanField":
                 hint["labels"] = [str(value) for value, _ in field.flatchoices if value is not None]
     return hints

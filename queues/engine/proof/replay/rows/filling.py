@@ -12,7 +12,7 @@ from queues.engine.proof.replay.rows.tables import Column, ForeignKey, Table, Va
 from queues.engine.proof.replay.rows.values import DEFAULT, Kind, Values, family_of, labels_in
 
 Row = dict[str, Value]
-# By table and column: a `type` or `labels` that the project's models know better.
+# By table and column: a `type`, `labels` or a `meaning` that the project's models know better.
 Hints = Mapping[str, Mapping[str, Mapping[str, str | list[str]]]]
 _Tables = Callable[[str], Table | None]
 
@@ -66,7 +66,8 @@ def _with_hints(table: Table, hints: Hints) -> Table:
         own = (c for c in table.checks_on(column.name) if len(table.columns_in(c)) == 1)
         listed = labels_in(list(own)) if family_of(column) == "text" else []
         labels = column.labels or listed or hint.get("labels", ())
-        return column._replace(type=str(hint.get("type", column.type)), labels=labels)
+        said = {key: str(hint[key]) for key in ("type", "meaning") if key in hint}
+        return column._replace(labels=labels, **said)
 
     return replace(table, columns=list(map(known, table.columns)))
 
@@ -77,8 +78,8 @@ class _Filler:
         referring = {name for key in table.foreign_keys for name in key.columns}
         keys = {name for key in table.unique_keys if len(key) == 1 for name in key}
         self._values = [
-            Values(column, table.checks_on(column.name), is_key=column.name in keys)
-            for column in table.columns
+            Values(column, table.checks_on(column.name), is_key=column.name in keys, position=at)
+            for at, column in enumerate(table.columns)
             if column.name not in referring
         ]
         self._parent_keys = list(map(self._keys_of_parent, table.foreign_keys))

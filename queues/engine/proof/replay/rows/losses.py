@@ -13,9 +13,16 @@ from queues.engine.proof.replay.rows.tables import Column, Value, names
 from queues.engine.proof.replay.rows.values import family_of
 
 _UPDATE = re.compile(r"(?<!ON )\bUPDATE\b.*\bSET\b", re.IGNORECASE)
-_DELETES_SOME = re.compile(r"(?<!ON )\bDELETE\b.*\b(WHERE|JOIN)\b", re.IGNORECASE)
+# The second is how a rebuild leaves rows out.
+_DELETES_SOME = re.compile(
+    r"(?<!ON )\bDELETE\b.*\b(WHERE|JOIN)\b|\bINSERT\b.*\bSELECT\b.*\b(WHERE|GROUP BY)\b",
+    re.IGNORECASE,
+)
+_TIME_OF_CHANGE = re.compile(r"(last_?)?(updated|modified|changed)(_?(at|on))?", re.IGNORECASE)
 _PICKS_ROWS = re.compile(r"\b(WHERE|JOIN)\b", re.IGNORECASE)
 _MAPS_VALUES = re.compile(r"\bCASE\b", re.IGNORECASE)
+_DROPS = re.compile(r"^(DROP TABLE|TRUNCATE|DELETE)\b(?!.*\b(WHERE|JOIN)\b)", re.IGNORECASE)
+_EMPTIED, _CUT = "is emptied", "has its longer values cut short"
 
 
 class Contents(NamedTuple):
@@ -38,7 +45,7 @@ def contents_of(database: Database, tables: Iterable[str]) -> dict[str, Contents
 def losses(
     before: Mapping[str, Contents], after: Mapping[str, Contents], statements: Sequence[str] | None
 ) -> Iterator[str]:
-    """With no `statements`, any change may have been meant, unless a change of type made it."""
+    """With no `statements`, only what empties a table or column, or changes a type, counts."""
     # A rename, or a copy into a new column, keeps them.
     elsewhere = [
         values
@@ -50,16 +57,28 @@ def losses(
         old, new = before[table], after[table]
         staying = [name for name in old.values if name in new.values and old.values[name]]
         unkept = [c for c in staying if not any(old.values[c] <= other for other in elsewhere)]
-        if new.size < old.size:
-            is_meant = statements is None or any(map(_DELETES_SOME.search, statements))
-            if unkept and not is_meant:
-                yield f"{table} loses {old.size - new.size} of its {old.size} rows"
+        has_shrunk = new.size < old.size
+        if has_shrunk and unkept and not _are_rows_picked(table, new, statements):
+            yield f"{table} loses {old.size - new.size} of its {old.size} rows"
             continue
-        for column in unkept:
-            if statements is None and old.columns[column].type == new.columns[column].type:
-                continue
-            if how := _loss_in(table, column, old, new, statements or ()):
+        for column in unkept if new.size else ():
+            how = _loss_in(table, column, old, new, statements or ())
+            if has_shrunk:
+                is_certain = how == _CUT
+            else:
+                is_retyped = old.columns[column].type != new.columns[column].type
+                is_certain = statements is not None or is_retyped or how == _EMPTIED
+            if how and is_certain:
                 yield f"{table}.{column} {how}"
+
+
+def _are_rows_picked(table: str, new: Contents, statements: Sequence[str] | None) -> bool:
+    if statements is None:
+        return new.size > 0
+    on_table = [sql for sql in statements if names(sql, table.rpartition(".")[2])]
+    # Rows also go with those of a parent.
+    may_cascade = not any(map(_DROPS.search, on_table or statements))
+    return any(map(_DELETES_SOME.search, statements if may_cascade else on_table))
 
 
 def _loss_in(
@@ -75,14 +94,14 @@ def _loss_in(
     if is_backfill or is_side_effect:
         return ""
     if not now:
-        return "is emptied"
-    if len(now) == 1 < len(was):
+        return _EMPTIED
+    if len(now) == 1 < len(was) and not (updates and _TIME_OF_CHANGE.fullmatch(column)):
         return "is left with one value in every row"
     if updates:
         return ""
     if _is_cut(old.columns[column], new.columns[column], was - now, now - was):
-        return "has its longer values cut short"
-    if len(now) < len(was):
+        return _CUT
+    if len(now) < len(was) - sum(sql.upper().count("NULLIF") for sql in on_column):
         return "has values that differed made equal, or NULL"
     swapped = (name for name, values in new.values.items() if values == was != old.values.get(name))
     other = next((name for name in swapped if name in old.values), "")

@@ -12,6 +12,7 @@ from queues.engine.proof.replay.rows.tables import names
 _BOOKKEEPING = re.compile(r"(django|drizzle|prisma|schema)_migrations$|alembic_version$")
 _COMMENT_OR_STRING = re.compile(r"--[^\n]*|/\*.*?\*/|('[^']*')", re.DOTALL)
 _REFERENCE = re.compile(r"\bREFERENCES [^ (]+", re.IGNORECASE)
+_DROPPED = re.compile(r"\bDROP TABLE (?:IF EXISTS )?([^;\n]+)", re.IGNORECASE)
 _DOMAIN = re.compile(r"\bALTER DOMAIN ([^ ]+)", re.IGNORECASE)
 
 
@@ -36,6 +37,13 @@ def touched_tables(
         if (name in changed or names(text, name.rpartition(".")[2]))
         and not _BOOKKEEPING.search(name)
     ]
+
+
+def children_of_dropped(before: Sequence[Item], statements: Sequence[str]) -> list[str]:
+    """In SQLite, a table that is dropped in order to be rebuilt can take their rows with it."""
+    dropped = " ".join(_DROPPED.findall("\n".join(statements)))
+    keys = (item for item in before if item.name.startswith("foreign key ("))
+    return sorted({key.owner for key in keys if names(dropped, key.name.rpartition(" to ")[2])})
 
 
 def empty_tables(database: Database, catalog: Sequence[Item]) -> list[str]:

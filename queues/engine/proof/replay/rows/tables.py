@@ -17,6 +17,8 @@ class Column(NamedTuple):
     has_default: bool
     # The only values that it takes, as for an enum.
     labels: Sequence[str] = ()
+    # Such as `email`, where the project's models know more than its name tells.
+    meaning: str = ""
 
 
 class Rule(NamedTuple):

@@ -49,6 +49,8 @@ _TEXT_SHAPES = (
     *("user{n}@example.com", "https://example.com/{n}", "{letter}{letter}{letter}", "{n}", "{{}}"),
     *("+1555010{n:04}", "#0000{n:02}", "{n}.0.0", "00000000-0000-4000-8000-{n:012}", "2024-01-01"),
 )
+# Data migrations take these apart.
+_MEANINGS = {r"e_?mail(_?address)?$": "{}@example.com", r"ur[il]$": "https://example.com/{}"}
 _STRING = re.compile(r"'((?:[^']|'')*)'")
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(?!\w)")
 _LISTS_VALUES = re.compile(r"\bIN\s*\(|=\s*(ANY\b|')", re.IGNORECASE)
@@ -79,8 +81,15 @@ def labels_in(checks: Sequence[str]) -> list[str]:
 class Values:
     """Each method takes the number of the row, so that rows differ."""
 
-    def __init__(self, column: Column, checks: Sequence[str], *, is_key: bool) -> None:
+    def __init__(
+        self, column: Column, checks: Sequence[str], *, is_key: bool, position: int = 0
+    ) -> None:
         self.column, self._checks, self._is_key = column, checks, is_key
+        # So that two columns of one row differ, and a swap shows.
+        self._offset = position % 50
+        meaning = column.meaning or column.name
+        shapes = (shape for words, shape in _MEANINGS.items() if re.search(words, meaning, re.I))
+        self._shape = next(shapes, "{}")
         self._family, self._type = family_of(column), column.type.lower()
         self._sizes = [int(size) for size in re.findall(r"(?<=[(,]) ?\d+", self._type)]
         self._width = next(width for width in _LARGE_INTEGERS if width in self._type)
@@ -113,15 +122,17 @@ class Values:
         return f'{{"{label}"}}' if self._family == "array" else label
 
     def _ordinary(self, number: int) -> Value:
-        day = date(2024, 1, 1) + timedelta(days=number)
+        day = date(2024, 1, 1) + timedelta(days=number + self._offset)
         match self._family:
             case "text":
-                return self._fitted(f"{re.sub('[^a-z]', '', self.column.name.lower())}{number}")
+                return self._shaped(f"{re.sub('[^a-z]', '', self.column.name.lower())}{number}")
             case "integer" if self._is_key:
                 return str(_FIRST_KEYS[self._width] + number)
             case "decimal" if self._sizes[1:] == self._sizes[:1] != []:
                 return f"0.{number}"
-            case "integer" | "decimal" | "float":
+            case "integer":
+                return str(number + self._offset)
+            case "decimal" | "float":
                 return str(number)
             case "boolean":
                 return str(number % 2)
@@ -153,7 +164,7 @@ class Values:
         match self._family:
             case "text":
                 limit = next(iter(self._sizes), _TEXT_LIMITS.get(self._type, _LONG_TEXT))
-                return last.rjust(min(limit, _LONGEST_TEXT), "x")
+                return self._shaped(last.rjust(min(limit, _LONGEST_TEXT), "x"))
             case "integer":
                 return str(_LARGE_INTEGERS[self._width] + number)
             case "decimal" if self._sizes:
@@ -169,11 +180,17 @@ class Values:
 
     def _awkward(self, number: int) -> Value:
         if self._family == "text":
-            return self._fitted('O\'Neill, "Zoë" 100% \N{GRINNING FACE}')
-        return f"-{number}" if self._is_quantity and "unsigned" not in self._type else None
+            return self._shaped('O\'Neill, "Zoë" 100% \N{GRINNING FACE}')
+        # In this row, later columns hold less.
+        if self._family in ("date", "timestamp"):
+            return self._ordinary(-number - 2 * self._offset)
+        is_signed = self._is_quantity and "unsigned" not in self._type
+        return f"-{number + self._offset}" if is_signed else None
 
     def _empty(self, _number: int) -> Value:
-        return "0" if self._is_quantity else {"text": "", "array": "{}"}.get(self._family)
+        if self._family == "text":
+            return "" if self._shape == "{}" else None
+        return "0" if self._is_quantity else {"array": "{}"}.get(self._family)
 
     @property
     def _is_quantity(self) -> bool:
@@ -198,6 +215,10 @@ class Values:
             for length in (n for n in [*numbers, *self._sizes] if 0 < n <= _LONG_TEXT):
                 shapes += [letter * length, f"{number:0{length}}", letter * (length + 1)]
             yield from (self._fitted(case(shape)) for case in (str, str.upper) for shape in shapes)
+
+    def _shaped(self, text: str) -> str:
+        room = next(iter(self._sizes), _LONGEST_TEXT) - len(self._shape.format(""))
+        return self._shape.format(text[-room:]) if room > 0 else self._fitted(text)
 
     def _fitted(self, text: str) -> str:
         """Its end is kept, since rows differ there."""
