@@ -17,6 +17,7 @@ from queues.engine.kinds import KINDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ARGUMENTS = re.compile(r"""\bfactoryops (?!factoryops )((?:"[^"]*"|'[^']*'|[^\n|;&>#)])+)""")
 
 
 def blocks_in(page):
@@ -84,11 +85,7 @@ def test_a_config_example_loads(text):
 def test_each_command_in_an_example_exists_with_its_options():
     known, unknown = dict(commands()), []
     texts = (example.values[0].replace("\\\n", " ") for example in examples("sh"))
-    lines = [
-        line
-        for text in texts
-        for line in re.findall(r"""\bfactoryops (?!factoryops )((?:"[^"]*"|'[^']*'|[^\n|;&>#)])+)""", text)
-    ]
+    lines = [line for text in texts for line in ARGUMENTS.findall(text)]
     for line in lines:
         words = shlex.split(re.sub(r"^-C \S+ ", "", line).partition(" -- ")[0], comments=True)
         path = next((p for p in (tuple(words[:2]), tuple(words[:1])) if p in known), ())
