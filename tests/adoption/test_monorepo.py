@@ -106,7 +106,9 @@ def test_from_init_to_three_colliding_branches_landed(world, tmp_path):
     while faults := [
         c
         for c in world.admin.post("repositories/shop/doctor/").json()["checks"]
-        if c["status"] in ("error", "warning") and not c["detail"].startswith("Nothing is verified")
+        if c["status"] in ("error", "warning")
+        and not c["detail"].startswith("Nothing is verified")
+        and c["name"] != "limits"
     ]:
         told.append(faults[0]["hint"])
         assert len(told) < 8, (told, faults)

@@ -82,6 +82,9 @@ def test_the_entry_is_rejected_only_if_its_base_stays_within_the_limit(world, pl
     (verify,) = (check for check in checks if check["name"] == "verify")
     assert (verify["status"], verify["hint"][:14]) == ("error", "Raise `memory`")
 
+    # An entry keeps its place for two more tries.
+    world.pass_time()
+    world.pass_time()
     raised = '[queue]\nverify = ["head -c 100M /dev/zero | tail -c 100M | wc"]\nmemory = "1GiB"\n'
     world.land(plain, plain.file_branch("raise", ".factoryops.toml", raised), by=world.admin)
     world.pass_time()

@@ -88,8 +88,12 @@ def test_one_that_cannot_be_read_blames_no_branch(ssh, https, world, shop, libra
     assert world.outcome(unapproved) == "waiting: needs_approval"
     assert doctor(shop)["content"]["status"] == "error"
 
+    # An entry keeps its place for two more tries.
+    world.pass_time()
+    world.pass_time()
     without = '[queue]\nverify = ["rmdir vendor/*"]\nsubmodules = false\n'
-    world.land(shop, shop.file_branch("without", ".factoryops.toml", without), by=world.admin)
+    (mend,) = world.land(shop, shop.file_branch("off", ".factoryops.toml", without), by=world.admin)
+    assert (mend["reason"], mend["state"]) == (None, "landed")
     world.pass_time()
     assert world.outcome(waiting["id"]) == "landed"
 
