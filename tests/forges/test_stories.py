@@ -99,6 +99,7 @@ def test_gitea_with_webhooks_and_the_whole_stack(gitea, tmp_path, prepared_home)
         secret = {"FACTORYOPS_FORGE_SECRET": gitea.access["secret"]}
         added = stack.json("repo", "add", "shop", gitea.url, "--forge=gitea", **secret)
         stack.json("forge", "connect", "shop", "gitea", "--poll-seconds=3600", **secret)
+        stack.json("repo", "identity", "shop", "Lander <bot@example.com>")
         gitea.add_webhook(stack.url + added["forge"]["webhook_path"], added["webhook_secret"])
         for number in numbers:
             gitea.label(number)
