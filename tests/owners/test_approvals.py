@@ -239,6 +239,7 @@ def test_an_edit_that_a_rename_carries_into_a_guarded_area_needs_its_owner(
 
 def test_another_target_has_its_own_policy_and_the_default_targets_owners(registry, world, plain):
     data = person("data")
+    registry.post("maintainers/data/edit/", aliases=["data@example.invalid"])
     plain.file_branch("release", ".factoryops.toml", '[approvals]\nareas = ["*"]\n')
     registry.post("repositories/plain/targets/", branch="release")
     registry.push({FILE: "* @data\n"})

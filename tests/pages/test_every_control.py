@@ -86,6 +86,7 @@ def answers(plain):
         "aliases": "@alias",
         "email": "new@example.invalid",
         "old_password": "secret",
+        "committer": "Queue <queue@example.invalid>",
         "branch": "fresh",
         "url": f"file://{plain.remote}",
         "contract": SimpleUploadedFile("contract.json", document),
