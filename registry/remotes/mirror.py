@@ -104,7 +104,10 @@ class Mirror:
         return match[1] if match else None
 
     def list_refs(self, *patterns: str) -> dict[str, str]:
-        listing = self._exchange("ls-remote", [], patterns, LISTING_LIMIT_SECONDS)
+        # git matches patterns only here. Without this, a forge sends every pull request's refs.
+        are_branches = patterns and all(one.startswith("refs/heads/") for one in patterns)
+        options = ["--heads"] if are_branches else []
+        listing = self._exchange("ls-remote", options, patterns, LISTING_LIMIT_SECONDS)
         pairs = (line.split("\t", 1) for line in listing.split("\n") if line)
         return {ref: commit for commit, ref in pairs}
 
