@@ -130,6 +130,8 @@ def test_doctor_names_what_is_wrong_and_how_to_mend_it(site, bot):
     checks = bot.world.admin.post("repositories/shop/doctor/").json()["checks"]
 
     faults = {check["name"]: check for check in checks if check["status"] != "ok"}
+    # That one depends on the size of this machine.
+    faults.pop("limits", None)
     assert (faults.pop("commits", None) is None) == (site.kind != "gitea")
     assert {name: check["status"] for name, check in faults.items()} == {
         "bypass": "error",
