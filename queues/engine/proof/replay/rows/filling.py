@@ -66,8 +66,8 @@ def _with_hints(table: Table, hints: Hints) -> Table:
         own = (c for c in table.checks_on(column.name) if len(table.columns_in(c)) == 1)
         listed = labels_in(list(own)) if family_of(column) == "text" else []
         labels = column.labels or listed or hint.get("labels", ())
-        said = {key: str(hint[key]) for key in ("type", "meaning") if key in hint}
-        return column._replace(labels=labels, **said)
+        declared, meaning = str(hint.get("type", column.type)), str(hint.get("meaning", ""))
+        return column._replace(type=declared, labels=labels, meaning=meaning)
 
     return replace(table, columns=list(map(known, table.columns)))
 
