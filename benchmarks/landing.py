@@ -1,13 +1,15 @@
 """How fast branches land, against a floor, a peer and bare git, all in one run."""
 
+import os
 import statistics
 import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from enum import StrEnum
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,6 +25,9 @@ from tests.support.remotes import StallingRemote
 
 BRANCHES = 16
 STALLED_REMOTES = 20
+AGENTS = 20
+# For each HTTP request to a remote that is not on this machine.
+LATENCY_SECONDS = 0.15
 VERIFY = "sleep 10"
 MOST_MEGABYTES = 200
 
@@ -36,6 +41,7 @@ class Part(StrEnum):
     PLAIN = "plain"
     GROWTH = "growth"
     STALLED = "stalled"
+    SUBMISSIONS = "submissions"
 
 
 class Service:
@@ -51,13 +57,16 @@ class Service:
         return found | {"web": found["web"].children()[0]}
 
     def core_seconds(self) -> Counter[str]:
-        """How the machine's cores have been spent so far."""
-        machine, spent = psutil.cpu_times(), Counter[str]()
+        """The CPU time of the stack's parts so far."""
+        spent = Counter[str]()
         for name, process in self.processes().items():
             times = process.cpu_times()
             spent.update({name: times.user + times.system})
             spent.update({"git": times.children_user + times.children_system})
-        spent.update({"idle": machine.idle + machine.iowait})
+        server = psutil.Process(Home(self.folder / "home").stack.read()["children"]["postgres"])
+        for process in (server, *server.children()):
+            with suppress(psutil.NoSuchProcess):
+                spent.update({"postgres": sum(process.cpu_times()[:4])})
         return spent
 
     def seconds_in_tools(self) -> float:
@@ -88,6 +97,21 @@ class Service:
             for entry in entries:
                 while api.get(f"entries/{entry['id']}/", wait=20)["ended_at"] is None:
                     pass
+
+    def submit_at_once(self, work: Workload, agents: int, base_url: str) -> float:
+        """Until the last answer. The queue is paused, and its mirror has none of the branches."""
+        api, remote = self._api, self.fresh_remote(work)
+        api.post("repositories/", name=remote.stem, url=f"{base_url}/{remote.name}")
+        api.post(f"repositories/{remote.stem}/pause/", reason="Only submitting is timed")
+
+        def submit(branch: str) -> None:
+            api.post("entries/", repository=remote.stem, branch=branch)
+
+        submit(work.branches[-1])
+        started = time.perf_counter()
+        with ThreadPoolExecutor(agents) as threads:
+            list(threads.map(submit, work.branches[:agents]))
+        return time.perf_counter() - started
 
     def land(self, work: Workload, branches: int | None = None) -> float:
         """From the first submission until the last landing."""
@@ -145,7 +169,9 @@ def plain(ours: Service, times: Times, rounds: int) -> list[Goal]:
     work = Plain(ours.folder / "plain", branches=200)
     spent = Counter[str]()
     for done in range(1, rounds + 1):
+        children = sum(os.times()[2:4])
         times["bare git"].append(work.bare_loop(ours.fresh_remote(work)))
+        spent.update({"the bare loop": sum(os.times()[2:4]) - children})
         before = ours.core_seconds()
         times["200 plain"].append(ours.land(work))
         spent += ours.core_seconds() - before
@@ -153,10 +179,9 @@ def plain(ours: Service, times: Times, rounds: int) -> list[Goal]:
         print(f"MB after {200 * done} landings:", *(f"{n} {mb:.0f}" for n, mb in sizes.items()))
         if max(sizes.values()) > MOST_MEGABYTES:
             raise RuntimeError(f"A process holds more than {MOST_MEGABYTES} MB")
-    spent["the rest"] = sum(times["200 plain"]) * psutil.cpu_count() - spent.total()
     each = (f"{name} {seconds * 1000 / (200 * rounds):.0f}" for name, seconds in spent.items())
     print("Milliseconds of a core for each landing:", ", ".join(each))
-    return [("200 plain", "bare git", 5)]
+    return [("200 plain", "bare git", 3)]
 
 
 def growth(ours: Service, times: Times, rounds: int) -> list[Goal]:
@@ -189,6 +214,15 @@ def stalled(ours: Service, times: Times, rounds: int) -> list[Goal]:
     return [("beside 20 stalled", "one landing", 2)]
 
 
+def submissions(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    work = Plain(ours.folder / "submissions", branches=AGENTS + 1)
+    with StallingRemote(ours.folder, latency=LATENCY_SECONDS) as remote:
+        places = {"on disk": str(ours.folder), "over HTTP": remote.url}
+        for _, place, agents in product(range(rounds), places, (1, AGENTS)):
+            times[f"{agents} {place}"].append(ours.submit_at_once(work, agents, places[place]))
+    return [(f"{AGENTS} {place}", f"1 {place}", 4) for place in places]
+
+
 def main(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
@@ -200,6 +234,7 @@ def main(
         Part.PLAIN: plain,
         Part.GROWTH: growth,
         Part.STALLED: stalled,
+        Part.SUBMISSIONS: submissions,
     }
     with service() as ours:
         goals = [goal for part in parts or Part for goal in runs[part](ours, times, rounds)]
