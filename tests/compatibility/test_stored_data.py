@@ -9,6 +9,7 @@ import httpx
 import psutil
 import pytest
 
+from factoryops.client import trusting_nobody
 from tests.support.forges import description
 from tests.support.forges.github import GitHubSite
 from tests.support.projects import Project
@@ -56,9 +57,8 @@ class Api:
 
     def _send(self, method, route, **options):
         headers = self.headers | {"Idempotency-Key": uuid.uuid4().hex}
-        answer = httpx.request(
-            method, self.url + route, headers=headers, timeout=120, trust_env=False, **options
-        )
+        options |= {"timeout": 120, "trust_env": False, "verify": trusting_nobody()}
+        answer = httpx.request(method, self.url + route, headers=headers, **options)
         assert answer.is_success, answer.text
         return answer.json()
 
@@ -134,6 +134,9 @@ class Installation:
             for entry in (listed, answers[f"entries/{listed['id']}/"]):
                 for field in REDONE.get(entry["state"], ()):
                     del entry[field]
+                if (entry["reason"] or {}).get("code") == "paused":
+                    # The planner words it anew each time.
+                    del entry["reason"]["hint"]
         return answers
 
     def await_state(self, branch, state):
