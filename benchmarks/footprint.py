@@ -1,6 +1,7 @@
 """How long a command takes to start, and how much memory an idle `up` holds."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from tests.support.stack import RunningStack
 ROUNDS = 9
 SETTLING_SECONDS = 15
 MOST_MEMORY_RATIO = 0.5
-# The most seconds that each may take beyond bare Python.
+# The most CPU seconds that each may take beyond bare Python.
 COMMANDS = {"--version": 0.25, "--help": 0.25, "status": 0.25, "check --static": 0.4}
 _BARE = "bare Python"
 
@@ -42,13 +43,18 @@ def seconds_beyond_python(stack: RunningStack, folder: Path) -> dict[str, float]
     times = defaultdict(list)
     for _ in range(ROUNDS):
         for name, given in arguments.items():
-            argv, started = [sys.executable, "-P", *given], time.perf_counter()
+            argv, started = [sys.executable, "-P", *given], _childrens_seconds()
             subprocess.run(
                 argv, cwd=work.clone, env=stack.environment, capture_output=True, check=True
             )
-            times[name].append(time.perf_counter() - started)
+            times[name].append(_childrens_seconds() - started)
     bare = statistics.median(times.pop(_BARE))
     return {name: statistics.median(each) - bare for name, each in times.items()}
+
+
+def _childrens_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def main() -> None:
