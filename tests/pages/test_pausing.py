@@ -20,3 +20,14 @@ def test_a_pause_is_set_and_removed_and_an_entry_is_reverted(world, plain, clien
     shown = client.post(page, {"button": "revert", "reason": MARKUP}, follow=True).text
     assert ("Reverts" in shown, MARKUP in shown) == (True, False)
     assert 'value="revert"' not in client.get(page).text
+
+
+def test_a_paused_entrys_page_names_no_flag_and_the_api_keeps_its_hint(world, plain, client):
+    entry = world.submit(plain, plain.file_branch("docs"))
+    world.admin.post("repositories/plain/pause/", reason="Freeze")
+    client.force_login(staff("viewer"))
+
+    page = client.get(f"/admin/queues/entry/{entry}/change/").text
+
+    assert ("Freeze" in page, "--repo" in page) == (True, False)
+    assert "resume --repo plain" in world.entry(entry)["reason"]["hint"]
