@@ -87,12 +87,16 @@ def test_however_the_file_was_saved_it_is_the_same_item_by_upload_or_api(desk, c
     client.force_login(User.objects.create_user("person", is_staff=True, role="dispatcher"))
     form = {"repository": Repository.objects.get().pk}
 
-    for saved in (codecs.BOM_UTF8 + text.encode(), text.encode("utf-16"), text.encode("utf-16-be")):
+    for saved, said in (
+        (codecs.BOM_UTF8 + text.encode(), "T-1 is at revision 1"),
+        (text.encode("utf-16"), "T-1 has this contract already"),
+        (text.encode("utf-16-be"), "T-1 has this contract already"),
+    ):
         upload = SimpleUploadedFile("task.json", saved)
         page = client.post(
             "/admin/workitems/workitem/add/", {**form, "contract": upload}, follow=True
         )
-        assert "T-1 is at revision 1" in page.text
+        assert said in page.text
     body = f'{{"repository": "plain", "contract": {text}}}'.encode("utf-16")
 
     assert desk.lead.http.post("/api/v1/work-items/", body, "application/json").status_code == 200

@@ -104,9 +104,17 @@ class _Cluster(Server):
         return {role for (role,) in found}
 
     def replace(self, name: str, copy: str, roles: set[str]) -> None:
-        self._run("DROP DATABASE {} WITH (FORCE)", name)
+        # The server would itself wait for these, but in steps of a tenth of a second.
+        sessions = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+        while self._admin.execute(sessions, [name]).fetchall():
+            time.sleep(0.002)
+        # Dropping is slow, and needed only where new roles may own something in it.
+        if new_roles := self.roles() - roles:
+            self._run("DROP DATABASE {} WITH (FORCE)", name)
+        else:
+            self._run("ALTER DATABASE {} RENAME TO {}", name, f"{name}_used")
         self._run("ALTER DATABASE {} RENAME TO {}", copy, name)
-        self._drop(self.roles() - roles)
+        self._drop(new_roles)
 
     def _drop(self, roles: set[str]) -> None:
         for role in roles:
