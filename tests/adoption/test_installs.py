@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from queues.models import Log
+from tests.servers.test_submodules import pin
 from tests.support.stories import npm
 
 TOKEN = "npm_only-for-tests"
@@ -193,6 +194,18 @@ def test_what_steers_setup_needs_approval_from_the_first_secret_on(world, plain)
     world.settle()
 
     assert (world.outcome(entry), Log.objects.count()) == ("waiting: needs_approval", 0)
+
+
+def test_so_does_the_pin_of_a_submodule_that_may_hold_its_script(world, plain):
+    with plain.on_main():
+        pin(plain, "tools", None, "../tools.git")
+    plain.configure(queue={"setup": "sh tools/install.sh", "verify": ["true"]})
+    world.register(plain)
+    world.admin.post("repositories/plain/secrets/", name="TOKEN", value=TOKEN)
+    with plain.branch("work"):
+        pin(plain, "tools", "1" * 40)
+
+    assert world.outcomes(world.land(plain, "work")) == ["waiting: needs_approval"]
 
 
 def test_an_install_leaves_nothing_for_a_formatter_to_find(world, plain):

@@ -56,6 +56,8 @@ def test_verify_gets_them_and_only_from_urls_that_the_target_names(
         url = f"https://127.0.0.1:{elsewhere.getsockname()[1]}/other.git"
         with library.branch("nested"):
             pin(library, "other", "2" * 40, url)
+        with library.branch("redirected"):
+            pin(library, "fonts", None, url)
         with shop.branch("added"):
             pin(shop, "other", "2" * 40, url)
         broken = library.tip(library.file_branch("broken", "notes.txt"))
@@ -63,6 +65,7 @@ def test_verify_gets_them_and_only_from_urls_that_the_target_names(
             bump(shop, "breaks", broken): "rejected: verify_failed",
             bump(shop, "unpushed", "3" * 40): "rejected: content_missing",
             bump(shop, "nested", library.tip("nested")): "rejected: content_missing",
+            bump(shop, "redirected", library.tip("redirected")): "rejected: content_missing",
             "added": "rejected: content_missing",
             bump(shop, "moved", library.tip(library.file_branch("next")), url): "landed",
         }

@@ -56,7 +56,9 @@ def near_secrets(paths: Sequence[str], layout: Layout) -> list[str]:
     """Those that decide what `setup` does with a repository's secrets."""
     queue = layout.config.queue
     own = SetupPlan(queue.setup, [], queue.setup_inputs).own_inputs
-    return [*_NEAR_SECRETS.select(paths), *own.select(paths)]
+    # Moving a submodule's pin can change any file in it, and shows as one path.
+    pins = [path for path in paths if path in layout.submodule_paths] if queue.setup else []
+    return [*_NEAR_SECRETS.select(paths), *own.select(paths), *pins]
 
 
 def gate(change: Change, layout: Layout) -> list[Finding]:

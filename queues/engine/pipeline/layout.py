@@ -1,6 +1,7 @@
 """What a commit says about landing on it: its config, its namespaces and so its lanes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from queues.engine.pipeline.scopes import Scopes
 from queues.engine.sandbox.installing import Installer, SetupPlan
 from queues.engine.sandbox.workspace import Runner
 from queues.engine.workbench import RowsPolicy, Workbench
+from registry.remotes import submodules
+from registry.remotes.git import GitError
 from registry.remotes.tree import Tree
 
 GENERAL_LANE = "general"
@@ -27,6 +30,7 @@ class Layout:
     namespaces: Sequence[Namespace]
     # For each path that the namespaces' links lead through or to, those links.
     links: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    submodule_paths: Sequence[str] = ()
 
     @classmethod
     def read(cls, tree: Tree) -> "Layout":
@@ -51,7 +55,11 @@ class Layout:
         if config.detects_namespaces:
             listed = {namespace.name for namespace in namespaces}
             namespaces += [one for one in detect_beside(namespaces, tree) if one.name not in listed]
-        return cls(config, namespaces, _links_of(namespaces, tree))
+        modules = []
+        # Nothing is fetched for a file that cannot be read.
+        with suppress(GitError):
+            modules = [module.path for module in submodules.declared_in(tree)]
+        return cls(config, namespaces, _links_of(namespaces, tree), modules)
 
     @property
     def all_lanes(self) -> list[str]:

@@ -131,11 +131,11 @@ class OutsideContent:
 
     def _on_target(self, module: Submodule) -> Submodule:
         """The target's declaration of that URL, or else of that path."""
-        matches = [
-            known
-            for known in self._declared_by_target()
-            if module.url == known.url or module.path == known.path
-        ]
+        declared = self._declared_by_target()
+        matches = [one for one in declared if module.url == one.url or module.path == one.path]
+        if self.prefix:
+            # Nobody approves a nested file, so a pin must not bring a URL for the next pin to use.
+            matches = [one for one in matches if one.commit and module.url == one.url]
         if not matches:
             raise _missing(
                 f"The target does not name the URL of the submodule {self.prefix}{module.path}.",
