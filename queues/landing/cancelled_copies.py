@@ -41,7 +41,7 @@ def _patch_ids(git: Git, commits: list[str], *, head: str, tip: str) -> list[str
     base = git.run("merge-base", tip, head, allow=(0, 1)).stdout.decode().strip()
     # To diff-tree, a second id on a line stands for the first one's parent.
     lines = "".join(f"{line}\n" for line in (*commits, f"{head} {base}".strip()))
-    # With no context, the lines around a change may differ.
-    options = ("--stdin", "--patch", "--unified=0", "--full-index", "--no-renames")
+    # One line tells two places apart. Had that line changed, a cherry-pick would conflict.
+    options = ("--stdin", "--patch", "--unified=1", "--full-index", "--no-renames")
     patches = git.run("diff-tree", *options, stdin=lines.encode()).stdout
     return sorted(set(git.text("patch-id", "--stable", stdin=patches).split()[::2]))

@@ -24,6 +24,9 @@ def test_cancelled_work_is_known_after_a_cherry_pick_a_rebase_or_a_squash(
     with plain.branch("alike"):
         plain.replace("notes.txt", "three", "three\nfour")
         plain.write("logo.png", b"\0\2")
+    with plain.branch("elsewhere"):
+        plain.replace("notes.txt", "first", "first\nfour")
+        plain.write("logo.png", b"\0\1")
     under_way = world.submit(plain, "picked", stranger)
     world.step(under_way, "stage", "verify")
 
@@ -38,4 +41,6 @@ def test_cancelled_work_is_known_after_a_cherry_pick_a_rebase_or_a_squash(
         assert code_of(desk.submit(copy, stranger)) == (422, "cancelled_work"), copy
     assert desk.submit("picked", world.admin).status_code == 201
     world.admin.post(f"entries/{under_way + 1}/cancel/")
+    assert desk.submit("elsewhere", stranger).status_code == 201
+    world.admin.post(f"entries/{under_way + 2}/cancel/")
     assert world.outcomes(world.land(plain, "shared", "alike", by=stranger)) == ["landed"] * 2
