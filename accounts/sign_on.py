@@ -58,12 +58,14 @@ def _role_of(claims: Claims) -> Role | None:
 def _first_time(claims: Claims, role: Role) -> User:
     email, issuer = claims.get("email"), settings.FACTORYOPS_OIDC["issuer"]
     # Some providers write it as text, and some leave it out.
-    verified = str(claims.get("email_verified")).lower()
-    if not email or not isinstance(email, str) or verified == "false":
-        raise NotAllowed("The provider gave no verified email address for you.")
+    verified = str(claims.get("email_verified", settings.FACTORYOPS_OIDC["trusts_email"])).lower()
+    # An address can own paths, even where no account has it yet.
+    if not email or not isinstance(email, str) or verified != "true":
+        hint = "If it never says so, an administrator can set FACTORYOPS_OIDC_TRUST_EMAIL."
+        raise NotAllowed("The provider gave no verified email address for you.", hint)
     people = User.objects.filter(email__iexact=email, kind=User.Kind.PERSON)
     free = list(people.exclude(identities__issuer=issuer))
-    if people and not (verified == "true" and len(people) == len(free) == 1):
+    if people and not len(people) == len(free) == 1:
         message = f"An account has the address {email}, and it is not certain that it is yours."
         raise Conflict(message, "Log in with its password, or ask an administrator.")
     user = free[0] if free else _new_account(claims, email, role)

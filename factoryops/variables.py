@@ -65,6 +65,7 @@ def openid_provider() -> dict[str, Any]:
         "scopes": list(dict.fromkeys(["openid", "email", "profile", *names("OIDC_SCOPES")])),
         "groups_claim": _text("OIDC_GROUPS_CLAIM") or "groups",
         "name_claim": _text("OIDC_NAME_CLAIM") or "email",
+        "trusts_email": switch("OIDC_TRUST_EMAIL"),
     }
 
 

@@ -7,7 +7,7 @@ RAISE_ROLES = """
     UPDATE accounts_user account SET role = names[GREATEST(
         array_position(names, role),
         (SELECT max(array_position(names, token.role)) FROM accounts_token token
-            WHERE user_id = account.id AND revoked_at IS NULL)
+            WHERE user_id = account.id AND revoked_at IS NULL AND expires_at > now())
     )]
     FROM roles
     WHERE NOT is_staff AND NOT EXISTS (

@@ -36,11 +36,12 @@ def test_a_token_never_exceeds_its_accounts_role(world):
 
 
 def test_an_upgrade_keeps_the_tokens_of_accounts_that_nobody_demoted(world):
-    for name in ("bot", "demoted", "person", "revoked"):
+    for name in ("bot", "demoted", "expired", "person", "revoked"):
         Caller(name, "agent"), Caller(name, "admin")
     User.objects.update(role="viewer")
     User.objects.filter(username="person").update(is_staff=True)
     Token.objects.filter(user__username="revoked", role="admin").update(revoked_at="2020-01-01T00Z")
+    Token.objects.filter(user__username="expired", role="admin").update(expires_at="2020-01-01T00Z")
     with connection.cursor() as cursor:
         cursor.execute("SET session_replication_role = replica; DELETE FROM accounts_event")
         cursor.execute("RESET session_replication_role")
@@ -53,6 +54,7 @@ def test_an_upgrade_keeps_the_tokens_of_accounts_that_nobody_demoted(world):
         "agent": "agent",
         "bot": "admin",
         "demoted": "viewer",
+        "expired": "agent",
         "person": "viewer",
         "revoked": "agent",
     }

@@ -92,6 +92,16 @@ def test_nobody_approves_their_own_work(registry, world, plain, guard, part):
     assert approve(world, entry, lead) == "landed"
 
 
+def test_listing_an_address_as_a_maintainer_rules_nobody_out(registry, world, plain, guard):
+    bare = person("bare")
+    guard("/db/ @bare\n", areas=["db"])
+    registry.post("maintainers/", handle="b@corp.invalid")
+    with mock.patch.dict(os.environ, GIT_AUTHOR_EMAIL="b@corp.invalid"):
+        entry = world.submit(plain, plain.file_branch("work", "db/a"))
+
+    assert approve(world, entry, bare) == "own_work"
+
+
 def test_whoever_may_have_written_it_does_not_count_until_that_is_ruled_out(
     registry, world, plain, guard
 ):

@@ -180,5 +180,6 @@ def test_midnight_at_a_months_end_is_that_of_the_zone_that_was_named(registry, c
     client.force_login(staff("viewer"))
     assert days("2031-01-01", "2031-01-31", LOS_ANGELES.key) == ["queue.paused"]
     assert days("2031-02-01", "2031-02-28", LOS_ANGELES.key) == ["queue.resumed"]
+    assert "9998" in client.get("/admin/accounts/event/", {"last_day": "9999-12-31"}).text
     assert days("2031-01-01", "2031-01-31", "") == []
     assert days("2031-02-01", "2031-02-01", AUCKLAND.key) == PAUSING

@@ -117,7 +117,10 @@ def test_an_account_is_linked_only_by_a_verified_address_and_only_once(provider,
     User.objects.create_user("bo", "bo@example.invalid", "secret", is_staff=True)
 
     assert "no verified email" in sign_on(provider, "b1", ["eng"], email_verified=False, **mail)
-    assert "not certain" in sign_on(provider, "b1", ["eng"], email_verified=None, **mail)
+    assert "no verified email" in sign_on(provider, "new", ["eng"], email_verified=None)
+    settings.FACTORYOPS_OIDC |= {"trusts_email": True}
+    assert "no verified email" in sign_on(provider, "new", ["eng"], email_verified=False)
+    assert sign_on(provider, "new", ["eng"], email_verified=None)[1] == "dispatcher"
     assert sign_on(provider, "b1", ["eng"], **mail) == ("bo", "dispatcher")
     assert "not certain" in sign_on(provider, "b2", ["eng"], **mail)
     assert Client().post("/admin/login/", {"username": "bo", "password": "secret"}).url == "/admin/"

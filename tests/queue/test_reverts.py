@@ -50,7 +50,7 @@ def test_a_landing_is_undone_once_and_can_be_brought_back(world, plain, method):
     assert (undoing["state"], undoing["reverts"]) == ("landed", feature["id"])
     assert world.entry(feature["id"])["reverted_by"] == undoing["id"]
     assert ("a.txt" in plain.files(), plain.show("notes.txt")) == (False, b"one\ntwo\nTHREE\n")
-    assert "It broke" in plain.git("log", "-2", "main", cwd=plain.remote)
+    assert "It broke" in plain.git("log", "main^..main", cwd=plain.remote)
     assert code_of(ask(world, feature)) == (409, "already_reverted")
     again = world.agent.post("entries/", repository="plain", branch="feature")
     assert code_of(again) == (422, "reverted")

@@ -21,7 +21,12 @@ def authorship(
 ) -> Authorship:
     written = {address.lower() for address in addresses} - {SERVICE.email}
     named = {address: people.with_address(address) for address in sorted(written)}
-    strangers = [address for address, known in named.items() if known is None]
+    # A maintainer who is nothing but that address could be anyone.
+    strangers = [
+        address
+        for address, known in named.items()
+        if known is None or (known.account_id is None and known.handle.lower() == address)
+    ]
     found = Authorship(
         {known.account_id for known in named.values() if known and known.account_id}, {}
     )
