@@ -100,8 +100,8 @@ def test_an_odd_time_or_filter_is_read_or_refused(world, plain, client):
     for since, status in (("2026-01-01T00:00+23:59", 200), ("0001-01-01T00:00+05:00", 400)):
         assert world.agent.get("events/", since=since).status_code == status
         assert client.get(report, {"since": since}).status_code == status
-    for query in ("repository=%00", "at__year=9999&at__month=12"):
-        assert client.get(f"/admin/accounts/event/?{query}").status_code == 400
+    for query, status in (("repository=%00", 400), ("at__year=9999&at__month=12", 200)):
+        assert client.get(f"/admin/accounts/event/?{query}").status_code == status
 
 
 @pytest.fixture

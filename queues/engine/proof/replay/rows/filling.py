@@ -34,15 +34,17 @@ class _NoRow(Exception):
     pass
 
 
-def fill(database: Database, wanted: Iterable[str], hints: Hints) -> dict[str, str]:
+def fill(database: Database, wanted: Sequence[str], hints: Hints) -> dict[str, str]:
     """Returns the tables that stay empty, parents first, each with the reason."""
     described = cache(database.table)
     waiting = [_with_hints(table, hints) for table in _parents_first(described, wanted, set())]
+    # A mere parent only lends its keys. It needs many where its children cannot share one.
+    varied = {*wanted, *(parent for table in waiting for parent in _unshared_parents(table))}
     while True:
         reasons = {}
         for table in waiting:
             try:
-                _Filler(database, described, table).fill()
+                _Filler(database, described, table).fill(is_varied=table.name in varied)
             except _NoRow as refusal:
                 if not database.read(table, table.columns[:1]):
                     reasons[table.name] = str(refusal)
@@ -58,6 +60,11 @@ def _parents_first(described: _Tables, wanted: Iterable[str], seen: set[str]) ->
             seen.add(table.name)
             yield from _parents_first(described, (key.parent for key in table.foreign_keys), seen)
             yield table
+
+
+def _unshared_parents(table: Table) -> Iterator[str]:
+    unique = {column for key in table.unique_keys for column in key}
+    return (key.parent for key in table.foreign_keys if unique & {*key.columns})
 
 
 def _with_hints(table: Table, hints: Hints) -> Table:
@@ -85,7 +92,7 @@ class _Filler:
         self._parent_keys = list(map(self._keys_of_parent, table.foreign_keys))
         self._first: Row = {}
 
-    def fill(self) -> None:
+    def fill(self, *, is_varied: bool) -> None:
         self._first = self._insert(Kind.ORDINARY, 1)
         if any(key.parent == self._table.name for key in self._table.foreign_keys):
             self._parent_keys = list(map(self._keys_of_parent, self._table.foreign_keys))
@@ -93,7 +100,7 @@ class _Filler:
         kinds = [*_VARIED, *[Kind.ORDINARY] * (labels - len(_VARIED)), Kind.NULLS, Kind.NULLS]
         # One for each column of a unique key, which then repeats all the others.
         kinds += [Kind.REPEAT] * max(map(len, self._table.unique_keys), default=1)
-        for number, kind in enumerate(kinds[1:], start=2):
+        for number, kind in enumerate(kinds[1:] if is_varied else [Kind.ORDINARY], start=2):
             # The table's rules allow no such row.
             with suppress(_NoRow):
                 self._insert(kind, number)
