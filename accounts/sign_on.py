@@ -33,12 +33,10 @@ def admit(claims: Claims) -> User:
             _set_role(user, role or Role.VIEWER)
     if not (user and role):
         claim = settings.FACTORYOPS_OIDC["groups_claim"]
-        why = "None of your groups has a role here."
-        why = (
-            why
-            if claim in claims
-            else f"The provider sent no {claim!r} claim, which gives the role."
-        )
+        if claim in claims:
+            why = "None of your groups has a role here."
+        else:
+            why = f"The provider sent no {claim!r} claim, which gives the role."
     elif not (user.is_active and user.is_staff):
         why = f"The account {user} may not log in."
     else:

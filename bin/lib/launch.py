@@ -175,8 +175,7 @@ def install_pgvector(tools: Path) -> None:
 def fastest_python() -> str:
     """The system's build of this version, if it has one. pyenv's takes a third longer."""
     system = f"/usr/bin/python3.{sys.version_info.minor}"
-    trial = [system, "-I", "-c", "import ensurepip"]
-    has_venv = shutil.which(system) and subprocess.run(trial, capture_output=True).returncode == 0
+    has_venv = shutil.which(system) and succeeds(system, "-I", "-c", "import ensurepip")
     return system if has_venv else sys.executable
 
 

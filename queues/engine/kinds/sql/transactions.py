@@ -45,7 +45,7 @@ def reader_for(tree: Tree, texts: Mapping[str, str], *, is_flyway: bool) -> Read
     """The tool of a folder is told from most of its files."""
     if is_flyway:
         return partial(_flyway, tree)
-    for mark, reader in ((_GOOSE, _goose), (_SQL_MIGRATE, _sql_migrate), (_DBMATE, _dbmate)):
+    for mark, reader in _MARKED_READERS:
         if 2 * sum(bool(mark.search(text)) for text in texts.values()) > len(texts):
             return reader
     if any(globs.join(globs.parent(path), SUM_FILE) in tree.files for path in texts):
@@ -60,7 +60,7 @@ def way_up(sql: str) -> str:
 
 
 def _by_itself(path: str, sql: str) -> Script:
-    for mark, reader in ((_GOOSE, _goose), (_SQL_MIGRATE, _sql_migrate), (_DBMATE, _dbmate)):
+    for mark, reader in _MARKED_READERS:
         if mark.search(sql):
             return reader(path, sql)
     # golang-migrate sends the file as one query.
@@ -115,6 +115,9 @@ def _dbmate(path: str, sql: str) -> Script:
     _refuse_preamble(sql, "dbmate")
     is_bare = "transaction:false" in options["up"]
     return Script(path, [way_up(sql)], Transaction.NONE if is_bare else Transaction.ONE)
+
+
+_MARKED_READERS = ((_GOOSE, _goose), (_SQL_MIGRATE, _sql_migrate), (_DBMATE, _dbmate))
 
 
 def _refuse_preamble(sql: str, tool: str) -> None:

@@ -12,6 +12,7 @@ from pymysql.constants import ER
 from queues.engine.proof.replay.database import Database, Failed
 from queues.engine.proof.replay.protocol import Failure, Hazard, Item, Script
 from queues.engine.proof.replay.rows.tables import Column, ForeignKey, Rule, Table, Value, names
+from queues.engine.proof.replay.rows.values import strings_in
 
 _CATALOG = Path(__file__).with_name("mysql.sql").read_text()
 _OF_TABLE = "WHERE table_schema = DATABASE() AND table_name = %s"
@@ -217,7 +218,4 @@ def _quoted(name: str) -> str:
 
 
 def _labels(declared: str) -> list[str]:
-    found = (
-        re.findall(r"'((?:[^']|'')*)'", declared) if declared.startswith(("enum", "set")) else []
-    )
-    return [label.replace("''", "'") for label in found]
+    return strings_in(declared) if declared.startswith(("enum", "set")) else []

@@ -75,7 +75,7 @@ def family_of(column: Column) -> str:
 def labels_in(checks: Sequence[str]) -> list[str]:
     """The values that such a check as `status IN ('a', 'b')` allows."""
     lists = (c for c in checks if _LISTS_VALUES.search(c) and not _EXCLUDES_VALUES.search(c))
-    return list(dict.fromkeys(text for check in lists for text in _strings_in(check)))
+    return list(dict.fromkeys(text for check in lists for text in strings_in(check)))
 
 
 class Values:
@@ -197,7 +197,7 @@ class Values:
         return self._family in ("integer", "decimal", "float") and not self._is_key
 
     def _suggested_by_checks(self, number: int) -> Iterator[Value]:
-        strings = [text for check in self._checks for text in _strings_in(check)]
+        strings = [text for check in self._checks for text in strings_in(check)]
         numbers = [int(n) for check in self._checks for n in _NUMBER.findall(check)]
         if self._family == "boolean":
             yield from "01"
@@ -225,5 +225,5 @@ class Values:
         return text[-self._sizes[0] :] if self._sizes else text
 
 
-def _strings_in(check: str) -> list[str]:
+def strings_in(check: str) -> list[str]:
     return [text.replace("''", "'") for text in _STRING.findall(check)]
