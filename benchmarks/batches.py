@@ -6,7 +6,7 @@ from typing import Annotated
 import tomli_w
 import typer
 
-from benchmarks.landing import Service, service
+from benchmarks.service import Service, service
 from benchmarks.workloads import Plain
 
 BRANCHES, SLOTS = 64, 2

@@ -81,7 +81,7 @@ class Colliding(Workload):
         shutil.copytree(PROJECT, self.clone, dirs_exist_ok=True)
         subprocess.run(["npm", "ci", "--ignore-scripts", "--silent"], cwd=self.clone, check=True)
         self.write(".gitignore", "node_modules\n.mergetrain*\n")
-        config = f"[queue]\nwindow = {window or branches}\nverify = [{verify!r}]\n"
+        config = f"[queue]\nverify = [{verify!r}]\n" + f"window = {window}\n" * bool(window)
         self.write(".factoryops.toml", config)
         self.write("drizzle.config.json", json.dumps(_KIT_CONFIG))
         self.write("schema.ts", _IMPORTS)
