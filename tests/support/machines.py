@@ -13,21 +13,23 @@ class Redis:
     def __init__(self, folder):
         self.socket = folder / "redis"
         self.url = f"redis+socket://{self.socket}"
-        self.client = redis.Redis(unix_socket_path=str(self.socket), retry=None)
 
     def start(self):
         argv = ["redis-server", "--port", "0", "--unixsocket", self.socket, "--save", ""]
         self._process = subprocess.Popen(argv, stdout=subprocess.DEVNULL)
-        eventually(self._answers)
+        eventually(lambda: self.ask("PING"))
 
     def stop(self):
-        self.client.close()
         self._process.kill()
         self._process.wait()
 
-    def _answers(self):
-        with suppress(redis.ConnectionError):
-            return self.client.ping()
+    def ask(self, *command):
+        """None if it is down."""
+        with (
+            suppress(redis.ConnectionError),
+            redis.Redis(unix_socket_path=str(self.socket), retry=None) as client,
+        ):
+            return client.execute_command(*command)
 
 
 def joining(stack):
