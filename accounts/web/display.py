@@ -13,12 +13,15 @@ from django.utils.html import format_html, format_html_join
 from django.utils.timesince import timesince
 from django.utils.timezone import localtime, now
 
+from accounts.codes import explanation
+
 MOST_SHOWN = 200
 
 # A flag by itself, or a command with flags whose work a page does too.
 _FLAG = re.compile(r"`--[a-z]|`factoryops (maintainer|owners|resume|retry|sweep|token) [^`]*--")
 
 register = Library()
+register.filter(explanation)
 
 
 @register.filter

@@ -11,6 +11,7 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions
 
+from accounts.codes import explanation
 from accounts.errors import Refusal
 from accounts.web.request_log import request_id
 
@@ -27,7 +28,7 @@ def problem(
 ) -> JsonResponse:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     body |= {"detail": detail, "code": code, "hint": hint, "retryable": retryable, **more}
-    body["request_id"] = request_id.get()
+    body |= {"explanation": explanation(code), "request_id": request_id.get()}
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
     content_type = "application/problem+json"
     return JsonResponse(body, status=status, content_type=content_type, headers=headers)

@@ -4,6 +4,8 @@ from typing import Any
 
 from rest_framework.metadata import SimpleMetadata
 
+from accounts.codes import explanation
+
 _TEXT = {"type": "string"}
 _PROBLEM = {
     "type": "object",
@@ -11,6 +13,7 @@ _PROBLEM = {
     "required": ["type", "title", "status", "detail", "code", "hint", "retryable", "request_id"],
     "properties": {
         **dict.fromkeys(("type", "title", "detail", "code", "hint", "request_id"), _TEXT),
+        "explanation": {**_TEXT, "description": "What the code means, whatever the request."},
         "status": {"type": "integer"},
         "retryable": {"type": "boolean"},
     },
@@ -21,6 +24,7 @@ _PROBLEM = {
         "detail": "The lease with fence 1 has expired.",
         "code": "lease_lost",
         "hint": "Stop work, or claim the item again.",
+        "explanation": explanation("lease_lost"),
         "retryable": False,
         "request_id": "6f1c2a905b7e4d1f8c3a9e2b7d405f11",
     },

@@ -15,6 +15,7 @@ COMMANDS = {
         ("demo", "servers:demo", "Land colliding branches in a sample repository."),
         ("up", "servers:up", "Run the database, the web server and the workers."),
         ("doctor", "doctor:doctor", "Check this machine, and the server if there is one."),
+        ("explain", "explain:explain", "Say what a code means, and what to do about it."),
         ("backup", "backups:backup", "Write the embedded database and its secrets to a file."),
         ("restore", "backups:restore", "Make the embedded database what a backup holds."),
     ],

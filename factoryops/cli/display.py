@@ -7,7 +7,13 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from factoryops.cli.output import console, print_findings, print_verdicts, say
+from factoryops.cli.output import (
+    console,
+    point_to_explanations,
+    print_findings,
+    print_verdicts,
+    say,
+)
 from factoryops.sdk.entries import Allocation, Entry
 from factoryops.sdk.queues import Durations, Queue, Report
 from factoryops.sdk.work_items import Overlap, WorkItem
@@ -166,6 +172,7 @@ def print_item(item: WorkItem) -> None:
     print_verdicts(item["assessment"])
     if item["reason"]:
         print_findings([{**item["reason"], "severity": "warning"}])
+        point_to_explanations([item["reason"]])
 
 
 def print_overlaps(overlaps: Iterable[Overlap]) -> None:

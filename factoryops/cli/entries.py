@@ -19,6 +19,7 @@ from factoryops.cli.output import (
     FAULT_FOUND,
     AsJson,
     console,
+    point_to_explanations,
     print_answer,
     print_json,
     print_list,
@@ -191,6 +192,8 @@ def _report_outcome(
     if wait:
         entry = _follow(api, entry, timeout, is_quiet=as_json)
     print_answer(entry, as_json, display.print_entry)
+    if entry["reason"] and not as_json:
+        point_to_explanations([entry["reason"], *entry["findings"]])
     if entry["state"] == "rejected" or (wait and entry["state"] not in ("landed", "would_land")):
         raise typer.Exit(FAULT_FOUND)
 

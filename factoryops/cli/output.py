@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from accounts.codes import explanation
 from factoryops.errors import CannotRun
 from queues.engine.findings import Fault, printable
 
@@ -62,6 +63,13 @@ def print_findings(findings: Iterable[Mapping[str, Any]], indent: str = "") -> N
             say((f"{indent}  hint: ", "cyan"), finding["hint"])
 
 
+def point_to_explanations(findings: Iterable[Mapping[str, Any]], *, stderr: bool = False) -> None:
+    """One line for all the errors and warnings of an output."""
+    troubles = (one["code"] for one in findings if one.get("severity") != "info")
+    if codes := [code for code in dict.fromkeys(troubles) if explanation(code)]:
+        say((f"For more, run `factoryops explain {' '.join(codes)}`.", "dim"), stderr=stderr)
+
+
 def print_verdicts(verdicts: Iterable[Mapping[str, Any]]) -> None:
     """Informational fields share one line, so that the rest stand out."""
     informational = []
@@ -98,6 +106,9 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
         say(("error: ", "bold red"), problem["message"], stderr=True)
         if problem["hint"]:
             say(("hint: ", "cyan"), problem["hint"], stderr=True)
+        # That code only stands for the lack of one.
+        if problem["code"] != "cannot_run":
+            point_to_explanations([problem], stderr=True)
         raise typer.Exit(COULD_NOT_RUN)
 
     return guarded

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from factoryops.cli.display import day, minute, print_table
-from factoryops.cli.output import print_findings, say
+from factoryops.cli.output import point_to_explanations, print_findings, say
 from factoryops.sdk.maintainers import Maintainer, RetirementImpact
 from factoryops.sdk.ownership import Area, OwnerRow
 from factoryops.sdk.sweeps import RotFinding, Sweep
@@ -92,6 +92,7 @@ def print_rot(findings: Sequence[RotFinding]) -> None:
         ]
         message = f"{finding['message']} ({', '.join(filter(None, where))})"
         print_findings([{**finding, "message": message}])
+    point_to_explanations(findings)
     if not findings:
         say("No finding is open.")
 

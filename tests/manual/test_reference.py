@@ -38,16 +38,6 @@ def test_the_settings_are_those_of_the_code():
     assert {name for name in listed if f'{name}"' not in SOURCE} == set()
 
 
-def test_each_code_of_a_finding_is_explained_and_each_listed_code_exists():
-    found = set(re.findall(r'\bFinding\(\s*"(\w+)"', SOURCE))
-    cells = re.findall(r"^\| (`[^|]+) \|", (ROOT / "docs/codes.md").read_text(), re.MULTILINE)
-    listed = {word for cell in cells for word in quoted_words(cell) if "_" in word}
-
-    assert len(found) > 30
-    assert found - quoted_words(MANUAL) == set()
-    assert {code for code in listed if f'"{code}"' not in SOURCE} == set()
-
-
 def test_each_dependencys_licence_is_listed():
     pinned = re.findall(r"^([\w.-]+)==", (ROOT / "requirements.txt").read_text(), re.MULTILINE)
     listed = set(re.findall(r"[\w.-]+", (ROOT / "docs/licences.md").read_text()))

@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils.html import escape
 from typer.testing import CliRunner
 
+from accounts.codes import explanation
 from factoryops.cli.app import app
 from tests.support.browser import MARKUP, staff
 
@@ -46,6 +47,11 @@ def test_the_entry_its_page_the_command_and_the_report_agree(
         assert (escape(MARKUP) in page, MARKUP in page) == (True, False)
         shown = CliRunner().invoke(app, ["status", str(entry["id"]), "--diff"]).stdout
         assert (MARKUP in shown, "<<<<<<<" in shown) == (True, True)
+
+    assert escape(explanation("conflict")) in page.partition("What conflict means")[2]
+    told = [CliRunner().invoke(app, ["status", str(one["id"])]).stdout for one in entries]
+    assert [text.count("factoryops explain") for text in told] == [0, 0, 1]
+    assert told[2].endswith("For more, run `factoryops explain conflict`.\n")
 
     report = world.admin.get("repositories/plain/report/").json()
     assert report["conflicts_merged"] == 1

@@ -11,6 +11,7 @@ from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import (
     FAULT_FOUND,
     AsJson,
+    point_to_explanations,
     print_findings,
     print_json,
     say,
@@ -168,6 +169,7 @@ def _finish(
         print_json({"findings": told, "proofs": [proof.as_dict() for proof in proofs], **facts})
     else:
         print_findings(told)
+        point_to_explanations(told)
         for proof in proofs:
             say(f"Proof of {proof.namespace}: {proof.status.replace('_', ' ')}. {proof.detail}")
         for line in lines:

@@ -12,7 +12,14 @@ from typing import Annotated, Any
 import typer
 
 from factoryops.cli.checkout.local import Checkout
-from factoryops.cli.output import FAULT_FOUND, AsJson, print_findings, print_json, say
+from factoryops.cli.output import (
+    FAULT_FOUND,
+    AsJson,
+    point_to_explanations,
+    print_findings,
+    print_json,
+    say,
+)
 from factoryops.errors import CannotRun
 from queues.engine.config import read_config
 from registry.codeowners import files, linting
@@ -86,6 +93,7 @@ def lint(dialect: DialectOption = None, as_json: AsJson = False) -> None:
         print_json({"findings": findings, "file": file.path, "dialect": file.dialect})
     else:
         print_findings(findings)
+        point_to_explanations(findings)
         tally = ", ".join(counted(counts[kind], kind) for kind in ("error", "warning"))
         scope = f"{counted(len(file.rules), 'rule')} against {counted(len(tree.files), 'file')}"
         say(f"Checked {file.path} in the {file.dialect} dialect, {scope}: {tally}.")

@@ -12,7 +12,14 @@ from factoryops.cli.checkout.landing.turns import taking_turn
 from factoryops.cli.checkout.landing.upstream import Upstream
 from factoryops.cli.checkout.landing.wording import for_a_checkout
 from factoryops.cli.checkout.local import Checkout
-from factoryops.cli.output import FAULT_FOUND, AsJson, print_findings, print_json, say
+from factoryops.cli.output import (
+    FAULT_FOUND,
+    AsJson,
+    point_to_explanations,
+    print_findings,
+    print_json,
+    say,
+)
 from factoryops.cli.progress import Progress
 from factoryops.errors import CannotRun
 from queues.engine.config import CONFIG_FILE
@@ -63,6 +70,7 @@ def land(
     if as_json:
         print_json({"results": list(map(_as_dict, results)), "target": name, "tip": target.tip()})
     else:
+        point_to_explanations(one for result in results for one in _findings(result))
         _sum_up(results, target, upstream, dry_run)
     raise typer.Exit(status or FAULT_FOUND * (not all(result.is_good for result in results)))
 
