@@ -10,6 +10,9 @@ MIB = 2**20
 SMALL = Limits(memory=64 * MIB, disk=8 * MIB, processes=32)
 # Each stays within what a machine can spare, in case that nothing stops it.
 HOLD_MEMORY = "{ head -c 100M /dev/zero; sleep 30; } | tail -c 100M"
+FROM_A_THREAD = (
+    f"import os, threading; threading.Thread(target=os.system, args=[{HOLD_MEMORY!r}]).start()"
+)
 
 
 @pytest.fixture
@@ -35,6 +38,8 @@ def run(tmp_path, monkeypatch):
         ("exec 3>$TMPDIR/file; rm $TMPDIR/file; head -c 12M /dev/zero >&3", "disk"),
         ("seq 2500 | xargs touch", "disk"),
         ("for n in $(seq 40); do sleep 30 & done", "processes"),
+        # Its parent is a thread other than the first.
+        (f"python3 -c {shlex.quote(FROM_A_THREAD)}", "memory"),
     ],
 )
 def test_a_command_is_stopped_beyond_a_limit(needs_sandbox, run, line, key):

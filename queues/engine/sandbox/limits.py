@@ -103,11 +103,26 @@ def _family(leader: int) -> list["Process"]:
     # Imported late, since most commands end before the first look.
     import psutil
 
-    try:
-        top = psutil.Process(leader)
-        return [top, *top.children(recursive=True)]
-    except psutil.Error:
-        return []
+    family: dict[int, Process] = {}
+    if not os.path.exists("/proc/thread-self/children"):
+        # This reads every process of the machine, at each look of each command.
+        with suppress(psutil.Error):
+            top = psutil.Process(leader)
+            return [top, *top.children(recursive=True)]
+    pids = [leader]
+    for pid in pids:
+        with suppress(psutil.Error, OSError):
+            if pid not in family:
+                family[pid] = psutil.Process(pid)
+                pids += _children(pid)
+    return list(family.values())
+
+
+def _children(pid: int) -> Iterator[int]:
+    """Linux lists them under the thread that started each."""
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as listed:
+            yield from map(int, listed.read().split())
 
 
 def _total(processes: Sequence["Process"], measure: Callable[["Process"], int]) -> int:
