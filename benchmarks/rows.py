@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.histories import summary
+from queues.engine.config import QueueConfig
 from queues.engine.proof.replay.protocol import Script, Trial
 from queues.engine.proof.trials import run_trial
 from queues.engine.sandbox import confinement
@@ -56,7 +57,7 @@ def ratio_on(engine: str, bench: Workbench, rounds: int) -> float:
 
 def main(rounds: int = 7, engines: str = "postgresql,sqlite,mysql") -> None:
     with tempfile.TemporaryDirectory() as root:
-        runner = Runner(confinement.from_environment([]), Path(root))
+        runner = Runner(confinement.from_environment([]), Path(root), limits=QueueConfig().limits)
         bench = Workbench(runner, CachedInstaller(Path(root)), SetupPlan("", []))
         ratios = [ratio_on(engine, bench, rounds) for engine in engines.split(",")]
     raise typer.Exit(int(max(ratios) > MOST_RATIO))

@@ -19,7 +19,11 @@ from queues.engine.proof.replay.protocol import MISSING_EXTENSION, TEMPLATE_FILE
 from queues.engine.sandbox.workspace import Runner, remove_folder
 from queues.engine.workbench import Workbench
 
-_START = "import sys; sys.path += {!r}; from queues.engine.proof.replay.{} import main; main()"
+# Collecting garbage during the imports, and at the exit, would be a quarter of Python's time.
+_START = (
+    "import gc, sys; gc.set_threshold(200_000); sys.path += {!r}; "
+    "from queues.engine.proof.replay.{} import main; main(); gc.freeze()"
+)
 _CHOSEN_POSTGRES = "the PostgreSQL that has these extensions"
 
 
@@ -44,7 +48,9 @@ def programs_for(engine: str, bench: Workbench) -> Programs | None:
 
 
 @contextmanager
-def replay_program(module: str, bench: Workbench, *engines: str) -> Iterator[ReplayProgram]:
+def replay_program(
+    module: str, bench: Workbench, *engines: str, in_memory: bool = False
+) -> Iterator[ReplayProgram]:
     """The command that runs a module of `replay`, which can then start those engines."""
     servers = {}
     for engine in (engine for engine in engines if engine != "sqlite"):
@@ -53,7 +59,7 @@ def replay_program(module: str, bench: Workbench, *engines: str) -> Iterator[Rep
             name = "PostgreSQL" if engine == "postgresql" else "MariaDB"
             raise Unavailable(f"That needs {name}'s server programs.", hint)
         servers[engine] = programs._replace(template=_template(programs, bench.runner))
-    with _program(module, servers) as program:
+    with _program(module, servers, "/dev/shm" if in_memory else "/tmp") as program:
         yield program
 
 
@@ -86,7 +92,9 @@ def _missing_extension(said: str) -> str:
 
 
 @contextmanager
-def _program(module: str, servers: Mapping[str, Programs]) -> Iterator[ReplayProgram]:
+def _program(
+    module: str, servers: Mapping[str, Programs], place: str = "/tmp"
+) -> Iterator[ReplayProgram]:
     package = Path(queues.__file__).parent
     drivers = filter(None, map(importlib.util.find_spec, ("psycopg", "pymysql")))
     libraries = sorted({Path(driver.origin).parent.parent for driver in drivers if driver.origin})
@@ -94,8 +102,8 @@ def _program(module: str, servers: Mapping[str, Programs]) -> Iterator[ReplayPro
     shown = [Path(sys.prefix), Path(sys.base_prefix), package, *libraries]
     shown += [Path(programs.folder).parent for programs in servers.values()]
     shown += [Path(programs.template) for programs in servers.values() if programs.template]
-    # In /tmp, because a socket's path must be short. In the sandbox, that is a /tmp of its own.
-    homes = {engine: Path(f"/tmp/factoryops-proof-{secrets.token_hex(8)}") for engine in servers}
+    # A socket's path must be short. The sandbox has a /tmp and a /dev/shm of its own.
+    homes = {engine: Path(f"{place}/factoryops-proof-{secrets.token_hex(8)}") for engine in servers}
     given = json.dumps({engine: [servers[engine], str(homes[engine])] for engine in servers})
     with ExitStack() as cleanup:
         for home in homes.values():

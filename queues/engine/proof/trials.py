@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -18,11 +18,13 @@ from queues.engine.proof.replay.protocol import (
     Script,
     Trial,
 )
+from queues.engine.sandbox.confinement import Bubblewrap
 from queues.engine.sandbox.process import Result
 from queues.engine.sandbox.workspace import Workspace, failure
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
+MOST_BYTES_IN_MEMORY = 512 * 2**20
 _OUTCOME = TypeAdapter(Outcome)
 
 
@@ -57,14 +59,7 @@ def syntax_failure(
 
 def run_trial(trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None = None) -> Outcome:
     """A project's own migrator needs the `trees` at which it starts and ends."""
-    with (
-        _place_for(trial, bench, trees) as workspace,
-        scratch.replay_program("trial", bench, trial.engine) as program,
-    ):
-        workspace.write(TRIAL_FILE, json.dumps(asdict(trial)).encode())
-        title = "proof on a scratch database"
-        result = workspace.run(program.argv, title=title, programs=program.shown)
-        outcome = _outcome_in(workspace)
+    result, outcome = _in_memory(trial, bench) or _attempt(trial, bench, trees)
     hint = "Run `factoryops check` to see which SQL is at fault."
     if result.was_stopped:
         raise failure(result, what="The proof", code="migration_failed", hint=hint)
@@ -101,6 +96,39 @@ def run_with_database(
             raise scratch.outage(outcome.outage)
         if result.ok or not scratch.switch_postgres(result.output, bench):
             return result
+
+
+def _in_memory(trial: Trial, bench: Workbench) -> tuple[Result, Outcome | None] | None:
+    """PostgreSQL makes some 2,000 files, which on a disk is most of a small trial's time.
+
+    Only the sandbox has memory for files that goes with it. None: the trial needs the disk.
+    """
+    runner, limits = bench.runner, bench.runner.limits
+    is_confined = isinstance(runner.sandbox, Bubblewrap)
+    if trial.engine != "postgresql" or trial.migrator or not (limits and is_confined):
+        return None
+
+    def log(title: str, result: Result) -> None:
+        if not result.excess:
+            runner.log(title, result)
+
+    tight = limits._replace(memory=min(limits.memory, limits.disk, MOST_BYTES_IN_MEMORY))
+    bench = replace(bench, runner=replace(runner, limits=tight, log=log))
+    result, outcome = _attempt(trial, bench, None, in_memory=True)
+    return None if result.excess else (result, outcome)
+
+
+def _attempt(
+    trial: Trial, bench: Workbench, trees: tuple[Tree, Tree] | None, *, in_memory: bool = False
+) -> tuple[Result, Outcome | None]:
+    with (
+        _place_for(trial, bench, trees) as workspace,
+        scratch.replay_program("trial", bench, trial.engine, in_memory=in_memory) as program,
+    ):
+        workspace.write(TRIAL_FILE, json.dumps(vars(trial)).encode())
+        title = "proof on a scratch database"
+        result = workspace.run(program.argv, title=title, programs=program.shown)
+        return result, _outcome_in(workspace)
 
 
 @contextmanager
