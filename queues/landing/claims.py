@@ -115,6 +115,9 @@ def claim(entry_id: int, step: Step) -> Claim | None:
     if not (free_slots or entry.is_emergency):
         return None
     if decision.choice:
+        is_pressing = entry.is_emergency or entry.reverts_id or decision.choice.bisects
+        if not is_pressing and slots.is_kept_for_proofs(queue.pk):
+            return None
         batch = decision.choice.take(free_slots)
         entry = _of_queue(queue, _to_claim(batch.entries[-1]))
         batches.begin(entry, batch, decision.choice.bisects)

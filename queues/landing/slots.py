@@ -47,6 +47,18 @@ def free_for(repository_id: int) -> int:
     return int(min(allowed, max(slot.count - len(running), 1)) if slot else allowed)
 
 
+def is_kept_for_proofs(queue_id: int) -> bool:
+    """Whether a batch would take this worker's last slot, just before a proof needs it.
+
+    Proofs are short and fill the batch. Behind it, they would wait for a whole suite.
+    """
+    slot = current_slot.get()
+    if slot is None or slot.count == 1 or len(_running()) != slot.count - 1:
+        return False
+    staging = Entry.objects.live().filter(queue=queue_id, state=State.STAGING)
+    return staging.filter(_is_claimed()).exclude(namespaces=[]).exists()
+
+
 @compiled_once
 def _running() -> QuerySet[Entry, tuple[Any, ...]]:
     return _unverified().filter(_is_claimed()).values_list(*_PLACE)

@@ -1,6 +1,7 @@
 """The train, its batches and their bisection, on real git."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +13,7 @@ from queues.landing.steps.verify import verify
 from queues.models import Entry, Queue
 from queues.pulls.gate import PullRequestGate
 from queues.states import Step
+from registry.remotes.waiting import current_slot
 from tests.queue.test_faults import Killed, at_the_landing_push
 from tests.support.projects import codes
 from tests.support.suites import RecordedSuite
@@ -140,6 +142,26 @@ def test_free_slots_are_used_before_entries_share_one(world, plain, suite, setti
     assert [claim.entry.verification.batch for claim in taken] == [
         *(entries[:2], entries[2:4], entries[4:])
     ]
+
+
+@pytest.mark.parametrize(
+    ("slots", "path", "is_kept"),
+    [(2, "migrations/002_next.sql", True), (3, "migrations/002_next.sql", False), (2, "x", False)],
+)
+def test_a_batch_leaves_the_last_slot_to_a_proof_that_is_coming(
+    world, plain, suite, settings, request, slots, path, is_kept
+):
+    settings.FACTORYOPS_MOST_VERIFICATIONS = 16
+    suite.configure(batch=1)
+    first, second = world.line_up(plain, *files(plain, 2))
+    assert claims.claim(first, Step.VERIFY)
+    staging = claims.claim(world.submit(plain, plain.file_branch("next", path)), Step.STAGE)
+    token = current_slot.set(SimpleNamespace(count=slots))
+    request.addfinalizer(lambda: current_slot.reset(token))
+
+    assert (claims.claim(second, Step.VERIFY) is None) == is_kept
+    world.admin.post(f"entries/{staging.entry.pk}/cancel/")
+    assert bool(claims.claim(second, Step.VERIFY)) == is_kept
 
 
 def test_a_culprit_shrinks_the_next_batch_and_a_pass_lets_it_grow(world, plain, suite):
