@@ -1,7 +1,12 @@
-"""The reference tables name what the code has, and nothing else."""
+"""The reference pages name what the code has, and nothing else."""
 
+import json
 import re
 
+import pytest
+
+from factoryops.urls import api
+from queues.engine.config import Config
 from tests.manual.test_examples import PAGES, ROOT, commands, config_tables
 
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -15,10 +20,32 @@ def quoted_words(text):
     return {word for span in spans for word in re.findall(r"[\w-]+", span)}
 
 
-def test_each_command_is_listed():
-    rows = list(map(quoted_words, (ROOT / "docs/commands.md").read_text().splitlines()))
+def listed_in(text):
+    """The names at the start of each list item, and the default that follows each, if any."""
+    starts = re.findall(r"^- ((?:`[^`]+`(?:\s+\(`[^`]+`\))?,?\s*)+):", text, re.MULTILINE)
+    return dict(re.findall(r"`([^`]+)`(?:\s+\(`([^`]+)`\))?", " ".join(starts)))
 
-    assert [path for path, _ in commands() if not any({*path} <= row for row in rows)] == []
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_the_commands_are_those_of_the_code():
+    known = {" ".join(path) for path, command in commands() if not hasattr(command, "commands")}
+
+    assert set(listed_in(page("commands.md"))) == known
+
+
+@pytest.mark.parametrize("name", ["queue", "merge", "owners"])
+def test_a_tables_keys_and_defaults_are_those_of_the_code(name):
+    section = page("configuration.md").partition(f"## `[{name}]`")[2].partition("\n## ")[0]
+    defaults = {
+        # The window's default follows from other keys.
+        key: "" if value in (None, [], {}) or key == "window" else json.dumps(value)
+        for key, value in getattr(Config(), name).model_dump().items()
+    }
+
+    assert listed_in(section) == defaults
 
 
 def test_each_config_key_is_described():
@@ -28,14 +55,31 @@ def test_each_config_key_is_described():
     assert keys - quoted_words(MANUAL) - set(re.findall(r"^(\w+) = ", MANUAL, re.M)) == set()
 
 
-def test_the_settings_are_those_of_the_code():
+def test_the_settings_and_their_defaults_are_those_of_the_code():
     reading = r'\b(?:(?:env|variables)\.\w+\(\s*"|environ\.get\("FACTORYOPS_)([A-Z_]+)"'
     read = {name.removeprefix("FACTORYOPS_") for name in re.findall(reading, SOURCE)}
-    listed = re.findall(r"FACTORYOPS_([A-Z_]+)`", (ROOT / "docs/operating.md").read_text())
+    read |= set(re.findall(r'"(OIDC_[A-Z_]+)"', SOURCE))
+    numbers = dict(re.findall(r'\b(?:number|count)\("([A-Z_]+)", (\d+)\)', SOURCE))
+    listed = listed_in(page("settings.md").replace("FACTORYOPS_", ""))
+    elsewhere = {word.removeprefix("FACTORYOPS_") for word in quoted_words(MANUAL)}
 
     assert len(read) > 30
-    assert read - {word.removeprefix("FACTORYOPS_") for word in quoted_words(MANUAL)} == set()
+    assert read - elsewhere == set()
     assert {name for name in listed if f'{name}"' not in SOURCE} == set()
+    assert {name: default for name, default in listed.items() if default.isdigit()} == numbers
+
+
+def test_the_apis_resources_are_those_of_the_code():
+    resources = set(re.findall(r"`([a-z-]+)/`", page("api.md")))
+
+    assert resources == {prefix for prefix, _views, _name in api.registry}
+
+
+def test_each_mcp_tool_is_named():
+    tools = re.findall(r"^@server\.tool\(.*\ndef (\w+)", SOURCE, re.MULTILINE)
+
+    assert len(tools) > 5
+    assert set(tools) - quoted_words(page("agents.md")) == set()
 
 
 def test_each_dependencys_licence_is_listed():

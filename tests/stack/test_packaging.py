@@ -44,13 +44,14 @@ def test_the_readmes_first_commands_land_branches_from_a_fresh_clone(tmp_path, r
     shop.repriced("cheap", 0)
     shop.repriced("dear", 9)
     run("git", "clone", ROOT, "fresh")
-    commands, shown = re.findall(r"```\w+\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[:2]
+    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    commands, shown = "".join(block for block in blocks if "~/shop" in block), blocks[1]
 
     said = run("sh", "-ec", commands.replace("~/shop", str(shop.path)), cwd=tmp_path / "fresh")
 
     for line in shown.splitlines():
         assert re.sub(r"\b[0-9a-f]{10}\b", "", line) in re.sub(r"\b[0-9a-f]{10}\b", "", said)
-    assert said.startswith("The history of main")
+    assert "\nThe history of main" in said
     assert re.search(r"cheap +dear +conflict +routes.py", said)
     assert shop.listed("migrations")[2:] == ["003_coupons.sql", "004_reviews.sql"]
     assert not (tmp_path / "home").exists()
