@@ -1,4 +1,7 @@
-"""The leased items and live entries whose paths overlap an item's."""
+"""The leased items and live entries whose paths overlap an item's.
+
+This is only advice, and holds no item back. Two claims at the same instant may not see each other.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

@@ -22,6 +22,7 @@ class Text:
         return cls(_LINE.findall(text), encoding)
 
     def encode(self) -> bytes:
+        """A big-endian file with a byte order mark may come back little-endian."""
         return "".join(self.lines).encode(self.encoding, "surrogateescape")
 
 

@@ -42,7 +42,10 @@ class Resolution(NamedTuple):
 
 
 class Memory(Protocol):
-    """What the resolver has answered for this change. A dict will do."""
+    """What the resolver has answered for this change. A dict will do.
+
+    It lasts for one entry, so a retry does not repeat an answer that has failed `verify`.
+    """
 
     def get(self, key: str, /) -> Resolution | None: ...
 

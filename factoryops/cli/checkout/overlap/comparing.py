@@ -1,4 +1,8 @@
-"""Forecast each branch on the base, and each pair of branches as if one had landed first."""
+"""Forecast each branch on the base, and each pair of branches as if one had landed first.
+
+A branch that conflicts with the base in a file may also seem to conflict with a newer branch that
+changes that file, until it is restacked.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,7 @@
-"""Recognise test files, tests and skips by the conventions of the usual runners. Nothing is run."""
+"""Recognise test files, tests and skips by the conventions of the usual runners. Nothing is run.
+
+Skips in comments and in strings do not count. A test that a runner's config leaves out is not seen.
+"""
 
 import bisect
 import re

@@ -1,4 +1,7 @@
-"""Run drizzle-kit 1.0 on a scratch copy of a folder's snapshots."""
+"""Run drizzle-kit 1.0 on a scratch copy of a folder's snapshots.
+
+`--fix-conflicts` is never passed, because it can delete migrations that have landed.
+"""
 
 import json
 import re
