@@ -48,6 +48,7 @@ class Stack:
     url: str = field(default="", init=False)
     _drain: float = field(default_factory=drain_seconds, init=False)
     _children: list[Child] = field(default_factory=list, init=False)
+    _recorded: Mapping[str, int] = field(default_factory=dict, init=False)
 
     @contextmanager
     def running(self) -> Iterator["Stack"]:
@@ -162,8 +163,10 @@ class Stack:
 
     def _record(self) -> None:
         pids = {child.name: pid for child in self._children if (pid := child.pid)}
-        processes = child_processes.identify(pids.values())
-        self.home.stack.update(url=self.url, pid=os.getpid(), children=pids, processes=processes)
+        if pids != self._recorded:
+            facts = {"children": pids, "processes": child_processes.identify(pids.values())}
+            self.home.stack.update(url=self.url, pid=os.getpid(), **facts)
+            self._recorded = pids
 
     def _await_health(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -184,11 +187,13 @@ class Stack:
                 # Trouble such as a full disk must not end the keeping.
                 with suppress(OSError):
                     if child.restart_if_dead():
-                        self._record()
                         self.tell(
                             f"{child.name} had stopped and was started again. See {child.log}."
                         )
                     child.trim_log()
+            # In every round, since the one that started a child may have been unable to write.
+            with suppress(OSError):
+                self._record()
 
     def _stop(self) -> None:
         pids = [pid for child in self._children if (pid := child.pid)]

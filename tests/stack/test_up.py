@@ -63,9 +63,14 @@ def test_every_child_that_dies_is_started_again(stack, plain):
     before = stack.facts["children"]
     assert set(before) == {"postgres", "web", "control", "staging", "verifying", "beat"}
 
+    # As on a full disk, it cannot write down the new ones at first.
+    (in_the_way := stack.home / "stack.partial").mkdir()
     for pid in before.values():
         os.kill(pid, signal.SIGKILL)
-    eventually(lambda: not set(before.values()) & set(stack.facts["children"].values()))
+    eventually(lambda: stack.said.count("was started again") >= len(before))
+    assert stack.facts["children"] == before
+    in_the_way.rmdir()
+    eventually(lambda: len({*stack.facts["children"].values()} - {*before.values()}) == len(before))
     eventually(stack.is_healthy)
 
     assert stack.json("submit", plain.file_branch("docs"), "--wait")["state"] == "landed"
