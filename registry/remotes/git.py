@@ -101,7 +101,7 @@ class Git:
                     kill_group(process.pid)
         if process.returncode not in allow:
             said = (stderr or stdout).decode(errors="replace").strip()
-            raise GitError(f"git {arguments[0]} failed: {said[-2000:]}")
+            raise GitError(f"git {arguments[0]} failed: {said[-2000:] or _ending(process)}")
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def recall(
@@ -272,6 +272,13 @@ class Git:
 def is_object_id(name: str) -> bool:
     """Unlike any other name, it stands for the same thing for ever."""
     return bool(re.fullmatch(r"[0-9a-f]{40}(?:[0-9a-f]{24})?", name))
+
+
+def _ending(process: subprocess.Popen[bytes]) -> str:
+    """For a git that said nothing, as when its connection is cut while it writes."""
+    if process.returncode < 0:
+        return f"it was ended by a signal ({signal.strsignal(-process.returncode)})"
+    return f"it exited with status {process.returncode}"
 
 
 def _lines(items: Iterable[str]) -> bytes:
