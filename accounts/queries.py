@@ -1,9 +1,10 @@
-"""Queries that are turned into SQL once.
+"""Queries that are turned into SQL once, and planned once for each connection.
 
-Django takes far longer to build a query with a few joins than PostgreSQL takes to answer it, and a
-landing asks the same few questions dozens of times.
+Django takes far longer to build a query with a few joins, and PostgreSQL to plan it, than it takes
+to answer. A landing asks the same few questions dozens of times.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cache, wraps
@@ -15,17 +16,18 @@ from django.db.transaction import TransactionManagementError
 
 Row = TypeVar("Row")
 Values = TypeVarTuple("Values")
+_PLACEHOLDER = re.compile(r"\$(\d+)")
 
 
 class _Argument(Expression):
-    """Stands for a value while the query is built, and then among its parameters."""
+    """Stands for a value while the query is built."""
 
     def __init__(self, position: int) -> None:
         super().__init__()
         self.position = position
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
+        return f"${self.position + 1}", []
 
 
 def compiled_once(build: Callable[[*Values], QuerySet[Any, Row]]) -> Callable[[*Values], list[Row]]:
@@ -36,24 +38,31 @@ def compiled_once(build: Callable[[*Values], QuerySet[Any, Row]]) -> Callable[[*
     """
 
     @cache
-    def compiled(count: int) -> tuple[QuerySet[Any, Row], Any, str, Sequence[Any]]:
+    def compiled(count: int) -> tuple[QuerySet[Any, Row], Any, str]:
         rows = build(*map(_Argument, range(count)))  # type: ignore[arg-type]
         compiler = rows.query.get_compiler(DEFAULT_DB_ALIAS)
-        sql, parameters = compiler.as_sql()
-        return rows, compiler, sql, parameters
+        return rows, compiler, compiler.connection.ops.compose_sql(*compiler.as_sql())
 
     @wraps(build)
     def run(*values: *Values) -> list[Row]:
-        template, shared, sql, parameters = compiled(len(values))
+        template, shared, sql = compiled(len(values))
         rows, compiler = template.all(), copy(shared)
         # Each thread has its own.
         compiler.connection = connections[DEFAULT_DB_ALIAS]
         if rows.query.select_for_update and compiler.connection.get_autocommit():
             raise TransactionManagementError(f"{build.__name__} locks, so it needs a transaction.")
-        given = [values[one.position] if isinstance(one, _Argument) else one for one in parameters]
+        statement = _statement(compiler.connection, sql, values)
         # Django still runs it and makes the rows. Only the step that writes SQL is replaced.
-        compiler.as_sql = lambda: (sql, given)
+        compiler.as_sql = lambda: statement
         rows.query.get_compiler = lambda *_alias, **_options: compiler  # type: ignore[method-assign]
         return list(rows)
 
     return run
+
+
+def _statement(connection: Any, sql: str, values: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    if name := connection.prepared(sql):
+        arguments = f"({', '.join(['%s'] * len(values))})" if values else ""
+        return f"EXECUTE {name}{arguments}", values
+    given = [values[int(number) - 1] for number in _PLACEHOLDER.findall(sql)]
+    return _PLACEHOLDER.sub("%s", sql.replace("%", "%%")), given

@@ -17,12 +17,23 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def init_connection_state(self) -> None:
         super().init_connection_state()
+        self._prepared: dict[str, str] = {}
         with self.wrap_database_errors:
             # A pooler makes up the process id that it gives at the login.
             (pid,) = self.connection.execute("SELECT pg_backend_pid()").fetchone()
             self.is_pooled = pid != self.connection.info.backend_pid
             if not self.is_pooled:
                 self.connection.execute(f"SET {_IDLE_LIMIT}")
+
+    def prepared(self, sql: str) -> str | None:
+        """The name under which this session has that statement. None behind a pooler."""
+        self.ensure_connection()
+        if not (self.is_pooled or sql in self._prepared):
+            name = f"query_{len(self._prepared)}"
+            with self.cursor() as cursor:
+                cursor.execute(f"PREPARE {name} AS {sql}")
+            self._prepared[sql] = name
+        return self._prepared.get(sql)
 
     def set_autocommit(self, autocommit: bool, *arguments: Any, **options: Any) -> None:
         super().set_autocommit(autocommit, *arguments, **options)

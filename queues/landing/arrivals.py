@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from accounts.actors import SERVICE
+from accounts.queries import compiled_once
 from queues.engine.change import ALLOCATION_TRAILER, ENTRY_TRAILER, SQUASHED_TRAILER
 from queues.engine.findings import printable
 from queues.landing import transitions
@@ -36,14 +37,9 @@ class _MainlineCommit:
 
 def find(queue: Queue, git: Git, tip: str, among: Set[str] | None) -> dict[int, Arrival]:
     """By live entry. It searches only the commits `among`, or with None the whole history."""
-    # Where the forge makes the commit, the step that asked for it must hold it against the tested.
-    is_merging = Q(state=State.LANDING, candidate__offered_sha__gt="")
-    rows = queue.entries.live().exclude(is_merging).values_list("pk", "head_sha", "candidate__sha")
+    commits = _awaited(queue.pk)
     if among is None:
-        commits = list(rows)
         among = git.reachable({sha for _pk, *pair in commits for sha in pair if sha}, tip=tip)
-    else:
-        commits = list(rows.filter(Q(head_sha__in=among) | Q(candidate__sha__in=among)))
     return {
         pk: Arrival(candidate, is_own=True)
         if candidate in among
@@ -51,6 +47,14 @@ def find(queue: Queue, git: Git, tip: str, among: Set[str] | None) -> dict[int, 
         for pk, head, candidate in commits
         if head in among or candidate in among
     }
+
+
+@compiled_once
+def _awaited(queue_id: int) -> QuerySet[Entry, tuple[int, str, str]]:
+    # Where the forge makes the commit, the step that asked for it must hold it against the tested.
+    is_merging = Q(state=State.LANDING, candidate__offered_sha__gt="")
+    live = Entry.objects.live().filter(queue=queue_id).exclude(is_merging)
+    return live.values_list("pk", "head_sha", "candidate__sha")
 
 
 def locate(queue: Queue, git: Git, head: str, tip: str, *, entry_id: int | None = None) -> Arrival:
@@ -75,7 +79,9 @@ def locate(queue: Queue, git: Git, head: str, tip: str, *, entry_id: int | None 
 
 
 def mark_landed(entry: Entry, arrival: Arrival) -> None:
-    entry.candidate = candidate = entry.candidates.filter(sha=arrival.commit).last()
+    if not (entry.candidate and entry.candidate.sha == arrival.commit):
+        entry.candidate = entry.candidates.filter(sha=arrival.commit).last()
+    candidate = entry.candidate
     how = {}
     if (run := entry.verification) and run.passed_at and run.sha != arrival.commit:
         how = {"tested": run.sha}

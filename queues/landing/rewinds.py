@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pgtrigger
+from django.db.models import QuerySet
 
 from accounts import clock
+from accounts.queries import compiled_once
 from queues.engine.findings import Finding, listing
 from queues.landing import pausing, transitions
 from queues.models import Entry, EntryOutcome, Queue
@@ -37,11 +39,16 @@ def find_dropped(queue: Queue, mirror: Mirror, old_tip: str, tip: str) -> list[i
 
 def find_restored(queue: Queue, git: Git, tip: str, among: Set[str] | None) -> list[int]:
     """It searches only the commits `among`, or with None the whole history."""
-    rewound = EntryOutcome.objects.filter(entry__queue=queue, rewound_at__isnull=False)
-    commits = dict(rewound.values_list("pk", "landed_sha"))
+    commits = dict(_rewound(queue.pk))
     if commits and among is None:
         among = git.reachable(set(commits.values()), tip=tip)
     return [entry_id for entry_id, commit in commits.items() if commit in (among or ())]
+
+
+@compiled_once
+def _rewound(queue_id: int) -> QuerySet[EntryOutcome, tuple[int, str]]:
+    rewound = EntryOutcome.objects.filter(entry__queue=queue_id, rewound_at__isnull=False)
+    return rewound.values_list("pk", "landed_sha")
 
 
 def record(queue: Queue, rewind: Rewind) -> None:

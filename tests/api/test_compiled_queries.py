@@ -1,8 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 from django.db.transaction import TransactionManagementError
 
 from accounts.models import User
@@ -37,3 +37,27 @@ def test_each_thread_asks_on_its_own_connection_and_a_lock_needs_a_transaction(t
         assert (locked("new"), thread.submit(from_another_thread).result()) == ([new], [])
     with pytest.raises(TransactionManagementError):
         locked("new")
+
+
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_a_session_plans_it_once_unless_a_pooler_lends_the_session(
+    transactional_db, monkeypatch, is_pooled
+):
+    def times_prepared():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT statement FROM pg_prepared_statements")
+            return sum("fifty" in statement for (statement,) in cursor)
+
+    @compiled_once
+    def named(name):
+        return User.objects.filter(username=name, username__contains="fifty%")
+
+    odd = User.objects.create(username="fifty%s $1")
+    for _session in range(2):
+        connection.close()
+        connection.ensure_connection()
+        monkeypatch.setattr(connections["default"], "is_pooled", is_pooled)
+        with suppress(ZeroDivisionError), transaction.atomic():
+            assert named("other") == []
+            raise ZeroDivisionError
+        assert (named(odd.username), times_prepared()) == ([odd], not is_pooled)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from django.db.models import QuerySet
+
+from accounts.queries import compiled_once
 from queues.engine.change import Change
 from queues.engine.findings import printable
 from queues.engine.pipeline.layout import Layout
@@ -60,4 +63,9 @@ def gather(
 
 
 def asks_for_approvals(queue: Queue) -> bool:
-    return bool(Queue.objects.values_list("approval_policy", flat=True).get(pk=queue.pk))
+    return any(_approval_policy(queue.pk))
+
+
+@compiled_once
+def _approval_policy(queue_id: int) -> QuerySet[Queue, Any]:
+    return Queue.objects.filter(pk=queue_id).values_list("approval_policy", flat=True)
