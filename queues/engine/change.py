@@ -35,10 +35,12 @@ class Change:
     target_name: str
     # By namespace. Only the queue knows of any.
     reserved: Mapping[str, Reserved] = field(default_factory=dict, compare=False)
+    # The target's commit and the branch's, if git by itself finds `merge_bases` for those two.
+    as_git_sees_it: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def between(cls, git: Git, *, head: str, onto: str, target_name: str) -> "Change":
-        bases = _merge_bases(git, head, [onto])
+        bases = merge_bases(git, head, [onto])
         if not bases:
             raise Rejected(
                 Finding(
@@ -49,13 +51,15 @@ class Change:
             )
         # A squash leaves no parent link, so a branch stacked on a squashed one needs the trailer.
         if squashed := _squashed_heads(git, onto, since=bases):
-            bases = _merge_bases(git, head, [onto, *squashed])
+            bases = merge_bases(git, head, [onto, *squashed])
         base = bases[0]
         if len(bases) > 1:
             mainline = git.text("rev-list", "--first-parent", onto).split()
             base = next((commit for commit in mainline if commit in bases), base)
         trees = {commit: Tree(git, commit) for commit in (head, onto, base)}
-        return cls(trees[head], trees[onto], trees[base], tuple(bases), target_name)
+        plain = () if squashed else (onto, head)
+        sides = trees[head], trees[onto], trees[base]
+        return cls(*sides, tuple(bases), target_name, as_git_sees_it=plain)
 
     @property
     def git(self) -> Git:
@@ -70,7 +74,7 @@ class Change:
         return self.base.changed_paths(self.head)
 
 
-def _merge_bases(git: Git, head: str, others: list[str]) -> list[str]:
+def merge_bases(git: Git, head: str, others: list[str]) -> list[str]:
     commits = [head, *others]
     return git.recall("merge-base", "--all", *commits, about=commits, allow=(0, 1)).decode().split()
 

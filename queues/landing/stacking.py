@@ -50,7 +50,7 @@ def beneath(entry: Entry, layers: Mapping[int, Layer]) -> Iterator[Layer]:
 
 def obtain(candidate: Candidate, mirror: Mirror, entry: Entry) -> bool:
     """Make sure that this machine holds its commit. False if that is gone."""
-    if candidate.pack is None or mirror.holds(candidate.sha):
+    if not entry.is_shadow or candidate.pack is None or mirror.holds(candidate.sha):
         return mirror.obtain(candidate.staged_sha, ref=candidate.ref)
     parents = {candidate.base_sha: entry.queue.target.ref, entry.head_sha: entry.source_ref}
     if not all(mirror.obtain(commit, ref=ref) for commit, ref in parents.items()):
@@ -63,10 +63,21 @@ def base_on(stack: Sequence[Layer], mirror: Mirror, tip: str) -> str:
     top = stack[0].candidate
     if not mirror.obtain(top.staged_sha, ref=top.ref):
         raise CandidateGone
+    if _is_built_on(tip, stack):
+        return top.staged_sha
     own = {path for paths in _changed_by(stack, mirror) for path in paths}
     heads = [layer.entry.head_sha for layer in stack]
     return carry.expected_target(
         Tree(mirror.git, top.staged_sha), own, heads, Tree(mirror.git, tip)
+    )
+
+
+def _is_built_on(tip: str, stack: Sequence[Layer]) -> bool:
+    """Whether each was staged on the very commit beneath it, so that nothing has come between."""
+    commits = [*(layer.candidate.staged_sha for layer in stack[1:]), tip]
+    return all(
+        layer.candidate.base_sha == commit and not layer.candidate.original_sha
+        for layer, commit in zip(stack, commits, strict=True)
     )
 
 
@@ -95,14 +106,17 @@ def obstacles(
             for k in due
         }
         return {key: None if is_fit else _STRICT for key, is_fit in fits.items()}
+    stacks = {key: [layers[key], *beneath(layers[key].entry, layers)] for key in due}
+    fitting = [key for key in due if _is_built_on(tip, stacks[key])]
+    due = [key for key in due if key not in fitting]
     held = _held(layers, mirror) if due else {}
     own = dict(zip(held, _changed_by(held.values(), mirror), strict=True))
     found: dict[int, str | None] = dict.fromkeys(set(due) - held.keys(), "Its candidate is gone.")
+    found |= dict.fromkeys(fitting)
     due = [key for key in due if key in held]
     drifts = mirror.git.differences([(layers[key].candidate.base_sha, tip) for key in due])
     for key, drift in zip(due, drifts, strict=True):
-        stack = beneath(layers[key].entry, layers)
-        expected = {path for layer in stack for path in own.get(layer.candidate.pk, ())}
+        expected = {path for layer in stacks[key][1:] for path in own.get(layer.candidate.pk, ())}
         files = {*own[key], *layers[key].entry.paths}
         found[key] = carry.obstacle(layout, files, [p for p in drift if p not in expected])
     return found

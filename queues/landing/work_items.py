@@ -2,6 +2,10 @@
 
 from collections.abc import Collection
 
+from django.db.models import QuerySet
+
+from accounts.queries import compiled_once
+from queues.engine.change import merge_bases
 from queues.engine.findings import Finding, Rejected, Unavailable
 from queues.landing.cancelled_copies import originals
 from queues.models import Entry, Queue
@@ -13,8 +17,9 @@ from workitems.selectors import items_behind
 
 def require_own_work(entry: Entry, commits: Collection[str]) -> None:
     """Landing an entry lands every commit beneath it. Call it with the queue locked."""
-    beneath = entry.queue.entries.live().filter(head_sha__in=commits, work_item__isnull=False)
-    for other in beneath.exclude(pk=entry.pk):
+    beneath = {pk for pk, head in _heads_under_contract(entry.queue_id) if head in commits}
+    if others := beneath - {entry.pk}:
+        other = Entry.objects.get(pk=min(others))
         message = f"It builds on {other}, which has yet to meet the contract of {other.work_item}."
         raise Unavailable(message, f"It goes on once {other} has ended.", code="held")
     for item in items_behind(entry.queue.target.repository, commits):
@@ -22,8 +27,16 @@ def require_own_work(entry: Entry, commits: Collection[str]) -> None:
             raise Rejected(cancelled_work(item))
 
 
+@compiled_once
+def _heads_under_contract(queue_id: int) -> QuerySet[Entry, tuple[int, str]]:
+    live = Entry.objects.live().filter(queue=queue_id, work_item__isnull=False)
+    return live.values_list("pk", "head_sha")
+
+
 def own_commits(git: Git, *, head: str, tip: str) -> list[str]:
-    return git.text("rev-list", f"{tip}..{head}").split()
+    # Unlike the tip, the merge bases seldom change while an entry lives, so git is asked once.
+    bases = merge_bases(git, head, [tip])
+    return git.recall("rev-list", head, "--not", *bases, about=[head]).decode().split()
 
 
 def commits_and_originals(queue: Queue, mirror: Mirror, *, head: str, tip: str) -> list[str]:

@@ -42,6 +42,12 @@ def files_of(git: Git, revision: str) -> dict[str, Blob]:
     return files
 
 
+def changes(git: Git, old: str, new: str) -> list[str]:
+    """The details and the path of each file that differs, in turn."""
+    options = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+    return git.diff_trees(old, new, *options)
+
+
 def _list(git: Git, revision: str) -> dict[str, Blob]:
     files = {}
     for record in git.paths("ls-tree", "-r", "-z", "--full-tree", revision):
@@ -54,8 +60,7 @@ def _list(git: Git, revision: str) -> dict[str, Blob]:
 def _derive(known: _Listing, revision: str) -> dict[str, Blob]:
     if revision == known.revision:
         return known.files
-    options = ("--raw", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
-    fields = known.git.diff_trees(known.revision, revision, *options)
+    fields = changes(known.git, known.revision, revision)
     files, has_grown = known.files.copy(), False
     for details, path in zip(fields[::2], fields[1::2], strict=True):
         _old_mode, mode, _old_id, blob_id, status = details.split()

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from registry.remotes.git import Git, is_object_id
-from registry.remotes.listing import Blob, files_of
+from registry.remotes.listing import Blob, changes, files_of
 
 __all__ = ["Blob", "Edits", "Tree"]
 
@@ -119,7 +119,7 @@ class Tree:
         """Every path that differs. A rename counts as both of its sides."""
         if other.revision == self.revision:
             return []
-        return self.git.diff_trees(self.revision, other.revision, "--name-only", "--no-renames")
+        return changes(self.git, self.revision, other.revision)[1::2]
 
     def store(self, content: bytes, mode: str = "100644") -> Blob:
         return Blob(mode, self.git.write_blob(content))

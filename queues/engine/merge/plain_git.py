@@ -41,11 +41,13 @@ def merge_trees(change: Change, head: Tree) -> GitMerge:
     git = change.git
     if change.merge_bases == (change.onto.revision,):
         return GitMerge(Tree.with_id(git, head.id), {}, {}, is_clean=True)
-    # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
-    sides = [
-        git.commit(tree.name, parents=change.merge_bases, message=name)
-        for name, tree in (("target", change.onto), ("branch", head))
-    ]
+    sides = [change.onto.revision, head.revision]
+    if tuple(sides) != change.as_git_sees_it:
+        # Stand-ins whose only history is the merge bases: `--merge-base` needs git 2.40.
+        sides = [
+            git.commit(tree.name, parents=change.merge_bases, message=name)
+            for name, tree in (("target", change.onto), ("branch", head))
+        ]
     with _without_files(git) as (bare, env):
         arguments = (*_DEFAULTS, "merge-tree", "--write-tree", "-z", *sides)
         done = bare.run(*arguments, env=env, allow=(0, 1))
@@ -75,7 +77,7 @@ def changed_by_both(change: Change, head: Tree) -> dict[str, Sides[Blob]]:
     base, sides = change.base, (change.onto, head)
     paths = set(base.changed_paths(change.onto)).intersection(change.paths)
     paths = set(filter(base.has_file, paths))
-    moves = [_renames(base, side) if paths - side.files.keys() else {} for side in sides]
+    moves = [_renames(base, side) if paths and paths - side.files.keys() else {} for side in sides]
     found = {}
     for path in sorted(paths):
         names = [moved.get(path, path) for moved in moves]
@@ -108,7 +110,7 @@ def _without_files(git: Git) -> Iterator[tuple[Git, dict[str, str]]]:
     """The same repository, seen from an empty work tree with an empty index."""
     with tempfile.TemporaryDirectory(prefix="factoryops-merge-") as folder:
         env = {
-            "GIT_DIR": git.text("rev-parse", "--absolute-git-dir"),
+            "GIT_DIR": os.fsdecode(git.recall("rev-parse", "--absolute-git-dir", about=[])).strip(),
             "GIT_WORK_TREE": folder,
             "GIT_INDEX_FILE": f"{folder}/index",
         }
