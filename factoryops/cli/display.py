@@ -70,6 +70,8 @@ def entries_table(entries: Iterable[Entry]) -> Table:
 def note_on(entry: Entry) -> str:
     if entry["reason"] and entry["reason"]["code"] != entry["state"]:
         return entry["reason"]["code"]
+    if not (entry.get("fetched", True) or entry["ended_at"]):
+        return "fetching"
     if entry["state"] == "queued" and entry["position"]:
         return f"position {entry['position']}"
     notes = list(map(_renumbering, entry["allocations"]))

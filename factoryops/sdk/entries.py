@@ -100,6 +100,7 @@ class Entry(RevertSummary):
     checks: list[Check]
     batch: Batch | None
     rewound_at: str | None
+    fetched: bool
     previous_attempt: int | None
     next_attempt: int | None
     reverted_by: int | None

@@ -215,6 +215,9 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
     )
     emergency = serializers.BooleanField(source="is_emergency")
     shadow = serializers.BooleanField(source="is_shadow", help_text="It was only judged.")
+    fetched = serializers.BooleanField(
+        source="is_fetched", help_text="False while a large commit is still being downloaded."
+    )
 
     class Meta:
         model = Entry
@@ -223,7 +226,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
             *("position", "landed_sha", "allocations", "findings", "proofs", "submitter"),
             *("priority", "waived", "approved_by", "retry_of", "submitted_at", "ended_at"),
             *("work_item", "verdicts", "approvals", "tested_sha", "pull_request", "checks"),
-            *("emergency", "override", "shadow", "run", "rewound_at"),
+            *("emergency", "override", "shadow", "run", "rewound_at", "fetched"),
             *(
                 "previous_attempt",
                 "next_attempt",

@@ -57,6 +57,11 @@ def workbench(queue: Queue, layout: Layout, **following: Any) -> Workbench:
     return layout.workbench(runner, CachedInstaller(home / "installs"))
 
 
+def commit_gone(entry: Entry) -> Finding:
+    message = f"The remote no longer has the commit {entry.head_sha[:10]}."
+    return Finding("unknown_commit", message, "Push the branch and submit again.")
+
+
 class ForgeGate(Protocol):
     """What the steps ask of the side that knows pull requests."""
 
@@ -114,8 +119,7 @@ class Job:
     def obtain_head(self) -> None:
         entry = self.entry
         if not self.mirror.obtain(entry.head_sha, ref=entry.source_ref):
-            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
-            raise Rejected(Finding("unknown_commit", message, "Push the branch and submit again."))
+            raise Rejected(commit_gone(entry))
 
     def fetch_tags(self) -> None:
         """The tags last seen will do, so that an outage costs no candidate."""

@@ -69,6 +69,9 @@ def plan(entries: Iterable[EntrySnapshot], queue: QueueSnapshot) -> list[Decisio
         if code := _reason_to_wait(entry, queue):
             decisions[entry.id] = Decision(entry.id, wait=code)
             continue
+        if not entry.is_fetched:
+            decisions[entry.id] = _fetching(entry, queue)
+            continue
         if entry.awaits_verdict:
             decisions[entry.id] = Decision(entry.id, position=1)
             continue
@@ -103,13 +106,8 @@ def _rank(entry: EntrySnapshot) -> tuple[int, datetime, int]:
 def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
     if entry.state is State.LANDING:
         return None
-    if entry.forge_wait:
-        return entry.forge_wait
-    if entry.needs_approval:
-        return "needs_approval"
-    is_paused = any(lane in queue.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes))
-    if (is_paused or entry.is_held) and not entry.is_emergency:
-        return "paused" if is_paused else "held"
+    if entry.is_fetched and (code := _rule_against(entry, queue)):
+        return code
     if entry.broken_tip and entry.broken_tip == queue.tip:
         return "target_broken"
     if entry.is_given_up:
@@ -119,6 +117,24 @@ def _reason_to_wait(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
     if queue.is_remote_down and entry.candidate is None and not entry.is_claimed:
         return "unavailable"
     return None
+
+
+def _rule_against(entry: EntrySnapshot, queue: QueueSnapshot) -> str | None:
+    if entry.forge_wait:
+        return entry.forge_wait
+    if entry.needs_approval:
+        return "needs_approval"
+    is_paused = any(lane in queue.paused_lanes for lane in (WHOLE_QUEUE, *entry.lanes))
+    if (is_paused or entry.is_held) and not entry.is_emergency:
+        return "paused" if is_paused else "held"
+    return None
+
+
+def _fetching(entry: EntrySnapshot, queue: QueueSnapshot) -> Decision:
+    """It is in no lane yet, so a long download delays nobody."""
+    is_due = not (entry.is_claimed or entry.is_backing_off(queue.now))
+    step = Step.STAGE if is_due else None
+    return Decision(entry.id, requeue=entry.state is State.WAITING, step=step)
 
 
 def _next_step(

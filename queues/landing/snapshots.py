@@ -75,6 +75,7 @@ class EntrySnapshot:
     is_emergency: bool = False
     # It goes first, but for emergencies.
     is_revert: bool = False
+    is_fetched: bool = True
 
     @property
     def is_urgent(self) -> bool:

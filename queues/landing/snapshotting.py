@@ -22,6 +22,7 @@ _ONLY_IN_LINE = Q(
     pending_failure__isnull=True,
     forge_state__wait__isnull=True,
     is_emergency=False,
+    is_fetched=True,
     reverts=None,
     protected_paths=[],
 ) & ~Q(approvals__contains=[{"is_met": False}])
@@ -29,7 +30,7 @@ _RUN = "candidate__verification"
 # Those that the snapshot has under the last part of their name.
 _AS_THEY_ARE = (
     *("id", "branch", "lanes", "submitted_at", "priority", "scopes", "borrowed_lanes", "placed_at"),
-    *("candidate", "stacked_on", "lands_with", "overtaken", "is_emergency"),
+    *("candidate", "stacked_on", "lands_with", "overtaken", "is_emergency", "is_fetched"),
     *("claim__not_before", "claim__broken_tip", "claim__enqueued_at", "candidate__train_place"),
 )
 _COLUMNS = (

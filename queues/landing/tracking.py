@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.db.models.functions import Greatest
@@ -35,6 +36,13 @@ from registry.remotes.tree import Tree
 from registry.selectors import find_target
 
 
+class Listing(NamedTuple):
+    """Of the remote's refs, the target among them."""
+
+    refs: Mapping[str, str]
+    asked_at: datetime
+
+
 @dataclass
 class _News:
     """What git says of a tip, set against the last one that the queue saw."""
@@ -60,10 +68,12 @@ def remote_of(queue: Queue) -> Iterator[Mirror]:
         raise TryLater(message, "Nothing was changed. Try again once it answers.") from None
 
 
-def refresh(queue: Queue, mirror: Mirror, *, is_thorough: bool = False) -> str:
+def refresh(
+    queue: Queue, mirror: Mirror, *, is_thorough: bool = False, listing: Listing | None = None
+) -> str:
     """Bring the queue up to date with its target, and return the tip, which the mirror holds."""
-    seen_at = clock.now()
-    tip = mirror.fetch_branch(queue.target.branch)
+    refs, seen_at = listing or (None, clock.now())
+    tip = mirror.fetch_branch(queue.target.branch, refs)
     if tip is None:
         raise RemoteUnavailable(f"The remote no longer has the branch {queue.target.branch}.")
     observe(queue, mirror, tip, seen_at, is_thorough=is_thorough)

@@ -18,6 +18,7 @@ from queues.landing import (
 from queues.landing.job import ForgeGate, Job
 from queues.landing.outcomes import Cause, Outcome, TryAgain
 from queues.landing.steps.blame import blame
+from queues.landing.steps.fetch import fetch
 from queues.landing.steps.land import land
 from queues.landing.steps.prove import prove
 from queues.landing.steps.stage import stage
@@ -62,6 +63,8 @@ def _run(job: Job) -> Outcome:
 
 def _work_for(job: Job) -> Callable[[Job], Outcome]:
     """All that runs a repository's commands on a candidate is the step `verify`."""
+    if not job.entry.is_fetched:
+        return fetch
     if job.claim.step is not Step.VERIFY:
         return stage if job.claim.step is Step.STAGE else land
     if job.entry.awaits_verdict:

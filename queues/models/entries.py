@@ -59,6 +59,8 @@ class Entry(models.Model):
     queue = models.ForeignKey(Queue, models.PROTECT, related_name="entries")
     branch = models.CharField(max_length=255)
     head_sha = models.CharField("commit", max_length=64, db_index=True)
+    # False while a worker has yet to download it, and so its paths and lanes are not known.
+    is_fetched = models.BooleanField(default=True, db_default=True)
     submitter = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     submitted_at = models.DateTimeField()
     # Queued by a label or a comment, which does not make its submitter an author.

@@ -64,11 +64,18 @@ def _pin_again(entry: Entry, rules: ForgeRules) -> Submission:
         repository, number = entry.queue.target.repository, _open_pull(entry)
         pull = sources.pull_numbered(repository, number) if number else None
         _require_unmoved(entry, mirror, pull)
-        if not mirror.obtain(entry.head_sha, ref=entry.source_ref):
+        if entry.is_fetched and not mirror.obtain(entry.head_sha, ref=entry.source_ref):
             message = f"The remote no longer has the commit {entry.head_sha[:10]}."
             raise Refusal(message, "Submit the branch again.", code="unknown_commit")
+        # One that ended before it was fetched has yet to be admitted.
         pinned = submissions.describe(
-            entry.queue, mirror, rules, entry.branch, entry.head_sha, pull
+            entry.queue,
+            mirror,
+            rules,
+            entry.branch,
+            entry.head_sha,
+            pull,
+            is_fetched=entry.is_fetched,
         )
     return replace(pinned, retry_of=entry)
 

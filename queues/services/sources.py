@@ -2,8 +2,10 @@
 
 import re
 
+from accounts import clock
 from accounts.errors import Conflict, Malformed, NotFound, Refusal, TryLater, did_you_mean
 from queues.engine.findings import printable
+from queues.landing.tracking import Listing
 from queues.models import Queue, queue_for
 from registry.connections import forge_of, host_of, link_of
 from registry.models import Repository
@@ -11,6 +13,9 @@ from registry.remotes.forges.rest import NOT_FOUND, ignoring_status
 from registry.remotes.forges.types import Pull
 from registry.remotes.mirror import Mirror, RemoteUnavailable
 from registry.selectors import find_target, require_branch_name
+
+# A submission waits this long for its commit. A larger download comes after the answer.
+FETCH_PATIENCE_SECONDS = 3.0
 
 
 def find(
@@ -37,19 +42,31 @@ def find(
     return queue, branch, pull
 
 
-def newest(mirror: Mirror, branch: str, pull: Pull | None) -> str:
-    if pull:
-        if not mirror.obtain(pull.head, ref=pull.ref):
-            raise RemoteUnavailable(f"It does not have the commit {pull.head[:10]} yet.")
-        return pull.head
-    if (tip := mirror.fetch_branch(branch)) is None:
+def list_with_target(queue: Queue, mirror: Mirror, branch: str, pull: Pull | None) -> Listing:
+    """One question to the remote, for the target and for the branch."""
+    asked_at, own = clock.now(), [] if pull else [f"refs/heads/{branch}"]
+    refs = mirror.list_refs(queue.target.ref, *own)
+    if own and own[0] not in refs:
         raise _unknown_branch(mirror, branch)
-    return tip
+    return Listing(refs, asked_at)
+
+
+def fetch(mirror: Mirror, commit: str, ref: str, *, may_put_off: bool) -> bool:
+    """False if it takes long, and is left to a worker."""
+    patience = FETCH_PATIENCE_SECONDS if may_put_off else None
+    is_held = mirror.fetch_and_pin(commit, ref=ref, patience=patience)
+    if is_held is False:
+        raise RemoteUnavailable(f"It does not have the commit {commit[:10]} yet.")
+    return bool(is_held)
+
+
+def is_id_of(named: str, commit: str) -> bool:
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
+        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
+    return commit.startswith(named.lower())
 
 
 def commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
-        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
     commit = mirror.git.resolve(named)
     if commit is None or not mirror.git.is_ancestor(commit, of=tip):
         message = f"The commit {named} is not on {branch}, which is at {tip[:10]}."

@@ -1,22 +1,24 @@
 """Accept a commit into a queue. `pin` asks the remote, and `submit` then only writes."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Protocol
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from accounts import clock
 from accounts.actors import Actor
 from accounts.errors import Conflict, Malformed, NotAllowed, NotFound, Refusal
 from accounts.models import Role
+from accounts.queries import compiled_once
 from queues.engine.change import Change
 from queues.engine.config import QueueConfig
 from queues.engine.findings import Finding, Rejected
 from queues.engine.pipeline import gates
 from queues.engine.pipeline.layout import Layout
-from queues.landing import arrivals, scheduling, tracking, transitions
+from queues.landing import admission, arrivals, scheduling, tracking, transitions
 from queues.landing.approvals.facts import ReviewFacts, gather
 from queues.landing.approvals.judging import Judge
 from queues.landing.approvals.requirements import protected_among
@@ -83,6 +85,8 @@ class Submission:
     run: str = ""
     # Where FactoryOps itself has written the commit, to undo a landing.
     revert: Revert | None = None
+    # If not, nothing is known of the change yet.
+    is_fetched: bool = True
 
 
 def pin(
@@ -117,21 +121,28 @@ def pin(
         find_repository(actor, repository), branch, target, pull_request
     )
     with tracking.remote_of(queue) as mirror:
-        read_at, tip = clock.now(), sources.newest(mirror, branch, pull)
-        head = sources.commit_on_branch(mirror, head_sha, tip, branch) if head_sha else tip
-        pinned = replace(
-            describe(queue, mirror, rules, branch, head, pull),
-            work_item=work_item,
-            fence=fence or 0,
+        listing = sources.list_with_target(queue, mirror, branch, pull)
+        # First, so that the branch's own download is only what it adds.
+        mirror.fetch_branch(queue.target.branch, listing.refs)
+        ref = pull.ref if pull else f"refs/heads/{branch}"
+        newest = head = pull.head if pull else listing.refs[ref]
+        is_newest = not head_sha or sources.is_id_of(head_sha, newest)
+        is_fetched = sources.fetch(mirror, newest, ref, may_put_off=is_newest)
+        if head_sha and not is_newest:
+            head = sources.commit_on_branch(mirror, head_sha, newest, branch)
+        pinned = describe(
+            queue, mirror, rules, branch, head, pull, listing=listing, is_fetched=is_fetched
         )
-        work.refuse_reverted_work(queue, mirror.git, branch=branch, head=head, item_id=work_item)
-        if not _is_repeat(pinned.landed, pinned):
-            work.refuse_other_work(
-                actor, queue, mirror, head=head, tip=pinned.tip, item_id=work_item
+        pinned = replace(pinned, work_item=work_item, fence=fence or 0)
+        if is_fetched:
+            work.refuse_unfit(
+                *(actor, queue, mirror),
+                admission.Offer(branch, head, pinned.tip, work_item),
+                is_repeat=_is_repeat(pinned.landed, pinned),
             )
     return replace(
         pinned,
-        newest_at=read_at if head == tip else None,
+        newest_at=listing.asked_at if head == newest else None,
         is_vouched_for=bool(head_sha) or not (pull and pull.is_fork),
         priority=priority,
         waive=waive,
@@ -146,16 +157,22 @@ def submit(actor: Actor, submission: Submission) -> tuple[Entry, bool]:
     if submission.landed:
         return _same_work(submission.landed, submission), False
     with scheduling.changing(submission.queue.pk) as queue:
-        same_commit = queue.entries.filter(head_sha=submission.head)
+        same_commit = _of_commit(queue.pk, submission.head)
         # One that landed after the remote was asked counts too, or a squash would land twice.
-        just_landed = same_commit.filter(
-            state=State.LANDED, outcome__ended_at__gte=submission.asked_at
-        )
-        if entry := same_commit.live().first():
+        landed = (one for one in same_commit if one.state == State.LANDED)
+        just_landed = (one for one in landed if one.outcome.ended_at >= submission.asked_at)
+        if entry := next((one for one in same_commit if one.is_live), None):
+            entry.queue = queue
             _amend(actor, _same_work(entry, submission), submission)
-        elif not (entry := just_landed.first()):
+        elif not (entry := next(just_landed, None)):
             return _create(actor, queue, submission), True
     return _same_work(entry, submission), False
+
+
+@compiled_once
+def _of_commit(queue_id: int, head: str) -> QuerySet[Entry]:
+    same = Entry.objects.filter(queue=queue_id, head_sha=head)
+    return same.select_related("outcome").order_by("-pk")
 
 
 def require_priority(actor: Actor, priority: int) -> None:
@@ -191,6 +208,7 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
         queue=queue,
         branch=submission.branch,
         head_sha=submission.head,
+        is_fetched=submission.is_fetched,
         submitter=earlier.submitter if earlier and not is_inherited else actor.account,
         is_from_forge=earlier.is_from_forge if earlier else submission.is_from_forge,
         submitted_at=clock.now(),
@@ -238,12 +256,15 @@ def _create(actor: Actor, queue: Queue, submission: Submission) -> Entry:
 
 def _previous_attempt(queue: Queue, submission: Submission) -> Entry | None:
     """The last entry for the same branch or work item, unless that one's work is done."""
-    same_work = Q(branch=submission.branch)
-    if submission.work_item:
-        same_work |= Q(work_item=submission.work_item)
-    last = queue.entries.filter(same_work).only("queue", "state", "run").order_by("pk").last()
+    last = next(iter(_last_of_work(queue.pk, submission.branch, submission.work_item or 0)), None)
     is_done = last and last.state in (State.LANDING, State.LANDED, State.WOULD_LAND)
     return None if last is None or (is_done and not last.rewound_at) else last
+
+
+@compiled_once
+def _last_of_work(queue_id: int, branch: str, item_id: int) -> QuerySet[Entry]:
+    same_work = Entry.objects.filter(Q(branch=branch) | Q(work_item=item_id), queue=queue_id)
+    return same_work.only("queue", "state", "run").order_by("-pk")[:1]
 
 
 def _mended_revert(actor: Actor, previous: Entry | None) -> Revert | None:
@@ -342,23 +363,28 @@ def _override(actor: Actor, submission: Submission) -> str:
 
 
 def describe(
-    queue: Queue, mirror: Mirror, rules: ForgeRules, branch: str, head: str, pull: Pull | None
+    queue: Queue,
+    mirror: Mirror,
+    rules: ForgeRules,
+    branch: str,
+    head: str,
+    pull: Pull | None,
+    *,
+    listing: tracking.Listing | None = None,
+    is_fetched: bool = True,
 ) -> Submission:
-    mirror.pin(head)
-    asked_at = clock.now()
-    tip = tracking.refresh(queue, mirror)
+    asked_at = listing.asked_at if listing else clock.now()
+    tip = tracking.refresh(queue, mirror, listing=listing)
     layout = TargetLayout.at(mirror.git, tip).layout
-    try:
-        change = Change.between(mirror.git, head=head, onto=tip, target_name="")
-        paths, facts, is_on_target = change.paths, gather(queue, change, layout), change.has_landed
-    except Rejected:
+    paths, facts, is_on_target = list[str](), ReviewFacts(), False
+    if is_fetched:
+        mirror.pin(head)
         # Staging says the same, as the entry's reason.
-        paths, facts, is_on_target = [], ReviewFacts(), False
-    earlier = (
-        queue.entries.filter(head_sha=head, state=State.LANDED)
-        .select_related("outcome")
-        .order_by("-pk")
-    )
+        with suppress(Rejected):
+            change = Change.between(mirror.git, head=head, onto=tip, target_name="")
+            paths, facts = change.paths, gather(queue, change, layout)
+            is_on_target = change.has_landed
+    earlier = (one for one in _of_commit(queue.pk, head) if one.state == State.LANDED)
     landed = next((e for e in earlier if mirror.git.is_ancestor(e.landed_sha, of=tip)), None)
     bind = None
     if landed is None:
@@ -378,6 +404,7 @@ def describe(
         facts=facts,
         pull=pull,
         bind_to_forge=bind,
+        is_fetched=is_fetched,
     )
 
 

@@ -5,28 +5,24 @@ A mirror is only a cache: any process may delete it, and the next use fetches wh
 
 import fcntl
 import hashlib
-import os
 import re
 import time
-import uuid
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from registry.remotes import large_files
+from registry.remotes import large_files, pins
 from registry.remotes.credentials import Remote
 from registry.remotes.git import TIME_LIMIT_SECONDS, Git, GitError
 from registry.remotes.identity import Identity
+from registry.remotes.pins import Pin
 from registry.remotes.submodules import Submodule, absolute_url
 from registry.remotes.waiting import waiting_for_remote
+from registry.remotes.whole_commits import WholeCommits
 
 LISTING_LIMIT_SECONDS = 30
 # By the length of an id.
 OBJECT_FORMATS = {40: "sha1", 64: "sha256"}
-_WANTED = "wanted"
-_PINS = "refs/pins/"
 _SUBMODULES = "submodules"
 _BRANCHES_AND_TAGS = ["+refs/heads/*:refs/branches/*", "+refs/tags/*:refs/tags/*"]
 _TAGS = "refs/tags/*"
@@ -56,20 +52,6 @@ class NotAtomic(RemoteUnavailable):
         )
 
 
-@dataclass(frozen=True)
-class Pin:
-    ref: str
-
-    @property
-    def commit(self) -> str:
-        return self.ref.removeprefix(_PINS).partition("-")[0]
-
-    @property
-    def made_at(self) -> datetime:
-        """Long ago, for one whose name holds no time."""
-        return datetime.fromtimestamp(int(self.ref.partition("-")[2] or 0) / 1e9, UTC)
-
-
 def is_branch_name(name: str) -> bool:
     """The rules of `git check-ref-format --branch`, which also keep a name from being an option."""
     return not _FORBIDDEN_IN_BRANCH.search(name)
@@ -93,10 +75,12 @@ class Mirror:
         self.remote, self.is_read_only, self.object_format = remote, is_read_only, object_format
         self.identity = identity or Identity()
         self.git = Git(folder, isolated=True)
-        # Commits that were seen to be here. A Mirror is made anew for each piece of work.
-        self._held: set[str] = set()
-        if not (folder / "ready").exists():
+        if not (ready := folder / "ready").exists():
             self._create()
+        made = ready.stat()
+        self._whole = WholeCommits(self.git, (made.st_ino, made.st_ctime_ns))
+        # A Mirror is made anew for each piece of work.
+        self._pinned: set[str] = set()
 
     def default_branch(self) -> str | None:
         listing = self._exchange("ls-remote", ["--symref"], ["HEAD"], LISTING_LIMIT_SECONDS)
@@ -111,11 +95,18 @@ class Mirror:
         pairs = (line.split("\t", 1) for line in listing.split("\n") if line)
         return {ref: commit for commit, ref in pairs}
 
-    def fetch_branch(self, branch: str) -> str | None:
-        """The commit that the branch is at, now held locally; None if there is no such branch."""
+    def fetch_branch(self, branch: str, listed: Mapping[str, str] | None = None) -> str | None:
+        """The commit that the branch is at, now held locally; None if there is no such branch.
+
+        `listed` spares asking the remote, if that has just been done.
+        """
         ref = f"refs/heads/{branch}"
-        commit = self.list_refs(ref).get(ref)
-        return commit if commit is None or self.holds(commit) else self._fetch_shared(ref, commit)
+        commit = (self.list_refs(ref) if listed is None else listed).get(ref)
+        if commit is None or self.holds(commit):
+            return commit
+        with self._lock():
+            # Whoever had the lock may have fetched it.
+            return commit if self.holds(commit) else self._fetch_locked(ref)
 
     def fetch_tags(self) -> None:
         """Make the tags here the remote's, for commands that run `git describe`."""
@@ -130,9 +121,7 @@ class Mirror:
         return commit in self.held([commit])
 
     def held(self, commits: Collection[str]) -> set[str]:
-        if unknown := set(commits) - self._held:
-            self._held |= self.git.present(unknown)
-        return self._held.intersection(commits)
+        return self._whole.among(commits)
 
     def obtain(self, commit: str, *, ref: str) -> bool:
         """Make sure of holding a commit that `ref` once led to. False if it is gone."""
@@ -177,17 +166,41 @@ class Mirror:
         self._ask(["lfs", *large_files.FETCH, "origin", commit], settings)
 
     def pin(self, commit: str) -> None:
-        """Keep a submitted commit, whatever becomes of its branch."""
-        with self._lock():
-            self.git.run("update-ref", f"{_PINS}{commit}-{time.time_ns()}", commit)
+        """Keep a submitted commit that is held, whatever becomes of its branch."""
+        if commit not in self._pinned:
+            self.git.run("update-ref", Pin.new(commit).ref, commit)
+            self._pinned.add(commit)
+
+    def fetch_and_pin(self, commit: str, *, ref: str, patience: float | None = None) -> bool | None:
+        """As `obtain`. With `patience`, None if it has not arrived after so many seconds."""
+        own, deadline = Pin.new(commit), time.monotonic() + (patience or TIME_LIMIT_SECONDS)
+        is_fetched = patience and pins.fetch_together(
+            self.git.directory, own, self._fetch_pins, seconds=patience
+        )
+        # Another's commit may be gone or damaged, which must not fail this one.
+        if is_fetched or self._fetch_pins([own], deadline - time.monotonic()):
+            self._whole.add(commit)
+            self._pinned.add(commit)
+            return True
+        if time.monotonic() >= deadline:
+            if patience:
+                return None
+            raise RemoteUnavailable(f"git fetch gave no answer in {TIME_LIMIT_SECONDS} s")
+        # Some servers give a commit by its id only while a branch is at it.
+        if is_held := self.obtain(commit, ref=ref):
+            self.pin(commit)
+        return is_held
 
     def pins(self) -> list[Pin]:
-        return list(map(Pin, self.git.text("for-each-ref", "--format=%(refname)", _PINS).split()))
+        refs = self.git.text("for-each-ref", "--format=%(refname)", pins.PREFIX)
+        return list(map(Pin, refs.split()))
 
-    def unpin(self, pins: Collection[Pin]) -> None:
-        if pins:
-            orders = "".join(f"delete {pin.ref}\n" for pin in pins)
+    def unpin(self, spent: Collection[Pin]) -> None:
+        if spent:
+            orders = "".join(f"delete {pin.ref}\n" for pin in spent)
             with self._lock():
+                for pin in spent:
+                    (self.git.directory / f"{pin.ref}.lock").unlink(missing_ok=True)
                 self.git.run("update-ref", "--stdin", stdin=orders.encode())
 
     def compact(self) -> None:
@@ -205,6 +218,7 @@ class Mirror:
         leases = [f"--force-with-lease={ref}:{old}" for ref, (old, _) in updates.items()]
         refspecs = [f"{new}:{ref}" for ref, (_, new) in updates.items()]
         self._exchange("push", ["--atomic", "--no-verify", "--no-follow-tags", *leases], refspecs)
+        self._whole.add(*(new for _old, new in updates.values() if new))
 
     def try_push(self) -> None:
         """Go as far as logging in for a push such as a landing's, and send nothing."""
@@ -226,34 +240,22 @@ class Mirror:
     def unpack(self, pack: bytes) -> None:
         self.git.run("unpack-objects", "-q", stdin=pack)
 
-    def _fetch_shared(self, ref: str, commit: str) -> str:
-        """Whoever gets the lock fetches for all who wait for it, in any process."""
-        (folder := self.git.directory / _WANTED).mkdir(exist_ok=True)
-        # Unlike a file, a link is never seen half written.
-        (own := folder / uuid.uuid4().hex).symlink_to(ref)
-        with self._lock():
-            if not own.is_symlink() and self.git.resolve(_local_ref(ref)) == commit:
-                return commit
-            others = set()
-            for link in folder.iterdir():
-                others.add(os.readlink(link))
-                link.unlink()
-            if others - {ref}:
-                # Another's branch may be gone or damaged, which must not fail this one.
-                with suppress(RemoteUnavailable):
-                    return self._fetch_locked(ref, others)
-            return self._fetch_locked(ref)
+    def _fetch_pins(self, wanted: Sequence[Pin], seconds: float) -> bool:
+        if seconds > 0:
+            with suppress(RemoteUnavailable):
+                refspecs = [f"{pin.commit}:{pin.ref}" for pin in wanted]
+                self._exchange("fetch", _FETCH_OPTIONS, refspecs, seconds)
+                return True
+        return False
 
     def _fetch(self, source: str) -> str:
         with self._lock():
             return self._fetch_locked(source)
 
-    def _fetch_locked(self, source: str, others: Collection[str] = ()) -> str:
-        # Of two with one local name, the later wins.
-        sources = {_local_ref(one): one for one in (*others, source)}
-        refspecs = [f"+{one}:{local}" for local, one in sources.items()]
-        self._exchange("fetch", _FETCH_OPTIONS, refspecs)
-        return self.git.text("rev-parse", _local_ref(source))
+    def _fetch_locked(self, source: str) -> str:
+        self._exchange("fetch", _FETCH_OPTIONS, [f"+{source}:{_local_ref(source)}"])
+        self._whole.add(commit := self.git.text("rev-parse", _local_ref(source)))
+        return commit
 
     def _exchange(
         self,
@@ -293,8 +295,9 @@ class Mirror:
             # Whoever has it may be in a fetch that hangs.
             with waiting_for_remote():
                 fcntl.flock(file, fcntl.LOCK_EX)
-            # Refs and config change only under this lock, so these were left by a killed git.
+            # All but new pins change only under this lock, so these were left by a killed git.
             folder = self.git.directory
             for leftover in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
-                leftover.unlink(missing_ok=True)
+                if leftover.parent != folder / pins.PREFIX:
+                    leftover.unlink(missing_ok=True)
             yield

@@ -1,17 +1,13 @@
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from accounts.models import Answer, Event
 from queues.models import Entry, Log, Queue
 from registry.models import Repository
-from registry.remotes.credentials import Remote
-from registry.remotes.mirror import Mirror, RemoteUnavailable, is_branch_name
+from registry.remotes.mirror import is_branch_name
 from tests.support.remotes import https_remote, ssh_remote
-from tests.support.stack import eventually
 
 
 def test_a_branch_lands_over_ssh(world, plain, tmp_path, monkeypatch):
@@ -52,32 +48,6 @@ def test_a_branch_lands_over_https_and_the_password_shows_nowhere(
         if file.is_file()
     ]
     assert "hunter2" not in str([refused, stalled, rows, files, caplog.text])
-
-
-@pytest.mark.parametrize("is_one_deleted", [False, True])
-def test_those_who_wait_share_one_fetch_and_not_its_failure(
-    plain, tmp_path, monkeypatch, is_one_deleted
-):
-    def mirror():
-        return Mirror(tmp_path / "mirror", Remote(str(plain.remote)))
-
-    commands, exchange = [], Mirror._exchange
-    monkeypatch.setattr(Mirror, "_exchange", lambda *a: commands.append(a[1]) or exchange(*a))
-    tips = {name: plain.tip(plain.file_branch(name)) for name in ("one", "a/two", "three")}
-
-    with ThreadPoolExecutor(len(tips)) as threads, mirror()._lock():
-        fetches = {name: threads.submit(mirror().fetch_branch, name) for name in tips}
-        eventually(lambda: len(list(tmp_path.glob("mirror/wanted/*"))) == len(tips))
-        if is_one_deleted:
-            plain.git("push", "origin", ":one")
-
-    if is_one_deleted:
-        del tips["one"]
-        assert isinstance(fetches.pop("one").exception(), RemoteUnavailable)
-    else:
-        assert commands.count("fetch") == 1
-    assert {name: fetch.result() for name, fetch in fetches.items()} == tips
-    assert list(tmp_path.glob("mirror/wanted/*")) == []
 
 
 @given(st.text("ab./-@{}*~ \\:é", max_size=5))

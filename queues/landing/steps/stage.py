@@ -20,10 +20,8 @@ from queues.landing import (
     tracking,
     transitions,
 )
-from queues.landing.approvals.facts import ReviewFacts, gather
-from queues.landing.approvals.judging import Judge
-from queues.landing.approvals.requirements import protected_among
 from queues.landing.claims import ClaimLost
+from queues.landing.classification import Classification
 from queues.landing.job import Job
 from queues.landing.layouts import TargetLayout
 from queues.landing.outcomes import Cause, Done, Outcome, TryAgain
@@ -139,20 +137,14 @@ def _reclassify(job: Job, change: Change, layout: Layout, further: Collection[st
 
     Returns whether that has sent it back, to other lanes or for an approval.
     """
-    lanes, paths = layout.lanes(change.paths), [*change.paths, *further]
-    facts = gather(job.queue, change, layout, [*further, *ReviewFacts.of(job.entry).further_paths])
-    scopes = layout.lane_scopes([*change.paths, *facts.further_paths])
+    found = Classification.of(job.entry, change, layout, further)
+    if found.is_as_recorded(job.entry):
+        return False
     with job.claim.holding() as entry:
-        entry.namespaces = layout.concerned(change.paths)
-        protected = {*entry.protected_paths, *protected_among(entry.queue, paths, layout, facts)}
-        is_moved = (lanes, scopes) != (entry.lanes, entry.scopes)
-        entry.paths, entry.lanes, entry.protected_paths = change.paths, lanes, sorted(protected)
-        entry.scopes, entry.review_facts = scopes, facts.as_dict()
-        entry.save()
-        Judge(entry.queue).refresh(entry)
-        if is_moved:
+        if is_moved := found.record(entry):
             entry.placed_at = None
-            transitions.requeue(entry, f"Its lanes are now {', '.join([*lanes, *scopes])}.")
+            lanes = ", ".join([*entry.lanes, *entry.scopes])
+            transitions.requeue(entry, f"Its lanes are now {lanes}.")
         if is_moved or entry.needs_approval or entry.namespaces != job.entry.namespaces:
             scheduling.advance(entry.queue)
     return is_moved or entry.needs_approval
