@@ -29,7 +29,7 @@ class Classification:
     def is_as_recorded(self, entry: Entry) -> bool:
         """Never where approvals are asked for, since the owners may have changed."""
         return (
-            self.facts == ReviewFacts()
+            not any(self.facts.as_dict().values())
             and not (entry.approvals or entry.forge_reviews)
             and not (entry.protected_paths or self._protected(entry))
             and (self.paths, *self._lanes_and_scopes()) == (entry.paths, entry.lanes, entry.scopes)
