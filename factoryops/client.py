@@ -1,6 +1,7 @@
 """A small client for the HTTP API. It retries what is safe to, and a POST is safe by its key."""
 
 import json
+import math
 import os
 import re
 import ssl
@@ -15,7 +16,6 @@ import httpx
 
 from factoryops.errors import CannotRun, ServerWarning
 from factoryops.home import Home
-from factoryops.local.child_processes import still_running
 
 Json = dict[str, Any]
 
@@ -58,6 +58,9 @@ class Client:
 
     @classmethod
     def of_stack(cls, home: Home, token: str = "") -> Self:
+        # Imported late, since a client that is given its URL would pay for psutil.
+        from factoryops.local.child_processes import still_running
+
         stack = home.stack.read()
         # After a crash the port may be someone else's, and must not be sent the token.
         if not still_running(stack.get("processes", [])):
@@ -140,6 +143,9 @@ def repository_route(name: str, rest: str = "") -> str:
 
 
 def _given(values: Json) -> Json:
+    for name, value in values.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise CannotRun(f"`{name}` must be a finite number.", code="invalid")
     return {name: value for name, value in values.items() if value is not None}
 
 

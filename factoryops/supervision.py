@@ -14,7 +14,7 @@ from typing import Any
 from factoryops.errors import CannotRun
 from factoryops.local.child_processes import descendants, end_leftovers, identify
 from factoryops.sdk import Api
-from factoryops.sdk.work_items import Claim, Renewal
+from factoryops.sdk.work_items import Claim, cancellation_of
 from registry.process_groups import kill_group
 
 # The command has ended the lease itself, and may well have more to do.
@@ -23,13 +23,6 @@ OWN_ENDINGS = ("submitted", "released", "blocked")
 _GRACE_SECONDS = 5
 # Stops the command if this process is killed. `ending_with_parent` would take its input.
 _WATCHER = f'read -r _; kill -s TERM -- "-$1" && sleep {_GRACE_SECONDS} && kill -s KILL -- "-$1"'
-
-
-def cancellation_of(renewal: Renewal) -> str:
-    """Why the item was cancelled. Empty if it was not."""
-    if not renewal["cancelled"]:
-        return ""
-    return renewal["reason"]["message"] if renewal["reason"] else "The item is cancelled."
 
 
 class LeaseKeeper:

@@ -8,9 +8,12 @@ from factoryops import garbage
 
 
 def main() -> None:
-    garbage.collect_less_often()
+    # More objects than a short command makes in all.
+    garbage.collect_less_often(after=200_000)
     # Or Python's last search for cycles takes a tenth of a short command's time.
     atexit.register(gc.freeze)
+    # httpx would import its own command line, with click and pygments. It does without if it must.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     # A terminal that cannot show a character is no reason to fail.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -8,6 +8,7 @@ import typer
 
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
+from factoryops.sdk.work_items import Claim
 
 Repo = Annotated[
     str | None, typer.Option("--repo", metavar="NAME", help="Needed if there are several.")
@@ -56,3 +57,11 @@ def item_id(api: Api, item: str, repository: str | None) -> int:
     if not (found or number):
         raise CannotRun(f"There is no task {task!r}.", "Run `factoryops work list`.", "not_found")
     return found.pop() if found else int(item)
+
+
+def claim_or_next(api: Api, item: str | None, repo: str | None, ttl: float | None) -> Claim:
+    if item is not None:
+        return api.work_items.claim(item_id(api, item, repo), ttl=ttl)
+    if lease := api.work_items.claim_next(chosen_repository(api, repo), ttl=ttl):
+        return lease
+    raise CannotRun("No work item is ready.", "Run `factoryops work list`.", "nothing_ready")

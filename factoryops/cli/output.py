@@ -2,17 +2,20 @@
 
 import functools
 import json
+import math
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
 from accounts.codes import explanation
 from factoryops.errors import CannotRun
 from queues.engine.findings import Fault, printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 FAULT_FOUND = 1
 COULD_NOT_RUN = 2
@@ -21,16 +24,27 @@ Answer = TypeVar("Answer")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "dim"}
+# With either, rich may use colours where there is no terminal.
+_COLOUR_VARIABLES = ("FORCE_COLOR", "TTY_COMPATIBLE")
 
 
-def console(*, stderr: bool = False) -> Console:
+def console(*, stderr: bool = False) -> "Console":
     """Markup is off, since most of what is printed came from a branch or its author."""
+    from rich.console import Console
+
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else 140
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, width=width)
 
 
 def say(*parts: str | tuple[str, str], stderr: bool = False) -> None:
     styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    stream = sys.stderr if stderr else sys.stdout
+    if not stream.isatty() and not any(name in os.environ for name in _COLOUR_VARIABLES):
+        # A pipe gets no styles, so a short command need not import rich for them.
+        print(*(printable(words) for words, _style in styled), sep="", file=stream, flush=True)
+        return
+    from rich.text import Text
+
     text = Text.assemble(*((printable(words), style) for words, style in styled))
     console(stderr=stderr).print(text, soft_wrap=True)
 
@@ -94,6 +108,9 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(*arguments: Any, **options: Any) -> None:
         try:
+            # It passes every check of a range.
+            if any(isinstance(value, float) and math.isnan(value) for value in options.values()):
+                raise CannotRun("`nan` is not a number.", code="usage")
             return command(*arguments, **options)
         except CannotRun as error:
             problem = {"code": error.code, "message": str(error), "hint": error.hint}

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Self, TypeVar
 
-from rich.progress import track
-
 from factoryops.cli.output import console, say
 from queues.engine.workbench import Workbench
 
@@ -58,6 +56,8 @@ class Progress:
 def counted(items: Iterable[Item], total: int, activity: str) -> Iterator[Item]:
     """A bar in a terminal. A log gets a line now and then."""
     if (screen := console(stderr=True)).is_terminal:
+        from rich.progress import track
+
         yield from track(items, activity, total, console=screen, transient=True)
         return
     with Progress() as progress:

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 import typer
-import tzlocal
 
 from factoryops.cli import display
 from factoryops.cli.options import Repo, Run, Since, TargetName, Until, Why, chosen_repository
@@ -92,6 +91,8 @@ def report(
 
 
 def _own_time_zone() -> str:
+    import tzlocal
+
     try:
         return tzlocal.get_localzone_name() or "UTC"
     except (LookupError, ValueError, OSError):

@@ -7,14 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from accounts.jsontext import BadJson, parse_json
-from factoryops.cli import display, lazy, work_run
-from factoryops.cli.options import Fence, Repo, Ttl, Why, chosen_repository, item_id
+from factoryops.cli import display, lazy
+from factoryops.cli.options import Fence, Repo, Ttl, Why, chosen_repository, claim_or_next, item_id
 from factoryops.cli.output import FAULT_FOUND, AsJson, console, print_answer, print_json, say
-from factoryops.cli.work_run import claim_or_next
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
-from factoryops.sdk.work_items import LeaseTerms, WorkItemState
-from factoryops.supervision import cancellation_of
+from factoryops.sdk.work_items import LeaseTerms, WorkItemState, cancellation_of
 
 Item = Annotated[
     str, typer.Argument(envvar="FACTORYOPS_WORK_ITEM", help="The item's number, or its task id.")
@@ -204,7 +202,7 @@ def cancel(item: Item, reason: Why = None, repo: Repo = None, as_json: AsJson = 
     print_answer(changed, as_json, _print_state)
 
 
-commands.command()(work_run.run)
+lazy.add(commands, "run", "work_run:run", "Claim an item, and run a command under its lease.")
 lazy.add(commands, "loop", "work_loop:loop", "Run agents on item after item, and land their work.")
 lazy.add(commands, "preflight", "checkout.contracts:preflight", "Is the contract sound?")
 lazy.add(commands, "check-diff", "checkout.contracts:check_diff", "Judge this checkout's work.")

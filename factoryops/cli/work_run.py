@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from factoryops.cli.options import Repo, chosen_repository, item_id
+from factoryops.cli.options import Repo, claim_or_next
 from factoryops.cli.output import FAULT_FOUND, say
 from factoryops.errors import CannotRun
 from factoryops.sdk import Api
@@ -52,14 +52,6 @@ def run(
         keeper.close()
         _hand_back(api, lease, status)
     raise typer.Exit(status if status >= 0 else 128 - status)
-
-
-def claim_or_next(api: Api, item: str | None, repo: str | None, ttl: float | None) -> Claim:
-    if item is not None:
-        return api.work_items.claim(item_id(api, item, repo), ttl=ttl)
-    if lease := api.work_items.claim_next(chosen_repository(api, repo), ttl=ttl):
-        return lease
-    raise CannotRun("No work item is ready.", "Run `factoryops work list`.", "nothing_ready")
 
 
 def _supervise(command: list[str], variables: dict[str, str], keeper: LeaseKeeper) -> int:

@@ -91,6 +91,13 @@ class Receipt(TypedDict):
     repeat: bool
 
 
+def cancellation_of(renewal: Renewal) -> str:
+    """Why the item was cancelled. Empty if it was not."""
+    if not renewal["cancelled"]:
+        return ""
+    return renewal["reason"]["message"] if renewal["reason"] else "The item is cancelled."
+
+
 class WorkItems(Resource[WorkItem]):
     path = "work-items"
 

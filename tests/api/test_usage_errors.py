@@ -32,3 +32,18 @@ def test_an_option_of_the_agents_command_asks_for_no_json():
     done = CliRunner().invoke(app, ["work", "run", "--bad", "--", "agent", "--json"])
 
     assert (done.exit_code, done.stdout) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("status 1 --wait --timeout nan", "usage"),
+        ("token create a --role agent --days inf", "invalid"),
+    ],
+)
+def test_a_number_that_is_not_finite_is_refused(line, code, live_server):
+    server = {"FACTORYOPS_URL": live_server.url, "FACTORYOPS_TOKEN": "unused"}
+
+    done = CliRunner().invoke(app, [*line.split(), "--json"], env=server)
+
+    assert (done.exit_code, json.loads(done.stdout)["error"]["code"]) == (2, code)

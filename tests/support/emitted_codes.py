@@ -7,14 +7,13 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("accounts", "factoryops", "queues", "registry", "workitems")
 
-# Their `code` is a program's text or OAuth's, or names the kind of namespace.
+# Their `code` is a program's text or OAuth's.
 OTHER_MEANINGS = (
     "accounts/web/openid.py",
     "queues/engine/kinds/code/typeorm.py",
     "queues/engine/kinds/javascript.py",
     "queues/engine/merge/formats/code_shapes.py",
 )
-NO_CODES = ("`dialect` and `migrate`", "code.namespace:CodeNamespace", "")
 
 
 def scan():
@@ -34,7 +33,7 @@ def scan():
                     codes.add(value.value)
                 elif not ast.unparse(value).endswith((".code", "['code']")):
                     computed.add((name, ast.unparse(value)))
-    return codes - {*NO_CODES}, computed
+    return codes - {""}, computed
 
 
 def _takes_a_code(node):
@@ -63,8 +62,10 @@ def _given_as_code(node, places):
                 yield from arguments[at : at + 1]
             yield from (one.value for one in keywords if one.arg == "code")
         case ast.Dict(keys=keys, values=values):
-            pairs = zip(keys, values, strict=True)
-            yield from (value for key, value in pairs if getattr(key, "value", "") == "code")
+            table = dict(zip((getattr(key, "value", "") for key in keys), values, strict=True))
+            # Beside `sql`, it names a kind of namespace.
+            if "code" in table and "sql" not in table:
+                yield table["code"]
         case ast.ClassDef(body=body):
             defaults = _assigned(body)["code"]
             yield from (one for one in defaults if isinstance(one, ast.Constant))

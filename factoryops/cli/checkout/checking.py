@@ -1,4 +1,7 @@
-"""`check`: the queue's gate and proof, on the files as they are now."""
+"""`check`: the queue's gate and proof, on the files as they are now.
+
+What merges, stages or proves is imported where it is needed, so that `--static` starts quickly.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,10 +13,7 @@ from queues.engine.change import Change
 from queues.engine.config import ConfigError
 from queues.engine.findings import CommandFailed, Finding, Rejected, Severity, TargetBroken, listing
 from queues.engine.kinds.base import Proof, ProofStatus
-from queues.engine.merge.trees import with_targets_copy
-from queues.engine.pipeline import gates, removed_tests, staging, verifying
 from queues.engine.pipeline.layout import Layout
-from queues.engine.pipeline.merging import merge_change
 from queues.engine.pipeline.uncovered_folders import warn_of_unchecked
 from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
@@ -78,8 +78,11 @@ def _as_accepted(proof: Proof, findings: list[Finding]) -> Proof:
 def _check_whole(checked: Checked, tree: Tree, layout: Layout, bench: Workbench | None) -> None:
     for namespace in layout.namespaces:
         checked.findings += namespace.inspect(tree)
-    for namespace in layout.namespaces if bench else ():
-        assert bench is not None
+    if bench is None:
+        return
+    from queues.engine.pipeline import verifying
+
+    for namespace in layout.namespaces:
         checked.add(proof := namespace.examine(tree, bench))
         checked.findings += verifying.require_full_proof(proof, layout, namespace) if proof else ()
 
@@ -87,12 +90,17 @@ def _check_whole(checked: Checked, tree: Tree, layout: Layout, bench: Workbench 
 def _check_change(
     checked: Checked, change: Change, layout: Layout, bench: Workbench | None
 ) -> None:
+    from queues.engine.pipeline import gates, removed_tests
+
     for namespace in layout.namespaces:
         checked.findings += namespace.inspect_change(change)
     checked.findings += removed_tests.findings(change, layout.config.queue)
     checked.findings += _conflicts(change, layout)
     if bench is None:
         return
+    from queues.engine.merge.trees import with_targets_copy
+    from queues.engine.pipeline import staging, verifying
+
     touched = layout.touched(change.paths)
     if any(finding.is_error for finding in gates.gate(change, layout)):
         detail = "The errors above come first."
@@ -114,6 +122,8 @@ def _conflicts(change: Change, layout: Layout) -> list[Finding]:
     """As warnings, since the branch's own files are sound, and a resolver may yet settle them."""
     if change.onto.revision in change.merge_bases:
         return []
+    from queues.engine.pipeline.merging import merge_change
+
     # How a branch is merged is for the target to say.
     with suppress(ConfigError):
         layout = Layout.read(change.onto)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from factoryops.cli.checkout import baseline, checking, repairing, restacking
+from factoryops.cli.checkout import baseline, checking
 from factoryops.cli.checkout.annotations import annotation
 from factoryops.cli.checkout.local import Checkout
 from factoryops.cli.output import (
@@ -102,6 +102,9 @@ def restack(
     ] = True,
 ) -> None:
     """Merge REF into this branch, renumber the branch's migrations and commit."""
+    # Imported late, like `repairing`, since `check --static` would pay for it.
+    from factoryops.cli.checkout import restacking
+
     if [onto is not None, resume, abort].count(True) != 1:
         raise CannotRun("Give one of --onto REF, --continue and --abort.")
     checkout = Checkout.here()
@@ -145,6 +148,8 @@ def repair(
     as_json: AsJson = False,
 ) -> None:
     """Mend damaged metadata, and say what to do about the rest. Nothing is committed."""
+    from factoryops.cli.checkout import repairing
+
     repaired = repairing.repair(Checkout.here(), force=force)
     findings, edits = repaired.findings, repaired.edits
     lines = [

@@ -143,7 +143,7 @@ def with_layout(change: Change, work: Callable[[Layout], Value], *, is_approved:
 
 def detect(tree: Tree) -> list[Namespace]:
     found: dict[str, Namespace] = {}
-    for kind in KINDS.values():
+    for kind in KINDS.likely_among(tree.files):
         for namespace in kind.detect(tree):
             found.setdefault(namespace.name, namespace)
     return list(found.values())

@@ -18,14 +18,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from queues.engine.config import Limits
 from queues.engine.findings import CommandFailed, Finding, Obstacle, Unavailable, printable
 from queues.engine.sandbox import obstacles, process
 from queues.engine.sandbox.confinement import TOOLS, Command, Sandbox
 from queues.engine.sandbox.limits import Watch
-from queues.engine.sandbox.outside_content import OutsideContent
 from registry.remotes.tree import Tree
+
+if TYPE_CHECKING:
+    from queues.engine.sandbox.outside_content import OutsideContent
 
 READ_LIMIT_BYTES = 64 * 1024 * 1024
 _FULL_DISK_BYTES = 16 * 1024 * 1024
@@ -51,7 +54,7 @@ class Runner:
     # Is told the title, and the end of the output so far.
     progress: Callable[[str, str], None] = lambda title, output: None
     limits: Limits | None = None
-    outside_content: OutsideContent | None = None
+    outside_content: "OutsideContent | None" = None
 
     @contextmanager
     def workspace(self) -> Iterator["Workspace"]:
