@@ -207,6 +207,19 @@ class Faults:
         with self._at(self._own.chance.choice(("candidate", "landing"))) as (_trap, caught):
             self._strike(self._remote.cut({parent.pid for parent in caught.process.parents()}))
 
+    @fault(1)
+    def download_stalls(self):
+        """For longer than a submission waits."""
+        with self._at("download"):
+            self._strike()
+            self._service.pause(3.5)
+
+    @fault(3)
+    def download_cut_short(self):
+        with self._at("download") as (trap, _caught):
+            self._strike()
+            trap.release(f"kept={self._own.chance.randrange(30, 100)}")
+
     @fault(3)
     def candidate_deleted(self):
         self._await_step()

@@ -24,6 +24,14 @@ while read -r old new ref; do
 done
 [ -z "$moment" ] || reach $moment $commit
 """
+_SEND_PACK = """
+kept=
+reach download
+[ -n "$kept" ] || exec "$@"
+pack=$(mktemp) && "$@" >"$pack" && head -c $(($(wc -c <"$pack") * kept / 100)) "$pack"
+rm "$pack"
+exit 1
+"""
 # It names a tree by the files that it was given, and takes no word of git's for that.
 _VERIFY = """
 digest=$(grep -r --exclude-dir=.git '' | LC_ALL=C sort | sha1sum)
@@ -55,8 +63,9 @@ class Remote:
             return f"exec {shlex.quote(str(path))}"
 
         script(self.path / "hooks/pre-receive", _PRE_RECEIVE)
+        self._pack_hook = script(folder / "send-pack", _SEND_PACK)
         config = {
-            "queue": {"verify": [script(folder / "verify", _VERIFY)]},
+            "queue": {"verify": [script(folder / "verify", _VERIFY)], "window": 4},
             "merge": {"resolver": script(folder / "resolve", _RESOLVE)},
         }
         files = {".factoryops.toml": tomli_w.dumps(config), SHARED: "start"}
@@ -141,7 +150,8 @@ class Remote:
             if over is None:
                 return
             over.wait()
-        argv = ["git", "daemon", "--inetd", "--export-all", "--enable=receive-pack"]
+        argv = ["git", "-c", f"uploadpack.packObjectsHook={self._pack_hook}"]
+        argv += ["daemon", "--inetd", "--export-all", "--enable=receive-pack"]
         argv += ["--log-destination=none", f"--base-path={self.path.parent}"]
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with subprocess.Popen(argv, stdin=connection, stdout=connection) as daemon:

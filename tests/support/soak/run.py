@@ -19,9 +19,9 @@ from tests.support.soak.traps import Traps
 _AUTHORS = len(TWISTS)
 _FAULTS_AT_ONCE = 8
 # Faults wait for entries to end, so that they cannot all fall on a queue that stands still.
-_FAULTS_FOR_AN_ENTRY = 6
+_FAULTS_FOR_AN_ENTRY = 8
 _FAULTS_AHEAD = 40
-_SECONDS_APART = 0.3
+_SECONDS_APART = 0.2
 _FEATURES = """
 SELECT (SELECT count(*) FROM queues_entryoutcome, jsonb_array_elements(allocations) item
         WHERE item->>'old' <> item->>'new') AS migrations_renumbered,

@@ -15,7 +15,7 @@ from psycopg.rows import namedtuple_row
 from tests.support.machines import Redis, joining, small_disk
 from tests.support.stack import RunningStack
 
-CLAIM_SECONDS = 2
+CLAIM_SECONDS = 1.2
 DISK_MEGABYTES = 2000
 _STALLED_SECONDS = 120
 _VIEW = """
@@ -25,6 +25,10 @@ SELECT ARRAY(SELECT id FROM queues_entry WHERE id NOT IN (SELECT entry_id FROM q
        (SELECT count(*) FROM queues_entryclaim WHERE expires_at > now()) AS claimed,
        (SELECT coalesce(max(id), 0) FROM queues_entry) AS last,
        (SELECT tip FROM queues_queue) AS tip
+"""
+_STUCK = """
+SELECT id, state, reason FROM queues_entry
+WHERE id NOT IN (SELECT entry_id FROM queues_entryoutcome)
 """
 
 
@@ -74,7 +78,8 @@ class Service:
         while not is_over():
             before, (self.view,) = self.view, self.query(_VIEW)
             progress_at = time.monotonic() if self.view.ended > before.ended else progress_at
-            assert time.monotonic() - progress_at < _STALLED_SECONDS, "no entry ends any more"
+            is_stalled = time.monotonic() - progress_at > _STALLED_SECONDS
+            assert not is_stalled, f"No entry ends any more: {self.query(_STUCK)}"
             self.pause(0.1)
 
     def close(self):

@@ -24,7 +24,7 @@ def _claims(module):
 
 _SECOND = timedelta(seconds=1)
 _CHANGES = {
-    "factoryops.celery": lambda module: module.app.conf.beat_schedule["tick"].update(schedule=0.7),
+    "factoryops.celery": lambda module: module.app.conf.beat_schedule["tick"].update(schedule=0.5),
     "factoryops.local.child_processes": lambda module: _replace(module, _LONGEST_PAUSE_SECONDS=0),
     "queues.landing.backoff": lambda module: _replace(module, _USUAL_SECONDS=0.5),
     "queues.landing.claims": _claims,
@@ -32,7 +32,7 @@ _CHANGES = {
         module, CHECK_EVERY=1.5 * _SECOND, IDLE_CHECK_EVERY=1.5 * _SECOND
     ),
     "queues.landing.scheduling": lambda module: _replace(
-        module, ENQUEUE_AGAIN_AFTER=1.5 * _SECOND, CHECK_AGAIN_AFTER=3 * _SECOND
+        module, ENQUEUE_AGAIN_AFTER=_SECOND, CHECK_AGAIN_AFTER=3 * _SECOND
     ),
 }
 
