@@ -27,6 +27,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def prepared(self, sql: str) -> str | None:
         """The name under which this session has that statement. None behind a pooler."""
+        # Or the query itself would be the one to find the session dead, and run in a new one.
+        self.close_if_health_check_failed()
         self.ensure_connection()
         if not (self.is_pooled or sql in self._prepared):
             name = f"query_{len(self._prepared)}"

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import pytest
-from django.db import connection, connections, transaction
+from django.db import OperationalError, connection, connections, transaction
 from django.db.transaction import TransactionManagementError
 
 from accounts.models import User
@@ -61,3 +61,15 @@ def test_a_session_plans_it_once_unless_a_pooler_lends_the_session(
             assert named("other") == []
             raise ZeroDivisionError
         assert (named(odd.username), times_prepared()) == ([odd], not is_pooled)
+
+
+def test_it_can_be_the_first_query_after_its_session_has_died(transactional_db):
+    nobody = compiled_once(lambda: User.objects.filter(username="nobody"))
+    nobody()
+    with suppress(OperationalError), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    # As when it dies between two tasks, and nothing has noticed.
+    connection.errors_occurred = False
+    connection.close_if_unusable_or_obsolete()
+
+    assert nobody() == []
