@@ -1,6 +1,7 @@
 """How a step can end. The step decides which, and `worker` acts on it."""
 
 import errno
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,6 +20,7 @@ from registry.remotes.identity import CannotSign
 from registry.remotes.mirror import RemoteUnavailable
 
 _SHORTAGES = (errno.EAGAIN, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC)
+_GIT_COULD_NOT_WRITE = re.compile("No space left|Out of diskspace|quota exceeded|unable to write")
 
 
 @dataclass(frozen=True)
@@ -107,5 +109,8 @@ def _is_shortage(error: Exception) -> bool:
         return True
     if isinstance(cause, OSError) and cause.errno in _SHORTAGES:
         return True
-    # git has many ways to say that it could not write.
+    # There may be room again by now, if only because the step's own files are gone.
+    if isinstance(error, GitError) and _GIT_COULD_NOT_WRITE.search(str(error)):
+        return True
+    # git has many more ways to say that it could not write.
     return is_disk_full(settings.FACTORYOPS_HOME)

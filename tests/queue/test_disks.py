@@ -3,17 +3,22 @@
 import os
 import random
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
 from accounts.actors import Actor
+from queues.engine.findings import Unavailable
+from queues.engine.sandbox.confinement import Unconfined
+from queues.engine.sandbox.workspace import Runner
+from queues.landing import outcomes
 from queues.landing.layouts import TargetLayout
 from queues.models import Entry
 from queues.pulls.gate import PullRequestGate
 from queues.services import retention, submissions
 from registry.connections import mirror_of
 from registry.models import Repository
-from registry.remotes.git import Git
+from registry.remotes.git import Git, GitError
 from registry.remotes.tree import Blob, Tree
 from tests.support.machines import filled, small_disk
 
@@ -33,6 +38,23 @@ def test_however_little_room_is_left_nobody_is_blamed(world, plain, settings, tm
             assert world.entry(entry)["state"] != "rejected"
             world.pass_time()
             assert world.outcome(entry) == "landed"
+
+
+def test_a_full_disk_is_an_outage_even_if_there_is_room_again_a_moment_later(plain, tmp_path):
+    with small_disk(disk := tmp_path / "small", megabytes=40) as is_mounted:
+        if not is_mounted:
+            pytest.skip("this user may not mount a small disk")
+        git = Git(shutil.copytree(plain.remote, disk / "mirror"))
+        with filled(disk), pytest.raises(GitError) as unwritten:
+            git.write_blob(b"new")
+        assert outcomes.of_exception(unwritten.value).cause is outcomes.Cause.OUTAGE
+
+        with ExitStack() as full:
+            runner = Runner(Unconfined(), disk, log=lambda *_logged: full.close())
+            with runner.workspace() as workspace:
+                full.enter_context(filled(disk))
+                with pytest.raises(Unavailable, match="disk is full"):
+                    workspace.shell("echo text >file", title="verify")
 
 
 def test_each_machine_drops_its_pins_and_packs_its_mirrors(world, plain):

@@ -137,13 +137,15 @@ class Workspace:
             progress=progress,
             watch=runner.limits and Watch(runner.limits, self.root, is_confined=launch.is_confined),
         )
+        # Asked at once: writing the log may wait for the database until there is room again.
+        lacked_room = not result.ok and is_disk_full(self.root)
         for secret in sorted(runner.secrets.values(), key=len, reverse=True):
             result = replace(result, output=result.output.replace(printable(secret), "***"))
         runner.log(title or shlex.join(argv), result)
         if -result.status in (signal.SIGKILL, signal.SIGTERM) and not result.was_stopped:
             message = f"`{title or argv[0]}` was killed from outside, perhaps for lack of memory."
             raise Unavailable(message, "Check the worker's machine. The entry tries again.")
-        if not result.ok and is_disk_full(self.root):
+        if lacked_room:
             message = f"`{title or argv[0]}` failed, and the worker's disk is full."
             raise Unavailable(message, "Make room on that machine. The entry tries again.")
         # Whatever its status, since drizzle-kit exits with 0 after most errors.
