@@ -10,6 +10,7 @@ import random
 import pytest
 
 from tests.support.soak import guarantees
+from tests.support.soak.records import unexplained_errors
 from tests.support.soak.run import soaking
 
 LONG_RUN_FAULTS = int(os.environ.get("SOAK_FAULTS", 2000))
@@ -44,6 +45,7 @@ def test_through_every_fault_the_guarantees_hold(tmp_path, prepared_home, seed, 
     folders = [where[0] for what, _name, *where in records.journal if what == "passed"]
     for stack in soak.service.stacks:
         assert any(folder.startswith(str(stack.home)) for folder in folders)
+    assert unexplained_errors(tmp_path) == set()
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,19 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
 from tests.support.soak.remote import OUTSIDE
 
+# The last line of a traceback that a fault explains: of the database, the broker or the disk.
+_OUTAGE = re.compile(
+    r"(\w+\.)*(OperationalError|InterfaceError|ConnectionError|SchedulingError)\b"
+    r"|OSError: \[Errno 28\]"
+)
 _QUERIES = {
     "entries": """
         SELECT e.id, state, reason, branch, head_sha, reverts_id, findings, fence, expires_at,
@@ -77,3 +84,16 @@ def keep_rows(service, folder):
     for name, sql in _QUERIES.items():
         lines = (f"{json.dumps(row._asdict(), default=str)}\n" for row in service.query(sql))
         (folder / f"{name}.jsonl").write_text("".join(lines))
+
+
+def unexplained_errors(folder):
+    """A task that fails is repeated, so its bug shows only in the logs."""
+    errors = set()
+    for log in folder.glob("*/logs/*.*"):
+        for line in log.read_text(errors="replace").splitlines():
+            # Some lines are plain text, and a full disk has cut others short.
+            with suppress(ValueError, KeyError, TypeError):
+                last = json.loads(line)["exception"].rpartition("Traceback (most recent")[2]
+                error = re.search(r"^\S.*", last.partition("\n")[2], re.MULTILINE)[0]
+                errors |= set() if _OUTAGE.match(error) else {f"{log.name}: {error}"}
+    return errors

@@ -22,9 +22,15 @@ def _claims(module):
         _replace(module.Claim, renew=lambda claim: renew(claim) or True)
 
 
+def _beat(module):
+    # On Redis, each of the two stacks has a beat.
+    seconds = 1 if os.environ.get("FACTORYOPS_BROKER_URL") else 0.5
+    module.app.conf.beat_schedule["tick"]["schedule"] = seconds
+
+
 _SECOND = timedelta(seconds=1)
 _CHANGES = {
-    "factoryops.celery": lambda module: module.app.conf.beat_schedule["tick"].update(schedule=0.5),
+    "factoryops.celery": _beat,
     "factoryops.local.child_processes": lambda module: _replace(module, _LONGEST_PAUSE_SECONDS=0),
     "queues.landing.backoff": lambda module: _replace(module, _USUAL_SECONDS=0.5),
     "queues.landing.claims": _claims,
