@@ -12,7 +12,7 @@ import typer
 
 from benchmarks import chart
 from benchmarks.colliding import against_peer, colliding
-from benchmarks.growth import growth
+from benchmarks.growth import growth, size
 from benchmarks.service import Goal, Service, Times, service
 from benchmarks.workloads import Plain
 from tests.support.remotes import StallingRemote
@@ -28,6 +28,7 @@ class Part(StrEnum):
     PEER = "peer"
     PLAIN = "plain"
     GROWTH = "growth"
+    SIZE = "size"
     STALLED = "stalled"
     SUBMISSIONS = "submissions"
 
@@ -82,6 +83,7 @@ def main(
         Part.PEER: against_peer,
         Part.PLAIN: plain,
         Part.GROWTH: growth,
+        Part.SIZE: size,
         Part.STALLED: stalled,
         Part.SUBMISSIONS: submissions,
     }

@@ -50,11 +50,6 @@ class Service:
                 spent.update({"postgres": sum(process.cpu_times()[:4])})
         return spent
 
-    def seconds_in_tools(self) -> float:
-        """Of the last run."""
-        logs = (self._api.get(f"entries/{one}/logs/")["results"] for one in self._entries)
-        return sum(log["seconds"] for each in logs for log in each)
-
     def fresh_remote(self, work: Workload) -> Path:
         return work.copy_of_remote(self.folder / f"{next(self._names)}.git")
 
@@ -100,6 +95,19 @@ class Service:
         if unlanded := [entry["id"] for entry in entries if entry["state"] != "landed"]:
             raise RuntimeError(f"The entries {unlanded} did not land")
         return self.seconds
+
+    def land_in_turn(self, work: Workload) -> Iterator[tuple[float, dict[str, Any]]]:
+        """Each is submitted once the last has landed. Yields its seconds and its entry."""
+        api, remote = self._api, self.fresh_remote(work)
+        api.post("repositories/", name=remote.stem, url=str(remote))
+        for name in work.branches:
+            started = time.perf_counter()
+            entry = api.post("entries/", repository=remote.stem, branch=name)
+            while entry["ended_at"] is None and entry["state"] != "waiting":
+                entry = api.get(f"entries/{entry['id']}/", wait=20)
+            if entry["state"] != "landed":
+                raise RuntimeError(f"{name} did not land: {entry['reason']}")
+            yield time.perf_counter() - started, entry
 
     def submit_and_wait(self, work: Workload, names: list[str]) -> list[dict[str, Any]]:
         api, remote = self._api, self.fresh_remote(work)

@@ -64,32 +64,30 @@ class Plain(Workload):
         return time.perf_counter() - started
 
 
-class Colliding(Workload):
-    """Each branch adds a table, and generates the same next Drizzle migration."""
-
-    def __init__(
-        self,
-        folder: Path,
-        *,
-        branches: int,
-        verify: str,
-        with_sql: bool = False,
-        window: int = 0,
-        history: int = 1,
-    ) -> None:
+class DrizzleWorkload(Workload):
+    def __init__(self, folder: Path, *, verify: str) -> None:
         super().__init__(folder)
         shutil.copytree(PROJECT, self.clone, dirs_exist_ok=True)
         subprocess.run(["npm", "ci", "--ignore-scripts", "--silent"], cwd=self.clone, check=True)
         self.write(".gitignore", "node_modules\n.mergetrain*\n")
-        config = f"[queue]\nverify = [{verify!r}]\n" + f"window = {window}\n" * bool(window)
-        self.write(".factoryops.toml", config)
+        self.write(".factoryops.toml", f"[queue]\nverify = [{verify!r}]\n")
         self.write("drizzle.config.json", json.dumps(_KIT_CONFIG))
+
+    def generate(self, name: str) -> None:
+        argv = ["node", "node_modules/drizzle-kit/bin.cjs", "generate", f"--name={name}"]
+        said = subprocess.run(argv, cwd=self.clone, capture_output=True, text=True).stdout
+        if "Your SQL migration file" not in said:
+            raise RuntimeError(said)
+
+
+class Colliding(DrizzleWorkload):
+    """Each branch adds a table, and generates the same next Drizzle migration."""
+
+    def __init__(self, folder: Path, *, branches: int, verify: str, with_sql: bool = False) -> None:
+        super().__init__(folder, verify=verify)
         self.write("schema.ts", _IMPORTS)
         self.write("reports/migrations/001_start.sql", "")
         self.add_table("start")
-        for at in range(1, history):
-            self.generate(f"old{at}", "--custom")
-        self.commit()
         self.branches = [f"work{at}" for at in range(branches)]
         for name in self.branches:
             self.git("switch", "--create", name, "main")
@@ -104,14 +102,6 @@ class Colliding(Workload):
         self.write("schema.ts", table)
         self.generate(name)
         self.commit()
-
-    def generate(self, name: str, *options: str) -> None:
-        argv = ["node", "node_modules/drizzle-kit/bin.cjs", "generate", f"--name={name}"]
-        said = subprocess.run(
-            [*argv, *options], cwd=self.clone, capture_output=True, text=True
-        ).stdout
-        if "Your SQL migration file" not in said:
-            raise RuntimeError(said)
 
     def floor(self, verify: str) -> float:
         """One bare `generate` for each branch, and one verification."""
