@@ -137,6 +137,43 @@ def test_alembic_on_postgresql(world, tmp_path):
     assert (status(given), warnings(given)) == ("passed", [])
 
 
+_KEYS_ON = """\
+import sqlalchemy as sa
+sa.event.listen(sa.Engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA foreign_keys=ON"))
+"""
+_CHILD = """\
+    key = sa.ForeignKey("users.id", ondelete="CASCADE")
+    op.create_table("users", sa.Column("id", sa.Integer, primary_key=True))
+    op.create_table("posts", sa.Column("user_id", sa.Integer, key, nullable=False))
+"""
+_REBUILD = """\
+    with op.batch_alter_table("users", recreate="always") as batch:
+        batch.add_column(sa.Column("city", sa.Text))
+"""
+
+
+@pytest.mark.parametrize(("env", "outcome"), [(_KEYS_ON, "rejected: data_loss"), ("", "landed")])
+def test_alembics_rebuild_wipes_the_children_if_foreign_keys_are_on(world, tmp_path, env, outcome):
+    site = AlembicProject.start(tmp_path / "site")
+    with site.on_main():
+        site.write("db/env.py", env + site.read("db/env.py"))
+        site.write(path := "db/versions/aaa111_init.py", site.read(path) + _CHILD)
+    site.configure(
+        namespaces={"db": {"kind": "alembic", "directory": "db/versions", "rows": "reject"}}
+    )
+    with site.branch("city"):
+        site.add_revision("city", "aaa111", "city")
+        site.write(path := "db/versions/city_city.py", site.read(path) + _REBUILD)
+
+    (entry,) = world.land(site, "city")
+
+    assert world.outcome(entry) == outcome
+    if env:
+        assert "posts loses" in entry["reason"]["message"]
+    else:
+        assert "with rows in users, posts" in entry["proofs"][0]["detail"]
+
+
 def numbered_sql(project, first, dialect):
     with project.on_main():
         project.write("db/1_start.sql", first)

@@ -51,8 +51,8 @@ _IF_NO_SUCH_ROWS = "If your data cannot hold such rows, name SQL with your own a
 _KEYS_PRAGMA = re.compile(r"\bPRAGMA\s+foreign_keys\s*=\s*(\w+)", re.IGNORECASE)
 _IF_KEYS_ARE_ON = (
     "SQLite ignores `PRAGMA foreign_keys=OFF` in a transaction, so dropping a table deletes or "
-    "orphans the rows that refer to it. Turn them off before you migrate, and put that same "
-    "statement into `bootstrap`."
+    "orphans the rows that refer to it. Turn them off before you migrate. Where FactoryOps runs "
+    "the SQL itself, put that same statement into `bootstrap`."
 )
 _HAZARDS = {
     "rewrite": (

@@ -22,7 +22,7 @@ class _Host:
         self._servers: dict[str, Server] = {}
         self._databases: dict[str, Database] = {}
         self._before: dict[str, list[Item]] = {}
-        self._runs: dict[str, tuple[second_run.SecondRun, list[str]]] = {}
+        self._runs: dict[str, second_run.SecondRun] = {}
 
     def database(self, name: str, engine: str) -> dict[str, str]:
         if engine not in self._servers:
@@ -43,22 +43,20 @@ class _Host:
     def end_upgrade(self, name: str, sql: list[str]) -> dict[str, Any]:
         database, before = self._databases[name], self._before[name]
         after, statements = database.catalog(), second_run.plain_statements(database, sql)
-        touched = second_run.touched_tables(before, after, statements)
-        run = second_run.SecondRun(database, touched)
-        self._runs[name] = (run, second_run.new_tables(before, after))
-        return {"hazards": database.hazards(), "touched": touched}
+        run = self._runs[name] = second_run.SecondRun(database, before, after, statements)
+        return {"hazards": database.hazards(), "needs_rows": run.is_needed}
 
     def restore(self, name: str) -> bool:
         return self._databases[name].restore()
 
     def fill(self, name: str, seed: list[Any] | None, hints: Hints) -> dict[str, Any]:
-        run, _new_tables = self._runs[name]
+        run = self._runs[name]
         run.fill(Script(*seed) if seed else None, hints)
         return asdict(run.outcome)
 
     def compare(self, name: str, sql: list[str]) -> list[str]:
-        run, new_tables = self._runs[name]
-        run.compare(new_tables, second_run.plain_statements(self._databases[name], sql))
+        run = self._runs[name]
+        run.compare(second_run.plain_statements(self._databases[name], sql))
         return run.outcome.losses
 
 

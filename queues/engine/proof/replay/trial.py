@@ -128,23 +128,18 @@ class _Run:
         outcome.lost = database.lost() if database.sees_all or not migrator else []
         outcome.hazards = database.hazards()
         self._prerequisites += database.prerequisites()
-        touched = second_run.touched_tables(before, after, statements or [])
-        if not (trial.with_rows and (touched or statements is None)):
+        run = second_run.SecondRun(database, before, after, statements)
+        if not (trial.with_rows and run.is_needed):
             return
         if not database.restore():
             start(database)
-        if statements is None:
-            touched = sorted({*touched, *second_run.empty_tables(database, before)})
-        cascades = second_run.children_of_dropped(before, statements or [])
-        run = second_run.SecondRun(database, list(dict.fromkeys([*touched, *cascades])))
-        run.outcome.cascades = [name for name in cascades if name not in touched]
         outcome.rows = run.outcome
         if run.fill(trial.seed, {}):
             try:
                 if trial.enforces_keys:
                     database.execute("", "PRAGMA foreign_keys = ON")
                 self._run(database, trial.upgrade, migrator)
-                run.compare(second_run.new_tables(before, after), statements)
+                run.compare(statements)
             except Failed as failed:
                 run.outcome.failure = failed.failure
             outcome.hazards += database.hazards()

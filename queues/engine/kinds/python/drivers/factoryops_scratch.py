@@ -75,7 +75,7 @@ class Scratch:
         def on_rows() -> None:
             earlier = self.outcome.get("rows", {})
             is_decided = any(map(earlier.get, ("failure", "losses", "obstacle")))
-            if asked["level"] == "off" or not seen["touched"] or is_decided:
+            if asked["level"] == "off" or not seen["needs_rows"] or is_decided:
                 return
             self.begin("rows")
             if not self._ask("restore", name):

@@ -30,37 +30,45 @@ def touched_tables(
     changed = {item.owner for item in {*before} ^ {*after}}
     domains = " ".join(_DOMAIN.findall(text))
     changed |= {item.owner for item in before if item.kind == "type" and names(domains, item.value)}
-    tables = (item.name for item in before if item.kind == "table")
     return [
         name
-        for name in tables
+        for name in _tables(before)
         if (name in changed or names(text, name.rpartition(".")[2]))
         and not _BOOKKEEPING.search(name)
     ]
 
 
-def children_of_dropped(before: Sequence[Item], statements: Sequence[str]) -> list[str]:
+def _children_of_dropped(before: Sequence[Item], statements: Sequence[str]) -> list[str]:
     """In SQLite, a table that is dropped in order to be rebuilt can take their rows with it."""
     dropped = " ".join(_DROPPED.findall("\n".join(statements)))
     keys = (item for item in before if item.name.startswith("foreign key ("))
     return sorted({key.owner for key in keys if names(dropped, key.name.rpartition(" to ")[2])})
 
 
-def empty_tables(database: Database, catalog: Sequence[Item]) -> list[str]:
-    tables = (item.name for item in catalog if item.kind == "table")
-    return [name for name, held in losses.contents_of(database, tables).items() if not held.size]
-
-
 class SecondRun:
-    """Its database is back at the end of the history."""
+    """Planned from the first run. `statements` is None if code ran, whose SQL is not known."""
 
-    def __init__(self, database: Database, touched: Sequence[str]) -> None:
-        self._database, self._touched = database, touched
+    def __init__(
+        self,
+        database: Database,
+        before: Sequence[Item],
+        after: Sequence[Item],
+        statements: Sequence[str] | None,
+    ) -> None:
+        touched = touched_tables(before, after, statements or [])
+        children = _children_of_dropped(before, statements or [])
+        self.outcome = RowsOutcome(cascades=[name for name in children if name not in touched])
+        self.is_needed = bool(touched) or statements is None
+        self._database, self._touched = database, [*touched, *self.outcome.cascades]
+        self._new = _tables({*after} - {*before})
+        self._within_reach = _tables(before) if statements is None else []
         self._before: dict[str, losses.Contents] = {}
-        self.outcome = RowsOutcome()
 
     def fill(self, seed: Script | None, hints: filling.Hints) -> bool:
-        """Whether there is now a row to run on."""
+        """Once the database is back at the end of the history. False: there is no row to run on."""
+        if self._within_reach:
+            found = losses.contents_of(self._database, self._within_reach)
+            self._touched = sorted({*self._touched, *(n for n in found if not found[n].size)})
         outcome, reasons = self.outcome, {}
         try:
             if seed:
@@ -78,11 +86,11 @@ class SecondRun:
             outcome.obstacle = " ".join(f"{name}: {why}." for name, why in reasons.items())[:600]
         return bool(outcome.filled)
 
-    def compare(self, new_tables: Iterable[str], statements: Sequence[str] | None) -> None:
+    def compare(self, statements: Sequence[str] | None) -> None:
         self._database.reset_session()
-        after = losses.contents_of(self._database, [*self._touched, *new_tables])
+        after = losses.contents_of(self._database, [*self._touched, *self._new])
         self.outcome.losses = list(losses.losses(self._before, after, statements))
 
 
-def new_tables(before: Sequence[Item], after: Sequence[Item]) -> list[str]:
-    return [item.name for item in {*after} - {*before} if item.kind == "table"]
+def _tables(items: Iterable[Item]) -> list[str]:
+    return [item.name for item in items if item.kind == "table"]
