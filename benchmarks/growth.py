@@ -10,6 +10,8 @@ from benchmarks.workloads import Plain
 
 # Tables and files. There are twice as many migrations as tables.
 SIZES = {"real size": (100, 20_000), "ten times": (1000, 200_000)}
+# drizzle-kit reads every snapshot, so that one run on the large history takes about a minute.
+_ENOUGH_SECONDS = 20
 
 
 def growth(ours: Service, times: Times, rounds: int) -> list[Goal]:
@@ -25,7 +27,9 @@ def size(ours: Service, times: Times, rounds: int) -> list[Goal]:
     """A round is one landing. The one before them meets no conflict, and fills the mirror."""
     for name, (tables, files) in SIZES.items():
         work = Grown(ours.folder / name, tables=tables, files=files, branches=rounds + 1)
-        times[f"generate, {name}"] = [work.bare_generate() for _ in range(rounds)]
+        bare = times[f"generate, {name}"]
+        while len(bare) < rounds and sum(bare) < _ENOUGH_SECONDS:
+            bare.append(work.bare_generate())
         shutil.rmtree(work.clone)
         (first, _entry), *landings = ours.land_in_turn(work)
         times[f"first, {name}"].append(first)

@@ -1,12 +1,14 @@
 """Path patterns: rooted at the repository, and one that matches a folder covers what is in it."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from wcmatch import glob
 
 _FLAGS = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.EXTGLOB | glob.FORCEUNIX
+_UNSURE = re.compile(r"[^\w.-]")
 
 
 class Patterns:
@@ -25,7 +27,10 @@ class Patterns:
         return self._matcher.match(path)
 
     def select(self, paths: Iterable[str]) -> list[str]:
-        return self._matcher.filter(list(paths))
+        # Matching is slow, and most paths of a large tree begin as no pattern does.
+        starts = tuple("" if text == "." else _UNSURE.split(text)[0] for text in self.written)
+        likely = [path for path in paths if path.startswith(starts)]
+        return self._matcher.filter(likely) if likely else []
 
 
 def escape(path: str) -> str:

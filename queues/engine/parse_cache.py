@@ -1,6 +1,8 @@
 """Every landing asks about every migration and snapshot, so each blob is parsed once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from registry.remotes.git import Git
@@ -9,6 +11,9 @@ from registry.remotes.tree import Blob
 Parsed = TypeVar("Parsed")
 
 _MOST_REMEMBERED = 60_000
+_BYTES_AT_ONCE = 16 * 2**20
+# So many are read without asking for their sizes.
+_FEW = 8
 
 _remembered: dict[tuple[object, str], Any] = {}
 
@@ -22,6 +27,17 @@ def parse_once(
     unread = [blob_id for blob_id, parsed in found.items() if parsed is None]
     if len(_remembered) > _MOST_REMEMBERED:
         _remembered.clear()
-    for blob_id, content in zip(unread, git.read_blobs(unread), strict=True):
-        found[blob_id] = _remembered[parse, blob_id] = parse(content)
+    for some in _portions(git, unread):
+        for blob_id, content in zip(some, git.read_blobs(some), strict=True):
+            found[blob_id] = _remembered[parse, blob_id] = parse(content)
     return {name: found[blob_id] for name, blob_id in ids.items()}
+
+
+def _portions(git: Git, ids: list[str]) -> list[list[str]]:
+    """Each snapshot holds the whole schema, so those of a long history come to gigabytes."""
+    if len(ids) <= _FEW:
+        return [ids]
+    portions = defaultdict(list)
+    for blob_id, total in zip(ids, accumulate(git.sizes(ids)), strict=True):
+        portions[total // _BYTES_AT_ONCE].append(blob_id)
+    return list(portions.values())

@@ -127,7 +127,7 @@ def _places(change: Change, moves: Mapping[str, str]) -> dict[str, set[_Place]]:
         (folder, name), (_, new_name) = next(pair for pair in pairs if pair[0] != pair[1])
         renamed.add((folder, name, ending := _ending(old, folder, name)))
         places[name].add(_Place(folder, new_name, ending))
-    for path in change.head.files if places else ():
+    for path in filter(_any_of(places, before="", after="").search, change.head.files):
         for folder, name in _names_in(path):
             if (
                 name in places

@@ -42,6 +42,9 @@ _MANIFESTS = (
     *(".pnpmfile.cjs", ".yarn", "patches", "requirements*.txt", "pyproject.toml", "uv.lock"),
     "poetry.lock",
 )
+_USUAL_INPUTS = globs.Patterns(f"**/{name}" for name in _MANIFESTS)
+# Those patterns are slow on the many files that cannot match.
+_MAY_BE_MANIFEST = re.compile("|".join(re.escape(name.partition("*")[0]) for name in _MANIFESTS))
 _ENTERED = re.compile(
     r"(?:\bcd +|\s-C +|--(?:prefix|dir|directory|project|cwd)[ =]+|(?=[\w./-]+/\.venv/))"
     r"[\"']?([\w./@+-]+?)(?:/\.venv/\S*|(?![\w./@+-]))"
@@ -152,14 +155,15 @@ class SetupPlan:
         return globs.Patterns(self.extra_inputs, literal=paths_named(self.configured or ""))
 
     def inputs(self, tree: Tree) -> list[str]:
-        usual = [f"**/{name}" for name in _MANIFESTS]
-        manifests = globs.Patterns([f"**/{package_managers.MANIFEST}"]).select(tree.files)
+        usual = _USUAL_INPUTS.select(filter(_MAY_BE_MANIFEST.search, tree.files))
+        manifests = globs.Patterns([f"**/{package_managers.MANIFEST}"]).select(usual)
         manifests = manifests if self.ecosystem == "node" else []
         linked = list(package_managers.linked_paths(tree, manifests))
         # A submodule may hold packages of the workspace.
         if modules := submodules.paths_in(tree):
             linked += [*modules, submodules.FILE]
-        return globs.Patterns([*usual, *self.own_inputs.written], literal=linked).select(tree.files)
+        own = globs.Patterns(self.own_inputs.written, literal=linked)
+        return sorted({*usual, *own.select(tree.files)})
 
     def _managers(self, tree: Tree) -> list[Manager]:
         """The root's comes last, so that its version is the one that later commands find."""

@@ -34,6 +34,10 @@ READ_LIMIT_BYTES = 64 * 1024 * 1024
 _FULL_DISK_BYTES = 16 * 1024 * 1024
 # A workspace is locked a moment after it is made.
 _YOUNG_SECONDS = 60
+# Removing so many can take longer than the command did, so nothing waits for it.
+_MANY_FILES = 10_000
+# Beyond these, work does wait, or copies could pile up faster than they go.
+_removals = threading.BoundedSemaphore(2)
 
 Log = Callable[[str, process.Result], None]
 
@@ -62,13 +66,19 @@ class Runner:
             self.scratch.mkdir(parents=True, exist_ok=True)
             _remove_abandoned(self.scratch)
         root = Path(tempfile.mkdtemp(prefix="factoryops-", dir=self.scratch))
+        workspace, cleanup = Workspace(self, root), contextlib.ExitStack()
         try:
-            with _locked(root):
-                (root / "tree").mkdir()
-                (root / "tmp").mkdir()
-                yield Workspace(self, root)
+            cleanup.enter_context(_locked(root))
+            cleanup.callback(remove_folder, root)
+            (root / "tree").mkdir()
+            (root / "tmp").mkdir()
+            yield workspace
         finally:
-            remove_folder(root)
+            # Only in `scratch` is it removed by another, should this process end first.
+            if workspace.is_large and self.scratch and _removals.acquire(blocking=False):
+                threading.Thread(target=_clean_up_behind, args=[cleanup]).start()
+            else:
+                cleanup.close()
 
 
 @dataclass
@@ -81,6 +91,7 @@ class Workspace:
     omissions: dict[str, Obstacle] = field(default_factory=dict)
     # The paths at which a Git LFS pointer was replaced.
     large_files: list[str] = field(default_factory=list)
+    is_large: bool = False
 
     @property
     def tree(self) -> Path:
@@ -92,6 +103,7 @@ class Workspace:
         self.tree.mkdir()
         self.borrowed.clear()
         outside, only = self.runner.outside_content, None if only is None else set(only)
+        self.is_large = len(tree.files if only is None else only) >= _MANY_FILES
         tree.export(self.tree, only, as_pointers=outside is not None)
         self.large_files = outside.add(tree, self.tree, only) if outside else []
         # It is on the PATH, so a branch may not bring its own.
@@ -224,6 +236,13 @@ def remove_folder(root: Path) -> None:
                 with contextlib.suppress(OSError):
                     child.chmod(0o700)
     shutil.rmtree(root, ignore_errors=True)
+
+
+def _clean_up_behind(cleanup: contextlib.ExitStack) -> None:
+    try:
+        cleanup.close()
+    finally:
+        _removals.release()
 
 
 @contextmanager

@@ -121,7 +121,9 @@ def has_journal(tree: Tree, folder: str) -> bool:
 def has_folder_layout(tree: Tree, folder: str) -> bool:
     """Whether it holds drizzle-kit 1.0's folder for each migration, and no journal."""
     project = Project(folder, ".", folder)
-    return not has_journal(tree, folder) and any(map(project.is_in_migration_folder, tree.files))
+    return not has_journal(tree, folder) and any(
+        map(project.is_in_migration_folder, project.paths_in(tree))
+    )
 
 
 def pins_version_1(tree: Tree, workdir: str) -> bool:

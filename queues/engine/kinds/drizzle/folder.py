@@ -43,7 +43,9 @@ class Folder(History):
         """It is read as if its journal did not list the tags in `without`."""
         self.project = project
         self.tree = tree
-        self.files = {p: blob for p, blob in tree.files.items() if project.is_migration_file(p)}
+        self.files = {
+            p: tree.files[p] for p in project.paths_in(tree) if project.is_migration_file(p)
+        }
         self.journal_path = project.path("meta", JOURNAL)
         self.journal: Json | None = None
         self.entries: list[JournalEntry] = []
@@ -107,7 +109,7 @@ class Folder(History):
             return set()
         return {tag for tag in unmade if not last_commit_with(git, self.sql_path(tag), revision)}
 
-    @property
+    @cached_property
     def forked(self) -> list[str]:
         """The snapshots that share an id or a parent with an earlier one."""
         ids, parents, found = set(), set(), []
@@ -148,10 +150,11 @@ class Folder(History):
     @cached_property
     def sql(self) -> dict[str, Blob]:
         """SQL files by tag, whether the journal lists them or not."""
+        meta = self.project.path("meta")
         return {
             posixpath.basename(path).removesuffix(".sql"): blob
             for path, blob in self.files.items()
-            if self.tree.followed(path) and posixpath.dirname(path) != self.project.path("meta")
+            if self.tree.followed(path) and posixpath.dirname(path) != meta
         }
 
     @cached_property

@@ -7,6 +7,7 @@ from typing import Literal
 from queues.engine.config import DatabaseTable, Pattern, RelativePath, Text, relative_to
 from queues.engine.kinds.folder_series import SQL_FILE
 from registry import globs
+from registry.remotes.tree import Tree
 
 BUNDLE = "migrations.js"
 SNAPSHOT = "snapshot.json"
@@ -46,6 +47,10 @@ class Project:
 
     def from_workdir(self, path: str) -> str:
         return relative_to(self.workdir, path)
+
+    def paths_in(self, tree: Tree) -> list[str]:
+        """A quick first sieve for its migration files."""
+        return tree.paths_with("" if self.folder == "." else f"{self.folder}/")
 
     def is_migration_file(self, path: str) -> bool:
         folder = globs.parent(path)

@@ -40,7 +40,7 @@ def _pairing(folder: Folder, advice: Advice) -> Iterator[Finding]:
 
 
 def _unlisted_folders(folder: Folder, advice: Advice) -> Iterator[Finding]:
-    for path in filter(folder.project.is_in_migration_folder, folder.tree.files):
+    for path in filter(folder.project.is_in_migration_folder, folder.project.paths_in(folder.tree)):
         if path.endswith(".sql") and f"{posixpath.dirname(path)}/{SNAPSHOT}" in folder.tree.files:
             message = (
                 f"{path} has the layout of drizzle-kit 1.0, beside a journal. The older migrator "

@@ -23,7 +23,7 @@ class Folder(History):
         self.project = project
         self.tree = tree
         self.files = {
-            p: blob for p, blob in tree.files.items() if project.is_in_migration_folder(p)
+            p: tree.files[p] for p in project.paths_in(tree) if project.is_in_migration_folder(p)
         }
         # Both by tag, in order.
         self.sql = {tag: blob for tag, blob in self._named(SQL_FILE).items() if self.sql_of(tag)}
