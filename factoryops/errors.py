@@ -22,4 +22,4 @@ class CannotRun(Exception):
 
 
 class ServerWarning(UserWarning):
-    """The server answered, but ignored a part of the request."""
+    """The server answered, but ignored or doubted a part of the request."""

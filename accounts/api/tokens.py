@@ -1,6 +1,7 @@
 """tokens/."""
 
 from typing import Any
+from urllib.parse import quote
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
@@ -9,7 +10,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from accounts import tokens
+from accounts import signals, tokens
+from accounts.errors import NotFound
 from accounts.models import Role, Token, User
 from accounts.web.parsing import Input
 from accounts.web.views import ApiViews
@@ -53,6 +55,16 @@ class NewTokenSerializer(TokenSerializer):
         return str(self.context["secret"])
 
 
+def _of_unknown(repositories: list[str]) -> list[str]:
+    """No refusal, since a program may make a token before it registers the repository."""
+    try:
+        signals.repositories_named.send(None, names=repositories)
+    except NotFound as refusal:
+        words = quote(str(refusal), safe=" '?")
+        return [f"{words} The token reaches it only once one of that name is registered."]
+    return []
+
+
 class TokenViews(mixins.ListModelMixin, ApiViews):
     queryset = Token.objects.none()
     serializer_class = TokenSerializer
@@ -69,7 +81,11 @@ class TokenViews(mixins.ListModelMixin, ApiViews):
             token, secret = tokens.create_token(self.actor, **asked)
             return Response(NewTokenSerializer(token, context={"secret": secret}).data, 201)
 
-        return self.once(create)
+        answer = self.once(create)
+        # A limited token is not told what other repositories there are.
+        if not self.actor.repositories:
+            self.warnings = _of_unknown(asked["repositories"])
+        return answer
 
     @extend_schema(request=None)
     @action(["POST"], detail=True)

@@ -31,12 +31,10 @@ class WatchedQuery(QueryDict):
         self.asked.add(key)
         return super().getlist(key, default)
 
-    def warning(self) -> str:
-        """The value of a Warning header, or "" if every parameter was read."""
+    def warnings(self) -> list[str]:
         known = sorted(map(str, self.asked))
-        texts = (
+        return [
             f"The unknown query parameter '{quote(name[:50])}' was ignored."
             + did_you_mean(name, known)
             for name in [name for name in self if name not in self.asked][:_MOST_NAMED]
-        )
-        return ", ".join(f'299 - "{text}"' for text in texts)
+        ]

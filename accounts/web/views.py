@@ -1,6 +1,6 @@
 """The base of every API view."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -29,6 +29,8 @@ class ApiViews(GenericViewSet[Any]):
     actor: Actor
     query: WatchedQuery
     keyed: KeyedRequest | None = None
+    # For the Warning header of a success: ASCII, with no double quotes.
+    warnings: Sequence[str] = ()
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         self.query = WatchedQuery(request.GET.urlencode())
@@ -49,8 +51,8 @@ class ApiViews(GenericViewSet[Any]):
         self, request: Request, response: Response, *args: Any, **kwargs: Any
     ) -> Response:
         # A refusal may have come before the parameters were read.
-        if response.status_code < 300 and (warning := self.query.warning()):
-            response["Warning"] = warning
+        if response.status_code < 300 and (texts := [*self.warnings, *self.query.warnings()]):
+            response["Warning"] = ", ".join(f'299 - "{text}"' for text in texts)
         return super().finalize_response(request, response, *args, **kwargs)
 
     def handle_exception(self, exc: Exception) -> Response:

@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from factoryops.client import Client
 from factoryops.errors import ServerWarning
+from tests.support.world import Caller
 
 
 def test_an_unknown_query_parameter_is_named_and_no_documented_one_is(world, filled, live_server):
@@ -28,3 +31,22 @@ def test_an_unknown_query_parameter_is_named_and_no_documented_one_is(world, fil
             answered += answer.status_code == 200
             assert "Warning" not in answer, path
     assert answered > 15
+
+
+def test_a_token_for_an_unknown_repository_is_made_with_a_warning(world, plain):
+    def create(*names, by=world.admin):
+        answer = by.post("tokens/?stray", name="early", role="viewer", repositories=names)
+        assert (answer.status_code, answer.json()["repositories"]) == (201, sorted(names))
+        *own, of_the_query = re.findall(r'299 - "([^"]*)"', answer["Warning"])
+        assert "'stray'" in of_the_query
+        return own
+
+    world.register(plain)
+
+    assert create("plian", by=Caller("limited", "admin", ["plian"])) == []
+    assert create("plain") == []
+    assert create("plain", "plian") == [
+        "There is no repository 'plian'. Did you mean 'plain'? "
+        "The token reaches it only once one of that name is registered."
+    ]
+    assert create('a"\nb\u20ac')[0].startswith("There is no repository 'a%22%5Cnb%E2%82%AC'.")
