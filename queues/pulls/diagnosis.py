@@ -1,6 +1,7 @@
 """Whether a repository is set up on its forge as its config needs."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import assert_never
 
 from queues.engine.config import QueueConfig
 from queues.engine.findings import listing
@@ -11,7 +12,6 @@ from registry.connections import forge_of, link_of, mirror_of
 from registry.diagnosis import Check
 from registry.models import ForgeLink
 from registry.ownership.directory import Directory
-from registry.remotes.forges.gitlab import GitLab
 from registry.remotes.forges.protocol import Forge
 from registry.remotes.forges.pushers import pusher_of
 from registry.remotes.forges.types import ForgeError, Landing, Outcome, RequiredCheck
@@ -40,10 +40,13 @@ def diagnose(queue: Queue, config: QueueConfig, tree: Tree) -> Iterator[Check]:
     if config.checks:
         staging = f"{queue.staging_prefix}1-1"
         needed = {*config.checks} - {*config.skippable_checks}
-        if isinstance(forge, GitLab):
-            yield gitlab_triggers.check(tree, staging, needed)
-        else:
-            yield triggers.check(tree, staging, forge.workflow_folders, needed)
+        match forge.ci_syntax:
+            case "actions":
+                yield triggers.check(tree, staging, forge.workflow_folders, needed)
+            case "gitlab-ci":
+                yield gitlab_triggers.check(tree, staging, needed)
+            case unknown:
+                assert_never(unknown)
         yield from _tried("staging", lambda: _staging_rules(forge, staging))
     yield from _tried("webhook", lambda: _webhook(link, forge))
 

@@ -20,6 +20,7 @@ from registry.remotes.forges.rest import (
 )
 from registry.remotes.forges.types import (
     Access,
+    CiSyntax,
     ForgeError,
     LabelEvent,
     Landing,
@@ -48,6 +49,7 @@ class Gitea(RestForge):
     title: ClassVar[str] = "Gitea"
     has_apps: ClassVar[bool] = False
     pause_per_request: ClassVar[float] = 0
+    ci_syntax: ClassVar[CiSyntax] = "actions"
     workflow_folders: ClassVar[Sequence[str]] = (".gitea/workflows", ".github/workflows")
 
     def __init__(self, access: Access, secret: str, quota: Quota) -> None:

@@ -23,6 +23,7 @@ from registry.remotes.forges.rest import (
 )
 from registry.remotes.forges.types import (
     Access,
+    CiSyntax,
     ForgeError,
     LabelEvent,
     Landing,
@@ -52,6 +53,7 @@ class GitHub(RestForge):
     has_apps: ClassVar[bool] = True
     # That keeps to a third of GitHub's 900 points a minute.
     pause_per_request: ClassVar[float] = 0.2
+    ci_syntax: ClassVar[CiSyntax] = "actions"
     workflow_folders: ClassVar[Sequence[str]] = (".github/workflows",)
 
     def __init__(self, access: Access, secret: str, quota: Quota) -> None:

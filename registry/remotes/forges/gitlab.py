@@ -24,6 +24,7 @@ from registry.remotes.forges.rest import (
 from registry.remotes.forges.types import (
     Access,
     Blocker,
+    CiSyntax,
     Comment,
     ForgeError,
     LabelEvent,
@@ -53,6 +54,7 @@ class GitLab:
     has_subgroups: ClassVar[bool] = True
     # That keeps to a third of gitlab.com's 2,000 requests a minute.
     pause_per_request: ClassVar[float] = 0.09
+    ci_syntax: ClassVar[CiSyntax] = "gitlab-ci"
     workflow_folders: ClassVar[Sequence[str]] = ()
 
     def __init__(self, access: Access, secret: str, quota: Quota) -> None:

@@ -9,6 +9,7 @@ from registry.remotes.forges.http import Quota
 from registry.remotes.forges.types import (
     Access,
     Blocker,
+    CiSyntax,
     Comment,
     LabelEvent,
     Landing,
@@ -43,6 +44,7 @@ class Forge(Host, Protocol):
     has_subgroups: ClassVar[bool]
     # How long polling pauses for each request that it has made.
     pause_per_request: ClassVar[float]
+    ci_syntax: ClassVar[CiSyntax]
     # Where its CI looks for workflow files.
     workflow_folders: ClassVar[Sequence[str]]
 

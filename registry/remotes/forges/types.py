@@ -11,6 +11,9 @@ from registry.remotes.mirror import RemoteUnavailable
 # The name of the one status that FactoryOps posts.
 OWN_STATUS = "factoryops"
 
+# How a forge's own CI is configured.
+CiSyntax = Literal["actions", "gitlab-ci"]
+
 
 class ForgeError(RemoteUnavailable):
     """Like any outage, it is nobody's fault. The text holds no secret."""
