@@ -12,6 +12,7 @@ from accounts.errors import Malformed
 from accounts.models import Role
 from accounts.web.acting_admin import Done
 from accounts.web.forms import ReasonForm
+from queues.admin.mirrors import holds_only_migrations
 from queues.landing import backoff
 from queues.models import Entry
 from queues.pulls.gate import PullRequestGate
@@ -84,7 +85,8 @@ def _may_submit_newest(actor: Actor, entry: Entry) -> bool:
 
 def _may_revert(actor: Actor, entry: Entry) -> bool:
     is_on_target = entry.state == State.LANDED and not entry.rewound_at
-    return _controls(actor, entry) and is_on_target and not getattr(entry, "revert_entry", None)
+    is_possible = is_on_target and not entry.queue.target.repository.is_shadow
+    return _controls(actor, entry) and is_possible and not getattr(entry, "revert_entry", None)
 
 
 def _may_approve(actor: Actor, entry: Entry) -> bool:
@@ -132,3 +134,11 @@ ACTIONS = {
 def offered(actor: Actor, entry: Entry) -> dict[str, str]:
     """By name, the label of each."""
     return {name: one.label for name, one in ACTIONS.items() if one.is_offered(actor, entry)}
+
+
+def buttons_of(actor: Actor, entry: Entry) -> dict[str, str]:
+    """Like `offered`, but it may ask git, which a long list cannot afford."""
+    buttons = offered(actor, entry)
+    if "revert" in buttons and holds_only_migrations(entry):
+        del buttons["revert"]
+    return buttons

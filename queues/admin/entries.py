@@ -17,7 +17,7 @@ from accounts.web.acting_admin import actor_of
 from accounts.web.audited_admin import timeline
 from accounts.web.display import MOST_SHOWN
 from accounts.web.service_admin import ServiceAdmin
-from queues.admin.actions import ACTIONS, offered
+from queues.admin.actions import ACTIONS, buttons_of, offered
 from queues.admin.review import review_of
 from queues.engine.pipeline.gates import WAIVABLE_CODES
 from queues.models import Entry, LiveLog
@@ -77,6 +77,10 @@ class EntryAdmin(ServiceAdmin):
 
     def offers(self, actor: Actor, row: Entry) -> Iterable[str]:
         return offered(actor, row)
+
+    def buttons(self, request: HttpRequest, row: Entry) -> list[tuple[str, str]]:
+        useful = buttons_of(actor_of(request), row)
+        return [(name, label) for name, label in super().buttons(request, row) if name in useful]
 
     @admin.display(description="Lanes")
     def shown_lanes(self, entry: Entry) -> str:

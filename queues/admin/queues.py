@@ -19,7 +19,7 @@ from accounts.web.fields import UtcDateTimeField
 from accounts.web.forms import reason_field
 from accounts.web.service_admin import ServiceAdmin
 from queues import examinations
-from queues.admin.actions import offered
+from queues.admin.actions import buttons_of
 from queues.admin.lanes import lanes_of, train_of
 from queues.admin.mirrors import last_layout
 from queues.models import Entry, Examination, Pause, Queue
@@ -123,6 +123,7 @@ class QueueAdmin(ServiceAdmin):
     def row_page(self, request: HttpRequest, queue: Queue) -> HttpResponse:
         actor = actor_of(request)
         ended = queue.entries.exclude(state__in=LIVE).for_display()
+        ended = ended.select_related("queue__target__repository__forge")
         return self.page(
             request,
             "admin/queues/queue.html",
@@ -135,7 +136,7 @@ class QueueAdmin(ServiceAdmin):
             holds=reservations.with_places(reservations.lines_of(queue)),
             train=train_of(queue),
             ended=[
-                (entry, offered(actor, entry))
+                (entry, buttons_of(actor, entry))
                 for entry in ended.order_by("-outcome__ended_at")[:10]
             ],
             can_pause=actor.has(Role.ADMIN),

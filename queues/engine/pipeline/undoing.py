@@ -27,31 +27,49 @@ class Undoing:
 
 def undo(landed: Tree, layout: Layout, bench: Callable[[], Workbench]) -> Undoing:
     """`landed` is the commit that the target moved to, and `layout` the target's of today."""
-    before = Tree(landed.git, landed.git.text("rev-parse", f"{landed.revision}^"))
+    before = _parent(landed)
     changed = before.changed_paths(landed)
-    namespaces = list(_namespaces(landed, layout))
-    kept = {
-        path
-        for namespace in namespaces
-        if _holds_migration(namespace, changed, (before, landed))
-        for path in changed
-        if namespace.is_touched_by([path])
-    }
-    kept |= _package_markers(kept, changed) - before.files.keys()
-    made_from_kept = [n for n in layout.namespaces if n.settles_last and n.sources.select(kept)]
-    kept |= {path for n in made_from_kept for path in n.settled_paths(landed) if path in changed}
+    kept = _kept(before, landed, changed, layout)
     undone = [path for path in changed if path not in kept]
     tree = landed.edit({path: before.files.get(path) for path in undone})
     landing = Change(landed, before, before, (before.revision,), "the target")
     for namespace in layout.touched(changed):
         tree = tree.edit(namespace.after_revert(landing, tree))
     # Where only some of a generated file's sources go back, neither of its versions is right.
-    for namespace in (n for n in made_from_kept if n.sources.select(undone)):
+    for namespace in (n for n in _made_from(kept, layout) if n.sources.select(undone)):
         against_landed = replace(landing, head=tree, onto=landed)
         settlement = namespace.settle(against_landed, tree, bench())
         reject_errors(settlement.findings)
         tree = tree.edit(settlement.edits)
     return Undoing(tree, sorted(kept - set(landed.changed_paths(tree))))
+
+
+def keeps_all(landed: Tree) -> bool:
+    """Whether a revert would leave every file of the landing, by the layout that it landed with."""
+    before = _parent(landed)
+    changed = before.changed_paths(landed)
+    return _kept(before, landed, changed, Layout.read(landed)).issuperset(changed)
+
+
+def _parent(landed: Tree) -> Tree:
+    return Tree(landed.git, landed.git.text("rev-parse", f"{landed.revision}^"))
+
+
+def _kept(before: Tree, landed: Tree, changed: Sequence[str], layout: Layout) -> set[str]:
+    kept = {
+        path
+        for namespace in _namespaces(landed, layout)
+        if _holds_migration(namespace, changed, (before, landed))
+        for path in changed
+        if namespace.is_touched_by([path])
+    }
+    kept |= _package_markers(kept, changed) - before.files.keys()
+    generated = {path for one in _made_from(kept, layout) for path in one.settled_paths(landed)}
+    return kept | generated.intersection(changed)
+
+
+def _made_from(paths: set[str], layout: Layout) -> list[Namespace]:
+    return [one for one in layout.namespaces if one.settles_last and one.sources.select(paths)]
 
 
 def _namespaces(landed: Tree, layout: Layout) -> Iterator[Namespace]:
