@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from queues.engine.findings import Finding
 
+# What stands between backticks is a command, and holds the user's own names.
+_OUTSIDE_COMMANDS = r"(?=[^`]*(?:`[^`]*`[^`]*)*$)"
 # In this order.
 _REWORDINGS = {
     r"Run `git fetch`(?:,| and) ": "On the branch, run ",
@@ -18,6 +20,7 @@ _REWORDINGS = {
     r" An administrator can instead submit with .*": "",
     r"An administrator lands that with .*": "Only a server's administrator can land that.",
     r"An administrator gives `setup` its token, .*": "Export its token, and land the branch again.",
+    r"For private packages, run `factoryops secret set NAME`": "Export a private package's token",
     r" on the worker, and name its folder in \w+": " on your PATH",
     r"the worker(?:'s machine)?": "this machine",
 }
@@ -26,5 +29,5 @@ _REWORDINGS = {
 def for_a_checkout(finding: Finding) -> Finding:
     hint = finding.hint
     for pattern, words in _REWORDINGS.items():
-        hint = re.sub(pattern, words, hint)
+        hint = re.sub(pattern + _OUTSIDE_COMMANDS, words, hint)
     return replace(finding, hint=hint)
