@@ -69,6 +69,7 @@ def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(
         run(program, "land", "coupons", "reviews", cwd=shop.path)
         assert shop.listed("migrations")[2:] == ["003_coupons.sql", "004_reviews.sql"]
         assert "- Add coupons\n- Add reviews\n" in shop.read("CHANGELOG.md")
+        assert "Commit or stash" in run(program, "explain", "uncommitted_changes")
         (record,) = tmp_path.glob("own/lib/*/site-packages/factoryops-*/RECORD")
         return {line for line in record.read_text().splitlines() if "direct_url" not in line}
 
