@@ -46,6 +46,11 @@ _REWRITES_UNSEEN = re.compile(r"\b(VACUUM|CLUSTER)\b", re.IGNORECASE)
 _WORKED = (pq.ExecStatus.COMMAND_OK, pq.ExecStatus.TUPLES_OK, pq.ExecStatus.EMPTY_QUERY)
 
 
+def by_files(connection: psycopg.Connection[Any]) -> str:
+    """How to copy a database. Version 14 knows no other way, and later ones would log each page."""
+    return "STRATEGY FILE_COPY" * (connection.info.server_version >= 150_000)
+
+
 class Cluster(Protocol):
     def connect(self, name: str) -> psycopg.Connection[Any]: ...
 
@@ -168,8 +173,7 @@ class Postgres(Database):
     def save(self) -> None:
         # Another session, such as an extension's worker, prevents it.
         with suppress(Failed):
-            # Version 14 knows no other way. Later ones would write each page to the log.
-            how = "STRATEGY FILE_COPY" * (self._connection.info.server_version >= 150_000)
+            how = by_files(self._connection)
             self._query(f"CREATE DATABASE {self._name}_saved TEMPLATE {self._name} {how}")
             self._saved = (self._cluster.roles(), self._query(_SETTINGS))
 

@@ -13,12 +13,13 @@ from psycopg import sql
 
 from queues.engine.proof.replay.cluster import Home
 from queues.engine.proof.replay.database import Database, Server, free_port
-from queues.engine.proof.replay.postgres import Postgres
+from queues.engine.proof.replay.postgres import Postgres, by_files
 
 _SETTINGS = {
     "listen_addresses": "",
     "fsync": "off",
     "full_page_writes": "off",
+    "wal_init_zero": "off",
     "autovacuum": "off",
     "jit": "off",
     "shared_buffers": "32MB",
@@ -74,7 +75,7 @@ class _Cluster(Server):
             self._drop(roles)
         self._count += 1
         name = f"scratch_{self._count}"
-        self._run("CREATE DATABASE {}", name)
+        self._run(f"CREATE DATABASE {{}} {by_files(self._admin)}", name)
         database = Postgres(self, name)
         database.url = f"{self._address}/{name}"
         database.login = {"name": name, "user": "postgres", "host": str(self._folder)}
