@@ -125,7 +125,7 @@ class Service:
 
 
 @contextmanager
-def service(slots: int = 16, **variables: str) -> Iterator[Service]:
+def service(slots: int = Stack.workers, **variables: str) -> Iterator[Service]:
     with tempfile.TemporaryDirectory() as folder, exclusive_use(home := Home(Path(folder, "home"))):
         own = {"FACTORYOPS_BROKER_URL": "", "FACTORYOPS_DATABASE_URL": "", **variables}
         stack = Stack(home, port=0, workers=slots, variables=own, tell=lambda _line: None)
