@@ -25,6 +25,8 @@ class Tree:
     def __init__(self, git: Git, revision: str) -> None:
         self.git = git
         self.revision = revision
+        # Settling makes the same edits to look at the result, and then to keep it.
+        self._last_edit: tuple[Edits, Tree] | None = None
 
     @classmethod
     def with_id(cls, git: Git, tree_id: str) -> "Tree":
@@ -128,6 +130,8 @@ class Tree:
         edits = {path: blob for path, blob in edits.items() if self.files.get(path) != blob}
         if not edits:
             return self
+        if (last := self._last_edit) and last[0] == edits:
+            return last[1]
         removal = Blob("0", "0" * len(self.revision if is_object_id(self.revision) else self.id))
         records = "".join(
             f"{' '.join(blob or removal)}\t{path}\0"
@@ -135,7 +139,9 @@ class Tree:
         )
         with self.index() as env:
             self.git.run("update-index", "-z", "--index-info", stdin=os.fsencode(records), env=env)
-            return Tree.with_id(self.git, self.git.text("write-tree", env=env))
+            edited = Tree.with_id(self.git, self.git.text("write-tree", env=env))
+        self._last_edit = edits, edited
+        return edited
 
     def export(
         self, destination: Path, only: Iterable[str] | None = None, *, as_pointers: bool = False

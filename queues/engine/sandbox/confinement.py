@@ -7,6 +7,7 @@ machine. What is mounted is a list of what is allowed, so a new secret is hidden
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -49,6 +50,9 @@ _DOWNLOAD_VARIABLES = (
 _COMMON_VARIABLES = {"CI": "true", "LANG": "C.UTF-8", "TZ": "UTC"}
 # Where `setup` puts a package manager that the machine lacks, for later commands to find too.
 TOOLS = ".factoryops-tools"
+# Every step asks whether bubblewrap works, and steps come in bursts.
+_TRUSTED_SECONDS = 5
+_trusted_until: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -195,9 +199,14 @@ def bubblewrap_problem() -> str | None:
     program = shutil.which("bwrap")
     if program is None:
         return "bubblewrap (bwrap) is not installed."
+    if time.monotonic() < _trusted_until.get(program, 0):
+        return None
     options = ["--unshare-all", "--unshare-user", "--ro-bind", "/", "/", "--proc", "/proc"]
     trial = subprocess.run([program, *options, "true"], capture_output=True, text=True, timeout=30)
-    return None if trial.returncode == 0 else trial.stderr.strip() or "bwrap failed."
+    if trial.returncode:
+        return trial.stderr.strip() or "bwrap failed."
+    _trusted_until[program] = time.monotonic() + _TRUSTED_SECONDS
+    return None
 
 
 def _found_toolchains() -> list[Path]:
