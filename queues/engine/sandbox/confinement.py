@@ -213,8 +213,12 @@ def _found_toolchains() -> list[Path]:
     """The install folders of programs from outside the system, such as nvm's Node.js."""
     toolchains = []
     for name in _TOOLCHAIN_PROGRAMS:
-        found = _real_program(shutil.which(name) or "/")
+        named = shutil.which(name) or "/"
+        found = _real_program(named)
         top = found.parent.parent
+        # It works as it is. Beside the file that Debian's npm links to lies an `npm` that does not.
+        if os.path.dirname(named) in _SYSTEM_PATH and any(map(top.is_relative_to, _SYSTEM_FOLDERS)):
+            continue
         # The folder above ~/bin or ~/.local/bin holds far more than a toolchain.
         is_personal = (Path.home() / ".local").is_relative_to(top)
         is_system = str(found.parent) in _SYSTEM_PATH or "node_modules" in found.parts
