@@ -82,7 +82,7 @@ class Worktree:
         ref = f"refs/heads/{self.branch}"
         options = ("--quiet", "--no-follow-tags", f"--force-with-lease={ref}:{there}")
         pushed = self.checkout.git.run(
-            "push", *options, "--", self._fleet.remote, f"{head}:{ref}", allow=(0, 1)
+            "push", *options, "--", _seen_from_anywhere(self._fleet), f"{head}:{ref}", allow=(0, 1)
         )
         if pushed.returncode:
             said = (pushed.stdout + pushed.stderr).decode(errors="replace").strip()[-1500:]
@@ -125,6 +125,14 @@ class Worktree:
         said = self._fleet.checkout.git.text("ls-remote", "--", self._fleet.remote, *refs.values())
         commits = {ref: commit for commit, ref in (line.split("\t") for line in said.splitlines())}
         return {name: commits[ref] for name, ref in refs.items() if ref in commits}
+
+
+def _seen_from_anywhere(fleet: Fleet) -> str:
+    """The remote's name, unless its address is a path that holds only from the checkout."""
+    git = fleet.checkout.git
+    url = git.text("remote", "get-url", "--push", "--", fleet.remote)
+    is_relative = not os.path.isabs(url) and os.path.exists(git.directory / url)
+    return str(git.directory / url) if is_relative else fleet.remote
 
 
 def _taking_turns(fleet: Fleet) -> AbstractContextManager[int]:

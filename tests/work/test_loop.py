@@ -82,6 +82,7 @@ def test_each_kind_of_failure_goes_back_to_the_command_in_the_same_worktree(loop
     (hook := plain.path / ".git/hooks/pre-push").write_text("#!/bin/sh\n! grep SECRET src/*\n")
     hook.chmod(0o755)
     plain.write("mine.txt", "uncommitted")
+    plain.git("remote", "set-url", "origin", os.path.relpath(plain.remote, plain.path))
     item = desk.ready("#7/../x", intent="Add it", allowed_change_scope={"paths": ["src"]})
     script = """case $try in
         1) ;;
