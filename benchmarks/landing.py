@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import time
 from collections import Counter, defaultdict
 from enum import StrEnum
 from itertools import product
@@ -21,6 +22,7 @@ AGENTS = 20
 # For each HTTP request to a remote that is not on this machine.
 LATENCY_SECONDS = 0.15
 MOST_MEGABYTES = 200
+LARGE_FILE_BYTES = 200_000_000
 
 
 class Part(StrEnum):
@@ -31,6 +33,7 @@ class Part(StrEnum):
     SIZE = "size"
     STALLED = "stalled"
     SUBMISSIONS = "submissions"
+    LARGE = "large"
 
 
 def plain(ours: Service, times: Times, rounds: int) -> list[Goal]:
@@ -72,6 +75,20 @@ def submissions(ours: Service, times: Times, rounds: int) -> list[Goal]:
     return [(f"{AGENTS} {place}", f"1 {place}", 4) for place in places]
 
 
+def large(ours: Service, times: Times, rounds: int) -> list[Goal]:
+    """One round, since a worker is still fetching the file when the answer comes."""
+    work = Plain(ours.folder / "large", branches=2)
+    work.git("switch", work.branches[0])
+    (work.clone / "model.bin").write_bytes(os.urandom(LARGE_FILE_BYTES))
+    work.commit()
+    work.git("push", "origin", "HEAD")
+    started = time.perf_counter()
+    work.git("clone", "--bare", "--no-local", str(work.remote), str(ours.folder / "large.git"))
+    times["git fetches 200 MB"].append(time.perf_counter() - started)
+    times["submitting 200 MB"].append(ours.submit_at_once(work, 1, str(ours.folder)))
+    return [("submitting 200 MB", "git fetches 200 MB", 1)]
+
+
 def main(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
@@ -86,6 +103,7 @@ def main(
         Part.SIZE: size,
         Part.STALLED: stalled,
         Part.SUBMISSIONS: submissions,
+        Part.LARGE: large,
     }
     with service() as ours:
         goals = [goal for part in parts or Part for goal in runs[part](ours, times, rounds)]

@@ -57,9 +57,7 @@ def test_the_readmes_first_commands_land_branches_from_a_fresh_clone(tmp_path, r
     assert not (tmp_path / "home").exists()
 
 
-def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(
-    tmp_path, monkeypatch, pytestconfig, run
-):
+def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(tmp_path, monkeypatch, run):
     python, source = tmp_path / "own/bin/python", f"git+{ROOT.as_uri()}"
     pip, program = (sys.executable, "-m", "pip"), python.with_name("factoryops")
 
@@ -85,11 +83,9 @@ def test_a_git_install_and_the_wheel_each_run_outside_the_checkout(
 
     run(sys.executable, "-m", "venv", "--without-pip", "own")
     from_git = install_and_land("git", [source])
-    if pytestconfig.getoption("--long"):
-        run_demo()
+    run_demo()
     run(*pip, "wheel", "--no-deps", source)
     wheel = ["--force-reinstall", "--no-deps", *tmp_path.glob("factoryops-*.whl")]
-    # The same files with the same hashes, so one run of the demo speaks for both.
     assert install_and_land("wheel", wheel) == from_git
     run_demo()
 
