@@ -34,7 +34,8 @@ def import_file(
     repo: Repo = None,
     register: Annotated[bool, typer.Option("--register", help="Add unknown owners.")] = False,
     agent: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Add them, and this one as an agent.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Like --register, but NAME is an agent."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -38,7 +38,7 @@ def set_secret(
         bool, typer.Option("--resolver", help="Give it to the resolver instead.")
     ] = False,
 ) -> None:
-    """Give `setup`, and nothing else, a variable for private packages."""
+    """Give installs and lock file updates a secret variable, as for private packages."""
     with Api.from_environment() as api:
         repository = chosen_repository(api, repo)
         value = read_secret(secret_file, name)

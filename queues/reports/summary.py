@@ -108,6 +108,7 @@ class Report:
     rejected_by_cause: dict[str, int] = field(default_factory=dict)
     # Files that were merged beyond git.
     conflicts_merged: int = 0
+    # Live entries' verifications are left out, since their landings are still to come.
     verifications_per_landing: float | None = None
     timeline: list[Span] = field(default_factory=list)
     # Landings that a force-push has since taken off the target. `landed` leaves them out.

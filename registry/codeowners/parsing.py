@@ -99,6 +99,7 @@ class _Parser:
             self._add(pattern, owners)
 
     def _take_header(self) -> None:
+        """Headers of one name form one section: the highest count, and optional only if all are."""
         header = HEADER.match(self._text)
         name = header["name"].strip(" \t") if header else ""
         if not (header and name and name.isprintable() and len(name) <= MAX_SECTION_LENGTH):

@@ -54,6 +54,7 @@ class _Commit(NamedTuple):
 
 
 def find(git: Git, selection: Sequence[str], layout: Layout) -> Repairs:
+    """A migration was renumbered if its name or content comes back under another number."""
     repairs, empty = Repairs(), git.write_blob(b"")
     # By folder and content, since a migration may be removed now and made again in a later commit.
     gone: dict[tuple[str, str], _File] = {}

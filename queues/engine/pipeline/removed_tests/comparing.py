@@ -60,6 +60,7 @@ def _read(tree: Tree, paths: Sequence[str]) -> dict[str, SourceFile]:
 def _deleted(
     change: Change, before: dict[str, SourceFile], after: dict[str, SourceFile]
 ) -> Iterator[str]:
+    """Files left with no test that a runner collects, unless their tests moved to other files."""
     old_names = {path: file.names for path, file in before.items()}
     new_names = {path: file.names for path, file in after.items() if file.holds_tests}
     gained = {name for path in new_names for name in new_names[path] - old_names.get(path, set())}
