@@ -56,7 +56,9 @@ def test_through_every_fault_the_guarantees_hold(tmp_path, prepared_home, seed, 
 def test_only_the_fence_keeps_an_outdated_pass_from_landing_an_untested_tree(
     tmp_path, prepared_home, seed, has_fence, broken
 ):
-    with soaking(tmp_path, prepared_home, seed, on_redis=False, has_fence=has_fence) as soak:
+    # A claim that lapsed on a busy machine would start a third verification.
+    set_up = {"on_redis": False, "has_fence": has_fence, "claim_seconds": 60}
+    with soaking(tmp_path, prepared_home, seed, **set_up) as soak:
         records = soak.run(["target_pushed_to_as_it_is_verified"], authors=1)
 
     failures = guarantees.broken(records)

@@ -88,11 +88,11 @@ class Service:
 
 
 @contextmanager
-def running(folder, prepared_home, *, on_redis, has_fence=True):
+def running(folder, prepared_home, *, on_redis, has_fence=True, claim_seconds=CLAIM_SECONDS):
     """Two stacks share Redis and the first one's database. One alone has the embedded broker."""
     variables = {
         "PYTHONPATH": str(Path(__file__).with_name("site")),
-        "SOAK_CLAIM_SECONDS": str(CLAIM_SECONDS),
+        "SOAK_CLAIM_SECONDS": str(claim_seconds),
         "SOAK_FENCE": "on" if has_fence else "off",
         "FACTORYOPS_DRAIN_SECONDS": "0",
         # So few that batches form.

@@ -15,7 +15,7 @@ def _replace(owner, **values):
 
 def _claims(module):
     lasts = timedelta(seconds=float(os.environ["SOAK_CLAIM_SECONDS"]))
-    _replace(module, LASTS=lasts, RENEW_EVERY_SECONDS=lasts.total_seconds() / 4)
+    _replace(module, LASTS=lasts, RENEW_EVERY_SECONDS=0.3)
     if os.environ["SOAK_FENCE"] == "off":
         renew = module.Claim.renew
         _replace(module, _under_fence=lambda entry_id, _fence: module._to_claim(entry_id))
