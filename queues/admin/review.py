@@ -51,6 +51,8 @@ class Review:
 
 
 def review_of(entry: Entry, reader: Actor) -> Review:
+    if not entry.is_fetched:
+        return Review(entry, "Its commit has not been downloaded yet.")
     try:
         with tracking.remote_of(entry.queue) as mirror:
             onto = f"{entry.landed_sha}^" if entry.landed_sha else ""

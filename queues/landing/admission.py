@@ -30,6 +30,7 @@ class Offer:
 
 def reverted_work(queue: Queue, git: Git, offer: Offer) -> Finding | None:
     """To git its commits have landed, so the branch would land without what they added."""
+    # No item has the id 0.
     for entry in _undone(queue.pk, offer.branch, offer.head, offer.item_id or 0):
         revert, is_undone = reverts.last_revert(entry)
         is_stale = is_undone and not git.is_ancestor(revert.landed_sha, of=offer.head)
@@ -46,15 +47,10 @@ def _undone(queue_id: int, branch: str, head: str, item_id: int) -> QuerySet[Ent
     return landed.filter(reverted_by__state=State.LANDED).distinct()
 
 
-def other_work(queue: Queue, mirror: Mirror, offer: Offer, *, is_exempt: bool) -> Finding | None:
+def other_work(queue: Queue, mirror: Mirror, offer: Offer) -> Finding | None:
     """A commit that was made under a contract does not shed it on another branch."""
-    if is_exempt and offer.item_id is None:
-        return None
     commits = commits_and_originals(queue, mirror, head=offer.head, tip=offer.tip)
-    if offer.item_id is not None and not commits:
-        message = "That commit is on the target already, so there is no change to judge."
-        return Finding("nothing_to_land", message, "Submit the branch that holds your work.")
-    for item in [] if is_exempt else items_behind(queue.target.repository, commits):
+    for item in items_behind(queue.target.repository, commits):
         if offer.item_id is None and item.state != ItemState.CANCELLED:
             return item_required("The branch holds work", item)
         if item.state == ItemState.CANCELLED and item.pk != offer.item_id:

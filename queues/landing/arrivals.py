@@ -53,7 +53,7 @@ def find(queue: Queue, git: Git, tip: str, among: Set[str] | None) -> dict[int, 
 def _awaited(queue_id: int) -> QuerySet[Entry, tuple[int, str, str]]:
     # Where the forge makes the commit, the step that asked for it must hold it against the tested.
     is_merging = Q(state=State.LANDING, candidate__offered_sha__gt="")
-    live = Entry.objects.live().filter(queue=queue_id).exclude(is_merging)
+    live = Entry.objects.live().filter(queue=queue_id, is_fetched=True).exclude(is_merging)
     return live.values_list("pk", "head_sha", "candidate__sha")
 
 

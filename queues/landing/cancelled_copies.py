@@ -28,9 +28,9 @@ def _patch_ids_of_work(mirror: Mirror, branch: str, commit: str, tip: str) -> li
     git = mirror.git
     if not git.resolve(commit) and is_branch_name(branch):
         mirror.fetch_branch(branch)
-    if not git.resolve(commit) and is_object_id(commit):
-        mirror.obtain(commit, ref=f"refs/heads/{branch}")
-    if not (head := git.resolve(commit)):
+    # It may be here without its files, if its download was given up.
+    head = git.resolve(commit) or commit
+    if not (is_object_id(head) and mirror.obtain(head, ref=f"refs/heads/{branch}")):
         return []
     last = git.text("rev-list", "--first-parent", "--no-merges", "-1", f"{tip}..{head}").split()
     return _patch_ids(git, last, head=head, tip=tip)

@@ -144,8 +144,8 @@ def _keep_waiting(
         # Its last error came while it was landing, where it could not wait.
         transitions.wait(entry, backoff.internal_error(entry))
         return
-    if entry.forge_wait:
-        reason = Finding(**entry.forge_wait)
+    if forge_wait := entry.is_fetched and entry.forge_wait:
+        reason = Finding(**forge_wait)
     elif code == "needs_approval":
         reason = why_it_waits(entry)
     elif code == "paused":
@@ -162,9 +162,7 @@ def _keep_waiting(
         # The step that met the trouble has said what it is.
         return
     # The remote's words may differ with each try, and are on the queue anyway.
-    is_same_outage = (
-        code == "unavailable" == (entry.reason or {}).get("code") and not entry.forge_wait
-    )
+    is_same_outage = code == "unavailable" == (entry.reason or {}).get("code") and not forge_wait
     is_known = is_same_outage or entry.reason == transitions.as_reason(reason)
     if entry.state != State.WAITING or not is_known:
         backoff.clear(entry.claim)

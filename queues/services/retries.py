@@ -6,6 +6,7 @@ from dataclasses import replace
 from accounts.actors import Actor
 from accounts.errors import Conflict, Refusal
 from queues.landing import backoff, scheduling, tracking, transitions
+from queues.landing.job import commit_gone
 from queues.landing.reverts import is_as_written
 from queues.models import Entry, EntryClaim, own_heads
 from queues.services import reverts, sources, submissions
@@ -27,7 +28,7 @@ def prepare(
     if entry.reverts and is_as_written(entry) and not newest:
         # Its branch may have been tidied away, so it is written again.
         return reverts.prepare(actor, entry.reverts, rules, entry.revert.reason)
-    pinned = _pin_newest(actor, entry, rules) if newest else _pin_again(entry, rules)
+    pinned = _pin_newest(actor, entry, rules) if newest else _pin_again(actor, entry, rules)
     # The item of a rewound landing has ended, and its contract was met.
     if not entry.rewound_at:
         pinned = replace(pinned, work_item=entry.work_item_id, fence=entry.work_fence)
@@ -42,11 +43,17 @@ def wake_all() -> None:
 
 
 def _pin_newest(actor: Actor, entry: Entry, rules: ForgeRules) -> Submission:
+    # Whoever asks has not named this commit, so their asking approves nothing in it.
+    return replace(_pin_afresh(actor, entry, rules), is_vouched_for=False)
+
+
+def _pin_afresh(actor: Actor, entry: Entry, rules: ForgeRules, head: str = "") -> Submission:
     has_item = entry.work_item_id is not None and not entry.rewound_at
     number = _open_pull(entry)
-    pinned = submissions.pin(
+    return submissions.pin(
         actor,
         rules,
+        head_sha=head,
         repository=entry.queue.repository_name,
         target=entry.queue.target.branch,
         branch=None if number else entry.branch,
@@ -55,28 +62,23 @@ def _pin_newest(actor: Actor, entry: Entry, rules: ForgeRules) -> Submission:
         fence=entry.work_fence if has_item else None,
         run=entry.run,
     )
-    # Whoever asks has not named this commit, so their asking approves nothing in it.
-    return replace(pinned, is_vouched_for=False)
 
 
-def _pin_again(entry: Entry, rules: ForgeRules) -> Submission:
+def _pin_again(actor: Actor, entry: Entry, rules: ForgeRules) -> Submission:
     with tracking.remote_of(entry.queue) as mirror:
         repository, number = entry.queue.target.repository, _open_pull(entry)
         pull = sources.pull_numbered(repository, number) if number else None
         _require_unmoved(entry, mirror, pull)
-        if entry.is_fetched and not mirror.obtain(entry.head_sha, ref=entry.source_ref):
-            message = f"The remote no longer has the commit {entry.head_sha[:10]}."
-            raise Refusal(message, "Submit the branch again.", code="unknown_commit")
-        # One that ended before it was fetched has yet to be admitted.
-        pinned = submissions.describe(
-            entry.queue,
-            mirror,
-            rules,
-            entry.branch,
-            entry.head_sha,
-            pull,
-            is_fetched=entry.is_fetched,
-        )
+        if not entry.is_fetched:
+            # It ended before it was admitted.
+            pinned = _pin_afresh(actor, entry, rules, entry.head_sha)
+        elif mirror.obtain(entry.head_sha, ref=entry.source_ref):
+            pinned = submissions.describe(
+                entry.queue, mirror, rules, entry.branch, entry.head_sha, pull
+            )
+        else:
+            gone = commit_gone(entry)
+            raise Refusal(gone.message, gone.hint, code=gone.code)
     return replace(pinned, retry_of=entry)
 
 

@@ -11,7 +11,7 @@ from registry.connections import forge_of, host_of, link_of
 from registry.models import Repository
 from registry.remotes.forges.rest import NOT_FOUND, ignoring_status
 from registry.remotes.forges.types import Pull
-from registry.remotes.mirror import Mirror, RemoteUnavailable
+from registry.remotes.mirror import Mirror, RemoteUnavailable, SlowDownload
 from registry.selectors import find_target, require_branch_name
 
 # A submission waits this long for its commit. A larger download comes after the answer.
@@ -54,19 +54,19 @@ def list_with_target(queue: Queue, mirror: Mirror, branch: str, pull: Pull | Non
 def fetch(mirror: Mirror, commit: str, ref: str, *, may_put_off: bool) -> bool:
     """False if it takes long, and is left to a worker."""
     patience = FETCH_PATIENCE_SECONDS if may_put_off else None
-    is_held = mirror.fetch_and_pin(commit, ref=ref, patience=patience)
-    if is_held is False:
-        raise RemoteUnavailable(f"It does not have the commit {commit[:10]} yet.")
-    return bool(is_held)
-
-
-def is_id_of(named: str, commit: str) -> bool:
-    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
-        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
-    return commit.startswith(named.lower())
+    try:
+        if not mirror.fetch_and_pin(commit, ref=ref, patience=patience):
+            raise RemoteUnavailable(f"It does not have the commit {commit[:10]} yet.")
+    except SlowDownload:
+        if may_put_off:
+            return False
+        raise
+    return True
 
 
 def commit_on_branch(mirror: Mirror, named: str, tip: str, branch: str) -> str:
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}", named):
+        raise Malformed("head_sha must be a commit's id, of 7 or more hexadecimal digits.")
     commit = mirror.git.resolve(named)
     if commit is None or not mirror.git.is_ancestor(commit, of=tip):
         message = f"The commit {named} is not on {branch}, which is at {tip[:10]}."

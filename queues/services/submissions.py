@@ -126,7 +126,8 @@ def pin(
         mirror.fetch_branch(queue.target.branch, listing.refs)
         ref = pull.ref if pull else f"refs/heads/{branch}"
         newest = head = pull.head if pull else listing.refs[ref]
-        is_newest = not head_sha or sources.is_id_of(head_sha, newest)
+        # Only git can tell whether a short id is ambiguous, or an older commit is on the branch.
+        is_newest = not head_sha or head_sha == newest
         is_fetched = sources.fetch(mirror, newest, ref, may_put_off=is_newest)
         if head_sha and not is_newest:
             head = sources.commit_on_branch(mirror, head_sha, newest, branch)

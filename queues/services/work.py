@@ -5,6 +5,7 @@ from accounts.errors import Refusal
 from accounts.models import Role
 from queues.engine.findings import Finding
 from queues.landing import admission
+from queues.landing.work_items import own_commits
 from queues.models import Queue
 from registry.remotes.mirror import Mirror
 from workitems.selectors import binding_item
@@ -17,11 +18,14 @@ def refuse_unfit(
         raise _refusal(fault)
     if is_repeat:
         return
-    if fault := admission.other_work(queue, mirror, offer, is_exempt=actor.has(Role.ADMIN)):
-        # The same commit again only returns its live entry.
-        is_queued = queue.entries.live().filter(head_sha=offer.head).exists()
-        if not is_queued or fault.code == "nothing_to_land":
-            raise _refusal(fault)
+    if offer.item_id is not None and not own_commits(mirror.git, head=offer.head, tip=offer.tip):
+        message = "That commit is on the target already, so there is no change to judge."
+        raise Refusal(message, "Submit the branch that holds your work.", code="nothing_to_land")
+    # The same commit again only returns its live entry, if that has been admitted.
+    admitted = queue.entries.live().filter(head_sha=offer.head, is_fetched=True)
+    fault = None if actor.has(Role.ADMIN) else admission.other_work(queue, mirror, offer)
+    if fault and not admitted.exists():
+        raise _refusal(fault)
 
 
 def require_no_item(actor: Actor, queue: Queue, branch: str, *, is_always_needed: bool) -> None:

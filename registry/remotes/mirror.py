@@ -28,6 +28,8 @@ _BRANCHES_AND_TAGS = ["+refs/heads/*:refs/branches/*", "+refs/tags/*:refs/tags/*
 _TAGS = "refs/tags/*"
 _TAG = re.compile(r"refs/tags/[^^]+")
 _FETCH_OPTIONS = ["--no-tags", "--no-write-fetch-head", "--no-auto-maintenance"]
+# Some servers give a commit by its id only while a ref is at it.
+_NOT_BY_ID = re.compile("not our ref|unadvertised object")
 _FORBIDDEN_IN_BRANCH = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^(@|HEAD)?$"
 )
@@ -35,6 +37,10 @@ _FORBIDDEN_IN_BRANCH = re.compile(
 
 class RemoteUnavailable(Exception):
     """The remote could not be reached, or refused. The text holds no credential."""
+
+
+class SlowDownload(RemoteUnavailable):
+    """A fetch was given up for taking too long."""
 
 
 class NotAtomic(RemoteUnavailable):
@@ -133,7 +139,7 @@ class Mirror:
             try:
                 self._fetch(commit)
             except RemoteUnavailable as error:
-                if not re.search("not our ref|unadvertised object", str(error)):
+                if not _NOT_BY_ID.search(str(error)):
                     raise
         return self.holds(commit)
 
@@ -171,25 +177,29 @@ class Mirror:
             self.git.run("update-ref", Pin.new(commit).ref, commit)
             self._pinned.add(commit)
 
-    def fetch_and_pin(self, commit: str, *, ref: str, patience: float | None = None) -> bool | None:
-        """As `obtain`. With `patience`, None if it has not arrived after so many seconds."""
-        own, deadline = Pin.new(commit), time.monotonic() + (patience or TIME_LIMIT_SECONDS)
-        is_fetched = patience and pins.fetch_together(
-            self.git.directory, own, self._fetch_pins, seconds=patience
-        )
-        # Another's commit may be gone or damaged, which must not fail this one.
-        if is_fetched or self._fetch_pins([own], deadline - time.monotonic()):
-            self._whole.add(commit)
-            self._pinned.add(commit)
-            return True
-        if time.monotonic() >= deadline:
-            if patience:
-                return None
-            raise RemoteUnavailable(f"git fetch gave no answer in {TIME_LIMIT_SECONDS} s")
-        # Some servers give a commit by its id only while a branch is at it.
-        if is_held := self.obtain(commit, ref=ref):
+    def fetch_and_pin(self, commit: str, *, ref: str, patience: float | None = None) -> bool:
+        """As `obtain`, and with no lock. With `patience`, it shares a fetch with others who wait.
+
+        Raises SlowDownload if the commit is not here after that many seconds.
+        """
+        own, seconds = Pin.new(commit), patience or TIME_LIMIT_SECONDS
+        deadline = time.monotonic() + seconds
+        try:
+            # Another's commit may be gone or damaged, which must not fail this one.
+            if not (patience and self._fetch_with_others(own, patience)):
+                self._fetch_pins([own], deadline - time.monotonic())
+        except RemoteUnavailable as error:
+            if time.monotonic() >= deadline:
+                if not self.holds(commit):
+                    raise SlowDownload(f"git fetch gave no answer in {seconds:g} s") from None
+            elif not _NOT_BY_ID.search(str(error)):
+                raise
+            elif not self.obtain(commit, ref=ref):
+                return False
             self.pin(commit)
-        return is_held
+        self._whole.add(commit)
+        self._pinned.add(commit)
+        return True
 
     def pins(self) -> list[Pin]:
         refs = self.git.text("for-each-ref", "--format=%(refname)", pins.PREFIX)
@@ -240,13 +250,15 @@ class Mirror:
     def unpack(self, pack: bytes) -> None:
         self.git.run("unpack-objects", "-q", stdin=pack)
 
-    def _fetch_pins(self, wanted: Sequence[Pin], seconds: float) -> bool:
-        if seconds > 0:
-            with suppress(RemoteUnavailable):
-                refspecs = [f"{pin.commit}:{pin.ref}" for pin in wanted]
-                self._exchange("fetch", _FETCH_OPTIONS, refspecs, seconds)
-                return True
+    def _fetch_with_others(self, own: Pin, seconds: float) -> bool:
+        with suppress(RemoteUnavailable):
+            return pins.fetch_together(self.git.directory, own, self._fetch_pins, seconds=seconds)
         return False
+
+    def _fetch_pins(self, wanted: Sequence[Pin], seconds: float) -> None:
+        if seconds <= 0:
+            raise SlowDownload
+        self._exchange("fetch", _FETCH_OPTIONS, [f"{p.commit}:{p.ref}" for p in wanted], seconds)
 
     def _fetch(self, source: str) -> str:
         with self._lock():

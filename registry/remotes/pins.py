@@ -40,11 +40,11 @@ class Pin:
 
 
 def fetch_together(
-    mirror: Path, own: Pin, fetch: Callable[[Sequence[Pin], float], bool], *, seconds: float
+    mirror: Path, own: Pin, fetch: Callable[[Sequence[Pin], float], None], *, seconds: float
 ) -> bool:
-    """Whoever is first fetches for all, in any process. False if that failed or took too long.
+    """Whoever is first fetches for all, in any process. False if its turn did not come in time.
 
-    `fetch` is given pins to make and a time limit, and says whether it has made them.
+    `fetch` is given pins to make, and a time limit.
     """
     deadline, requests = time.monotonic() + seconds, mirror / "wanted-pins"
     requests.mkdir(exist_ok=True)
@@ -56,7 +56,9 @@ def fetch_together(
                     return False
                 with suppress(BlockingIOError):
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    return (mirror / own.ref).exists() or fetch(_wanted(mirror, requests), left)
+                    if not (mirror / own.ref).exists():
+                        fetch(_wanted(mirror, requests), left)
+                    break
                 time.sleep(_POLL_SECONDS)
     finally:
         request.unlink(missing_ok=True)

@@ -35,6 +35,8 @@ def fetch(job: Job) -> Outcome:
 def _objection(job: Job) -> Finding | None:
     entry = job.entry
     offer = admission.Offer(entry.branch, entry.head_sha, job.base, entry.work_item_id)
-    return admission.reverted_work(job.queue, job.mirror.git, offer) or admission.other_work(
-        job.queue, job.mirror, offer, is_exempt=bool(entry.approved_by)
-    )
+    if fault := admission.reverted_work(job.queue, job.mirror.git, offer):
+        return fault
+    # Only an administrator's own submission is approved by its submitter.
+    is_exempt = entry.approved_by == entry.submitter.username
+    return None if is_exempt else admission.other_work(job.queue, job.mirror, offer)
