@@ -55,6 +55,9 @@ def is_kept_for_proofs(queue_id: int) -> bool:
     slot = current_slot.get()
     if slot is None or slot.count == 1 or len(_running()) != slot.count - 1:
         return False
+    # Between one entry's staging and the next one's, there is only the first one's proof.
+    if any(queue == queue_id and not in_train for *_rest, queue, in_train, _lanes in _due()):
+        return True
     staging = Entry.objects.live().filter(queue=queue_id, state=State.STAGING)
     return staging.filter(_is_claimed()).exclude(namespaces=[]).exists()
 

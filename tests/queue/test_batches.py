@@ -1,6 +1,7 @@
 """The train, its batches and their bisection, on real git."""
 
 import shutil
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ from accounts.models import Event
 from queues import tasks
 from queues.landing import claims
 from queues.landing.job import Job
+from queues.landing.steps.stage import stage
 from queues.landing.steps.verify import verify
 from queues.models import Entry, Queue
 from queues.pulls.gate import PullRequestGate
@@ -156,10 +158,15 @@ def test_a_batch_leaves_the_last_slot_to_a_proof_that_is_coming(
     first, second = world.line_up(plain, *files(plain, 2))
     assert claims.claim(first, Step.VERIFY)
     staging = claims.claim(world.submit(plain, plain.file_branch("next", path)), Step.STAGE)
-    token = current_slot.set(SimpleNamespace(count=slots))
+    token = current_slot.set(
+        SimpleNamespace(count=slots, lending=nullcontext, acquire=lambda: None)
+    )
     request.addfinalizer(lambda: current_slot.reset(token))
 
     assert (claims.claim(second, Step.VERIFY) is None) == is_kept
+    if is_kept:
+        stage(Job(staging, PullRequestGate()))
+        assert claims.claim(second, Step.VERIFY) is None
     world.admin.post(f"entries/{staging.entry.pk}/cancel/")
     assert bool(claims.claim(second, Step.VERIFY)) == is_kept
 
