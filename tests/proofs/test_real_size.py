@@ -65,14 +65,15 @@ def test_nothing_waits_for_a_large_copy_to_go_until_they_pile_up(tmp_path, monke
     may_go, removers, remove = threading.Event(), set(), workspaces.remove_folder
 
     def slowly(folder):
-        if threading.current_thread() is not threading.main_thread():
+        if folder.parent == scratch and threading.current_thread() is not threading.main_thread():
             removers.add(threading.current_thread())
             may_go.wait(30)
         remove(folder)
 
     monkeypatch.setattr(workspaces, "remove_folder", slowly)
     monkeypatch.setattr(workspaces, "_MANY_FILES", 2)
-    for _ in range(3):
+    monkeypatch.setattr(workspaces, "_removals", threading.BoundedSemaphore(4))
+    for _ in range(5):
         with workspaces.Runner(Unconfined(), scratch).workspace() as workspace:
             workspace.fill(tree)
     left = len(list(scratch.iterdir()))
@@ -80,4 +81,4 @@ def test_nothing_waits_for_a_large_copy_to_go_until_they_pile_up(tmp_path, monke
     for remover in removers:
         remover.join()
 
-    assert (left, list(scratch.iterdir())) == (2, [])
+    assert (left, list(scratch.iterdir())) == (4, [])

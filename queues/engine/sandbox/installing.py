@@ -333,5 +333,6 @@ def _graft(cached: Path, workspace: Workspace, folder: str, *, lend: bool, links
                 link(Path(entry.path), destination, origin=cached, copy=workspace.tree)
             else:
                 subprocess.run(["cp", "-a", entry.path, destination], check=True)
+                workspace.is_large |= is_folder and entry.name in (MODULES, ".venv")
         elif is_folder and destination.is_dir() and not destination.is_symlink():
             _graft(cached, workspace, path, lend=lend, links=links)

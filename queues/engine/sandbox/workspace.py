@@ -37,7 +37,7 @@ _YOUNG_SECONDS = 60
 # Removing so many can take longer than the command did, so nothing waits for it.
 _MANY_FILES = 10_000
 # Beyond these, work does wait, or copies could pile up faster than they go.
-_removals = threading.BoundedSemaphore(2)
+_removals = threading.BoundedSemaphore(4)
 
 Log = Callable[[str, process.Result], None]
 
@@ -91,6 +91,7 @@ class Workspace:
     omissions: dict[str, Obstacle] = field(default_factory=dict)
     # The paths at which a Git LFS pointer was replaced.
     large_files: list[str] = field(default_factory=list)
+    # It has many files of its own, or a copy of installed packages.
     is_large: bool = False
 
     @property
