@@ -5,15 +5,12 @@ import os
 import re
 import signal
 import subprocess
-import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from pathlib import Path
 
-from cachetools import LRUCache
-
 from registry.process_groups import ending_with_parent, kill_group
+from registry.remotes import object_cache
 
 TIME_LIMIT_SECONDS = 600
 _EXCHANGES = ("fetch", "lfs", "ls-remote", "push")
@@ -32,14 +29,7 @@ _REPOSITORY_VARIABLES = frozenset(
     }
 )
 
-# Answers about objects, which cannot change. Each counts for its bytes and those of its question.
-_LARGEST_RECALLED_BYTES = 256 * 1024
-_RECALL_OVERHEAD_BYTES = 1024
 _MISSING = re.compile(rb"[0-9a-f]{40} missing\n")
-_recalled = LRUCache[object, tuple[int, bytes]](
-    16 * _LARGEST_RECALLED_BYTES, getsizeof=itemgetter(0)
-)
-_recalled_lock = threading.Lock()
 _ISOLATION = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -117,16 +107,13 @@ class Git:
         """
         if not (self.isolated and all(map(is_object_id, about))):
             return self.run(*arguments, stdin=stdin, allow=allow).stdout
-        key = (self, arguments, stdin)
-        with _recalled_lock:
-            if known := _recalled.get(key):
-                return known[1]
+        question = (self, arguments, stdin)
+        if (known := object_cache.get(question)) is not None:
+            return known
         output = self.run(*arguments, stdin=stdin, allow=allow).stdout
-        size = len(output) + len(stdin) + _RECALL_OVERHEAD_BYTES
         # `cat-file` says so and succeeds, and a fetch may yet bring the object.
-        if size <= _LARGEST_RECALLED_BYTES and not (stdin and _MISSING.search(output)):
-            with _recalled_lock:
-                _recalled[key] = size, output
+        if not (stdin and _MISSING.search(output)):
+            object_cache.put(question, output, question_bytes=len(stdin))
         return output
 
     def text(
@@ -193,28 +180,36 @@ class Git:
         return found
 
     def read_blobs(self, ids: Sequence[str]) -> list[bytes]:
-        if not ids:
-            return []
-        stream = self.recall("cat-file", "--batch", about=ids, stdin=_lines(ids))
-        contents, start = [], 0
-        for blob_id in ids:
-            header_end = stream.index(b"\n", start)
-            size = stream[start:header_end].split()[-1]
-            if not size.isdigit():
-                raise GitError(f"object {blob_id} is missing")
-            start = header_end + 1 + int(size) + 1
-            contents.append(stream[header_end + 1 : start - 1])
-        return contents
+        contents = self._cached_blobs(ids)
+        if wanted := [blob_id for blob_id in ids if blob_id not in contents]:
+            stream, start = self.run("cat-file", "--batch", stdin=_lines(wanted)).stdout, 0
+            for blob_id in wanted:
+                header_end = stream.index(b"\n", start)
+                size = stream[start:header_end].split()[-1]
+                if not size.isdigit():
+                    raise GitError(f"object {blob_id} is missing")
+                start = header_end + 1 + int(size) + 1
+                contents[blob_id] = stream[header_end + 1 : start - 1]
+                self._cache_blob(blob_id, contents[blob_id])
+        return [contents[blob_id] for blob_id in ids]
 
     def sizes(self, ids: Iterable[str]) -> list[int]:
         ids = list(ids)
-        listing = self.recall(
-            "cat-file", "--batch-check=%(objectsize)", about=ids, stdin=_lines(ids)
-        )
-        return list(map(int, listing.split()))
+        sizes = {blob_id: len(content) for blob_id, content in self._cached_blobs(ids).items()}
+        if wanted := [blob_id for blob_id in ids if blob_id not in sizes]:
+            listing = self.recall(
+                "cat-file", "--batch-check=%(objectsize)", about=wanted, stdin=_lines(wanted)
+            )
+            for blob_id, size in zip(wanted, listing.splitlines(), strict=True):
+                if not size.isdigit():
+                    raise GitError(f"object {blob_id} is missing")
+                sizes[blob_id] = int(size)
+        return [sizes[blob_id] for blob_id in ids]
 
     def write_blob(self, content: bytes) -> str:
-        return self.text("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+        blob_id = self.text("hash-object", "-w", "--stdin", "--no-filters", stdin=content)
+        self._cache_blob(blob_id, content)
+        return blob_id
 
     def commit(
         self,
@@ -240,6 +235,14 @@ class Git:
         return self.text(
             "commit-tree", tree, *options, stdin=message.encode(errors="replace"), env=people
         )
+
+    def _cached_blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
+        found = ((blob_id, object_cache.get((self, blob_id))) for blob_id in ids)
+        return {blob_id: content for blob_id, content in found if content is not None}
+
+    def _cache_blob(self, blob_id: str, content: bytes) -> None:
+        if self.isolated and is_object_id(blob_id):
+            object_cache.put((self, blob_id), content)
 
     def _start(
         self, argv: list[str], stdin: int, env: Mapping[str, str]

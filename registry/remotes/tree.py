@@ -92,8 +92,7 @@ class Tree:
         return dict(zip(ids, self.git.read_blobs(list(ids.values())), strict=True))
 
     def size(self, path: str) -> int:
-        blob_id = self.files[path].id
-        return int(self.git.recall("cat-file", "-s", blob_id, about=[blob_id]))
+        return self.git.sizes([self.files[path].id])[0]
 
     def smaller_than(self, limit: int, paths: Sequence[str]) -> list[str]:
         sizes = self.git.sizes(self.files[path].id for path in paths)

@@ -33,6 +33,27 @@ def test_an_object_that_was_missing_is_found_once_it_has_come(plain):
 
     with pytest.raises(GitError, match="missing"):
         git.read_blobs([blob])
-    git.write_blob(b"late")
+    with pytest.raises(GitError, match="missing"):
+        git.sizes([blob])
+    Git(plain.remote).write_blob(b"late")
 
+    assert git.sizes([blob]) == [4]
     assert git.read_blobs([blob]) == [b"late"]
+
+
+def test_a_blob_is_read_once_in_whatever_company_it_is_asked_for(plain, runs):
+    git, contents = Git(plain.remote, isolated=True), [b"", b"one\n", b"x" * 300_000]
+    empty, one, large = map(Git(plain.remote).write_blob, contents)
+    written = git.write_blob(b"own")
+    assert git.read_blobs([empty, one, one]) == [b"", b"one\n", b"one\n"]
+    runs.clear()
+
+    assert git.read_blobs([written, one, empty]) == [b"own", b"one\n", b""]
+    assert git.sizes([one, empty, written]) == [4, 0, 3]
+    assert runs == []
+
+    # It is too large to keep.
+    for _ in range(2):
+        assert git.read_blobs([one, large, empty]) == [b"one\n", contents[2], b""]
+    assert len(runs) == 2
+    assert git.sizes([one, large]) == [4, 300_000]
