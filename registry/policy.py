@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Names = Annotated[
-    list[Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,1024}$")]], Field(max_length=500)
-]
+# A length within the pattern would take milliseconds to compile, at the start of each command.
+OneLine = Annotated[str, Field(min_length=1, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Names = Annotated[list[Annotated[OneLine, Field(max_length=1024)]], Field(max_length=500)]
 Days = Annotated[int, Field(ge=1, le=3650)]
 
 

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from queues.engine.findings import Finding
 from registry import globs
-from registry.policy import ApprovalPolicy, OwnersPolicy
+from registry.policy import ApprovalPolicy, OneLine, OwnersPolicy
 from registry.remotes.tree import Tree
 from registry.text import decode_text
 
@@ -64,7 +64,7 @@ Text = Annotated[str, AfterValidator(_without_nul)]
 RelativePath = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_relative)]
 Pattern = Annotated[Text, Field(min_length=1, max_length=1024), AfterValidator(_pattern)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-NamespaceName = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,200}$")]
+NamespaceName = Annotated[OneLine, Field(max_length=200)]
 
 
 class Limits(NamedTuple):

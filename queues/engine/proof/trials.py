@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -25,7 +26,6 @@ from queues.engine.workbench import Workbench
 from registry.remotes.tree import Tree
 
 MOST_BYTES_IN_MEMORY = 512 * 2**20
-_OUTCOME = TypeAdapter(Outcome)
 
 
 def lacks_server(engine: str, bench: Workbench) -> str | None:
@@ -151,6 +151,12 @@ def _place_for(
 
 def _outcome_in(workspace: Workspace) -> Outcome | None:
     try:
-        return _OUTCOME.validate_json(workspace.read(OUTCOME_FILE) or b"")
+        return _outcome_reader().validate_json(workspace.read(OUTCOME_FILE) or b"")
     except ValidationError:
         return None
+
+
+@cache
+def _outcome_reader() -> TypeAdapter[Outcome]:
+    """Made on first use, since `check --static` imports this module and runs no trial."""
+    return TypeAdapter(Outcome)
