@@ -16,7 +16,7 @@ export const diary = table("diary", { mood: mood("mood") });
 """
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", pytest.param("postgresql", marks=pytest.mark.long)])
+@pytest.mark.parametrize("dialect", ["sqlite", "postgresql"])
 def test_two_branches_cannot_add_the_same_column(world, drizzle, dialect):
     shop = drizzle(dialect)
     shop.column_branch("first", "bio")
@@ -30,9 +30,7 @@ def test_two_branches_cannot_add_the_same_column(world, drizzle, dialect):
     assert [proof["status"] for proof in later[0]["proofs"]] == ["failed"]
 
 
-@pytest.mark.parametrize(
-    "victim", ["column users.bio", pytest.param("index by_city of users", marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("victim", ["column users.bio", "index by_city of users"])
 def test_a_sqlite_rebuild_may_not_drop_what_another_branch_added(world, drizzle, victim):
     shop = drizzle()
     if victim.startswith("column"):
@@ -54,7 +52,6 @@ def test_a_sqlite_rebuild_may_not_drop_what_another_branch_added(world, drizzle,
     assert victim in rebuild["reason"]["message"]
 
 
-@pytest.mark.long
 def test_a_sqlite_rebuild_or_rename_that_harms_nobody_lands(world, drizzle):
     shop = drizzle(schema='\nexport const tags = table("tags", { label: text("label") });\n')
     shop.column_branch("bio")
@@ -71,7 +68,6 @@ def test_a_sqlite_rebuild_or_rename_that_harms_nobody_lands(world, drizzle):
     assert all(one["code"] != "data_loss" for entry in entries for one in entry["findings"])
 
 
-@pytest.mark.long
 def test_an_enum_rewrite_may_not_drop_a_label_that_another_branch_added(world, drizzle):
     shop = drizzle("postgresql", schema=ENUM)
     with shop.branch("adds"):
@@ -125,7 +121,6 @@ def test_a_default_tuned_by_hand_only_warns_unless_strict(world, drizzle, is_str
     assert any("the default of users.bio" in one["message"] for one in entry["findings"])
 
 
-@pytest.mark.long
 def test_sql_that_the_migrator_cannot_run_is_refused_but_a_missing_extension_waits(world, drizzle):
     shop = drizzle("postgresql")
     bodies = {
@@ -146,7 +141,6 @@ def test_sql_that_the_migrator_cannot_run_is_refused_but_a_missing_extension_wai
     assert "not_on_this_machine" in extension["reason"]["message"]
 
 
-@pytest.mark.long
 def test_a_history_that_cannot_be_replayed_gives_a_weaker_proof_until_bootstrapped(world, drizzle):
     shop = drizzle("postgresql")
     with shop.on_main():
@@ -164,7 +158,6 @@ def test_a_history_that_cannot_be_replayed_gives_a_weaker_proof_until_bootstrapp
     assert "platform_reader" in weaker["proofs"][0]["detail"]
 
 
-@pytest.mark.long
 def test_a_rich_postgres_schema_shows_no_false_difference(world, drizzle):
     rich = """
 import * as pg from "drizzle-orm/pg-core";
@@ -199,7 +192,6 @@ export const names = pg.pgView("names").as((q) => q.select({ name: users.name })
     assert codes(entries[1]["findings"], "warning") == ["duplicate_number"]
 
 
-@pytest.mark.long
 def test_a_branch_may_not_put_back_a_view_or_a_check_that_another_changed(world, drizzle):
     view = """
 import { pgView } from "drizzle-orm/pg-core";
@@ -232,7 +224,6 @@ export const roles = table("roles", {
         assert world.outcome(second) == "rejected: schema_mismatch"
 
 
-@pytest.mark.long
 def test_an_edit_of_the_schema_after_the_last_migration_needs_sql_too(drizzle):
     unique = '\nexport const tags = table("tags", { label: text("label").unique() });\n'
     shop = drizzle("postgresql", schema=unique)

@@ -14,7 +14,6 @@ from tests.support.projects import run_cli
 from tests.support.work import contract
 
 
-@pytest.mark.long
 def test_a_backup_from_before_an_upgrade_restores_to_a_stack_that_works(stack, plain, tmp_path):
     stack.json("repo", "add", "plain", plain.remote)
     (tmp_path / "task.json").write_text(json.dumps(contract()))

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import psycopg
-import pytest
 
 from factoryops.client import Client
 from factoryops.home import Home
@@ -60,7 +59,6 @@ def test_twelve_colliding_branches_land_and_a_live_database_follows(stack, drizz
     assert rows == [[(7,)]] * 6
 
 
-@pytest.mark.long
 def test_a_change_in_no_namespace_lands_while_a_migration_is_verifying(stack, drizzle):
     shop = drizzle()
     verify = ["test ! -e drizzle/0001_slow.sql || sleep 601"]

@@ -36,7 +36,6 @@ def stack(tmp_path, mail_server, prepared_home):
         yield stack
 
 
-@pytest.mark.long
 def test_beat_starts_both_sweeps_and_an_owner_is_replaced_by_commands(stack, plain, mail_server):
     with plain.on_main():
         plain.write("CODEOWNERS", "/notes.txt\t@bot @org/docs\n/dead/\t@bot\n")

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
-import pytest
 
 from tests.support.stack import alive, eventually
 from tests.support.work import contract
@@ -16,7 +15,6 @@ from tests.support.work import contract
 FACTORYOPS = f"'{sys.executable}' -P -m factoryops"
 
 
-@pytest.mark.long
 def test_64_racing_clients_get_one_intent_one_lease_and_64_numbers(stack, plain):
     with plain.on_main():
         plain.write("migrations/001_start.sql", "")
@@ -52,7 +50,6 @@ def test_64_racing_clients_get_one_intent_one_lease_and_64_numbers(stack, plain)
     assert stack.json("reserve", "release", 1)["state"] == "released"
 
 
-@pytest.mark.long
 def test_work_run_keeps_the_lease_alive_and_stops_the_command_when_it_is_lost(
     stack, plain, tmp_path
 ):
