@@ -57,6 +57,7 @@ def test_on_mariadb_a_rename_loses_nothing_and_a_drop_is_seen(drizzle):
 
 
 @needs_mariadb
+@pytest.mark.long
 def test_numbered_sql_for_mysql(world, plain):
     branch = sql_project(plain, "CREATE TABLE t (a text); CREATE USER app;", dialect="mysql")
     add = "ALTER TABLE t ADD b text DEFAULT ';'; -- ;"
@@ -83,6 +84,7 @@ def test_verify_gets_a_scratch_database_with_the_bootstrap_in_it(world, drizzle)
     assert "`test ! -e broken.txt` exited with status 1" in entries[1]["reason"]["message"]
 
 
+@pytest.mark.long
 def test_the_projects_own_command_migrates(world, drizzle):
     shop = drizzle("postgresql")
     config = shop.read("drizzle.config.ts").replace(
@@ -126,6 +128,7 @@ def test_its_own_command_sees_the_targets_folder_and_then_the_candidates(world, 
     assert [finding["code"] for finding in wipe["findings"]] == ["data_loss"]
 
 
+@pytest.mark.long
 def test_a_history_that_fails_is_proved_weakly_and_a_namespace_can_refuse_that(world, plain):
     first = "CREATE TABLE users (id int); GRANT ALL ON users TO app;"
     branch = sql_project(plain, first, reference="dump.sql")
@@ -147,6 +150,7 @@ def test_a_history_that_fails_is_proved_weakly_and_a_namespace_can_refuse_that(w
 
 
 @needs_mariadb
+@pytest.mark.long
 def test_where_mariadb_is_the_real_database_a_typo_is_the_authors(world, plain):
     branch = sql_project(plain, "", dialect="mariadb")
 

@@ -84,6 +84,7 @@ def test_abort_puts_everything_back(shop):
     assert shop.cli("restack", "--abort").returncode == 2
 
 
+@pytest.mark.long
 def test_a_failed_proof_changes_nothing_and_its_hint_leads_to_a_landing(world, drizzle):
     shop = drizzle()
     shop.column_branch("bio")

@@ -81,6 +81,7 @@ def test_each_fault_is_refused_with_its_code_and_the_queue_goes_on(world, drizzl
     assert shop.tags() == ["0000_init", "0001_posts"]
 
 
+@pytest.mark.long
 def test_the_hint_for_a_missing_snapshot_gets_the_branch_landed(world, drizzle):
     shop = drizzle()
     shop.table_branch("posts")
@@ -95,6 +96,7 @@ def test_the_hint_for_a_missing_snapshot_gets_the_branch_landed(world, drizzle):
     assert world.outcomes(world.land(shop, "posts")) == ["landed"]
 
 
+@pytest.mark.long
 def test_a_namespace_can_have_the_queue_write_a_missing_snapshot(world, drizzle):
     shop = drizzle()
     shop.configure(namespaces={"db": {"kind": "drizzle", "missing_snapshot": "write"}})
@@ -120,7 +122,8 @@ def test_an_administrator_can_waive_an_edit_of_history_but_not_one_that_breaks_i
     assert "history_edited" in codes(comment["findings"], "warning")
 
 
-@pytest.mark.parametrize("damage", ["missing", "stale"])
+@pytest.mark.parametrize("damage", ["missing", pytest.param("stale", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_a_repair_of_the_targets_snapshot_lands_and_is_no_edit(world, drizzle, damage):
     shop = drizzle()
     with shop.on_main():
@@ -153,6 +156,7 @@ def test_entries_wait_behind_an_unreadable_journal_until_a_change_mends_it(world
     assert world.outcome(posts["id"]) == "landed"
 
 
+@pytest.mark.long
 def test_a_schema_that_does_not_load_is_the_fault_of_whoever_broke_it(world, drizzle):
     shop = drizzle()
     shop.table_branch("posts")
@@ -169,6 +173,7 @@ def test_a_schema_that_does_not_load_is_the_fault_of_whoever_broke_it(world, dri
     assert "schema.ts" in typo["reason"]["message"]
 
 
+@pytest.mark.long
 def test_a_config_that_hangs_is_stopped_at_the_time_limit(world, drizzle):
     shop = drizzle()
     world.land(shop, shop.table_branch("posts"))

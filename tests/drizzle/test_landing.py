@@ -12,7 +12,7 @@ from tests.support.projects import DAY_MS, JOURNAL, SCHEMA, Project, codes, firs
     [
         ("postgresql", "passed"),
         ("sqlite", "passed"),
-        ("mysql", "passed"),
+        pytest.param("mysql", "passed", marks=pytest.mark.long),
     ],
 )
 def test_two_branches_that_both_take_the_next_number_both_land(world, drizzle, dialect, proof):
@@ -74,7 +74,7 @@ def test_a_rename_a_backfill_and_tuned_sql_land_byte_for_byte(world, drizzle):
     shop.assert_kit_is_content()
 
 
-@pytest.mark.parametrize("method", ["squash", "merge"])
+@pytest.mark.parametrize("method", ["squash", pytest.param("merge", marks=pytest.mark.long)])
 def test_a_branch_stacked_on_a_landed_one_lands_only_its_own_migration(world, drizzle, method):
     shop = drizzle()
     shop.configure(queue={"method": method})
@@ -89,6 +89,7 @@ def test_a_branch_stacked_on_a_landed_one_lands_only_its_own_migration(world, dr
     shop.assert_kit_is_content()
 
 
+@pytest.mark.long
 def test_a_cherry_picked_migration_does_not_land_twice(world, drizzle):
     shop = drizzle()
     shop.table_branch("posts")
@@ -103,6 +104,7 @@ def test_a_cherry_picked_migration_does_not_land_twice(world, drizzle):
     assert "already_landed" in codes(copy["findings"], "info")
 
 
+@pytest.mark.long
 def test_wrong_stamps_ids_and_a_stale_snapshot_are_settled_with_a_warning(world, drizzle):
     shop = drizzle()
     for name, shift in (("early", -DAY_MS), ("late", DAY_MS)):
@@ -139,7 +141,8 @@ def test_what_lands_is_stamped_above_a_target_that_is_a_day_ahead(world, drizzle
     assert shop.journal()[1]["when"] > shop.journal()[0]["when"]
 
 
-@pytest.mark.parametrize("prefix", ["timestamp", "unix"])
+@pytest.mark.parametrize("prefix", ["timestamp", pytest.param("unix", marks=pytest.mark.long)])
+@pytest.mark.long
 def test_migrations_with_time_prefixes_each_keep_their_snapshot(world, drizzle, prefix):
     shop = drizzle(kit=f'migrations: {{ prefix: "{prefix}" }}')
     # Far ahead, so that the real clock cannot part one landing from the next.
@@ -162,6 +165,7 @@ def test_migrations_with_time_prefixes_each_keep_their_snapshot(world, drizzle, 
     shop.assert_kit_is_content()
 
 
+@pytest.mark.long
 def test_old_damage_is_shown_and_blocks_nothing(world, drizzle):
     shop = drizzle()
     with shop.on_main():
@@ -188,6 +192,7 @@ def test_old_damage_is_shown_and_blocks_nothing(world, drizzle):
     assert "users.unmigrated" in told["message"]
 
 
+@pytest.mark.long
 def test_a_formatter_is_no_fault_and_can_be_run_after_settling(world, drizzle):
     shop = drizzle()
     shop.write("format.sh", "for file in drizzle/meta/*.json; do echo >> $file; done")
@@ -208,6 +213,7 @@ def test_a_formatter_is_no_fault_and_can_be_run_after_settling(world, drizzle):
     assert b"\t" in shop.show("drizzle/meta/0000_snapshot.json")
 
 
+@pytest.mark.long
 def test_a_monorepo_with_two_dialects_needs_no_config(world, tmp_path, node_modules):
     repo = Project.with_packages(tmp_path / "mono", node_modules)
     throws = 'if (!process.env.DATABASE_URL && !process.env.AUTHOR) throw new Error("no URL");\n'
@@ -242,6 +248,7 @@ def test_a_monorepo_with_two_dialects_needs_no_config(world, tmp_path, node_modu
     assert repo.show("apps/db/out/sqlite/migrate.ts") == b"// Changed.\n"
 
 
+@pytest.mark.long
 def test_the_bundle_for_expo_lists_the_final_numbers(world, drizzle):
     app = drizzle(kit='driver: "expo"')
 

@@ -56,7 +56,9 @@ def gitlab(gitlab_description, tmp_path):
     site.server.stop()
 
 
-@pytest.fixture(params=["github", "gitlab", pytest.param("gitea", marks=pytest.mark.long)])
+@pytest.fixture(
+    params=["github", *(pytest.param(kind, marks=pytest.mark.long) for kind in ("gitea", "gitlab"))]
+)
 def site(request):
     return request.getfixturevalue(request.param)
 

@@ -1,7 +1,7 @@
 import pytest
 
 
-@pytest.mark.parametrize("land", ["pull-request", "push"])
+@pytest.mark.parametrize("land", ["pull-request", pytest.param("push", marks=pytest.mark.long)])
 def test_a_revert_opens_a_pull_request_where_the_target_needs_one(world, site, bot, land):
     site.configure(queue={"land": land})
     bot.connect()

@@ -73,6 +73,7 @@ def test_squashed_through_the_api_with_no_bypass(site, bot):
 
 
 @pytest.mark.parametrize("site", ["github"], indirect=True)
+@pytest.mark.long
 def test_with_webhooks(site, bot, live_server):
     numbers = four_pulls(site)
     added = bot.connect(poll_seconds=3600)

@@ -107,6 +107,7 @@ def test_the_graph_decides_what_is_healthy(tmp_path, more, expected):
     assert [fault.code for one in detect(tree) for fault in one.inspect(tree)] == expected
 
 
+@pytest.mark.long
 def test_the_upgrade_runs_on_a_scratch_postgresql_and_not_at_the_projects_address(world, tmp_path):
     url = "postgresql+psycopg://app@/production?host=/nowhere"
     project = AlembicProject.start(tmp_path / "app", url=url)

@@ -76,6 +76,7 @@ def test_a_lock_is_detected_with_the_manifests_of_its_workspace(tmp_path):
     }
 
 
+@pytest.mark.long
 def test_with_a_command_of_the_projects_own_an_upgrade_is_never_dropped_in_silence(world, tmp_path):
     project = Project(tmp_path / "app")
     project.write("package.json", "{}")

@@ -1,5 +1,7 @@
 """Prisma branches in the queue and in a checkout, where Prisma's engine is not installed."""
 
+import pytest
+
 from tests.support.folder_tools import PRISMA_FOLDER, PRISMA_SCHEMA, PrismaProject, names_of
 from tests.support.projects import codes
 
@@ -75,6 +77,7 @@ def test_init_check_and_restack_keep_a_counters_style(tmp_path):
     assert (shop.path / PRISMA_FOLDER / "22_likes" / "migration.sql").exists()
 
 
+@pytest.mark.long
 def test_a_stacked_branch_lands_only_its_own_migration(world, tmp_path):
     shop = PrismaProject.start(tmp_path / "shop", first="01_init")
     shop.model_branch("posts", "02")
